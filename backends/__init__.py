@@ -1,0 +1,1 @@
+"""Devices that run kernels. They know the IR, and never an op."""

@@ -1,0 +1,70 @@
+"""The disk cache of compiled kernels."""
+
+import contextlib
+import os
+import tempfile
+import uuid
+from functools import cache
+from pathlib import Path
+
+import msgspec
+import platformdirs
+import xxhash
+
+from .device import Binary
+
+# An entry is MAGIC, the XXH3-128 of its key and payload, and a MessagePack `Binary`.
+MAGIC = b"tensor-render kernel 1\n"
+_NAMESPACE = uuid.UUID("0b0e6f5e-6c0f-4d0c-9a52-6f1d4a7be3c1")
+
+
+def default_folder() -> Path:
+    return platformdirs.user_cache_path("tensor-render")
+
+
+@cache
+def _compiler_digest() -> str:
+    """Changes whenever the shader library, the compiler or an emitter does."""
+    backends = Path(__file__).parent
+    shaders = backends.parent / "shaders"
+    digest = xxhash.xxh3_128()
+    for path in sorted((*backends.rglob("*"), *shaders.rglob("*"))):
+        if path.suffix in (".py", ".wgsl", ".lark"):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+def kernel_key(recipe: bytes, toolchain: str) -> uuid.UUID:
+    return uuid.uuid5(_NAMESPACE, f"{_compiler_digest()} {toolchain} {recipe.decode()}")
+
+
+class KernelCache:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder / "kernels"
+
+    def read(self, key: uuid.UUID) -> Binary | None:
+        """A missing or damaged entry is a miss."""
+        try:
+            data = (self.folder / str(key)).read_bytes()
+        except OSError:
+            return None
+        payload = data[len(MAGIC) + 16 :]
+        if data != _entry(key, payload):
+            return None
+        return msgspec.msgpack.decode(payload, type=Binary)
+
+    def write(self, key: uuid.UUID, binary: Binary) -> None:
+        """Other processes see the whole entry or none. Raises OSError."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        handle, temporary = tempfile.mkstemp(dir=self.folder, suffix=".tmp")
+        try:
+            with os.fdopen(handle, "wb") as file:
+                file.write(_entry(key, msgspec.msgpack.encode(binary)))
+            os.replace(temporary, self.folder / str(key))
+        finally:
+            with contextlib.suppress(OSError):
+                os.unlink(temporary)
+
+
+def _entry(key: uuid.UUID, payload: bytes) -> bytes:
+    return MAGIC + xxhash.xxh3_128_digest(key.bytes + payload) + payload

@@ -1,0 +1,1 @@
+"""The CPU: vectorised LLVM on threads."""

@@ -1,0 +1,68 @@
+"""The LLVM for loads and stores. Pixels that lie side by side move as one wide vector."""
+
+from collections.abc import Sequence
+
+from ...shaders.compiler.ir import Layout
+from ...shaders.compiler.lanes import Spread
+from .writer import Writer
+
+_ELEMENTS = {"uint8": "i8", "uint16": "i16", "uint32": "i32", "float16": "half", "float32": "float"}
+_WIDEN = {"i8": "zext", "i16": "zext", "half": "fpext"}
+_NARROW = {"i8": "trunc", "i16": "trunc", "half": "fptrunc"}
+
+
+def _address(w: Writer, buffer: str, layout: Layout, index: str, channel: int = 0) -> str:
+    pixel = f"[{layout.channels} x {_ELEMENTS[layout.element]}]"
+    return w.let(f"getelementptr {pixel}, ptr {buffer}, {index}, i32 {channel}")
+
+
+def load(w: Writer, buffer: str, layout: Layout, channel: int, index: str, spread: Spread) -> str:
+    """`index` is a vector if it is varying, and else the first lane's."""
+    element, count = _ELEMENTS[layout.element], layout.channels
+    type = element if spread is Spread.UNIFORM else w.vector(element)
+    if spread is Spread.UNIFORM:
+        name = w.let(f"load {type}, ptr {_address(w, buffer, layout, f'i32 {index}', channel)}")
+    elif spread is Spread.RAMP:
+        whole = w.vector(element, w.lanes * count)
+        name = w.let(f"load {whole}, ptr {_address(w, buffer, layout, f'i32 {index}')}, align 1")
+        name = w.shuffle(whole, name, "poison", range(channel, w.lanes * count, count))
+    else:
+        addresses = _address(w, buffer, layout, f"{w.vector('i32')} {index}", channel)
+        name = w.intrinsic(
+            "masked.gather",
+            type,
+            (w.vector("ptr"), addresses),
+            ("i32", str(layout.element_bytes)),
+            (w.vector("i1"), "splat (i1 true)"),
+            (type, "poison"),
+            like=type,
+        )
+    if element not in _WIDEN:
+        return name
+    return w.let(f"{_WIDEN[element]} {type} {name} to {w.type(layout.type, bool(spread))}")
+
+
+def store(w: Writer, buffer: str, layout: Layout, index: str, channels: Sequence[str]) -> None:
+    """The end of a row goes through `%spare`, so that every pixel comes from the same code."""
+    element, lanes, count = _ELEMENTS[layout.element], w.lanes, layout.channels
+    type = w.vector(element)
+    if element in _NARROW:
+        wide = w.type(layout.type, True)
+        channels = [w.let(f"{_NARROW[element]} {wide} {c} to {type}") for c in channels]
+    pixels = channels[0]
+    if count > 1:
+        a, b, c, d = [*channels, "poison", "poison"][:4]
+        halves = (w.shuffle(type, *pair, range(2 * lanes)) for pair in ((a, b), (c, d)))
+        order = [channel * lanes + lane for lane in range(lanes) for channel in range(count)]
+        pixels = w.shuffle(w.vector(element, 2 * lanes), next(halves), next(halves), order)
+    address = _address(w, buffer, layout, f"i32 {index}")
+    into = w.let(f"select i1 %full, ptr {address}, ptr %spare")
+    w.do(f"store {w.vector(element, lanes * count)} {pixels}, ptr {into}, align 1")
+    done, tail = w.fresh("stored"), w.fresh("tail")
+    w.fork("%full", done, tail)
+    w.start(tail)
+    size = w.let(f"mul i32 %left, {layout.pixel_bytes}")
+    w.declarations.add("declare void @llvm.memcpy.p0.p0.i32(ptr, ptr, i32, i1)")
+    w.do(f"call void @llvm.memcpy.p0.p0.i32(ptr {address}, ptr %spare, i32 {size}, i1 false)")
+    w.jump(done)
+    w.start(done)

@@ -1,0 +1,212 @@
+"""Emits a kernel as an LLVM function that works through rows, a vector of pixels at a time.
+
+    i32 kernel(ptr params, ptr buffers, i32 first_row, i32 end_row)
+
+It returns the fault code. A value that is uniform stays a scalar, and a ramp is its first lane.
+"""
+
+from collections.abc import Sequence
+
+from ...shaders.compiler.ir import TARGET, Block, Branch, Kernel, Loop, Value
+from ...shaders.compiler.lanes import Spread, find_spreads
+from . import access
+from .instructions import instruction
+from .writer import SCALARS, Writer, literal
+
+
+def emit(kernel: Kernel, lanes: int) -> str:
+    return _Emitter(kernel, lanes).function()
+
+
+class _Emitter:
+    def __init__(self, kernel: Kernel, lanes: int) -> None:
+        self.kernel = kernel
+        self.w = Writer(lanes)
+        self.spreads = find_spreads(kernel)
+        self.names: dict[Value, str] = {}
+        self.flags = self.w.vector("i1")
+
+    def function(self) -> str:
+        w, kernel = self.w, self.kernel
+        slots = range(len(kernel.layouts))
+        w.start("entry")
+        w.do(f"%spare = alloca [{w.lanes * 16} x i8], align 64")
+        w.do("%width = load i32, ptr %params")
+        for slot in slots:
+            w.do(
+                f"%b{slot} = load ptr, ptr {w.let(f'getelementptr ptr, ptr %buffers, i32 {slot}')}"
+            )
+        w.jump("row")
+        w.start("row")
+        w.do("%y = phi i32 [%first, %entry], [%below, %row_done]")
+        w.jump("pixels")
+        w.start("pixels")
+        w.do("%x = phi i32 [0, %row], [%right, %pixels_done]")
+        w.do("%left = sub i32 %width, %x")
+        w.do(f"%full = icmp sge i32 %left, {w.lanes}")
+        mask = w.let(f"icmp slt {w.indices(range(w.lanes))}, {w.splat('i32', '%left')}")
+        self.block(kernel.body, mask)
+        self.return_on_fault(mask)
+        for position, channels in kernel.stores:
+            assert self.spreads[position] is Spread.RAMP
+            pixel = list(map(self.wide, channels))
+            access.store(w, f"%b{TARGET}", kernel.layouts[TARGET], self.narrow(position), pixel)
+        w.jump("pixels_done")
+        w.start("pixels_done")
+        w.do(f"%right = add i32 %x, {w.lanes}")
+        w.fork(w.let("icmp slt i32 %right, %width"), "pixels", "row_done")
+        w.start("row_done")
+        w.do("%below = add i32 %y, 1")
+        w.fork(w.let("icmp slt i32 %below, %end"), "row", "done")
+        w.start("done")
+        w.do("ret i32 0")
+        head = (
+            "define i32 @kernel(ptr noalias readonly dereferenceable("
+            f"{4 * kernel.words}) align 4 %params, ptr noalias %buffers, i32 %first, i32 %end) "
+            # Windows would need a helper from the C runtime to grow the stack.
+            'nounwind "probe-stack"="inline-asm" "min-legal-vector-width"="512" {'
+        )
+        return "\n".join([*sorted(w.declarations), head, *w.lines, "}"])
+
+    def return_on_fault(self, mask: str) -> None:
+        if self.kernel.fault.op == "const":
+            return
+        w, codes = self.w, self.w.vector("i32")
+        real = f"select {self.flags} {mask}, {codes} {self.wide(self.kernel.fault)}"
+        real = w.let(f"{real}, {codes} zeroinitializer")
+        code = w.intrinsic("vector.reduce.umax", "i32", (codes, real))
+        w.fork(w.let(f"icmp ne i32 {code}, 0"), "fault", "sound")
+        w.start("fault")
+        w.do(f"ret i32 {code}")
+        w.start("sound")
+
+    def varies(self, value: Value) -> bool:
+        return self.spreads[value] is Spread.VARYING
+
+    def narrow(self, value: Value) -> str:
+        return literal(value) if value.op == "const" else self.names[value]
+
+    def wide(self, value: Value) -> str:
+        element = SCALARS[value.type.value]
+        if value.op == "const":
+            return f"splat ({element} {literal(value)})"
+        name = self.names[value]
+        if self.spreads[value] is Spread.UNIFORM:
+            return self.w.splat(element, name)
+        return name if self.varies(value) else self.w.ramp(name)
+
+    def shaped(self, values: Sequence[Value], models: Sequence[Value]) -> list[str]:
+        pairs = zip(values, models, strict=True)
+        return [self.wide(v) if self.varies(model) else self.narrow(v) for v, model in pairs]
+
+    def type(self, value: Value) -> str:
+        return self.w.type(value.type, self.varies(value))
+
+    def block(self, block: Block, mask: str) -> None:
+        """`mask` has the lanes whose results matter."""
+        for statement in block.statements:
+            if isinstance(statement, Loop):
+                self.loop(statement, mask)
+            elif not isinstance(statement, Branch):
+                self.names[statement] = self.value(statement)
+            elif self.varies(statement.condition):
+                self.divergent_branch(statement, mask)
+            else:
+                self.uniform_branch(statement, mask)
+
+    def value(self, value: Value) -> str:
+        w = self.w
+        if value.op in ("x", "y"):
+            return f"%{value.op}"
+        if value.op == "param":
+            address = w.let(f"getelementptr i32, ptr %params, i32 {value.attr}")
+            return w.let(f"load {self.type(value)}, ptr {address}")
+        if value.op == "load":
+            (slot, channel), index = value.attr, value.args[0]
+            layout, spread = self.kernel.layouts[slot], self.spreads[index]
+            return access.load(w, f"%b{slot}", layout, channel, self.narrow(index), spread)
+        if value.op == "consecutive":
+            if [self.spreads[a] for a in value.args] != [Spread.RAMP, 0, 0]:
+                return "false"
+            first, low, high = map(self.narrow, value.args)
+            fits = w.let(f"icmp sle i32 {first}, {w.let(f'sub i32 {high}, {w.lanes}')}")
+            return w.let(f"and i1 {fits}, {w.let(f'icmp sge i32 {first}, {low}')}")
+        args = self.shaped(value.args, [value] * len(value.args))
+        return instruction(w, value, args, self.varies(value))
+
+    def uniform_branch(self, branch: Branch, mask: str) -> None:
+        w = self.w
+        labels, join = (w.fresh("then"), w.fresh("else")), w.fresh("join")
+        w.fork(self.narrow(branch.condition), *labels)
+        arrivals = []
+        for label, arm in zip(labels, (branch.then, branch.otherwise), strict=True):
+            w.start(label)
+            self.block(arm, mask)
+            names = self.shaped(arm.yields, branch.results)
+            source = w.jump(join)
+            arrivals.append([f"[{name}, %{source}]" for name in names])
+        w.start(join)
+        for result, a, b in zip(branch.results, *arrivals, strict=True):
+            self.names[result] = w.let(f"phi {self.type(result)} {a}, {b}")
+
+    def divergent_branch(self, branch: Branch, mask: str) -> None:
+        w, condition = self.w, self.wide(branch.condition)
+        opposite = w.let(f"xor {self.flags} {condition}, splat (i1 true)")
+        yes = self.arm(branch.then, w.let(f"and {self.flags} {mask}, {condition}"))
+        no = self.arm(branch.otherwise, w.let(f"and {self.flags} {mask}, {opposite}"))
+        for result, a, b in zip(branch.results, yes, no, strict=True):
+            type = self.type(result)
+            self.names[result] = w.let(f"select {self.flags} {condition}, {type} {a}, {type} {b}")
+
+    def arm(self, block: Block, mask: str) -> list[str]:
+        """What the block yields in the lanes of `mask`. It is skipped if there are none."""
+        w = self.w
+        if len(block.statements) <= 8 and all(
+            isinstance(s, Value) and s.op != "load" for s in block.statements
+        ):
+            self.block(block, mask)
+            return list(map(self.wide, block.yields))
+        taken, join = w.fresh("taken"), w.fresh("join")
+        skipped = w.fork(w.any(mask), taken, join)
+        w.start(taken)
+        self.block(block, mask)
+        names = list(map(self.wide, block.yields))
+        source = w.jump(join)
+        w.start(join)
+        return [
+            w.let(f"phi {w.type(v.type, True)} [{name}, %{source}], [zeroinitializer, %{skipped}]")
+            for v, name in zip(block.yields, names, strict=True)
+        ]
+
+    def loop(self, loop: Loop, mask: str) -> None:
+        """Runs until no lane goes again. Lanes that have left keep their values."""
+        w, diverges = self.w, self.varies(loop.again)
+        head, after = w.fresh("loop"), w.fresh("after")
+        firsts = self.shaped(loop.initial, loop.carried)
+        entry = w.jump(head)
+        w.start(head)
+        phis_at = len(w.lines)
+        names = [w.fresh() for _ in loop.carried]
+        self.names.update(zip(loop.carried, names, strict=True))
+        active = w.fresh() if diverges else mask
+        self.block(loop.body, active)
+        lasts = self.shaped(loop.body.yields, loop.carried)
+        types = list(map(self.type, loop.carried))
+        again = self.narrow(loop.again)
+        if diverges:
+            lasts = [
+                w.let(f"select {self.flags} {active}, {type} {last}, {type} {name}")
+                for type, last, name in zip(types, lasts, names, strict=True)
+            ]
+        self.names.update(zip(loop.results, lasts, strict=True))
+        phis = list(zip(names, types, firsts, lasts, strict=True))
+        if diverges:
+            staying = w.let(f"and {self.flags} {active}, {again}")
+            phis.append((active, self.flags, mask, staying))
+            again = w.any(staying)
+        back = w.fork(again, head, after)
+        w.lines[phis_at:phis_at] = [
+            f"  {name} = phi {type} [{first}, %{entry}], [{last}, %{back}]"
+            for name, type, first, last in phis
+        ]
+        w.start(after)

@@ -1,0 +1,161 @@
+"""Runs kernels on an NVIDIA GPU through CuPy."""
+
+import importlib.util
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...shaders.compiler.ir import Kernel
+from ...shaders.compiler.program import Target
+from .. import gpu_memory
+from ..device import Binary, Buffer, Device, DeviceInfo, Queue
+from ..errors import DeviceError, OutOfMemory
+from ..structured import BLOCK_HEIGHT, BLOCK_WIDTH
+from . import nvrtc
+
+_INSTALL = "install tensor-render with the extra cuda (or cuda12, for a driver older than 580)"
+_OUT_OF_MEMORY = 2  # in both the runtime's and the driver's numbering
+
+
+def describe() -> list[DeviceInfo]:
+    # The driver is asked first: importing CuPy takes a second, and works without a card.
+    cards = gpu_memory.nvidia_cards()
+    absent = DeviceInfo("cuda", cards[0][0] if cards else "", False, 150)
+    has_cupy = importlib.util.find_spec("cupy") is not None
+    if not cards and not (has_cupy and _driver_loads()):
+        remedy = "" if has_cupy else f"; with one, {_INSTALL}"
+        return [replace(absent, reason=f"no NVIDIA card with a driver was found{remedy}")]
+    if not has_cupy:
+        return [replace(absent, reason=f"CuPy is not installed; {_INSTALL}")]
+    try:
+        # CuPy makes a cache folder when it is imported, though nothing here uses it.
+        os.environ.setdefault("CUPY_CACHE_IN_MEMORY", "1")
+        import cupy
+
+        name = cupy.cuda.runtime.getDeviceProperties(0)["name"].decode()
+        free = cupy.cuda.runtime.memGetInfo()[0]
+        nvrtc.version()
+    except Exception as error:  # CuPy and its loader raise many kinds.
+        cause = str(error).strip().partition("\n")[0]
+        hidden = "cudaErrorNoDevice" in cause
+        remedy = "check CUDA_VISIBLE_DEVICES" if hidden else _INSTALL
+        return [replace(absent, reason=f"CuPy cannot use it ({cause}); {remedy}")]
+    return [DeviceInfo("cuda", name, True, 150, free, "CUDA")]
+
+
+def _driver_loads() -> bool:
+    """Some containers and boards have CUDA's driver but not NVML."""
+    import ctypes
+
+    try:
+        return not ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1").cuInit(0)
+    except OSError:
+        return False
+
+
+def open_device() -> Device:
+    return CudaDevice()
+
+
+@contextmanager
+def _translated_errors() -> Iterator[None]:
+    import cupy
+
+    try:
+        yield
+    except (cupy.cuda.runtime.CUDARuntimeError, cupy.cuda.driver.CUDADriverError) as error:
+        kind = OutOfMemory if error.status == _OUT_OF_MEMORY else DeviceError
+        raise kind(f"CUDA failed: {error}") from None
+
+
+class _Function(NamedTuple):
+    call: Any
+    constants: Any
+    params: np.dtype
+    may_fault: bool
+
+
+class CudaDevice(Device):
+    target = Target(simd=False, native_logs=True)
+    max_launch = (2**30, 65535 * BLOCK_HEIGHT)
+
+    def __init__(self) -> None:
+        self.info = describe()[0]
+        import cupy
+
+        self._cupy = cupy
+        properties = cupy.cuda.runtime.getDeviceProperties(0)
+        self.shares_memory = bool(properties["integrated"])
+        self._capability = properties["major"] * 10 + properties["minor"]
+        self.toolchain = f"NVRTC {nvrtc.version()} sm_{self._capability}"
+
+    def compile(self, kernel: Kernel) -> bytes:
+        from .emit import emit
+
+        return nvrtc.compile_cuda(emit(kernel), self._capability)
+
+    @_translated_errors()
+    def load(self, binary: Binary) -> _Function:
+        cuda = self._cupy.cuda
+        module = cuda.Module()
+        module.load(binary.code)
+        data = np.frombuffer(binary.constants, np.uint8)
+        constants = cuda.MemoryPointer(cuda.Memory(data.nbytes), 0)
+        constants.copy_from_host(data.ctypes.data, data.nbytes)
+        cuda.Stream.null.synchronize()
+        params = np.dtype([("words", np.uint32, (binary.words,))])
+        return _Function(module.get_function("kernel"), constants, params, binary.may_fault)
+
+    def queue(self, threads: int) -> Queue:
+        return _CudaQueue(self._cupy.cuda)
+
+
+class _CudaQueue(Queue):
+    @_translated_errors()
+    def __init__(self, cuda: Any) -> None:
+        self._cuda = cuda
+        self._stream = cuda.Stream(non_blocking=True)
+        self._status = self.allocate(4)
+        self._status.memset_async(0, 4, self._stream)
+        self._watching = False
+
+    @_translated_errors()
+    def allocate(self, size: int) -> Buffer:
+        # Not from CuPy's pool, which keeps what is freed.
+        return self._cuda.MemoryPointer(self._cuda.Memory(size), 0)
+
+    @_translated_errors()
+    def upload(self, buffer: Buffer, offset: int, data: np.ndarray) -> None:
+        (buffer + offset).copy_from_host_async(data.ctypes.data, data.nbytes, self._stream)
+        self._stream.synchronize()
+
+    @_translated_errors()
+    def launch(self, kernel: _Function, params: np.ndarray, buffers: Sequence[Buffer]) -> None:
+        grid = (-(-int(params[0]) // BLOCK_WIDTH), -(-int(params[1]) // BLOCK_HEIGHT))
+        addresses = (np.uint64(b.ptr) for b in (self._status, kernel.constants, *buffers))
+        args = (params.view(kernel.params), *addresses)
+        kernel.call(grid, (BLOCK_WIDTH, BLOCK_HEIGHT), args, stream=self._stream)
+        self._watching |= kernel.may_fault
+
+    @_translated_errors()
+    def finish(self) -> int:
+        code = np.zeros(1, np.uint32)
+        if self._watching:
+            self.download(self._status, code)
+            self._status.memset_async(0, 4, self._stream)
+            self._watching = False
+        self._stream.synchronize()
+        return int(code[0])
+
+    @_translated_errors()
+    def download(self, buffer: Buffer, out: np.ndarray) -> None:
+        buffer.copy_to_host_async(out.ctypes.data, out.nbytes, self._stream)
+        self._stream.synchronize()
+
+    @_translated_errors()
+    def close(self) -> None:
+        self._stream.synchronize()

@@ -1,0 +1,116 @@
+"""Emits a kernel as CUDA C that needs no header."""
+
+import math
+
+from ...shaders.compiler.folding import bits_of
+from ...shaders.compiler.ir import BOOL, F32, I32, TARGET, U32, Kernel, Layout, Value
+from ..structured import BLOCK_HEIGHT, BLOCK_WIDTH, INFIX, StructuredEmitter
+
+_ELEMENTS = {"uint8": "u8", "uint16": "u16", "uint32": "u32", "float16": "u16", "float32": "float"}
+_PRELUDE = """\
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned int u32;
+template <class E, int N, int A> struct alignas(A) Pixel { E c[N]; };
+template <class To, class From> __device__ To cast(From from) {
+  union { From from; To to; } bits = {from};
+  return bits.to;
+}
+__device__ float from_half(u16 h) {
+  float f; asm("cvt.f32.f16 %0, %1;" : "=f"(f) : "h"(h)); return f;
+}
+__device__ u16 to_half(float f) {
+  u16 h; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(h) : "f"(f)); return h;
+}
+__device__ float log2_unit(float x) {
+  float f; asm("lg2.approx.ftz.f32 %0, %1;" : "=f"(f) : "f"(x)); return f;
+}
+__device__ float exp2_unit(float x) {
+  float f; asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(f) : "f"(x)); return f;
+}"""
+
+
+def emit(kernel: Kernel) -> str:
+    return _Emitter(kernel).source()
+
+
+def _pixel(layout: Layout) -> str:
+    # The alignment lets a whole pixel move in one instruction where its size allows.
+    alignment = min(16, layout.pixel_bytes & -layout.pixel_bytes)
+    return f"Pixel<{_ELEMENTS[layout.element]}, {layout.channels}, {alignment}>"
+
+
+class _Emitter(StructuredEmitter):
+    types = {F32: "float", I32: "int", U32: "u32", BOOL: "bool"}
+    constant = "const {type} {name} = {value};"
+    variable = "{type} {name} = {value};"
+    forever = "for (;;) {"
+    templates = INFIX | {
+        # Signed overflow wraps in WGSL, but is undefined in C.
+        "add i32": "int(u32({0}) + u32({1}))",
+        "sub i32": "int(u32({0}) - u32({1}))",
+        "mul i32": "int(u32({0}) * u32({1}))",
+        "neg i32": "int(0u - u32({0}))",
+        "shl i32": "int(u32({0}) << {1})",
+        "abs i32": "int({0} < 0 ? 0u - u32({0}) : u32({0}))",
+        "abs": "fabsf({0})",
+        "min": "min({0}, {1})",
+        "max": "max({0}, {1})",
+        "fma": "fmaf({0}, {1}, {2})",
+        "round": "rintf({0})",
+        "log2": "log2_unit({0})",
+        "exp2": "exp2_unit({0})",
+        "popcount": "__popc({0})",
+        "clz": "__clz({0})",
+        "reverse": "__brev({0})",
+        "select": "{0} ? {1} : {2}",
+        "convert": "{type}({0})",
+        "bitcast": "cast<{type}>({0})",
+        "to_half": "to_half({0})",
+        "from_half": "from_half({0})",
+        **{name: name + "f({0})" for name in ("sqrt", "floor", "ceil", "trunc")},
+    }
+
+    def source(self) -> str:
+        kernel = self.kernel
+        faults = kernel.fault.op != "const"
+        self.line(f"const int x = blockIdx.x * {BLOCK_WIDTH} + threadIdx.x;")
+        self.line(f"const int y = blockIdx.y * {BLOCK_HEIGHT} + threadIdx.y;")
+        self.line("if (x >= params.words[0] || y >= params.words[1]) return;")
+        if faults:
+            self.line("if (*status) return;")
+        self.block(kernel.body)
+        if faults:
+            self.line(f"if ({self.name(kernel.fault)}) *status = {self.name(kernel.fault)};")
+        layout = kernel.layouts[TARGET]
+        for position, channels in kernel.stores:
+            cast = "to_half" if layout.element == "float16" else _ELEMENTS[layout.element]
+            elements = ", ".join(f"{cast}({self.name(channel)})" for channel in channels)
+            self.line(f"b{TARGET}[{self.name(position)}] = {{{{{elements}}}}};")
+        buffers = [
+            f"{'const ' * (slot != TARGET)}{_pixel(layout)}* __restrict__ b{slot}"
+            for slot, layout in enumerate(kernel.layouts)
+        ]
+        head = [
+            _PRELUDE,
+            f"struct Params {{ u32 words[{kernel.words}]; }};",
+            f'extern "C" __global__ void __launch_bounds__({BLOCK_WIDTH * BLOCK_HEIGHT}) kernel(',
+            f"    const Params params, volatile u32* status, {', '.join(buffers)}) {{",
+        ]
+        return "\n".join([*head, *self.lines, "}", ""])
+
+    def literal(self, constant: Value) -> str:
+        if constant.type is BOOL:
+            return str(constant.attr).lower()
+        if constant.type is F32 and math.isfinite(constant.attr):
+            return f"({constant.attr!r}f)"
+        return f"cast<{self.types[constant.type]}>({bits_of(constant)}u)"
+
+    def load(self, slot: int, channel: int, index: str) -> str:
+        element = f"{_pixel(self.kernel.layouts[slot])}(b{slot}[{index}]).c[{channel}]"
+        return (
+            f"from_half({element})" if self.kernel.layouts[slot].element == "float16" else element
+        )
+
+    def param(self, word: int) -> str:
+        return f"params.words[{word}]"

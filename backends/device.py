@@ -1,0 +1,96 @@
+"""What a backend provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..shaders.compiler.ir import Kernel, Layout
+from ..shaders.compiler.program import Target
+
+# Kernels index buffers with 32-bit integers.
+MAX_BUFFER = 2**31 - 256
+# CUDA passes parameters in 4 KiB, beside the buffers' addresses.
+MAX_WORDS = 960
+# WebGPU promises eight storage buffers: constants, tables, target, status and these.
+MAX_SOURCES = 4
+# Rows in a buffer are padded to a multiple of this many pixels, so that each starts on a word.
+ROW_ALIGNMENT = 4
+# The fault code of a driver that ends long loops early without saying so.
+LOOPS_CUT_SHORT = 0x7FFFFFFF
+
+Buffer = Any
+
+
+@dataclass(frozen=True)
+class DeviceInfo:
+    backend: str
+    device: str
+    available: bool
+    priority: int
+    memory: int | None = None  # free bytes
+    memory_source: str = ""
+    reason: str = ""  # why it is unavailable, or is never chosen by itself
+
+
+@dataclass(frozen=True)
+class Binary:
+    """A compiled kernel, as the cache keeps it."""
+
+    code: bytes
+    constants: bytes
+    layouts: tuple[Layout, ...]
+    words: int
+    may_fault: bool
+
+
+class Queue(ABC):
+    """Runs work in order, for one thread. Closing it frees its buffers."""
+
+    @abstractmethod
+    def allocate(self, size: int) -> Buffer: ...
+
+    @abstractmethod
+    def upload(self, buffer: Buffer, offset: int, data: np.ndarray) -> None:
+        """`data` is contiguous and may be reused at once. Offsets and sizes are whole words."""
+
+    @abstractmethod
+    def launch(self, kernel: Any, params: np.ndarray, buffers: Sequence[Buffer]) -> None:
+        """`buffers` are the tables, the target and the sources."""
+
+    @abstractmethod
+    def finish(self) -> int:
+        """Waits for all launches, and returns the fault code that one of them set, or 0."""
+
+    @abstractmethod
+    def download(self, buffer: Buffer, out: np.ndarray) -> None:
+        """Fills the contiguous `out` from the start of `buffer`."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class Device(ABC):
+    info: DeviceInfo
+    target: Target
+    # Everything besides the kernel that shapes its binary.
+    toolchain: str
+    # Whether its buffers take the host's memory.
+    shares_memory: bool
+    max_buffer = MAX_BUFFER
+    max_launch = (2**30, 2**30)
+
+    @abstractmethod
+    def compile(self, kernel: Kernel) -> bytes: ...
+
+    @abstractmethod
+    def load(self, binary: Binary) -> Any:
+        """The kernel in the form that `Queue.launch` takes."""
+
+    @abstractmethod
+    def queue(self, threads: int) -> Queue: ...
+
+    def can_fault(self, kernel: Kernel) -> bool:
+        return kernel.fault.op != "const"

@@ -1,0 +1,61 @@
+"""Gets a device the kernel for a program: from memory, from disk, or by compiling it."""
+
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from ..shaders.compiler.program import Program
+from .cache import KernelCache, kernel_key
+from .device import Binary, Device
+
+
+class Loaded(NamedTuple):
+    handle: Any
+    may_fault: bool
+
+
+class Kernels:
+    def __init__(self, device: Device, cache_folder: Path, notify: Callable[[str], None]) -> None:
+        self.device = device
+        self.compiled = 0
+        self._cache = KernelCache(cache_folder)
+        self._notify = notify
+        self._loaded: dict[bytes, Loaded] = {}
+        self._lock = threading.Lock()
+
+    def get(self, program: Program) -> Loaded:
+        # Unlike equality, JSON tells the constant 1 from 1.0 and from true.
+        recipe = msgspec.json.encode(program)
+        if recipe not in self._loaded:
+            with self._lock:
+                if recipe not in self._loaded:
+                    binary = self._binary(program, recipe)
+                    self._loaded[recipe] = Loaded(self.device.load(binary), binary.may_fault)
+        return self._loaded[recipe]
+
+    def _binary(self, program: Program, recipe: bytes) -> Binary:
+        key = kernel_key(recipe, f"{self.device.toolchain} {self.device.target}")
+        binary = self._cache.read(key)
+        if binary is None:
+            binary = compile_program(self.device, program)
+            self.compiled += 1
+            try:
+                self._cache.write(key, binary)
+            except OSError as error:
+                self._notify(
+                    f"cannot write to the cache {self._cache.folder} ({error.strerror}), so every "
+                    "run compiles its kernels; choose another folder with --cache-dir"
+                )
+        return binary
+
+
+def compile_program(device: Device, program: Program) -> Binary:
+    # Imported late: a run that finds its kernels in the cache never loads the parser.
+    from ..shaders.compiler.lower import lower
+
+    kernel = lower(program, device.target)
+    code = device.compile(kernel)
+    return Binary(code, kernel.constants, kernel.layouts, kernel.words, device.can_fault(kernel))

@@ -1,0 +1,58 @@
+"""Chooses the device: CUDA, then a discrete GPU, an integrated one, and the CPU."""
+
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+
+from .device import Device, DeviceInfo
+from .errors import Unavailable
+
+BACKENDS = ("cuda", "wgpu", "cpu")
+_PACKAGES = {"cuda": "cuda", "wgpu": "webgpu", "cpu": "cpu"}
+_CPU_PRIORITY = 10
+
+
+def _function(backend: str, name: str) -> Callable[[], object]:
+    # Each backend's libraries take a while to import, so only those that are needed load.
+    function: Callable[[], object] = getattr(
+        import_module(f".{_PACKAGES[backend]}.device", __package__), name
+    )
+    return function
+
+
+def describe(backend: str) -> list[DeviceInfo]:
+    """The backend's devices, best first; or one entry that says why there are none."""
+    infos = _function(backend, "describe")()
+    assert isinstance(infos, list)
+    return infos
+
+
+def list_devices() -> list[DeviceInfo]:
+    infos = [info for backend in BACKENDS for info in describe(backend)]
+    return sorted(infos, key=lambda info: -info.priority)
+
+
+@cache
+def _open(backend: str) -> Device:
+    device = _function(backend, "open_device")()
+    assert isinstance(device, Device)
+    return device
+
+
+def open_device(backend: str, notify: Callable[[str], None]) -> Device:
+    """A backend that is named is used or refused. `auto` takes the best one that works."""
+    if backend != "auto":
+        info = describe(backend)[0]
+        if not info.available:
+            raise Unavailable(f"the {backend} backend is unavailable: {info.reason}")
+        return _open(backend)
+    for candidate in BACKENDS[:-1]:
+        info = describe(candidate)[0]
+        if info.available and info.priority > _CPU_PRIORITY:
+            try:
+                return _open(candidate)
+            except Unavailable as error:
+                notify(str(error))
+        elif info.device and not info.available:
+            notify(f"{info.device} is not used through {candidate}: {info.reason}")
+    return open_device("cpu", notify)

@@ -1,0 +1,1 @@
+"""Any GPU with Vulkan, Metal or DirectX 12: WGSL through wgpu."""

@@ -1,0 +1,165 @@
+"""Emits a kernel as WGSL. Bindings: the buffers by slot, then the status, then the parameters."""
+
+import math
+
+from ...shaders.compiler.folding import bits_of
+from ...shaders.compiler.ir import BOOL, F32, TARGET, Kernel, Loop, Store, Type, Value, walk
+from ..device import LOOPS_CUT_SHORT
+from ..structured import BLOCK_HEIGHT, BLOCK_WIDTH, INFIX, StructuredEmitter
+
+_PRELUDE = """\
+// WGSL has no way to write an infinity or a NaN as a constant.
+fn opaque(bits: u32) -> f32 { return bitcast<f32>(bits); }
+fn from_half(bits: u32) -> f32 { return unpack2x16float(bits).x; }
+// pack2x16float leaves everything outside the half range open.
+fn to_half(x: f32) -> u32 {
+  let bits = bitcast<u32>(x);
+  let size = bits & 0x7fffffffu;
+  let beyond = ((bits >> 16u) & 0x8000u) | select(0x7c00u, 0x7e00u, size > 0x7f800000u);
+  return select(beyond, pack2x16float(vec2f(x, 0.0)), size < 0x477ff000u);
+}"""
+
+
+def emit(kernel: Kernel, limits_loops: bool = False) -> str:
+    return _Emitter(kernel, limits_loops).source()
+
+
+def has_loops(kernel: Kernel) -> bool:
+    return any(isinstance(statement, Loop) for statement in walk(kernel.body))
+
+
+class _Emitter(StructuredEmitter):
+    types = {type: type.value for type in Type}
+    constant = "let {name} = {value};"
+    variable = "var {name} = {value};"
+    forever = "loop {"
+    templates = INFIX | {
+        "min": "min({0}, {1})",
+        "max": "max({0}, {1})",
+        "fma": "fma({0}, {1}, {2})",
+        "popcount": "countOneBits({0})",
+        "clz": "countLeadingZeros({0})",
+        "reverse": "reverseBits({0})",
+        "select": "select({2}, {1}, {0})",
+        "convert": "{type}({0})",
+        "bitcast": "bitcast<{type}>({0})",
+        **{
+            name: name + "({0})"
+            for name in "abs sqrt floor ceil trunc round log2 exp2 to_half from_half".split()
+        },
+    }
+
+    def __init__(self, kernel: Kernel, limits_loops: bool) -> None:
+        super().__init__(kernel)
+        self.counts_loops = limits_loops and has_loops(kernel)
+        self.globals: list[str] = []
+
+    def source(self) -> str:
+        kernel, slots = self.kernel, len(self.kernel.layouts)
+        for slot in range(slots):
+            access = "read_write" if slot == TARGET else "read"
+            self.bind(slot, f"var<storage, {access}> b{slot}: array<{self.word_type(slot)}>")
+        self.bind(slots, "var<storage, read_write> status: atomic<u32>")
+        self.bind(slots + 1, f"var<uniform> params: array<vec4u, {-(-kernel.words // 4)}>")
+        # Threads beyond the launch repeat its edge, since all must reach the barrier in `store`.
+        self.line("let inside = all(id.xy < params[0].xy);")
+        self.line("let x = i32(min(id.x, params[0].x - 1u));")
+        self.line("let y = i32(min(id.y, params[0].y - 1u));")
+        self.body()
+        for i, store in enumerate(kernel.stores):
+            self.store(i, store)
+        head = [
+            f"@compute @workgroup_size({BLOCK_WIDTH}, {BLOCK_HEIGHT})",
+            "fn main(@builtin(global_invocation_id) id: vec3u,",
+            "        @builtin(local_invocation_id) thread: vec3u) {",
+        ]
+        return "\n".join([*self.globals, _PRELUDE, *head, *self.lines, "}", ""])
+
+    def bind(self, binding: int, declaration: str) -> None:
+        self.globals.append(f"@group(0) @binding({binding}) {declaration};")
+
+    def word_type(self, slot: int) -> str:
+        """A whole pixel where WGSL has a type of that size and alignment, else one word."""
+        return {8: "vec2u", 16: "vec4u"}.get(self.kernel.layouts[slot].pixel_bytes, "u32")
+
+    def body(self) -> None:
+        """Leaves each store's index in `at<i>` and its channels' bits in `out<i>`."""
+        kernel = self.kernel
+        faults = kernel.fault.op != "const"
+        for i, store in enumerate(kernel.stores):
+            self.line(f"var at{i} = 0u; var out{i}: array<u32, {len(store.channels)}>;")
+        self.line("if atomicLoad(&status) == 0u {" if faults else "{")
+        self.block(kernel.body)
+        to_bits = "to_half" if kernel.layouts[TARGET].element == "float16" else "bitcast<u32>"
+        for i, (position, channels) in enumerate(kernel.stores):
+            bits = ", ".join(f"{to_bits}({self.name(channel)})" for channel in channels)
+            self.line(f"at{i} = u32({self.name(position)}); out{i} = array({bits});")
+        if faults:
+            fault = self.name(kernel.fault)
+            self.line(f"if {fault} != 0u {{ atomicMax(&status, {fault}); }}")
+        if self.counts_loops:
+            # Once llvmpipe has run 65535 iterations, it ends every loop after one.
+            self.line("var probe = 1u;")
+            self.line("loop { probe += probe; if probe > params[0].x + 3u { break; } }")
+            self.line(f"if probe <= params[0].x + 3u {{ atomicMax(&status, {LOOPS_CUT_SHORT}u); }}")
+        self.line("}")
+
+    def store(self, i: int, store: Store) -> None:
+        layout = self.kernel.layouts[TARGET]
+        count, per_word = layout.channels, 4 // layout.element_bytes
+
+        def word(element: str, first: int = 0) -> str:
+            shifts = enumerate(range(0, 32, 8 * layout.element_bytes), first)
+            return " | ".join(f"({element.format(k)} << {shift}u)" for k, shift in shifts)
+
+        if count % per_word == 0:
+            words = [word(f"out{i}[{{}}]", first) for first in range(0, count, per_word)]
+            if len(words) == 3:
+                writes = [f"b{TARGET}[at{i} * 3u + {k}u] = {w};" for k, w in enumerate(words)]
+            else:
+                writes = [f"b{TARGET}[at{i}] = {self.word_type(TARGET)}({', '.join(words)});"]
+            self.line(f"if inside {{ {' '.join(writes)} }}")
+            return
+        # Only whole words can be stored, so neighbours pool their elements. A block's row starts
+        # on a word, and the last word of a launch's row ends in that row's padding.
+        row = BLOCK_WIDTH * count
+        self.globals.append(f"var<workgroup> pool: array<u32, {row * BLOCK_HEIGHT}>;")
+        self.line(f"let row = thread.y * {row}u;")
+        for k in range(count):
+            self.line(f"pool[row + thread.x * {count}u + {k}u] = out{i}[{k}];")
+        self.line("workgroupBarrier();")
+        self.line("let left = id.x - thread.x;")
+        self.line(f"let elements = min({BLOCK_WIDTH}u, params[0].x - left) * {count}u;")
+        self.line(f"let start = (at{i} - (u32(x) - left)) * {count}u / {per_word}u;")
+        for turn in range(-(-count // per_word)):
+            self.line(f"let w{turn} = thread.x + {turn * BLOCK_WIDTH}u;")
+            pooled = word(f"pool[row + w{turn} * {per_word}u + {{}}u]")
+            self.line(f"if id.y < params[0].y && w{turn} * {per_word}u < elements {{")
+            self.line(f"b{TARGET}[start + w{turn}] = {pooled};")
+            self.line("}")
+
+    def literal(self, constant: Value) -> str:
+        if constant.type is BOOL:
+            return str(constant.attr).lower()
+        if constant.type is F32 and not math.isfinite(constant.attr):
+            return f"opaque({bits_of(constant)}u)"
+        return f"{constant.type.value}({constant.attr!r})"
+
+    def load(self, slot: int, channel: int, index: str) -> str:
+        layout = self.kernel.layouts[slot]
+        offset = channel * layout.element_bytes
+        if self.word_type(slot) != "u32":
+            word, shift = f"b{slot}[{index}][{offset // 4}]", f"{offset % 4 * 8}u"
+        elif layout.pixel_bytes % 4 == 0:
+            word = f"b{slot}[{index} * {layout.pixel_bytes // 4} + {offset // 4}]"
+            shift = f"{offset % 4 * 8}u"
+        else:
+            byte = f"(u32({index}) * {layout.pixel_bytes}u + {offset}u)"
+            word, shift = f"b{slot}[{byte} >> 2u]", f"(({byte} & 3u) * 8u)"
+        if layout.element_bytes == 4:
+            return f"bitcast<{layout.type.value}>({word})"
+        bits = f"({word} >> {shift}) & {256**layout.element_bytes - 1}u"
+        return f"from_half({bits})" if layout.element == "float16" else bits
+
+    def param(self, word: int) -> str:
+        return f"params[{word // 4}][{word % 4}]"

@@ -1,0 +1,1 @@
+"""From a job to files. `api` is the entry point."""

@@ -1,0 +1,1 @@
+"""Built-in presets and starter jobs, as TOML."""

@@ -1,0 +1,1 @@
+"""The WGSL library, and the compiler that turns it into kernels."""

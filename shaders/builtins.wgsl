@@ -1,0 +1,99 @@
+// WGSL's built-in functions, as `builtin_<name>`. Drivers differ widely in the accuracy of
+// theirs, so every backend runs these. Scalar ones apply to each component of a vector.
+
+const PI = 3.141592653589793;
+const LN_2 = 0.6931471805599453;
+
+fn builtin_fract(x: f32) -> f32 { return x - floor(x); }
+fn builtin_saturate(x: f32) -> f32 { return clamp(x, 0.0, 1.0); }
+fn builtin_step(edge: f32, x: f32) -> f32 { return select(0.0, 1.0, edge <= x); }
+fn builtin_mix(a: f32, b: f32, t: f32) -> f32 { return a * (1.0 - t) + b * t; }
+fn builtin_radians(x: f32) -> f32 { return x * (PI / 180.0); }
+fn builtin_degrees(x: f32) -> f32 { return x * (180.0 / PI); }
+fn builtin_inverseSqrt(x: f32) -> f32 { return 1.0 / sqrt(x); }
+fn builtin_exp(x: f32) -> f32 { return exp2(x * (1.0 / LN_2)); }
+fn builtin_log(x: f32) -> f32 { return log2(x) * LN_2; }
+fn builtin_ldexp(x: f32, e: i32) -> f32 { return x * power_of_two(e / 2) * power_of_two(e - e / 2); }
+fn builtin_quantizeToF16(x: f32) -> f32 { return from_half(to_half(x)); }
+
+fn builtin_smoothstep(low: f32, high: f32, x: f32) -> f32 {
+    let t = saturate((x - low) / (high - low));
+    return t * t * (3.0 - 2.0 * t);
+}
+
+fn builtin_sin(x: f32) -> f32 {
+    let half_turns = round(x * (1.0 / PI));
+    return alternate(polynomial_sin(less_half_turns(x, half_turns)), half_turns);
+}
+
+fn builtin_cos(x: f32) -> f32 {
+    let half_turns = round(x * (1.0 / PI) + 0.5);
+    return alternate(polynomial_sin(less_half_turns(x, half_turns - 0.5)), half_turns);
+}
+
+fn builtin_tan(x: f32) -> f32 { return sin(x) / cos(x); }
+fn builtin_atan(x: f32) -> f32 { return atan2(x, 1.0); }
+fn builtin_asin(x: f32) -> f32 { return atan2(x, sqrt((1.0 - x) * (1.0 + x))); }
+fn builtin_acos(x: f32) -> f32 { return atan2(sqrt((1.0 - x) * (1.0 + x)), x); }
+
+fn builtin_atan2(y: f32, x: f32) -> f32 {
+    let near = min(abs(x), abs(y));
+    let far = max(abs(x), abs(y));
+    var angle = polynomial_atan(select(near / far, 0.0, far == 0.0));
+    angle = select(angle, PI / 2.0 - angle, abs(y) > abs(x));
+    angle = select(angle, PI - angle, x < 0.0);
+    return with_sign(angle, y);
+}
+
+fn builtin_cosh(x: f32) -> f32 { return 0.5 * (exp(x) + exp(-x)); }
+
+fn builtin_sinh(x: f32) -> f32 {
+    let z = x * x;
+    let series = x + x * z * (1.0 / 6.0 + z * (1.0 / 120.0 + z * (1.0 / 5040.0)));
+    return select(0.5 * (exp(x) - exp(-x)), series, abs(x) < 0.5);
+}
+
+fn builtin_tanh(x: f32) -> f32 {
+    let limited = clamp(x, -15.0, 15.0);
+    return sinh(limited) / cosh(limited);
+}
+
+fn builtin_asinh(x: f32) -> f32 { return with_sign(log(abs(x) + sqrt(x * x + 1.0)), x); }
+fn builtin_acosh(x: f32) -> f32 { return log(x + sqrt((x - 1.0) * (x + 1.0))); }
+fn builtin_atanh(x: f32) -> f32 { return 0.5 * log((1.0 + x) / (1.0 - x)); }
+
+fn builtin_cross(a: vec3f, b: vec3f) -> vec3f { return a.yzx * b.zxy - a.zxy * b.yzx; }
+
+fn builtin_pack4x8unorm(v: vec4f) -> u32 {
+    let bytes = vec4u(saturate(v) * 255.0 + 0.5) << vec4u(0, 8, 16, 24);
+    return bytes.x | bytes.y | bytes.z | bytes.w;
+}
+
+fn builtin_unpack4x8unorm(word: u32) -> vec4f {
+    return vec4f((vec4u(word) >> vec4u(0, 8, 16, 24)) & vec4u(255)) / 255.0;
+}
+
+fn builtin_pack2x16float(v: vec2f) -> u32 { return to_half(v.x) | (to_half(v.y) << 16); }
+
+fn builtin_unpack2x16float(word: u32) -> vec2f {
+    return vec2f(from_half(word & 0xffff), from_half(word >> 16));
+}
+
+// What refract() multiplies the ray and the normal by.
+fn refraction_weights(cosine: f32, ratio: f32) -> vec2f {
+    let k = 1.0 - ratio * ratio * (1.0 - cosine * cosine);
+    return select(vec2f(ratio, -(ratio * cosine + sqrt(k))), vec2f(0.0), k < 0.0);
+}
+
+fn power(x: f32, y: f32) -> f32 { return select(exp2(y * log2(x)), 1.0, y == 0.0); }
+
+fn power_of_two(e: i32) -> f32 { return bitcast<f32>((clamp(e, -127, 128) + 127) << 23); }
+
+// `magnitude` must not be negative.
+fn with_sign(magnitude: f32, like: f32) -> f32 {
+    return bitcast<f32>(bitcast<u32>(magnitude) | (bitcast<u32>(like) & 0x80000000));
+}
+
+// Drivers may assume that floats are finite, so these look at the bits.
+fn is_nan(x: f32) -> bool { return (bitcast<i32>(x) & 0x7fffffff) > 0x7f800000; }
+fn is_finite(x: f32) -> bool { return (bitcast<i32>(x) & 0x7fffffff) < 0x7f800000; }

@@ -1,0 +1,1 @@
+"""Lowers WGSL and OpenColorIO's GLSL to one typed, scalar SSA form."""

@@ -1,0 +1,50 @@
+"""The functions that only the library can call: the pixel's position, and buffers."""
+
+from collections.abc import Sequence
+
+from .builder import Builder
+from .errors import ShaderError
+from .ir import BOOL, F32, I32, TARGET, U32, Store, Value
+from .items import Item, as_type, scalar, values_of, vector
+from .modules import Import
+from .program import Program, Target
+
+
+class Intrinsics:
+    def __init__(self, b: Builder, program: Program, target: Target) -> None:
+        self.b, self.layouts, self.target = b, program.layouts, target
+        self.stores: list[Store] = []
+
+    def functions(self) -> dict[str, Import]:
+        b = self.b
+        return {
+            "launch_pixel": lambda _: vector(b.emit(axis, type=I32) for axis in "xy"),
+            "to_half": lambda args: b.emit("to_half", as_type(b, scalar(args[0]), F32)),
+            "from_half": lambda args: b.emit("from_half", as_type(b, scalar(args[0]), U32)),
+            "consecutive": self._consecutive,
+            "load": self._load,
+            "store": self._store,
+        }
+
+    def _integers(self, args: Sequence[Item]) -> list[Value]:
+        return [as_type(self.b, scalar(arg), I32) for arg in args]
+
+    def _consecutive(self, args: Sequence[Item]) -> Item:
+        if not self.target.simd:
+            return self.b.const(False, BOOL)
+        return self.b.emit("consecutive", *self._integers(args))
+
+    def _load(self, args: Sequence[Item]) -> Item:
+        """load(slot, index, channel): an f32 from a float buffer, else a u32."""
+        slot, index, channel = self._integers(args)
+        if slot.op != "const" or channel.op != "const":
+            raise ShaderError("a load's slot and channel must be constants")
+        type = self.layouts[slot.attr].type
+        return self.b.emit("load", index, type=type, attr=(slot.attr, channel.attr))
+
+    def _store(self, args: Sequence[Item]) -> None:
+        """store(index, pixel): writes as many of the components as the target has channels."""
+        (index,) = self._integers(args[:1])
+        layout = self.layouts[TARGET]
+        channels = values_of(args[1])[: layout.channels]
+        self.stores.append(Store(index, tuple(as_type(self.b, c, layout.type) for c in channels)))

@@ -1,0 +1,54 @@
+"""Backends, the cache and the corpus.
+
+A backend that is missing skips its tests, unless TENSOR_RENDER_REQUIRE names it (as in
+"cpu,wgpu,nvrtc"); then they fail.
+"""
+
+import os
+from pathlib import Path
+
+import pytest
+from tensor_render.backends import selection
+from tensor_render.backends.errors import Unavailable
+
+
+def missing(name, reason):
+    required = name in os.environ.get("TENSOR_RENDER_REQUIRE", "").split(",")
+    (pytest.fail if required else pytest.skip)(reason)
+
+
+def device_for(backend):
+    try:
+        return selection.open_device(backend, print)
+    except Unavailable as error:
+        return missing(backend, str(error))
+
+
+@pytest.fixture(params=["cpu", "wgpu", "cuda"])
+def backend(request):
+    device_for(request.param)
+    return request.param
+
+
+@pytest.fixture
+def device(backend):
+    return device_for(backend)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cache_folder(tmp_path_factory):
+    """Keeps the user's settings and cache out of the tests."""
+    folder = tmp_path_factory.mktemp("cache")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("OCIO", "VFX_BACKEND", "TENSOR_RENDER_BACKEND", "TENSOR_RENDER_MEMORY"):
+            patch.delenv(name, raising=False)
+        patch.setenv("TENSOR_RENDER_CACHE_DIR", str(folder))
+        yield folder
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    folder = os.environ.get("TENSOR_RENDER_CORPUS")
+    if not folder:
+        return missing("corpus", "TENSOR_RENDER_CORPUS is not set")
+    return Path(folder).resolve()
