@@ -37,10 +37,12 @@ fn builtin_asin(x: f32) -> f32 { return atan2(x, sqrt((1.0 - x) * (1.0 + x))); }
 fn builtin_acos(x: f32) -> f32 { return atan2(sqrt((1.0 - x) * (1.0 + x)), x); }
 
 fn builtin_atan2(y: f32, x: f32) -> f32 {
-    let near = min(abs(x), abs(y));
-    let far = max(abs(x), abs(y));
-    var angle = polynomial_atan(select(near / far, 0.0, far == 0.0));
-    angle = select(angle, PI / 2.0 - angle, abs(y) > abs(x));
+    // Unlike min() and max(), selects keep a NaN.
+    let steep = abs(y) > abs(x);
+    let near = select(abs(y), abs(x), steep);
+    let far = select(abs(x), abs(y), steep);
+    var angle = polynomial_atan(select(near / far, near, far == 0.0));
+    angle = select(angle, PI / 2.0 - angle, steep);
     angle = select(angle, PI - angle, x < 0.0);
     return with_sign(angle, y);
 }
@@ -54,13 +56,30 @@ fn builtin_sinh(x: f32) -> f32 {
 }
 
 fn builtin_tanh(x: f32) -> f32 {
-    let limited = clamp(x, -15.0, 15.0);
-    return sinh(limited) / cosh(limited);
+    return select(sinh(x) / cosh(x), with_sign(1.0, x), abs(x) > 8.5);
 }
 
-fn builtin_asinh(x: f32) -> f32 { return with_sign(log(abs(x) + sqrt(x * x + 1.0)), x); }
-fn builtin_acosh(x: f32) -> f32 { return log(x + sqrt((x - 1.0) * (x + 1.0))); }
-fn builtin_atanh(x: f32) -> f32 { return 0.5 * log((1.0 + x) / (1.0 - x)); }
+// Near 0, a logarithm of 1 + x would lose the digits of x; far out, x * x would overflow.
+fn builtin_asinh(x: f32) -> f32 {
+    let z = x * x;
+    let tail = 3.0 / 40.0 - z * (5.0 / 112.0 - z * (35.0 / 1152.0));
+    let series = x - x * z * (1.0 / 6.0 - z * tail);
+    let half_sum = select(0.5 * (abs(x) + sqrt(z + 1.0)), abs(x), abs(x) > 1e9);
+    return select(with_sign(log(half_sum) + LN_2, x), series, abs(x) < 0.25);
+}
+
+fn builtin_acosh(x: f32) -> f32 {
+    let far = x > 1e9;
+    // Below 1 the first root is NaN, as the result must be.
+    let sum = select(x + sqrt(x - 1.0) * sqrt(x + 1.0), x, far);
+    return log(sum) + select(0.0, LN_2, far);
+}
+
+fn builtin_atanh(x: f32) -> f32 {
+    let z = x * x;
+    let series = x + x * z * (1.0 / 3.0 + z * (1.0 / 5.0 + z * (1.0 / 7.0 + z * (1.0 / 9.0))));
+    return select(0.5 * log((1.0 + x) / (1.0 - x)), series, abs(x) < 0.25);
+}
 
 fn builtin_cross(a: vec3f, b: vec3f) -> vec3f { return a.yzx * b.zxy - a.zxy * b.yzx; }
 
@@ -73,10 +92,56 @@ fn builtin_unpack4x8unorm(word: u32) -> vec4f {
     return vec4f((vec4u(word) >> vec4u(0, 8, 16, 24)) & vec4u(255)) / 255.0;
 }
 
+fn builtin_pack4x8snorm(v: vec4f) -> u32 {
+    let codes = vec4i(floor(clamp(v, vec4f(-1.0), vec4f(1.0)) * 127.0 + 0.5));
+    let bytes = (vec4u(codes) & vec4u(255)) << vec4u(0, 8, 16, 24);
+    return bytes.x | bytes.y | bytes.z | bytes.w;
+}
+
+fn builtin_unpack4x8snorm(word: u32) -> vec4f {
+    let codes = (vec4i(i32(word)) << vec4u(24, 16, 8, 0)) >> vec4u(24);
+    return max(vec4f(codes) / 127.0, vec4f(-1.0));
+}
+
+fn builtin_pack2x16unorm(v: vec2f) -> u32 {
+    let codes = vec2u(saturate(v) * 65535.0 + 0.5);
+    return codes.x | (codes.y << 16);
+}
+
+fn builtin_unpack2x16unorm(word: u32) -> vec2f {
+    return vec2f(vec2u(word & 0xffff, word >> 16)) / 65535.0;
+}
+
+fn builtin_pack2x16snorm(v: vec2f) -> u32 {
+    let codes = vec2u(vec2i(floor(clamp(v, vec2f(-1.0), vec2f(1.0)) * 32767.0 + 0.5)));
+    return (codes.x & 0xffff) | (codes.y << 16);
+}
+
+fn builtin_unpack2x16snorm(word: u32) -> vec2f {
+    return max(vec2f(vec2i(i32(word << 16), i32(word)) >> vec2u(16)) / 32767.0, vec2f(-1.0));
+}
+
 fn builtin_pack2x16float(v: vec2f) -> u32 { return to_half(v.x) | (to_half(v.y) << 16); }
 
 fn builtin_unpack2x16float(word: u32) -> vec2f {
     return vec2f(from_half(word & 0xffff), from_half(word >> 16));
+}
+
+// The offset and count of extractBits() and insertBits(), cut to fit in a word.
+fn bit_field(offset: u32, count: u32) -> vec2u {
+    let first = min(offset, 32);
+    return vec2u(first, min(count, 32 - first));
+}
+
+// In these two, a denormal counts as 0.
+fn frexp_exponent(x: f32) -> i32 {
+    let biased = (bitcast<i32>(x) >> 23) & 255;
+    return select(biased - 126, 0, biased == 0);
+}
+
+fn frexp_fraction(x: f32) -> f32 {
+    let bits = bitcast<u32>(x);
+    return select(bitcast<f32>((bits & 0x807fffff) | 0x3f000000), 0.0, (bits & 0x7f800000) == 0);
 }
 
 // What refract() multiplies the ray and the normal by.

@@ -52,15 +52,15 @@ fn alternate(x: f32, n: f32) -> f32 {
     return bitcast<f32>(bitcast<u32>(x) ^ (bitcast<u32>(n + LOW_BITS) << 31));
 }
 
-// From -pi/2 to pi/2. The limits keep huge angles, which have lost all their digits, in range.
-fn polynomial_sin(angle: f32) -> f32 {
-    var x = select(angle, -1.6, angle < -1.6);
-    x = select(x, 1.6, x > 1.6);
+// From -pi/2 to pi/2. Rounding near the peaks, and huge angles, must not give more than 1.
+fn polynomial_sin(x: f32) -> f32 {
     let z = x * x;
     var p = 2.59974156e-6 * z - 0.000198069679;
     p = p * z + 0.00833303191;
     p = p * z - 0.166666583;
-    return p * z * x + x;
+    p = p * z * x + x;
+    p = select(p, -1.0, p < -1.0);
+    return select(p, 1.0, p > 1.0);
 }
 
 // From 0 to 1.

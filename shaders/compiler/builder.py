@@ -1,5 +1,6 @@
 """Builds IR, folding constants and sharing equal instructions as it goes."""
 
+import struct
 from collections import ChainMap
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -22,13 +23,14 @@ class Builder:
     def __init__(self) -> None:
         self.block = Block()
         self._known: ChainMap[tuple[Any, ...], Value] = ChainMap()
-        self._constants: dict[tuple[Type, str], Value] = {}
+        self._constants: dict[tuple[Type, bytes], Value] = {}
         self._count = 0
 
     def const(self, number: Any, type: Type) -> Value:
         number = representable(number, type)
-        # The text tells 0.0 from -0.0, and a NaN equals itself.
-        return self._constants.setdefault((type, repr(number)), Value("const", type, (), number))
+        # The bytes tell 0.0 from -0.0, and one NaN from another.
+        key = (type, struct.pack("d", number))
+        return self._constants.setdefault(key, Value("const", type, (), number))
 
     def emit(self, op: str, *args: Value, type: Type | None = None, attr: Any = None) -> Value:
         self._count += 1

@@ -29,7 +29,8 @@ _INSTRUCTIONS: dict[str, tuple[str, Sequence[Type], Callable[..., Any] | None]] 
     "countOneBits": ("popcount", INTEGERS, None),
     "countLeadingZeros": ("clz", INTEGERS, None),
     "reverseBits": ("reverse", INTEGERS, None),
-} | {name: (name, (F32,), None) for name in ("sqrt", "floor", "ceil", "trunc", "round", "fma")}
+    **{name: (name, (F32,), None) for name in ("sqrt", "floor", "ceil", "trunc", "round", "fma")},
+}
 _ARITIES = {"min": 2, "max": 2, "fma": 3}
 
 
@@ -91,6 +92,8 @@ class Builtins:
 
     def _fn_sign(self, x: Item) -> Item:
         def sign(number: Scalar) -> Item:
+            if not isinstance(number, Value):
+                return type(number)((number > 0) - (number < 0))
             (value,) = self.ops.unified("sign", [number], (F32, I32))
             below = self._fn_select(0, self.b.const(-1, value.type), self.ops.binary("<", value, 0))
             return self._fn_select(below, 1, self.ops.binary(">", value, 0))
@@ -99,8 +102,11 @@ class Builtins:
 
     def _fn_select(self, no: Item, yes: Item, condition: Item) -> Item:
         def select(a: Scalar, c: Scalar, test: Scalar) -> Item:
-            sides = self.ops.unified("select", [c, a], tuple(Type))
-            return self.b.emit("select", as_type(self.b, test, BOOL), *sides)
+            test = as_type(self.b, test, BOOL)
+            if test.op == "const" and not (isinstance(a, Value) or isinstance(c, Value)):
+                chosen = c if test.attr else a
+                return float(chosen) if self.ops.common_type([a, c]) is F32 else chosen
+            return self.b.emit("select", test, *self.ops.unified("select", [c, a], tuple(Type)))
 
         return self.ops.each(select, no, yes, condition)
 
@@ -125,12 +131,37 @@ class Builtins:
         bits = self._fn_select(x, self.ops.unary("~", x), self.ops.binary("<", x, 0))
         return self.ops.binary("-", 31, self.call("countLeadingZeros", [bits]))
 
+    def _fn_extractBits(self, x: Item, offset: Item, count: Item) -> Item:
+        first, size = parts_of(self.library("bit_field", [offset, count]), "vec")
+        unused = self.ops.binary("-", 32, size)
+        at_top = self.ops.binary("<<", x, self.ops.binary("-", unused, first))
+        bits = self.ops.binary(">>", at_top, unused)
+        return self._fn_select(bits, 0, self.ops.binary("==", size, 0))
+
+    def _fn_insertBits(self, x: Item, new: Item, offset: Item, count: Item) -> Item:
+        first, _ = parts_of(self.library("bit_field", [offset, count]), "vec")
+        mask = self.ops.binary(
+            "<<", self._fn_extractBits(self.b.const(-1, U32), offset, count), first
+        )
+
+        def insert(*numbers: Scalar) -> Item:
+            old, bits = self.ops.unified("insertBits", numbers, INTEGERS)
+            changes = self.ops.binary("^", old, self.ops.binary("<<", bits, first))
+            changes = self.ops.binary("&", changes, self.ops.convert(scalar(mask), old.type))
+            return self.ops.binary("^", old, changes)
+
+        return self.ops.each(insert, x, new)
+
     def _fn_dot(self, a: Item, c: Item) -> Item:
         return self.ops.dot(a, c)
 
+    def _floating(self, x: Item) -> Item:
+        """Turns abstract integers into floats, and refuses other integers."""
+        return self.ops.binary("*", x, 1.0)
+
     def _fn_length(self, x: Item) -> Item:
         if not parts_of(x, "vec"):
-            return self.call("abs", [x])
+            return self.call("abs", [self._floating(x)])
         return self.call("sqrt", [self.ops.dot(x, x)])
 
     def _fn_distance(self, a: Item, c: Item) -> Item:
@@ -150,6 +181,7 @@ class Builtins:
 
     def _fn_faceForward(self, normal: Item, ray: Item, reference: Item) -> Item:
         facing = self.ops.binary("<", self.ops.dot(ray, reference), 0.0)
+        normal = self._floating(normal)
         return self._fn_select(self.ops.unary("-", normal), normal, facing)
 
     def _fn_transpose(self, matrix: Item) -> Item:
@@ -173,6 +205,13 @@ class Builtins:
     def _fn_modf(self, x: Item) -> Item:
         whole = self.call("trunc", [x])
         return Composite("modf result", (self.ops.binary("-", x, whole), whole), ("fract", "whole"))
+
+    def _fn_frexp(self, x: Item) -> Item:
+        parts = (
+            self.ops.each(lambda number: self.library("frexp_fraction", [number]), x),
+            self.ops.each(lambda number: self.library("frexp_exponent", [number]), x),
+        )
+        return Composite("frexp result", parts, ("fract", "exp"))
 
     def bitcast(self, model: Item, args: Sequence[Item]) -> Item:
         check_count("bitcast", args, 1)

@@ -16,6 +16,7 @@ from .items import (
     mapped,
     parts_of,
     scalar,
+    storable,
     vector,
 )
 from .operators import Operators
@@ -37,6 +38,14 @@ def zero_of(ops: Operators, name: str, template: Sequence[Item]) -> Item:
     """The zero of a built-in type. Where the name leaves the element open, it is abstract."""
     if name in _SCALARS:
         return ops.b.const(0, _SCALARS[name])
+    if name != "array" and template:
+        allowed = (F32,) if name.startswith("mat") else tuple(Type)
+        if (
+            len(template) > 1
+            or not isinstance(template[0], Value)
+            or template[0].type not in allowed
+        ):
+            raise ShaderError(f"{name} cannot hold {' and '.join(map(describe, template))}")
     if found := _VECTOR.fullmatch(name):
         element = ops.b.const(0, _SUFFIXES[found[2]]) if found[2] else scalar((*template, 0)[0])
         return vector([element] * int(found[1]))
@@ -47,31 +56,30 @@ def zero_of(ops: Operators, name: str, template: Sequence[Item]) -> Item:
         length = length.attr
     if not isinstance(length, int) or length < 1:
         raise ShaderError("an array needs a type and a constant length above 0: array<f32, 4>")
-    _check_size(template[0], length)
+    check_size(template[:1], length)
     return Composite("array", (template[0],) * length)
 
 
-def _check_size(element: Item, length: int) -> None:
-    if length * len(list(leaves(element))) > MAX_ARRAY_NUMBERS:
-        raise ShaderError(f"an array may hold at most {MAX_ARRAY_NUMBERS} numbers")
+def check_size(parts: Sequence[Item], repeats: int = 1) -> None:
+    if repeats * sum(1 for part in parts for _ in leaves(storable(part))) > MAX_ARRAY_NUMBERS:
+        raise ShaderError(f"an array or a struct may hold at most {MAX_ARRAY_NUMBERS} numbers")
 
 
 def inferred_array(ops: Operators, args: Sequence[Item]) -> Item:
     """`array(a, b, ...)`."""
     if not args:
         raise ShaderError("array() needs a type or some elements")
-    _check_size(args[0], len(args))
+    check_size(args)
     model = max(args, key=_specificity)
     if _specificity(model) == 2:
         return Composite("array", tuple(like(ops.b, arg, model, ops.promote) for arg in args))
     for arg in args:
-        like(ops.b, arg, model)
+        # Only the shapes must agree: an abstract number need not fit an i32.
+        like(ops.b, mapped(arg, lambda _: 0), model)
     array = Composite("array", tuple(args))
-    return (
-        mapped(array, lambda n: n if isinstance(n, Value) else n * 1.0)
-        if _specificity(model)
-        else array
-    )
+    if _specificity(model):
+        return mapped(array, lambda n: n if isinstance(n, Value) else float(n))
+    return array
 
 
 def _specificity(item: Item) -> int:

@@ -7,11 +7,23 @@ from dataclasses import replace
 from typing import Protocol
 
 from . import syntax as s
-from .constructors import construct, inferred_array, is_type_name, zero_of
+from .constructors import check_size, construct, inferred_array, is_type_name, zero_of
 from .errors import ShaderError
 from .indexing import Indexer, Step, member_step
 from .ir import BOOL, Value
-from .items import Cell, Composite, Item, Place, as_type, concrete, describe, like, scalar
+from .items import (
+    Cell,
+    Composite,
+    Item,
+    Place,
+    as_type,
+    concrete,
+    describe,
+    leaves,
+    like,
+    scalar,
+    storable,
+)
 from .operators import Operators
 from .state import State
 
@@ -82,14 +94,27 @@ class Expressions:
                 if result is None:
                     raise ShaderError(f"{node.callee.name} returns no value")
                 return result
+        if self._is_in_variable(node):
+            # A variable is read after its indices, which may call something that changes it.
+            return self.read(self.place(node))
         base = self.value(node.base)
         base = self.read(base) if isinstance(base, Place) else base
         return self.indexer.read(base, [self._step(base, node)])
 
+    def _is_in_variable(self, node: s.Expression) -> bool:
+        while isinstance(node, s.Index | s.Member):
+            node = node.base
+        if isinstance(node, s.Name) and isinstance(cell := self._lookup(node), Cell):
+            return cell.mutable or isinstance(self.state.cells[cell], Place)
+        return isinstance(node, s.Unary) and node.op == "*"
+
     def _lookup(self, node: s.Name) -> Cell | Item:
         found = self.names.get(node.name) or self.around.global_named(node.name)
-        if found is None:
-            raise unknown("name", node.name, [*self.names, *self.around.module.definitions])
+        if found is None or node.template:
+            if node.name in self.around.module.definitions or is_type_name(node.name):
+                raise ShaderError(f"{node.name} is not a value", node.at)
+            error = unknown("name", node.name, [*self.names, *self.around.module.definitions])
+            raise ShaderError(error.message, node.at)
         return found
 
     def _step(self, base: Item, node: s.Index | s.Member) -> Step:
@@ -135,43 +160,52 @@ class Expressions:
         definition = self.around.module.definitions.get(callee.name)
         if callee.name == "array" and not callee.template:
             return inferred_array(self.ops, args)
-        if isinstance(definition, s.Struct | s.Alias) or is_type_name(callee.name):
-            return construct(self.ops, self.zero(callee), args)
+        if isinstance(definition, s.Struct | s.Alias):
+            return construct(self.ops, storable(self.zero(callee)), args)
+        if definition is None and is_type_name(callee.name):
+            return construct(self.ops, self._zero(callee, 0), args)
         return self.around.call(callee, [self.zero(part) for part in callee.template], args)
 
     def zero(self, node: s.Expression, depth: int = 0) -> Item:
-        """The zero of the type that `node` names; or its value, for an array's length."""
+        """The zero of the type that `node` names."""
         if not isinstance(node, s.Name):
-            return self.value(node)
-        if depth > MAX_TYPE_DEPTH:
-            raise ShaderError(f"the type {node.name} contains itself", node.at)
-        definition = self.around.module.definitions.get(node.name)
-        if node.name == "ptr":
-            return Place(Cell("pointee"))
-        if isinstance(definition, s.Alias):
-            return self.zero(definition.type, depth + 1)
-        if isinstance(definition, s.Struct) and definition.fields:
-            parts = tuple(self.zero(f.type, depth + 1) for f in definition.fields if f.type)
-            return Composite(node.name, parts, tuple(f.name for f in definition.fields))
-        if not is_type_name(node.name):
-            raise ShaderError(f"unknown type {node.name}", node.at)
-        template = [self.zero(part, depth + 1) for part in node.template[:1]]
+            raise ShaderError("expected a type", node.at)
         try:
-            return zero_of(self.ops, node.name, template + list(map(self.value, node.template[1:])))
+            zero = self._zero(node, depth)
         except ShaderError as error:
             error.at = error.at or node.at
             raise
+        if not all(isinstance(number, Value) for number in leaves(zero)):
+            raise ShaderError(f"{node.name} needs its components' type: {node.name}f", node.at)
+        return zero
+
+    def _zero(self, node: s.Name, depth: int) -> Item:
+        if depth > MAX_TYPE_DEPTH:
+            raise ShaderError(f"the type {node.name} contains itself")
+        definition = self.around.module.definitions.get(node.name)
+        # Local names must not reach into a definition.
+        outside = Expressions(self.around)
+        if isinstance(definition, s.Alias):
+            return outside.zero(definition.type, depth + 1)
+        if isinstance(definition, s.Struct):
+            parts = tuple(outside.zero(f.type, depth + 1) for f in definition.fields if f.type)
+            check_size(parts)
+            return Composite(f"struct {node.name}", parts, tuple(f.name for f in definition.fields))
+        if node.name == "ptr":
+            return Place(Cell("pointee"))
+        if not is_type_name(node.name):
+            raise ShaderError(f"unknown type {node.name}")
+        template = [self.zero(part, depth + 1) for part in node.template[:1]]
+        return zero_of(self.ops, node.name, template + list(map(self.value, node.template[1:])))
 
     def initial_value(self, node: s.Declare) -> Item:
-        model = concrete(self.b, self.zero(node.type)) if node.type else None
-        if node.value is None:
-            assert model is not None
-            return model
-        item = self.value(node.value)
+        model = self.zero(node.type) if node.type else None
+        item = self.value(node.value) if node.value else model
+        assert item is not None
         if model is not None:
-            return like(self.b, item, model, self.ops.promote)
-        if isinstance(item, Place) and node.keyword != "let":
-            raise ShaderError("only a let can hold a pointer")
+            item = like(self.b, item, model, self.ops.promote)
+        if node.keyword != "let":
+            storable(item)
         return item if node.keyword == "const" else concrete(self.b, item)
 
     def equal(self, left: Item, right: Item) -> Value:

@@ -8,7 +8,7 @@ import numpy as np
 
 from .ir import BOOL, F32, I32, U32, Type, Value
 
-_DTYPES = {F32: np.float32, I32: np.int32, U32: np.uint32}
+_DTYPES: dict[Type, Any] = {F32: np.float32, I32: np.int32, U32: np.uint32}
 
 
 def representable(number: Any, type: Type) -> float | int | bool:
@@ -16,7 +16,7 @@ def representable(number: Any, type: Type) -> float | int | bool:
     if type is BOOL:
         return bool(number)
     if type is F32:
-        with np.errstate(over="ignore"):
+        with np.errstate(all="ignore"):
             return float(np.float32(number))
     bits = int(number) & 0xFFFFFFFF
     return bits - (1 << 32) if type is I32 and bits >> 31 else bits
@@ -41,7 +41,8 @@ _ANY: dict[str, Callable[..., Any]] = {
     "eq": operator.eq,
     "ne": operator.ne,
 }
-_FLOAT = _ANY | {
+_FLOAT: dict[str, Callable[..., Any]] = {
+    **_ANY,
     "div": np.divide,
     "min": np.fmin,
     "max": np.fmax,
@@ -56,7 +57,8 @@ _FLOAT = _ANY | {
     "to_half": lambda a: np.float16(a).view(np.uint16),
     "convert": np.nan_to_num,
 }
-_INTEGER = _ANY | {
+_INTEGER: dict[str, Callable[..., Any]] = {
+    **_ANY,
     "div": truncated_quotient,
     "rem": lambda a, b: a - b * truncated_quotient(a, b),
     "min": min,

@@ -29,7 +29,9 @@ class Type(Enum):
     BOOL = "bool"
 
 
-F32, I32, U32, BOOL = Type
+F32, I32, U32, BOOL = Type.F32, Type.I32, Type.U32, Type.BOOL
+# Just short of what would round to infinity.
+MAX_F32 = 3.40282356e38
 
 
 class Layout(NamedTuple):

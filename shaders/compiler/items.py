@@ -8,15 +8,17 @@ from dataclasses import dataclass, replace
 
 from .builder import Builder
 from .errors import ShaderError
-from .ir import F32, I32, U32, Type, Value
+from .ir import F32, I32, MAX_F32, U32, Type, Value
 
 # Python numbers are WGSL's abstract numbers: they take the type of what they meet.
 Scalar = Value | int | float
 
+_RANGES = {F32: (-MAX_F32, MAX_F32), I32: (-(2**31), 2**31 - 1), U32: (0, 2**32 - 1)}
+
 
 @dataclass(frozen=True)
 class Composite:
-    kind: str  # vec, mat (of columns), array, or a struct's name
+    kind: str  # vec, mat (of columns), array, or "struct" and its name
     parts: tuple["Item", ...]
     fields: tuple[str, ...] = ()
 
@@ -55,10 +57,19 @@ def scalar(item: Item) -> Scalar:
     return item
 
 
-def leaves(item: Item) -> Iterator[Scalar | Place]:
+def storable(item: Item) -> Item:
+    if isinstance(item, Place):
+        raise ShaderError("only a let or a parameter can hold a pointer")
+    return item
+
+
+def leaves(item: Item) -> Iterator[Scalar]:
+    """Those of a pointer are its indices that are known only at run time."""
     if isinstance(item, Composite):
         for part in item.parts:
             yield from leaves(part)
+    elif isinstance(item, Place):
+        yield from (step for step in item.path if isinstance(step, Value))
     else:
         yield item
 
@@ -70,7 +81,10 @@ def values_of(item: Item) -> list[Value]:
 def mapped(item: Item, change: Callable[[Scalar], Item]) -> Item:
     if isinstance(item, Composite):
         return replace(item, parts=tuple(mapped(part, change) for part in item.parts))
-    return item if isinstance(item, Place) else change(item)
+    if isinstance(item, Place):
+        path = (values_of(change(s))[0] if isinstance(s, Value) else s for s in item.path)
+        return replace(item, path=tuple(path))
+    return change(item)
 
 
 def refilled(item: Item, values: Iterator[Value]) -> Item:
@@ -109,9 +123,7 @@ def as_type(b: Builder, number: Scalar, type: Type, promote: bool = False) -> Va
         if promote and (number.type, type) == (I32, F32):
             return b.emit("convert", number, type=F32)
     elif type is F32 or (isinstance(number, int) and type in (I32, U32)):
-        low, high = {F32: (-3.4028235e38, 3.4028235e38), I32: (-(2**31), 2**31 - 1)}.get(
-            type, (0, 2**32 - 1)
-        )
+        low, high = _RANGES[type]
         if not low <= number <= high:
             raise ShaderError(f"{number} does not fit in {type.value}")
         return b.const(number, type)

@@ -9,14 +9,14 @@ from .errors import ShaderError
 from .expressions import Expressions, unknown
 from .indexing import Indexer
 from .ir import BOOL, F32, I32, Value
-from .items import Cell, Item, as_type, scalar
+from .items import Cell, Item, as_type, scalar, values_of
 from .operators import Operators
 from .state import State
 from .statements import inline
 
 # Loop iterations that a user's shader may run for one pixel.
 MAX_ITERATIONS = 1 << 20
-_UNSUPPORTED = ("frexp", "extractBits", "insertBits", "arrayLength", "dot4U8Packed", "dot4I8Packed")
+_UNSUPPORTED = ("arrayLength", "dot4U8Packed", "dot4I8Packed", "workgroupUniformLoad")
 
 Import = Callable[[Sequence[Item]], Item | None]
 
@@ -71,7 +71,8 @@ class Instance:
             error.at = error.at or node.at
             raise
         self._active.pop()
-        if len(self.state.b.block.statements) != emitted:
+        varies = any(value.op != "const" for value in values_of(item))
+        if varies or len(self.state.b.block.statements) != emitted:
             raise ShaderError(f"the value of {node.name} is not constant", node.at)
         return item
 
@@ -105,6 +106,8 @@ class Instance:
             if any(type and type.name.startswith("vec") for type in types):
                 return self._from_library(function.name, args)
             return self.ops.each(lambda *row: self._from_library(function.name, row), *args)
+        if name == "bitcast":
+            raise ShaderError("bitcast needs a type: bitcast<u32>(x)")
         if name == "source":
             raise ShaderError("source() is only there in a shader op that has a reach")
         if name in _UNSUPPORTED or name.startswith(("subgroup", "quad", "pack", "unpack")):

@@ -38,6 +38,7 @@ _BINARY: dict[str, tuple[str, tuple[Type, ...], Callable[[Any, Any], Any]]] = {
     "==": ("eq", tuple(Type), operator.eq),
     "!=": ("ne", tuple(Type), operator.ne),
 }
+_UNARY = {"-": ("neg", (F32, I32)), "!": ("not", (BOOL,)), "~": ("not", INTEGERS)}
 # The float32 values nearest to the ends of each integer type's range.
 _INTEGER_RANGES = {I32: (-2147483648.0, 2147483520.0), U32: (0.0, 4294967040.0)}
 
@@ -79,9 +80,7 @@ class Operators:
         return vector(function(*row) for row in rows)
 
     def unary(self, op: str, item: Item) -> Item:
-        name, allowed = {"-": ("neg", (F32, I32)), "!": ("not", (BOOL,)), "~": ("not", INTEGERS)}[
-            op
-        ]
+        name, allowed = _UNARY[op]
 
         def apply(number: Scalar) -> Scalar:
             if op == "-" and not isinstance(number, Value):
@@ -132,8 +131,7 @@ class Operators:
             return self._abstract(op, evaluate, left, right)
         a, c = self.unified(op, [left, right], allowed)
         if name == "rem" and a.type is F32:
-            whole = self.b.emit("trunc", self.b.emit("div", a, c))
-            return self.b.emit("sub", a, self.b.emit("mul", c, whole))
+            return self._float_remainder(a, c)
         if name in ("div", "rem") and a.type is not F32:
             c = self._safe_divisor(a, c)
         return self.b.emit(name, a, c)
@@ -152,6 +150,15 @@ class Operators:
         ):
             raise ShaderError("this constant overflows")
         return result
+
+    def _float_remainder(self, a: Value, c: Value) -> Value:
+        """A GPU's quotient may be just short of a whole number, which would make 21 % 7 be 7."""
+        b, zero = self.b, self.b.const(0, F32)
+        size, period = b.emit("abs", a), b.emit("abs", c)
+        whole = b.emit("round", b.emit("div", size, period))
+        rest = b.emit("fma", b.emit("neg", period), whole, size)
+        rest = b.emit("select", b.emit("lt", rest, zero), b.emit("add", rest, period), rest)
+        return b.emit("select", b.emit("lt", a, zero), b.emit("neg", rest), rest)
 
     def _safe_divisor(self, a: Value, c: Value) -> Value:
         """WGSL divides by one where the hardware would trap."""

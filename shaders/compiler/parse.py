@@ -1,6 +1,7 @@
 """Text to syntax tree: the parts that WGSL and GLSL share."""
 
 import re
+import sys
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -11,16 +12,18 @@ from lark import Token
 
 from . import syntax as s
 from .errors import Position, ShaderError
-from .ir import BOOL, F32, I32, U32
+from .ir import BOOL, F32, I32, MAX_F32, U32
 
 _COMMENT_MARKS = re.compile(r"//[^\n]*|/\*|\*/")
 _NESTED_MARKS = re.compile(r"/\*|\*/")
+_CLOSERS = {"SEMICOLON": ";", "RPAR": ")", "RSQB": "]", "RBRACE": "}"}
 
 
 @cache
 def _parser(language: str) -> lark.Lark:
     folder = Path(__file__).parent
-    grammar = "".join((folder / f"{name}.lark").read_text() for name in (language, "expressions"))
+    files = (folder / f"{name}.lark" for name in (language, "expressions"))
+    grammar = "".join(file.read_text("utf-8") for file in files)
     return lark.Lark(grammar, parser="lalr", propagate_positions=True)
 
 
@@ -55,14 +58,17 @@ def without_comments(text: str, file: str) -> str:
 def read_number(text: str, at: Position) -> s.Literal:
     text = text.lower()
     hexadecimal = text.startswith("0x")
-    whole = "p" not in text if hexadecimal else not re.search(r"[.efh]", text)
-    suffix = text[-1] if text[-1] in ("iu" if whole else "iufh") else ""
+    whole = not re.search(r"[.p]" if hexadecimal else r"[.efh]", text)
+    f_is_digit = hexadecimal and "p" not in text
+    suffix = text[-1] if text[-1] in ("iu" if f_is_digit else "iufh") else ""
     digits = text.removesuffix(suffix)
     if suffix == "h":
         raise ShaderError("f16 is not supported; use f32", at)
     try:
         if not whole and suffix in ("", "f"):
             value = float.fromhex(digits) if hexadecimal else float(digits)
+            if value > (MAX_F32 if suffix else sys.float_info.max):
+                raise ShaderError(f"{text[:40]} is too large for its type", at)
             return s.Literal(at, value, F32 if suffix else None)
         number = int(digits, 16 if hexadecimal else 10)
     except (ValueError, OverflowError):
@@ -95,9 +101,13 @@ class Reader:
     def _complaint(self, error: lark.UnexpectedInput) -> str:
         if not isinstance(error, lark.UnexpectedToken):
             return f"unexpected character {getattr(error, 'char', '')!r}"
-        found = "end of file" if error.token.type == "$END" else repr(str(error.token))
+        spellings = {"$END": "end of file", "_OPEN": "'<'", "_CLOSE": "'>'"}
+        found = spellings.get(error.token.type, repr(str(error.token)))
         accepted = error.accepts or error.expected
-        for terminal, mark in (("SEMICOLON", ";"), ("RPAR", ")"), ("RBRACE", "}")):
+        if "CONST" in accepted:
+            # Between statements a ";" is accepted too, but is not what is missing.
+            accepted = {"RBRACE"} if error.token.type == "$END" else set()
+        for terminal, mark in _CLOSERS.items():
             if terminal in accepted:
                 return f"unexpected {found}; is a '{mark}' missing before it?"
         return f"unexpected {found}"

@@ -9,32 +9,74 @@ from . import syntax as s
 from .errors import Position, ShaderError
 from .parse import Reader, blank, flattened, position_in, without_comments
 
-_HARMLESS = re.compile(r"@must_use\b|@?\bdiagnostic\s*\([^()]*\)|\bconst_assert\b[^;]*")
+_HARMLESS = re.compile(
+    r"^\ufeff|@must_use\b|(?:@?\bdiagnostic|@align|@size)\s*\([^()]*\)|\bconst_assert\b[^;]*"
+)
 _REFUSED = {
     r"@\s*\w+": "write plain functions; values arrive as arguments of main",
     r"\bvar\s*<\s*(?:uniform|storage|workgroup)\b": "pass values through the job's params",
     r"\boverride\b": "pass values through the job's params",
-    r"\b(?:texture_\w*[123]d\w*|texture_\w*cube\w*|texture(?:Sample|Load|Store|Gather)\w*)\b": (
+    r"\b(?:texture_\w+(?=\s*<\s*[fiur]\w+\s*[>,])|texture[A-Z]\w*(?=\s*\())": (
         "read the picture with source()"
     ),
-    r"\b(?:dpd[xy]|fwidth)(?:Coarse|Fine)?\b": "a pixel is 1.0 / size in uv",
-    r"\b(?:atomic(?=\s*<)|atomic[A-Z]\w*|\w+Barrier)\b": "pixels are independent of each other",
-    r"\b(?:f16|vec[234]h|mat[234]x[234]h)\b": "use f32",
+    r"\b(?:texture_(?:depth_\w+|external)|sampler(?:_comparison)?)(?=\s*[;,)])": (
+        "read the picture with source()"
+    ),
+    r"\b(?:dpd[xy]|fwidth)(?:Coarse|Fine)?(?=\s*\()": "a pixel is 1.0 / size in uv",
+    r"\b(?:atomic(?=\s*<)|(?:atomic[A-Z]\w*|(?:storage|workgroup)Barrier)(?=\s*\())": (
+        "pixels are independent of each other"
+    ),
     r"\b(?:enable|requires)\b": "no extension is available",
+    r"\b(?:f16|vec[234]h|mat[234]x[234]h)\b": "use f32",
     r"\bdiscard\b": "return a transparent colour",
 }
+_DECLARED = re.compile(r"\b(?:fn|let|const|struct|alias|var(?:\s*<\w+>)?)\s+(\w+)|\b(\w+)\s*:")
+_KEYWORDS = {"override", "enable", "requires", "discard"}
+_TEMPLATE_MARKS = re.compile(
+    r"(?P<opens>\b(?:vec[234]|mat[234]x[234]|array|ptr|bitcast|var)\s*<(?![<=]))"
+    r"|[>()\[\];{}:=]|&&|\|\|"
+)
 
 
 def parse_wgsl(text: str, file: str) -> s.Module:
     text = _HARMLESS.sub(lambda found: blank(found[0]), without_comments(text, file))
-    refusals = [(m, why) for pattern, why in _REFUSED.items() if (m := re.search(pattern, text))]
+    _refuse_unsupported(text, file)
+    return _WgslReader(file).read(_with_templates_marked(text))
+
+
+def _refuse_unsupported(text: str, file: str) -> None:
+    # Built-in names are not reserved, so a shader may have a `dpdx` of its own.
+    own = {found[1] or found[2] for found in _DECLARED.finditer(text)} - _KEYWORDS
+    refusals = [
+        (found, remedy)
+        for pattern, remedy in _REFUSED.items()
+        for found in re.finditer(pattern, text)
+        if found[0] not in own
+    ]
     if refusals:
         found, remedy = min(refusals, key=lambda refusal: refusal[0].start())
         name = "".join(found[0].split()) + (">" if "<" in found[0] else "")
-        raise ShaderError(
-            f"{name} is not supported: {remedy}", position_in(text, found.start(), file)
-        )
-    return _WgslReader(file).read(text)
+        at = position_in(text, found.start(), file)
+        raise ShaderError(f"{name} is not supported: {remedy}", at)
+
+
+def _with_templates_marked(text: str) -> str:
+    """WGSL's template list discovery: a lexer cannot tell these brackets from `<`, `>>` or `>=`."""
+    characters, depth = list(text), 0
+    pending: list[tuple[int, int]] = []  # the offset of a "<", and the depth of brackets there
+    for found in _TEMPLATE_MARKS.finditer(text):
+        mark = found[0]
+        if found["opens"]:
+            pending.append((found.end() - 1, depth))
+        elif mark == ">":
+            if pending and pending[-1][1] == depth:
+                characters[pending.pop()[0]], characters[found.start()] = "⟨", "⟩"
+        elif mark in "([":
+            depth += 1
+        else:
+            pending = [p for p in pending if p[1] < depth and mark not in ";{}"]
+            depth -= mark in ")]"
+    return "".join(characters)
 
 
 class _WgslReader(Reader):
@@ -44,6 +86,11 @@ class _WgslReader(Reader):
         return s.Function(at, str(name), fields, type, body)
 
     def struct(self, at: Position, name: Token, fields: tuple[s.Declare, ...]) -> s.Struct:
+        if not fields:
+            raise ShaderError(f"{name} needs a field", at)
+        for i, field in enumerate(fields):
+            if any(field.name == earlier.name for earlier in fields[:i]):
+                raise ShaderError(f"{field.name} is declared twice", field.at)
         return s.Struct(at, str(name), fields)
 
     def alias(self, at: Position, name: Token, type: s.Name) -> s.Alias:
@@ -64,8 +111,8 @@ class _WgslReader(Reader):
             raise ShaderError(f"{name} needs a type or a value", at)
         return s.Declare(at, str(name), type, value, keyword="var")
 
-    def templated(self, at: Position, opening: Token, *template: s.Expression) -> s.Name:
-        return s.Name(at, opening[:-1].strip(), template)
+    def templated(self, at: Position, name: Token, *template: s.Expression) -> s.Name:
+        return s.Name(at, str(name), template)
 
     def evaluate(self, at: Position, call: s.Call) -> s.Evaluate:
         return s.Evaluate(at, call)

@@ -6,13 +6,14 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial, reduce
+from itertools import takewhile
 
 from . import syntax as s
 from .builtins import check_count
 from .errors import ShaderError
 from .expressions import Expressions, Surroundings
-from .ir import BOOL, Value
-from .items import Cell, Item, concrete, like
+from .ir import BOOL, I32, U32, Value
+from .items import Cell, Item, Place, describe, like, scalar, type_of
 
 
 def inline(around: Surroundings, function: s.Function, args: Sequence[Item]) -> Item | None:
@@ -30,7 +31,9 @@ class _Body(Expressions):
         self.skip, self.leave, self.returned = self.flags
         self.result = Cell("result")
         if function.returns:
-            self.state.cells[self.result] = concrete(self.b, self.zero(function.returns))
+            self.state.cells[self.result] = zero = self.zero(function.returns)
+            if isinstance(zero, Place):
+                raise ShaderError(f"{function.name} cannot return a pointer", function.returns.at)
         # Innermost last: None for a loop, and for a switch the flag that its `break` sets.
         self.breakable: list[Cell | None] = []
 
@@ -39,11 +42,10 @@ class _Body(Expressions):
         check_count(function.name, args, len(function.parameters))
         if function.returns and not _always_returns(function.body):
             raise ShaderError(f"{function.name} can end without returning a value", function.at)
+        models = list(map(self.initial_value, function.parameters))
         with self.scope():
-            for parameter, arg in zip(function.parameters, args, strict=True):
-                self.bind(
-                    parameter, like(self.b, arg, self.initial_value(parameter), self.ops.promote)
-                )
+            for parameter, arg, model in zip(function.parameters, args, models, strict=True):
+                self.bind(parameter, like(self.b, arg, model, self.ops.promote))
             self.statement(function.body)
         for flag in self.flags:
             del self.state.cells[flag]
@@ -159,15 +161,21 @@ class _Body(Expressions):
 
     def _switch(self, node: s.Switch) -> None:
         state, subject = self.state, self.value(node.subject)
+        if type_of(scalar(subject)) not in (I32, U32):
+            raise ShaderError(
+                f"a switch needs an integer, not {describe(subject)}", node.subject.at
+            )
         broke = state.declare("broke", self.false)
 
         def choose(cases: Sequence[s.Case]) -> None:
             if len(cases) == 1:
                 self.statement(cases[0].body)
                 return
-            tests = [self.equal(subject, self.value(v)) for v in cases[0].selectors if v]
+            # Halving keeps a long switch from nesting deeper than Python or a driver allows.
+            some, others = cases[: len(cases) // 2], cases[len(cases) // 2 :]
+            tests = [self.equal(subject, self.value(v)) for c in some for v in c.selectors if v]
             matches = reduce(partial(self.b.emit, "or"), tests)
-            state.fork(matches, partial(self.statement, cases[0].body), partial(choose, cases[1:]))
+            state.fork(matches, partial(choose, some), partial(choose, others))
 
         self.breakable.append(broke)
         choose(sorted(node.cases, key=lambda case: None in case.selectors))
@@ -192,10 +200,14 @@ def _always_returns(node: s.Statement) -> bool:
     return False
 
 
+def _is_return(node: s.Statement) -> bool:
+    return isinstance(node, s.Jump) and node.kind == "return"
+
+
 def _breaks(node: s.Statement) -> bool:
     match node:
         case s.Scope():
-            return any(map(_breaks, node.body))
+            return any(map(_breaks, takewhile(lambda n: not _is_return(n), node.body)))
         case s.If():
             return _breaks(node.then) or _breaks(node.otherwise)
     return isinstance(node, s.Jump) and node.kind == "break"
