@@ -66,7 +66,7 @@ def sysfs(card: Card, root: Path = Path("/")) -> list[int]:
 
     totals = root.glob("sys/class/drm/card*/device/mem_info_vram_total")
     return [
-        number(folder, "mem_info_vram_total") - number(folder, "mem_info_vram_used")
+        max(0, number(folder, "mem_info_vram_total") - number(folder, "mem_info_vram_used"))
         for folder in (total.parent for total in totals)
         if (number(folder, "vendor"), number(folder, "device")) == card
     ]

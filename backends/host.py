@@ -18,7 +18,7 @@ def available_memory(root: Path = Path("/")) -> tuple[int, str]:
         used -= int(stats.get("total_inactive_file", stats.get("inactive_file", 0)))
         for name in ("memory.max", "memory.high", "memory.limit_in_bytes"):
             if (limit := _number(folder / name)) is not None:
-                limits.append((max(0, limit - used), "cgroup limit"))
+                limits.append((max(0, limit - max(0, used)), "cgroup limit"))
     return min(limits)
 
 

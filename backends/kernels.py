@@ -23,6 +23,7 @@ class Kernels:
         self.compiled = 0
         self._cache = KernelCache(cache_folder)
         self._notify = notify
+        self._has_complained = False
         self._loaded: dict[bytes, Loaded] = {}
         self._lock = threading.Lock()
 
@@ -45,11 +46,16 @@ class Kernels:
             try:
                 self._cache.write(key, binary)
             except OSError as error:
-                self._notify(
-                    f"cannot write to the cache {self._cache.folder} ({error.strerror}), so every "
-                    "run compiles its kernels; choose another folder with --cache-dir"
-                )
+                self._complain(error)
         return binary
+
+    def _complain(self, error: OSError) -> None:
+        if not self._has_complained:
+            self._has_complained = True
+            self._notify(
+                f"cannot write to the cache {self._cache.folder} ({error.strerror}), so every "
+                "run compiles its kernels; choose another folder with --cache-dir"
+            )
 
 
 def compile_program(device: Device, program: Program) -> Binary:

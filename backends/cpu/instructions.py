@@ -1,5 +1,6 @@
 """The LLVM for each arithmetic instruction, on scalars or on vectors."""
 
+import math
 from collections.abc import Sequence
 
 from ...shaders.compiler.ir import BOOL, F32, I32, Value
@@ -79,7 +80,7 @@ def _extreme(w: Writer, value: Value, args: Sequence[str], wide: bool) -> str:
     a, b = args
     wins = w.let(f"fcmp {'olt' if value.op == 'min' else 'ogt'} {type} {a}, {b}")
     result = w.let(f"select {flags} {wins}, {type} {a}, {type} {b}")
-    if value.args[1].op == "const":
+    if value.args[1].op == "const" and not math.isnan(value.args[1].attr):
         return result
     lost = w.let(f"fcmp uno {type} {b}, {b}")
     return w.let(f"select {flags} {lost}, {type} {a}, {type} {result}")

@@ -34,6 +34,8 @@ class _Emitter(StructuredEmitter):
     variable = "var {name} = {value};"
     forever = "loop {"
     templates = INFIX | {
+        # Vulkan leaves the remainder of a negative number open.
+        "rem i32": "{0} - {1} * ({0} / {1})",
         "min": "min({0}, {1})",
         "max": "max({0}, {1})",
         "fma": "fma({0}, {1}, {2})",
@@ -45,7 +47,18 @@ class _Emitter(StructuredEmitter):
         "bitcast": "bitcast<{type}>({0})",
         **{
             name: name + "({0})"
-            for name in "abs sqrt floor ceil trunc round log2 exp2 to_half from_half".split()
+            for name in [
+                "abs",
+                "sqrt",
+                "floor",
+                "ceil",
+                "trunc",
+                "round",
+                "log2",
+                "exp2",
+                "to_half",
+                "from_half",
+            ]
         },
     }
 
@@ -67,7 +80,9 @@ class _Emitter(StructuredEmitter):
         self.line("let y = i32(min(id.y, params[0].y - 1u));")
         self.body()
         for i, store in enumerate(kernel.stores):
+            self.line("{")
             self.store(i, store)
+            self.line("}")
         head = [
             f"@compute @workgroup_size({BLOCK_WIDTH}, {BLOCK_HEIGHT})",
             "fn main(@builtin(global_invocation_id) id: vec3u,",
@@ -110,7 +125,8 @@ class _Emitter(StructuredEmitter):
 
         def word(element: str, first: int = 0) -> str:
             shifts = enumerate(range(0, 32, 8 * layout.element_bytes), first)
-            return " | ".join(f"({element.format(k)} << {shift}u)" for k, shift in shifts)
+            mask = 256**layout.element_bytes - 1
+            return " | ".join(f"(({element.format(k)} & {mask}u) << {n}u)" for k, n in shifts)
 
         if count % per_word == 0:
             words = [word(f"out{i}[{{}}]", first) for first in range(0, count, per_word)]
@@ -123,17 +139,17 @@ class _Emitter(StructuredEmitter):
         # Only whole words can be stored, so neighbours pool their elements. A block's row starts
         # on a word, and the last word of a launch's row ends in that row's padding.
         row = BLOCK_WIDTH * count
-        self.globals.append(f"var<workgroup> pool: array<u32, {row * BLOCK_HEIGHT}>;")
+        self.globals.append(f"var<workgroup> pool{i}: array<u32, {row * BLOCK_HEIGHT}>;")
         self.line(f"let row = thread.y * {row}u;")
         for k in range(count):
-            self.line(f"pool[row + thread.x * {count}u + {k}u] = out{i}[{k}];")
+            self.line(f"pool{i}[row + thread.x * {count}u + {k}u] = out{i}[{k}];")
         self.line("workgroupBarrier();")
         self.line("let left = id.x - thread.x;")
         self.line(f"let elements = min({BLOCK_WIDTH}u, params[0].x - left) * {count}u;")
         self.line(f"let start = (at{i} - (u32(x) - left)) * {count}u / {per_word}u;")
         for turn in range(-(-count // per_word)):
             self.line(f"let w{turn} = thread.x + {turn * BLOCK_WIDTH}u;")
-            pooled = word(f"pool[row + w{turn} * {per_word}u + {{}}u]")
+            pooled = word(f"pool{i}[row + w{turn} * {per_word}u + {{}}u]")
             self.line(f"if id.y < params[0].y && w{turn} * {per_word}u < elements {{")
             self.line(f"b{TARGET}[start + w{turn}] = {pooled};")
             self.line("}")
