@@ -56,7 +56,9 @@ fn builtin_sinh(x: f32) -> f32 {
 }
 
 fn builtin_tanh(x: f32) -> f32 {
-    return select(sinh(x) / cosh(x), with_sign(1.0, x), abs(x) > 8.5);
+    // Far out both overflow, and before that a GPU's division may round to more than 1.
+    let ratio = sinh(x) / cosh(x);
+    return select(ratio, with_sign(1.0, x), abs(x) > 9.0 || abs(ratio) > 1.0);
 }
 
 // Near 0, a logarithm of 1 + x would lose the digits of x; far out, x * x would overflow.

@@ -11,6 +11,8 @@ from .identities import shortcut
 from .ir import BOOL, F32, U32, Block, Branch, Loop, Type, Value
 
 MAX_INSTRUCTIONS = 500_000
+# WGSL allows 127 levels of braces. What follows an early return is one level further in.
+MAX_NESTING = 120
 
 _COMMUTATIVE = {"add", "mul", "min", "max", "and", "or", "xor", "eq", "ne"}
 _RESULT_TYPES = dict.fromkeys(("lt", "le", "eq", "ne", "consecutive"), BOOL) | {
@@ -54,6 +56,8 @@ class Builder:
     def nested(self, fill: Callable[[], Sequence[Value]]) -> Block:
         """A block of what `fill` emits, which yields what `fill` returns."""
         outer, known = self.block, self._known
+        if len(known.maps) > MAX_NESTING:
+            raise ShaderError("the shader is nested too deeply")
         self.block, self._known = Block(), known.new_child()
         inner = self.block
         inner.yields = list(fill())

@@ -12,6 +12,8 @@ _NAMES = {"float": "f32", "int": "i32", "mat3": "mat3x3f", "mat4": "mat4x4f"} | 
     f"vec{size}": f"vec{size}f" for size in (2, 3, 4)
 }
 _COMPARISONS = {"greaterThan": ">", "greaterThanEqual": ">="}
+# In GLSL these give one bool, even for vectors.
+_WHOLE_COMPARISONS = {"==": "all", "!=": "any"}
 
 
 def parse_glsl(text: str, file: str) -> s.Module:
@@ -54,6 +56,15 @@ class _GlslReader(Reader):
             number = read_number(entry.removeprefix("-"), at)
             items.append(s.Unary(at, "-", number) if entry.startswith("-") else number)
         return s.Call(at, s.Name(at, "array"), tuple(items))
+
+    def prefix_step(self, at: Position, op: Token, target: s.Expression) -> s.Assign:
+        return self.step(at, target, op)
+
+    def binary(self, at: Position, left: s.Expression, op: Token, right: s.Expression) -> Any:
+        result = super().binary(at, left, op, right)
+        if op not in _WHOLE_COMPARISONS:
+            return result
+        return s.Call(at, s.Name(at, _WHOLE_COMPARISONS[op]), (result,))
 
     def ternary(self, at: Position, test: s.Expression, yes: Any, no: Any) -> s.Call:
         return s.Call(at, s.Name(at, "select"), (no, yes, test))
