@@ -31,10 +31,13 @@ def shader_call(text, imports=()):
     return Call("main", (Result(0), N, WIDTH), source, ("p", "n", "width"), imports)
 
 
-def program_of(text, imports=()):
+def write_call(color):
     writer = Source("wgsl", "writer.wgsl", _WRITER)
-    write = Call("main", (Result(1), Result(0), WIDTH), writer, imports=INTRINSICS)
-    calls = (Call("launch_pixel"), shader_call(text, imports), write)
+    return Call("main", (color, Result(0), WIDTH), writer, imports=INTRINSICS)
+
+
+def program_of(text, imports=()):
+    calls = (Call("launch_pixel"), shader_call(text, imports), write_call(Result(1)))
     return Program(calls, (Layout("uint32"), Layout("uint32"), RGBA, RGBA), FIRST_PARAM + 1)
 
 

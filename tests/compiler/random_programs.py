@@ -182,7 +182,8 @@ class RandomProgram(Expressions):
     def declaration(self):
         type, keyword = self.random.choice(TYPES), self.random.choice(("let", "var", "var"))
         outer = [n for n, v in self.scope.items() if n not in self.local and v.kind == "var"]
-        name = self.random.choice(outer) if outer and self.random.random() < 0.2 else self.name()
+        shadows = outer and keyword == "var" and self.random.random() < 0.3
+        name = self.random.choice(outer) if shadows else self.name()
         variable = Variable(name, type, keyword, keyword == "let" and self.random.random() < 0.3)
         if keyword == "var" and self.random.random() < 0.15:
             return self.declare(

@@ -110,9 +110,14 @@ def test_message_and_position(marked, message):
     assert str(caught.value).startswith(f"test.wgsl:{len(before)}:{len(before[-1]) + 1}: ")
 
 
-def test_nesting_without_end_is_refused():
+@pytest.mark.parametrize(
+    "body",
+    [f"return {'-(' * 5000}1{')' * 5000};", "if n < 0 { return 1; }" * 130 + "return 0;"],
+    ids=["brackets", "returns"],
+)
+def test_deep_nesting_is_refused(body):
     with pytest.raises(ShaderError, match=r"test\.wgsl.*nested too deeply"):
-        lowered(shader("", f"return {'-(' * 5000}1{')' * 5000};"))
+        lowered(shader("", body))
 
 
 _TOKEN = re.compile(r"[\w.]*\d[\w.]*|\w+|<<|>>|&&|\|\||\+\+|->|[-+*<>=!]=|\S")
@@ -127,7 +132,7 @@ _OPERANDS = (
 
 
 def mutated(r):
-    tokens = list(r.choice(_SAMPLES))
+    tokens = [*r.choice(_SAMPLES), *["alias", "Unused", "=", "f32", ";"]]
     for _ in range(r.choice((1, 1, 2, 3))):
         # Swapping a word for a word often still parses, and so reaches further in.
         words = [i for i, token in enumerate(tokens) if token[0].isalnum()]

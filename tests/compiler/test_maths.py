@@ -150,7 +150,7 @@ EDGES = {
     "acosh(a)": [(1, 0), (0.5, NAN), (-1e6, NAN), (INF, INF)],
     "atanh(a)": [(0, 0), (1e-20, 1e-20), (1, INF), (-1, -INF), (2, NAN)],
     "min(a, b)": [(NAN, 1, 1), (1, NAN, 1), (-INF, 1, -INF), (1, 2, 1)],
-    "max(a, sqrt(-1f))": [(-INF, -INF)],
+    "max(a, sqrt(-1f))": [(1, 1), (-INF, -INF)],
     "saturate(a)": [(-2, 0), (NAN, 0), (INF, 1), (-INF, 0)],
     "sign(a)": [(0, 0), (-1e-30, -1), (INF, 1)],
     "quantizeToF16(a)": [(65519, 65504), (65520, INF), (-1e9, -INF), (1e-9, 0), (NAN, NAN)],
