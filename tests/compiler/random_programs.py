@@ -186,8 +186,9 @@ class RandomProgram(Expressions):
         name = self.random.choice(outer) if shadows else self.name()
         variable = Variable(name, type, keyword, keyword == "let" and self.random.random() < 0.3)
         if keyword == "var" and self.random.random() < 0.15:
+            # Not `var v: T;`, which wgpu fails to zero again in each turn of a loop.
             return self.declare(
-                variable, f"var {name}: {type.name};", lambda _: boxed(sem.zero(type))
+                variable, f"var {name} = {type.name}();", lambda _: boxed(sem.zero(type))
             )
         value = (
             self.uniform(lambda: self.value(type, 2)) if variable.uniform else self.value(type, 2)

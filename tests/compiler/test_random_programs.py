@@ -1,5 +1,6 @@
 """Random programs against their own evaluator. TENSOR_RENDER_SEEDS asks for more of them."""
 
+import itertools
 import os
 from functools import cache
 
@@ -17,8 +18,13 @@ SEEDS = range(int(os.environ.get("TENSOR_RENDER_SEEDS", "40")))
 @cache
 def case(seed):
     """The text, the launch's width, height and `n`, and the picture. Each width leaves a tail."""
-    program, launch = RandomProgram(seed), ((37, 45, 67, 21)[seed % 4], 2, seed % 7 - 2)
-    return program.text, launch, program.picture(*launch)
+    launch = (37, 45, 67, 21)[seed % 4], 2, seed % 7 - 2
+    for program in map(RandomProgram, itertools.count(seed, 1_000_000)):
+        picture = program.picture(*launch)
+        # One that returns early in most pixels shows little.
+        if len(np.unique(picture)) > 50:
+            break
+    return program.text, launch, picture
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -43,7 +49,7 @@ def test_nvrtc_accepts_the_cuda(seed):
     assert nvrtc.compile_cuda(emit.emit(lowered(case(seed)[0])), 90).startswith(b"\x7fELF")
 
 
-def test_programs_use_the_whole_language_and_differ_between_pixels():
+def test_programs_use_the_whole_language():
     text = "".join(case(seed)[0] for seed in range(40))
     words = (
         "switch",
@@ -57,4 +63,3 @@ def test_programs_use_the_whole_language_and_differ_between_pixels():
         "mat3x3",
     )
     assert [word for word in words if text.count(word) < 10] == []
-    assert all(len(np.unique(case(seed)[2])) > 50 for seed in range(40))

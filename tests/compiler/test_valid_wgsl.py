@@ -54,6 +54,8 @@ CASES = [
     ("var<private> g = 1.0; fn bump() -> f32 { g = 10; return 2; }", "g += bump(); return g;", 3),
     ("", "var a = array(0.0, 0.0); var i = 0; loop { if i == n { break; } let q = &a[i & 1]; "
          "continuing { *q += 1; i++; } } return a[0] * 10 + a[1];", 21),
+    ("", "var sum = 0.0; for (var i = 0; i < n; i++) { var v: f32; v += 1; sum += v; } "
+         "return sum;", 3),
     ("", "switch n { case 3: { return 1; break; } default { return 2; } }", 1),
     ("", "var i = 0; loop { i++; if i > n { return f32(i); } }", 4),
     ("", "var i = 0; for (;;) { i++; if (i > n) { break; } }; {} ; return f32(i);", 4),
