@@ -113,7 +113,4 @@ fn write_packed(pixel: vec4f, pitch: i32, integers: bool) {
 
 fn is_inside(p: vec2i, low: vec2i, high: vec2i) -> bool { return all(p >= low) & all(p < high); }
 
-// A picture is transparent black beyond its window.
-fn within(pixel: vec4f, p: vec2i, low: vec2i, high: vec2i) -> vec4f {
-    return select(vec4f(0.0), pixel, is_inside(p, low, high));
-}
+fn patched(base: vec4f, inside: bool, piece: vec4f) -> vec4f { return select(base, piece, inside); }

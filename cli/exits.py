@@ -1,0 +1,49 @@
+"""Turns errors and signals into a message and an exit code."""
+
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+import typer
+
+from ..backends.errors import OutOfMemory, Unavailable
+from ..pipeline.errors import JobError, RenderError
+
+_CODES = {RenderError: 1, JobError: 2, OutOfMemory: 3, MemoryError: 3, Unavailable: 4}
+_MOST_LINES = 40
+
+
+class _Signalled(BaseException):
+    pass
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    # The first signal lets the run remove its temporary files; a second ends it at once.
+    signal.signal(number, signal.SIG_DFL)
+    raise _Signalled(number)
+
+
+@contextmanager
+def exit_codes(failed: Callable[[str], None] = lambda message: None) -> Iterator[None]:
+    before = {
+        number: signal.signal(number, _interrupt) for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield
+        return
+    except _Signalled as stop:
+        message, code = f"stopped by {signal.Signals(stop.args[0]).name}", 128 + stop.args[0]
+    except tuple(_CODES) as error:
+        message = str(error) or "out of memory; set --memory"
+        code = next(code for kind, code in _CODES.items() if isinstance(error, kind))
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    lines = message.splitlines()
+    more = [f"and {len(lines) - _MOST_LINES} more"] * (len(lines) > _MOST_LINES)
+    for line in lines[:_MOST_LINES] + more:
+        print(f"error: {line}", file=sys.stderr)
+    failed(message)
+    raise typer.Exit(code)

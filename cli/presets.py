@@ -1,0 +1,18 @@
+from . import flags
+from .display import console, print_json, print_table
+
+
+def presets(as_json: flags.Json = False) -> None:
+    """List the built-in presets. With --json, their keys too."""
+    from ..pipeline.job.presets import KINDS, built_in
+
+    found = [
+        {"name": name, "kind": file.removesuffix("s"), "for": kind, **keys}
+        for file, kind in KINDS.items()
+        for name, keys in built_in(kind).items()
+    ]
+    if as_json:
+        print_json(found)
+    else:
+        rows = ((preset["name"], preset["for"], preset["description"]) for preset in found)
+        print_table(console(), ("preset", "for", "what it is"), rows)

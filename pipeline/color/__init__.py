@@ -1,0 +1,1 @@
+"""Colour spaces, and OpenColorIO's transforms as steps of a kernel."""

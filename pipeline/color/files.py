@@ -1,0 +1,107 @@
+"""Loads LUT and CDL files."""
+
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import PyOpenColorIO as ocio
+
+from ..errors import JobError, Where, located
+from ..graph import Step
+from ..job.source import decode_text, read_bytes
+from .processors import bare_config, ocio_errors, steps_of
+
+_TABLE_FORMATS = (".cube", ".3dl", ".spi1d", ".spi3d", ".spimtx", ".csp")
+_CDL_FORMATS = (".cc", ".ccc", ".cdl")
+
+
+class Grade(NamedTuple):
+    slope: tuple[float, ...]
+    offset: tuple[float, ...]
+    power: tuple[float, ...]
+    saturation: float
+
+
+def _tidied(path: Path, data: bytes) -> bytes:
+    """A table of numbers as OpenColorIO wants it, however an editor saved it."""
+    if path.suffix.lower() not in _TABLE_FORMATS:
+        return data
+    if not data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        # Only comments and titles hold anything but ASCII, in whichever encoding.
+        data = data.decode("utf-8-sig", "replace").encode()
+    with located(Where(str(path))):
+        text = decode_text(data).replace("\xa0", " ")
+    if path.suffix.lower() == ".cube":
+        text = re.sub(r"(?im)^[ \t]*TITLE\b.*|#.*", "", text)
+    # OpenColorIO would read 0,5 as 0, and take a NaN.
+    if bad := re.search(r"(?im)^[ \t]*(?=[-+.\d]|nan|DOMAIN|LUT_)[^#\n]*?(,|\bnan\b)", text):
+        line = text.count("\n", 0, bad.start()) + 1
+        cause = "a comma; write decimals with a point, and part numbers with spaces"
+        raise JobError(f"{path}:{line}: {cause if ',' in bad[1] else 'NaN is not a value'}")
+    return text.encode()
+
+
+@contextmanager
+def _for_ocio(path: Path, data: bytes) -> Iterator[str]:
+    """A path to `data`. OpenColorIO expands `$NAME` in paths, and caches files by their path."""
+    with tempfile.TemporaryDirectory() as folder:
+        # A CTF may refer to files beside it, so that alone is read in place.
+        copy = path.resolve() if b"<Reference" in data else Path(folder, f"file{path.suffix}")
+        if copy.parent == Path(folder):
+            copy.write_bytes(_tidied(path, data))
+        try:
+            with ocio_errors(f"cannot load {path}"):
+                yield str(copy)
+        except JobError as error:
+            raise JobError(str(error).replace(str(copy), str(path))) from None
+
+
+def _version(path: Path) -> tuple[int, int]:
+    try:
+        return path.stat().st_mtime_ns, path.stat().st_size
+    except OSError as error:
+        raise JobError(f"cannot read {path}: {error.strerror}") from None
+
+
+def lut_steps(path: Path, id: str | None, tetrahedral: bool, inverse: bool) -> tuple[Step, ...]:
+    return _lut_steps(path.absolute(), _version(path), id, tetrahedral, inverse)
+
+
+@lru_cache(32)
+def _lut_steps(
+    path: Path, version: tuple[int, int], id: str | None, tetrahedral: bool, inverse: bool
+) -> tuple[Step, ...]:
+    direction = ocio.TRANSFORM_DIR_INVERSE if inverse else ocio.TRANSFORM_DIR_FORWARD
+    interpolation = ocio.INTERP_BEST if tetrahedral else ocio.INTERP_LINEAR
+    with _for_ocio(path, read_bytes(path)) as name:
+        if path.suffix.lower() in _CDL_FORMATS:
+            transform = _chosen(path, _corrections(path, version), id)
+        else:
+            transform = ocio.FileTransform(name, interpolation=interpolation)
+        return steps_of(f"lut {path.name}", bare_config().getProcessor(transform, direction))
+
+
+def read_grade(path: Path, id: str | None) -> Grade:
+    cdl = _chosen(path, _corrections(path.absolute(), _version(path)), id)
+    return Grade(tuple(cdl.getSlope()), tuple(cdl.getOffset()), tuple(cdl.getPower()), cdl.getSat())
+
+
+@lru_cache(32)
+def _corrections(path: Path, version: tuple[int, int]) -> list[Any]:
+    with _for_ocio(path, read_bytes(path)) as name:
+        return list(ocio.CDLTransform.CreateGroupFromFile(name))
+
+
+def _chosen(path: Path, corrections: list[Any], id: str | None) -> Any:
+    """A correction without an ID goes by its index, from 0."""
+    by_id = {cdl.getID() or str(index): cdl for index, cdl in enumerate(corrections)}
+    if id is None and len(corrections) == 1:
+        return corrections[0]
+    if id not in by_id:
+        problem = f"has no correction {id!r}" if id else "holds several corrections"
+        raise JobError(f"{path} {problem}; set id to one of {', '.join(by_id)}")
+    return by_id[id]

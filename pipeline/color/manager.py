@@ -1,0 +1,198 @@
+"""A job's config: its spaces by name, and the conversions, looks and views between them."""
+
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import Any, Literal
+
+import PyOpenColorIO as ocio
+
+from ..errors import JobError, suggestion
+from ..graph import Convert, Step
+from ..job.values import plain
+from .curves import around, linear_steps
+from .processors import evaluate, ocio_errors, steps_of
+from .space import LINEAR, RAW, Space, Tag
+from .standards import NAMED, PRIMARIES, REC709, XYZ, Primaries, Standard
+
+# By its full name, so that results do not change with the library's default.
+DEFAULT_CONFIG = "ocio://studio-config-v4.0.0_aces-v2.0_ocio-v2.5"
+
+
+@cache
+def _default_config() -> Any:
+    return ocio.Config.CreateFromFile(DEFAULT_CONFIG)
+
+
+def _find(config: Any, name: str, kind: Literal["config", "default config"]) -> Space | None:
+    found = config.getColorSpace(name)
+    if found is None or found.isData():
+        return found and RAW
+    # Configs older than the attribute have the ID as an alias, or as the name of its equal.
+    twin = _default_config().getColorSpace(found.getName())
+    aliases = (alias for alias in found.getAliases() if alias.endswith(("_scene", "_display")))
+    interop = found.getInteropID() or next(aliases, "") or (twin.getInteropID() if twin else "")
+    encoding = found.getEncoding() or (twin.getEncoding() if twin else "")
+    return Space(found.getName(), kind, Standard.from_interop(interop), interop, encoding)
+
+
+class Colors:
+    def __init__(self, uri: str | None, notify: Callable[[str], None]) -> None:
+        self.chosen = uri is not None
+        self._notify = notify
+        if uri is None:
+            self.config = _default_config()
+        else:
+            ocio.ClearAllCaches()
+            with ocio_errors(f"cannot load the config {uri}"):
+                self.config = ocio.Config.CreateFromFile(uri)
+        self.convert = cache(self._convert)
+        self.convert_color = lru_cache(4096)(self._convert_color)
+        self.view = cache(self._view)
+        self.look = cache(self._look)
+
+    def space(self, name: str, working: Space | None) -> Space:
+        if found := _find(self.config, name, "config"):
+            return found
+        others = {
+            key: Space.of(standard) for key, standard in NAMED.items() if plain(key) == plain(name)
+        }
+        others |= {"raw": RAW} | ({"working": working} if working else {})
+        for key, space in others.items():
+            if plain(key) == plain(name):
+                return space
+        known = [*self.config.getColorSpaceNames(), *self.config.getRoleNames(), *NAMED, *others]
+        raise JobError(f"unknown colour space {name!r}: {suggestion(name, known)}")
+
+    def tagged(self, tag: Tag) -> Space | None:
+        if isinstance(tag.value, bytes):
+            return Space("its ICC profile", "profile", profile=tag.value)
+        if isinstance(tag.value, Standard):
+            return Space.of(tag.value)
+        standard = Standard.from_interop(tag.value)
+        return (
+            _find(self.config, tag.value, "config")
+            or (Space.of(standard) if standard else None)
+            or _find(_default_config(), tag.value, "default config")
+        )
+
+    def default_working(self) -> Space:
+        return (self.chosen and _find(self.config, "scene_linear", "config")) or LINEAR
+
+    def is_scene_linear(self, space: Space) -> bool:
+        if space.encoding or space.kind != "config":
+            return space.encoding == "scene-linear"
+        return bool(self.config.isColorSpaceLinear(space.name, ocio.REFERENCE_SPACE_SCENE))
+
+    def is_log(self, space: Space) -> bool:
+        return space.encoding == "log" if space.encoding else "log" in space.name.lower()
+
+    def _convert(self, source: Space, to: Space) -> tuple[Step, ...]:
+        if source == to or RAW in (source, to):
+            return ()
+        label = f"{source.name} to {to.name}"
+        with ocio_errors(f"cannot convert {label}"):
+            if source.kind == to.kind == "config":
+                steps = steps_of(label, self.config.getProcessor(source.name, to.name))
+            elif source.standard and source.standard == to.standard:
+                return ()
+            else:
+                steps = self._linear_steps(source, True) + self._linear_steps(to, False)
+        return (Convert(label, source, to, steps),)
+
+    def _convert_color(self, rgb: tuple[float, ...], source: Space, to: Space) -> tuple[float, ...]:
+        return evaluate(self.convert(source, to), rgb)
+
+    def _linear_steps(self, space: Space, decode: bool) -> tuple[Step, ...]:
+        """From `space` to linear Rec.709 if `decode`, else back."""
+        if space.kind in ("standard", "profile"):
+            return linear_steps(space, decode)
+        config = self.config if space.kind == "config" else _default_config()
+        bridge, primaries = self._bridge(config, space.name)
+        ends = (space.name, bridge) if decode else (bridge, space.name)
+        label = f"{'decode' if decode else 'encode'} {space.name}"
+        return around(steps_of(label, config.getProcessor(*ends)), primaries, decode)
+
+    def _bridge(self, config: Any, name: str) -> tuple[str, Primaries]:
+        """A linear space of the config whose primaries are known, reached with no tone mapping."""
+        on_display = (
+            config.getColorSpace(name).getReferenceSpaceType() == ocio.REFERENCE_SPACE_DISPLAY
+        )
+        if on_display and config.hasRole("cie_xyz_d65_interchange"):
+            return "cie_xyz_d65_interchange", XYZ
+        if config.hasRole("aces_interchange"):
+            return "aces_interchange", PRIMARIES["ap0"]
+        try:
+            bridge, twin = ocio.Config.IdentifyInterchangeSpace(
+                config, name, _default_config(), "ACES2065-1"
+            )
+            standard = Standard.from_interop(_default_config().getColorSpace(twin).getInteropID())
+            if standard:
+                return bridge, standard.primaries
+        except ocio.Exception:
+            pass
+        if not config.hasRole("scene_linear"):
+            raise JobError(
+                f"the config cannot relate {name} to sRGB and other standard spaces; give it an "
+                "aces_interchange role, or name only its own spaces"
+            )
+        self._notify(
+            "the config has no aces_interchange role, so its scene_linear space is assumed to "
+            "have Rec.709 primaries"
+        )
+        return "scene_linear", REC709
+
+    def _own(self, space: Space) -> Space:
+        """A space of the config that looks and views can start from."""
+        if space.kind == "config":
+            return space
+        for role in ("aces_interchange", "scene_linear"):
+            if found := _find(self.config, role, "config"):
+                return found
+        raise JobError(
+            "the config has no scene_linear role; set color.working to one of its spaces"
+        )
+
+    def _look(self, name: str, space: Space, inverse: bool) -> tuple[Step, ...]:
+        known = list(self.config.getLookNames())
+        for part in name.replace("|", ",").split(","):
+            if part.strip("+- ") and self.config.getLook(part.strip("+- ")) is None:
+                hint = suggestion(part, known) if known else "the config has none"
+                raise JobError(f"unknown look {part!r}: {hint}")
+        own = self._own(space)
+        transform = ocio.LookTransform(own.name, own.name, name, direction=_direction(inverse))
+        with ocio_errors(f"cannot apply the look {name}"):
+            steps = steps_of(f"look {name}", self.config.getProcessor(transform))
+        return self.convert(space, own) + steps + self.convert(own, space)
+
+    def _view(
+        self, display: str | None, view: str | None, scene: Space, inverse: bool
+    ) -> tuple[tuple[Step, ...], Space]:
+        """The steps from `scene` to the display, or back; and the display's space."""
+        config, own = self.config, self._own(scene)
+        display = _named("display", display or config.getDefaultDisplay(), config.getDisplaysAll())
+        kinds = (ocio.VIEW_DISPLAY_DEFINED, ocio.VIEW_SHARED)
+        views = [name for kind in kinds for name in config.getViews(kind, display)]
+        view = _named(f"view of {display}", view or config.getDefaultView(display), views)
+        name = config.getDisplayViewColorSpaceName(display, view)
+        shown = self.space(display if name == "<USE_DISPLAY_NAME>" else name, None)
+        transform = ocio.DisplayViewTransform(
+            own.name, display, view, direction=_direction(inverse)
+        )
+        with ocio_errors(f"cannot apply the view {view}"):
+            steps = steps_of(f"{'inverse ' * inverse}view {view}", config.getProcessor(transform))
+        if shown == RAW:
+            return steps, shown
+        if inverse:
+            return steps + self.convert(own, scene), shown
+        return self.convert(scene, own) + steps, shown
+
+
+def _direction(inverse: bool) -> Any:
+    return ocio.TRANSFORM_DIR_INVERSE if inverse else ocio.TRANSFORM_DIR_FORWARD
+
+
+def _named(what: str, name: str, choices: Any) -> str:
+    known = {str(choice).lower(): str(choice) for choice in choices}
+    if name.lower() not in known:
+        raise JobError(f"unknown {what}, {name!r}: {suggestion(name, known.values())}")
+    return known[name.lower()]

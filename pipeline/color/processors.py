@@ -1,0 +1,100 @@
+"""Turns an OpenColorIO processor into steps of a kernel."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+import PyOpenColorIO as ocio
+import xxhash
+
+from ...shaders.compiler.program import Source
+from ..errors import JobError
+from ..graph import Affine, Apply, Convert, Shade, Step, call, ints
+from ..nodes import affine
+
+# Nothing that approximates, or that drops a clamp.
+_FLAGS = ocio.OptimizationFlags(
+    int(ocio.OPTIMIZATION_COMP_MATRIX) | int(ocio.OPTIMIZATION_NO_DYNAMIC_PROPERTIES)
+)
+
+
+@contextmanager
+def ocio_errors(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except (ocio.Exception, ocio.ExceptionMissingFile, UnicodeDecodeError) as error:
+        raise JobError(f"{doing}: {' '.join(str(error).split())}") from None
+
+
+@cache
+def bare_config() -> Any:
+    config = ocio.Config.CreateRaw()
+    # It would find a file's processor by the file's name, even after the file has changed.
+    config.setProcessorCacheFlags(ocio.PROCESSOR_CACHE_OFF)
+    return config
+
+
+def steps_of(label: str, processor: Any) -> tuple[Step, ...]:
+    """The matrices at either end become steps of their own, which fold with their neighbours."""
+    transforms = list(processor.createGroupTransform())
+    matrices = [_as_affine(label, transform) for transform in transforms]
+    shaded = [i for i, matrix in enumerate(matrices) if matrix is None]
+    if not shaded:
+        return tuple(filter(None, matrices))
+    first, end = shaded[0], shaded[-1] + 1
+    middle = bare_config().getProcessor(ocio.GroupTransform(transforms[first:end]))
+    return tuple(filter(None, (*matrices[:first], _shade(label, middle), *matrices[end:])))
+
+
+def _as_affine(label: str, transform: Any) -> Affine | None:
+    if not isinstance(transform, ocio.MatrixTransform):
+        return None
+    matrix = np.eye(5)
+    matrix[:4, :4], matrix[:4, 4] = np.reshape(transform.getMatrix(), (4, 4)), transform.getOffset()
+    if transform.getDirection() == ocio.TRANSFORM_DIR_INVERSE:
+        matrix = np.linalg.inv(matrix)
+    if matrix[:3, 3].any() or not np.array_equal(matrix[3], np.eye(5)[3]):
+        return None
+    return affine(label, matrix[:3, [0, 1, 2, 4]])
+
+
+def _shade(label: str, processor: Any) -> Shade:
+    shader = ocio.GpuShaderDesc.CreateShaderDesc(language=ocio.GPU_LANGUAGE_GLSL_4_0)
+    processor.getOptimizedGPUProcessor(_FLAGS).extractGpuShaderInfo(shader)
+    samplers = [
+        _sampler(t, (t.width, t.height, 1), 1 if t.dimensions == shader.TEXTURE_1D else 2)
+        for t in shader.getTextures()
+    ] + [_sampler(t, (t.edgeLen,) * 3, 3) for t in shader.get3DTextures()]
+    # The name leaves the label out, so that LUTs of one size share a kernel.
+    text = shader.getShaderText()
+    source = Source("glsl", f"OpenColorIO {xxhash.xxh3_64_hexdigest(text.encode())}", text)
+    apply = Apply("OCIOMain", (), source, imports=tuple(samplers))
+    return Shade(label, apply, partial(_apply_on_host, processor))
+
+
+def _sampler(texture: Any, size: tuple[int, int, int], dimensions: int) -> tuple[str, Apply]:
+    texels = np.array(texture.getValues(), np.float32)
+    channels = texels.size // int(np.prod(size))
+    interpolated = texture.interpolation != ocio.INTERP_NEAREST
+    argument = call("Texture", texels, ints(*size), channels, interpolated)
+    return texture.samplerName, call(f"texture{dimensions}d", argument)
+
+
+def _apply_on_host(processor: Any, rgba: np.ndarray) -> None:
+    processor.getOptimizedCPUProcessor(ocio.OPTIMIZATION_NONE).applyRGBA(rgba)
+
+
+def evaluate(steps: Sequence[Step], rgb: Sequence[float]) -> tuple[float, ...]:
+    """A conversion's steps on one colour, on the host."""
+    for step in steps:
+        if isinstance(step, Convert):
+            rgb = evaluate(step.steps, rgb)
+        elif isinstance(step, Affine):
+            rgb = (np.array(step.rows) @ (*rgb, 1.0)).tolist()
+        else:
+            assert isinstance(step, Shade) and step.on_host
+            step.on_host(pixel := np.array((*rgb, 1.0), np.float32))
+            rgb = pixel[:3].tolist()
+    return tuple(rgb)

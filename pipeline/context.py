@@ -1,0 +1,81 @@
+"""What a fill or an op may ask about its surroundings."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .color.manager import Colors
+from .color.space import SRGB, Space
+from .errors import JobError
+from .graph import Edge, Step
+from .images.library import Images
+from .job.clock import Clock
+from .job.values import Color, Length, Point
+from .limits import MAX_SIDE, checked_size
+from .nodes import colored, half_up
+from .picture import Picture
+from .region import X, Y
+
+
+@dataclass(frozen=True)
+class Context:
+    colors: Colors
+    working: Space
+    images: Images
+    clock: Clock
+    frame: int
+    # A notice is shown to the user; an assumption only in the plan and the report.
+    notify: Callable[[str], None]
+    assume: Callable[[str], object]
+    # In device pixels: what percentages refer to.
+    size: tuple[int, int] = (1, 1)
+    scale: float = 1.0
+    pixels_per_metre: tuple[float, float] | None = None
+    wrap: tuple[bool, bool] = (False, False)
+
+    def length(self, length: Length, axis: int | None = None) -> float:
+        """In device pixels. With no axis, a percentage is of the shorter side."""
+        axis = int(self.size[Y] < self.size[X]) if axis is None else axis
+        if length.metres and not self.pixels_per_metre:
+            raise JobError("a length in mm, cm, m, in or ft needs a viewport with `physical`")
+        density = self.pixels_per_metre[axis] if self.pixels_per_metre else 0.0
+        pixels = length.pixels * self.scale + length.percent * self.size[axis] / 100
+        pixels += length.metres * density
+        if abs(pixels) > 16 * MAX_SIDE:
+            raise JobError(f"a length may be at most {16 * MAX_SIDE} pixels, not {pixels:g}")
+        return pixels
+
+    def point(self, point: Point) -> tuple[float, float]:
+        return self.length(point[X], X), self.length(point[Y], Y)
+
+    def whole_size(self, size: Point) -> tuple[int, int]:
+        return checked_size(*map(half_up, self.point(size)))
+
+    def edges(self, edge: str | None) -> tuple[Edge, Edge]:
+        x, y = (Edge[(edge or ("wrap" if wraps else "clamp")).upper()] for wraps in self.wrap)
+        return x, y
+
+    def space(self, name: str) -> Space:
+        return self.colors.space(name, self.working)
+
+    def color(self, color: Color, space: Space) -> tuple[float, ...]:
+        """With straight alpha. Keyframes are blended premultiplied, in the working space."""
+        parts = [(weight, swatch) for weight, swatch in color.parts if weight]
+        middle = space if len(parts) == 1 else self.working
+        colors = [
+            (*self.colors.convert_color(s.rgba[:3], SRGB if s.is_srgb else self.working, middle), 1)
+            for _, s in parts
+        ]
+        if len(parts) == 1:
+            return (*colors[0][:3], parts[0][1].rgba[3])
+        *total, alpha = (np.array([w * s.rgba[3] for w, s in parts]) @ colors).tolist()
+        rgb = tuple(channel / (alpha or 1) for channel in total)
+        return (*self.colors.convert_color(rgb, middle, space), min(max(alpha, 0.0), 1.0))
+
+    def converted(self, picture: Picture, space: Space) -> Picture:
+        return graded(picture, self.colors.convert(picture.space, space), space)
+
+
+def graded(picture: Picture, steps: Sequence[Step], space: Space | None = None) -> Picture:
+    return picture.but(colored(picture.node, steps), space=space or picture.space)

@@ -1,0 +1,163 @@
+"""Turns a viewport's picture into what one output writes: pixels to pack, a header, and paths."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ..shaders.compiler.ir import Layout
+from .color.space import SRGB, Space
+from .context import Context
+from .dither import thresholds
+from .errors import located, suggestion
+from .graph import PIXEL, Argument, Formula, Node, call, floats, ints
+from .images.formats import FileFormat, file_format, is_tagged
+from .images.header import Header
+from .job.schema import Output, Viewport
+from .job.values import plain
+from .layers import run_ops
+from .limits import MAX_PANELS
+from .nodes import derived, framed
+from .picture import Picture
+from .region import Region
+
+_ELEMENTS = {8: "uint8", "half": "float16", "float": "float32"}
+
+
+@dataclass(frozen=True)
+class Panel:
+    path: Path
+    header: Header
+    region: Region
+    col: int = 0
+    row: int = 0
+
+
+@dataclass(frozen=True)
+class Delivery:
+    output: Output
+    # Holds the numbers to store: codes for an integer file.
+    node: Node
+    panels: tuple[Panel, ...]
+
+    @property
+    def layout(self) -> Layout:
+        return self.panels[0].header.layout
+
+
+def deliver(
+    output: Output, viewport: Viewport | None, picture: Picture, context: Context, float_input: bool
+) -> Delivery:
+    extension = output.path.at(0, col=0, row=0).suffix.lower().removeprefix(".")
+    with located(output.where.child("path")):
+        format = file_format(extension)
+    depth = output.depth or ("float" if float_input and extension == "exr" else format.depths[0])
+    if depth not in format.depths:
+        raise output.error("depth", f".{extension} takes {' or '.join(map(repr, format.depths))}")
+    if output.channels == "rgba" and not format.alpha:
+        raise output.error("channels", f".{extension} cannot hold alpha")
+    picture = run_ops(output.ops, picture, context, follow=True)
+    alpha = output.channels == "rgba" or (
+        output.channels == "all" and format.alpha and picture.has_alpha
+    )
+    space = _space(
+        output, viewport, picture, context, isinstance(depth, int) and extension != "npy"
+    )
+    if not is_tagged(extension, space):
+        context.notify(
+            f"{output.path} is in {space.name}, which .{extension} cannot tell other programs"
+        )
+    node = picture.node
+    if extension != "exr" or output.split:
+        node = framed(node, picture.display)
+    if not alpha and not node.opaque:
+        node = derived(node, "over black", "opaque", opaque=True)
+    with located(output.where.child("space")):
+        node = context.converted(picture.but(node), space).node
+    header = Header(
+        extension,
+        node.window,
+        picture.display,
+        Layout(_ELEMENTS.get(depth, "uint16"), 3 + alpha),
+        depth if isinstance(depth, int) else 16 * (1 + (depth == "float")),
+        space,
+        _compression(output, format),
+        picture.pixel_aspect,
+        picture.pixels_per_metre,
+        picture.metadata,
+        output.layout == "nchw",
+    )
+    return Delivery(output, _packed(node, header, output), _panels(output, header))
+
+
+def _space(
+    output: Output, viewport: Viewport | None, picture: Picture, context: Context, integers: bool
+) -> Space:
+    if output.space is None and picture.space_chosen:
+        return picture.space
+    for table in (output, viewport):
+        if table and table.space is not None:
+            with located(table.where.child("space")):
+                return context.space(table.space)
+    if not integers:
+        return context.working
+    # A config may have its own idea of sRGB.
+    return context.space(SRGB.name)
+
+
+def _compression(output: Output, format: FileFormat) -> str | None:
+    if output.compression is None or not format.compressions:
+        if output.compression is not None:
+            raise output.error("compression", "this format has no choice of compression")
+        return next(iter(format.compressions), None)
+    name, colon, level = output.compression.partition(":")
+    takes_level = plain(name) in ("zip", "zips", "dwaa", "dwab", "jpeg")
+    if plain(name) not in format.compressions:
+        raise output.error(
+            "compression", f"{name!r} is not known: {suggestion(name, format.compressions)}"
+        )
+    if colon and not (takes_level and re.fullmatch(r"\d{1,4}", level)):
+        raise output.error(
+            "compression", 'only zip, zips, dwaa, dwab and jpeg take a level, as "dwaa:45"'
+        )
+    return plain(name) + colon + level
+
+
+def _packed(node: Node, header: Header, output: Output) -> Node:
+    element = header.layout.element
+    if element.startswith("float"):
+        label = "pack half" if element == "float16" else "pack float"
+        function = "limit_to_half" if element == "float16" else "unchanged"
+        return derived(node, label, function, opaque=node.opaque)
+    threshold: Argument = floats(0.5)
+    if output.dither:
+        table = thresholds("ordered" if output.dither == "ordered" else "blue-noise")
+        threshold = call("dither_threshold", PIXEL, table, ints(len(table)))
+    # Formats with 10 or 12 bits take their codes from the top of 16.
+    top, stored = 2**header.bits - 1, 256**header.layout.element_bytes - 1
+    straight = node if header.extension == "npy" else call("unpremultiply", node)
+    apply = call("quantize", straight, threshold, float(top), stored / top)
+    return Formula(
+        node.window, False, f"{'dither, ' * bool(output.dither)}pack {header.bits}-bit", apply
+    )
+
+
+def _panels(output: Output, header: Header) -> tuple[Panel, ...]:
+    window, pattern = header.window, output.path
+    if not output.split:
+        if pattern.uses("col") or pattern.uses("row"):
+            raise output.error("path", "{col} and {row} need split = [width, height]")
+        return (Panel(pattern.path, header, window),)
+    width, height = output.split
+    xs, ys = range(window.x0, window.x1, width), range(window.y0, window.y1, height)
+    if len(xs) * len(ys) > MAX_PANELS:
+        raise output.error(
+            "split", f"this gives {len(xs) * len(ys)} panels; the limit is {MAX_PANELS}"
+        )
+    panels = []
+    for row, y in enumerate(ys):
+        for col, x in enumerate(xs):
+            region = Region.of_size(width, height, x, y) & window
+            box = Region.of_size(*region.size)
+            path = pattern.at(pattern.frame, col=col, row=row)
+            panels.append(Panel(path, replace(header, window=box, display=box), region, col, row))
+    return tuple(panels)

@@ -1,0 +1,1 @@
+"""What a layer starts from, one fill a file."""

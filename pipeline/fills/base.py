@@ -1,0 +1,18 @@
+"""What every fill has."""
+
+from abc import abstractmethod
+
+from ..context import Context
+from ..graph import Node
+from ..job.values import Table
+from ..picture import Picture
+
+
+class Fill(Table, frozen=True):
+    @abstractmethod
+    def make(self, size: tuple[int, int] | None, context: Context) -> Picture:
+        """The picture in the working space. `size` is the layer's, if it states one."""
+
+
+def picture_of(node: Node, context: Context) -> Picture:
+    return Picture(node, node.window, context.working, has_alpha=not node.opaque)

@@ -1,0 +1,109 @@
+from pathlib import Path
+from typing import Literal
+
+from ..color.manager import Colors
+from ..color.space import SRGB, Space
+from ..context import Context
+from ..errors import located
+from ..graph import Edge
+from ..images.library import Images
+from ..images.reader import ImageFile
+from ..job.variables import Pattern
+from ..limits import checked_size
+from ..nodes import derived, flat, half_up, reread
+from ..picture import Picture
+from ..region import Region
+from ..scaling import Fit, boxed, fitted, resized
+from ..turning import upright
+from .base import Fill
+
+
+class Image(Fill, frozen=True):
+    """A file, or a sequence of them."""
+
+    path: Pattern
+    space: str | None = None
+    part: int | str = 0
+    channels: str | tuple[str, ...] | None = None
+    fit: Fit | None = None
+    repeat: bool = False
+    missing: Literal["error", "hold", "black", "skip"] = "error"
+    nonfinite: Literal["keep", "zero", "error"] = "keep"
+
+    def __post_init__(self) -> None:
+        if self.repeat and self.fit:
+            raise self.error("fit", "an image either repeats or is fitted; drop one of the keys")
+
+    def stand_in(self, frame: int) -> Path:
+        """The frame's own file; or, if `missing` allows, the one that stands in for it."""
+        path = self.path.at(frame)
+        if path.exists() or self.missing == "error" or not self.path.uses("frame"):
+            return path
+        on_disk = self.path.frames_on_disk()
+        earlier = [other for other in on_disk if other < frame]
+        if not (earlier or (on_disk and self.missing != "hold")):
+            raise self.error("path", f"{path} does not exist, and no frame can stand in for it")
+        return self.path.at(earlier[-1] if earlier else on_disk[0])
+
+    def file(self, images: Images) -> ImageFile:
+        with located(self.where.child("path")):
+            return images.file(self.stand_in(self.path.frame), self.part, self.channels)
+
+    def known_space(self, file: ImageFile, colors: Colors, working: Space | None) -> Space | None:
+        """The space that the job states, or else the file's tags."""
+        if self.space is not None:
+            if working is None and self.space.lower() == "working":
+                return None
+            with located(self.where.child("space")):
+                return colors.space(self.space, working)
+        return next(filter(None, map(colors.tagged, file.tags)), None)
+
+    def make(self, size: tuple[int, int] | None, context: Context) -> Picture:
+        return self._sized(self.read(context), size, context)
+
+    def read(self, context: Context) -> Picture:
+        """At the file's own size."""
+        file = self.file(context.images)
+        node = context.images.node(file, self.nonfinite == "error")
+        if self.nonfinite == "zero":
+            node = derived(node, "zero non-finite", "zero_nonfinite", opaque=node.opaque)
+        space, metadata = self._space(file, context), file.metadata
+        if file.path != self.path.path and self.missing == "black":
+            node, space, metadata = flat(node.window, (0, 0, 0, 1), True), context.working, {}
+        picture = Picture(node, file.display, space, has_alpha=file.format.alpha > 0)
+        picture = picture.but(pixel_aspect=file.pixel_aspect, metadata=metadata)
+        with located(self.where.child("path")):
+            return context.converted(upright(picture, file.orientation), context.working)
+
+    def _space(self, file: ImageFile, context: Context) -> Space:
+        if known := self.known_space(file, context.colors, context.working):
+            return known
+        space = context.working if file.is_float else SRGB
+        unknown = [f"{tag.source} {tag.value}" for tag in file.tags if tag.value != "unknown"]
+        finding = f"has a colour tag that is not known ({unknown[0]})" if unknown else "is untagged"
+        # These formats mostly hold log or linear values.
+        doubtful = unknown or file.format_name in ("dpx", "cineon")
+        (context.notify if doubtful else context.assume)(
+            f"{self.path} {finding}, so it is read as {space.name}; set space if that is wrong"
+        )
+        return space
+
+    def _sized(self, picture: Picture, size: tuple[int, int] | None, context: Context) -> Picture:
+        edges = (Edge.WRAP, Edge.WRAP) if self.repeat else (Edge.CLAMP, Edge.CLAMP)
+        if self.fit or (size and not self.repeat):
+            box = size or context.size
+            picture = fitted(picture, box, self.fit or "stretch", "auto", edges)
+            if self.fit not in ("contain", "letterbox"):
+                return picture
+            bars = (
+                flat(Region.of_size(*box), (0, 0, 0, 1), True) if self.fit == "letterbox" else None
+            )
+            return boxed(picture, box, bars)
+        if context.scale != 1:
+            own = (max(1, half_up(side * context.scale)) for side in picture.display.size)
+            picture = resized(picture, checked_size(*own), "auto", edges)
+        if not self.repeat:
+            return picture
+        tile = boxed(picture, picture.display.size).node
+        box_region = Region.of_size(*size or context.size)
+        return picture.but(reread(tile, box_region, Edge.WRAP), display=box_region)

@@ -1,0 +1,17 @@
+"""Every fill, by its name in a job."""
+
+from .base import Fill
+from .gradient import Gradient
+from .image import Image
+from .noise import Noise
+from .shader import Shader
+from .solid import Nothing, Solid
+
+FILLS: dict[str, type[Fill]] = {
+    "none": Nothing,
+    "solid": Solid,
+    "gradient": Gradient,
+    "noise": Noise,
+    "image": Image,
+    "shader": Shader,
+}

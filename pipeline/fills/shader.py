@@ -1,0 +1,20 @@
+from ..context import Context
+from ..graph import Formula, call
+from ..job.variables import Pattern
+from ..picture import Picture
+from ..region import Region
+from ..user_shader import Param, call_main
+from .base import Fill, picture_of
+
+
+class Shader(Fill, frozen=True):
+    """A user's WGSL function, called for each pixel."""
+
+    path: Pattern
+    params: dict[str, Param] = {}
+
+    def make(self, size: tuple[int, int] | None, context: Context) -> Picture:
+        box = Region.of_size(*size or context.size)
+        main = call_main(self.path, self.params, box, context.working, context, {})
+        label = f"shader {self.path.path.name}"
+        return picture_of(Formula(box, False, label, call("premultiply", main)), context)

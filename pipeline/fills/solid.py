@@ -1,0 +1,23 @@
+from ..context import Context
+from ..job.values import BLACK, CLEAR, Color
+from ..nodes import flat
+from ..picture import Picture
+from ..region import Region
+from .base import Fill, picture_of
+
+
+class Solid(Fill, frozen=True):
+    """One colour."""
+
+    color: Color = BLACK
+
+    def make(self, size: tuple[int, int] | None, context: Context) -> Picture:
+        color = context.color(self.color, context.working)
+        box = Region.of_size(*size or context.size)
+        return picture_of(flat(box, color, self.color.opaque), context)
+
+
+class Nothing(Solid, frozen=True):
+    """Transparent: a place for ops such as `text`."""
+
+    color: Color = CLEAR

@@ -1,0 +1,83 @@
+"""Writes EXR, and the other formats of OpenImageIO."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import OpenImageIO as oiio
+
+from ..color.standards import NAMED
+from .header import Header
+from .tags import INTEROP_KEY
+
+_TYPES = {"float16": "half", "float32": "float"}
+
+
+def _spec(header: Header) -> Any:
+    layout, space = header.layout, header.space
+    spec = oiio.ImageSpec(
+        *header.window.size, layout.channels, _TYPES.get(layout.element, layout.element)
+    )
+    # Else the time of writing is stamped in, and no two runs give the same bytes.
+    spec["DateTime"] = ""
+    if header.extension == "exr":
+        spec.x, spec.y = header.window.corner
+        spec.full_x, spec.full_y = header.display.corner
+        spec.full_width, spec.full_height = header.display.size
+        for name, (type, value) in header.metadata.items():
+            spec.attribute(name, type, value)
+        if space.kind != "raw":
+            spec[INTEROP_KEY] = space.interop or ("unknown" if space.standard else space.name)
+        if space.standard and space.standard.curve == 1.0:
+            spec.attribute("chromaticities", "float[8]", space.standard.primaries)
+    else:
+        spec["oiio:BitsPerSample"] = header.bits
+        spec["oiio:UnassociatedAlpha"] = int(layout.element not in _TYPES)
+        if space.standard == NAMED["srgb"]:
+            spec["oiio:ColorSpace"] = "srgb_rec709_scene"
+    if header.compression:
+        spec["compression"] = header.compression
+    spec["PixelAspectRatio"] = header.pixel_aspect
+    if header.pixels_per_metre:
+        spec["XResolution"], spec["YResolution"] = (d * 0.0254 for d in header.pixels_per_metre)
+        spec["ResolutionUnit"] = "in"
+    return spec
+
+
+class GeneralWriter:
+    def __init__(self, path: Path, header: Header) -> None:
+        self._path, self._spec = path, _spec(header)
+        self._next = self._spec.y
+        self._file = oiio.ImageOutput.create(f"x.{header.extension}")
+        self._check(self._file.open(str(path), self._spec))
+
+    def _check(self, succeeded: bool) -> None:
+        if (message := self._file.geterror()) or not succeeded:
+            self._fail(message)
+
+    def _fail(self, message: str) -> None:
+        # The library seldom names the cause. If it is the disk, a write of our own will.
+        with self._path.open("ab") as file:
+            file.write(bytes(1 << 16))
+        raise OSError(message.strip().partition("\n")[0] or "the file is not whole")
+
+    def write(self, rows: np.ndarray) -> None:
+        first, self._next = self._next, self._next + len(rows)
+        self._check(self._file.write_scanlines(first, self._next, 0, np.ascontiguousarray(rows)))
+
+    def finish(self) -> None:
+        """A write that is lost in the last buffer is reported as a success, so this reads it back."""
+        self._check(self._file.close())
+        file = oiio.ImageInput.open(os.fspath(self._path))
+        if file is None:
+            self._fail(oiio.geterror())
+        last = file.read_scanline(self._next - 1)
+        message = file.geterror()
+        file.close()
+        if message or last is None:
+            self._fail(message)
+
+    def close(self) -> None:
+        self._file.close()
+        self._file.geterror()

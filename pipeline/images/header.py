@@ -1,0 +1,38 @@
+"""What an output file will hold, and what writes it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from ...shaders.compiler.ir import Layout
+from ..color.space import Space
+from ..region import Region
+
+
+@dataclass(frozen=True)
+class Header:
+    extension: str
+    window: Region
+    display: Region
+    layout: Layout
+    bits: int
+    space: Space
+    compression: str | None
+    pixel_aspect: float
+    pixels_per_metre: tuple[float, float] | None
+    metadata: Mapping[str, tuple[Any, Any]]
+    channels_first: bool
+
+
+class Writer(Protocol):
+    """Failures are raised as OSError."""
+
+    def write(self, rows: np.ndarray) -> None:
+        """The next rows, as (rows, width, channels). The writer may keep the array."""
+
+    def finish(self) -> None:
+        """Returns only if the file is whole."""
+
+    def close(self) -> None: ...

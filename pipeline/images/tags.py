@@ -1,0 +1,72 @@
+"""Finds what a file says of its colour space, most telling tag first."""
+
+import struct
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ..color.space import Tag
+from ..color.standards import NAMED, REC709, Standard
+
+_PNG_SIGNATURE_BYTES = 8
+_MAX_PROFILE_BYTES = 1 << 24
+# Carries the space of a PNG that none of PNG's own chunks can describe.
+INTEROP_KEY = "colorInteropID"
+
+
+def find_tags(path: Path, format: str, spec: Any) -> Iterator[Tag]:
+    if format == "png":
+        yield from _png_tags(path, spec)
+        return
+    if interop := spec.get_string_attribute(INTEROP_KEY):
+        yield Tag(INTEROP_KEY, interop)
+    if chromaticities := spec.getattribute("chromaticities"):
+        yield Tag("chromaticities", Standard.measured(tuple(chromaticities), 1.0))
+    elif spec.get_int_attribute("acesImageContainerFlag"):
+        yield Tag("acesImageContainerFlag", "lin_ap0_scene")
+    if (profile := spec.getattribute("ICCProfile")) is not None:
+        yield _profile_tag(bytes(profile), spec)
+
+
+def _profile_tag(profile: bytes, spec: Any) -> Tag:
+    # The many sRGB profiles differ from the curve itself only by their rounding.
+    description = spec.get_string_attribute("ICCProfile:profile_description").lower()
+    is_srgb = "srgb" in description and "linear" not in description and "g10" not in description
+    return Tag("ICC profile", NAMED["srgb"] if is_srgb else profile)
+
+
+def _png_tags(path: Path, spec: Any) -> Iterator[Tag]:
+    """OpenImageIO reports an untagged PNG as sRGB and drops cHRM, so this reads the chunks."""
+    chunks = _png_chunks(path)
+    if len(codes := chunks.get(b"cICP", b"")) == 4:
+        standard = Standard.from_cicp(codes[0], codes[1]) if codes[3] else None
+        yield Tag("cICP", standard or f"codes {tuple(codes)}")
+    if b"iCCP" in chunks:
+        packed = chunks[b"iCCP"].partition(b"\0")[2][1:]
+        yield _profile_tag(zlib.decompressobj().decompress(packed, _MAX_PROFILE_BYTES), spec)
+    if b"sRGB" in chunks:
+        yield Tag("sRGB chunk", NAMED["srgb"])
+    gamma = int.from_bytes(chunks.get(b"gAMA", b""))
+    points = chunks.get(b"cHRM", b"")
+    primaries = REC709
+    if len(points) == 32:
+        white_first = [number / 100000 for number in struct.unpack(">8i", points)]
+        primaries = (*white_first[2:], *white_first[:2])
+    if interop := spec.get_string_attribute(INTEROP_KEY):
+        yield Tag(INTEROP_KEY, interop)
+    if gamma or len(points) == 32:
+        curve = 100000 / gamma if gamma else "srgb"
+        yield Tag("gAMA" if gamma else "cHRM", Standard.measured(primaries, curve))
+
+
+def _png_chunks(path: Path) -> dict[bytes, bytes]:
+    chunks = {}
+    with path.open("rb") as file:
+        file.seek(_PNG_SIGNATURE_BYTES)
+        while len(head := file.read(8)) == 8 and head[4:] != b"IDAT":
+            size, end = int.from_bytes(head[:4]), file.tell()
+            if head[4:] in (b"cICP", b"iCCP", b"sRGB", b"gAMA", b"cHRM"):
+                chunks[head[4:]] = file.read(min(size, _MAX_PROFILE_BYTES))
+            file.seek(end + size + 4)
+    return chunks

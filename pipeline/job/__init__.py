@@ -1,0 +1,1 @@
+"""The job file: loading, variables, keyframes and the schema."""

@@ -1,0 +1,183 @@
+"""A job's tables. Fills and ops declare their own keys."""
+
+import re
+from fractions import Fraction
+from typing import Annotated, Any, Literal, NamedTuple
+
+from ..blending import Mode
+from ..errors import JobError, Problems, Where, located, suggestion
+from ..fills.base import Fill
+from ..fills.registry import FILLS
+from ..limits import MAX_OPS, MAX_SIDE
+from ..ops.base import Op
+from ..ops.registry import OPS
+from .clock import parse_frames
+from .decoder import Decoder, keys_of
+from .presets import built_in, with_preset
+from .source import Section
+from .values import Above, Fixed, Length, Point, Range, Size, Table, plain
+from .variables import Pattern
+
+
+def _kind(key: str, known: dict[str, Any], section: Section, decoder: Decoder) -> Any:
+    if key not in section:
+        raise JobError(f"{key} is required: choose from {', '.join(known)}")
+    return known[decoder.choice(list(known), section[key], section.place(key))]
+
+
+class Ops(tuple[Op, ...]):
+    @classmethod
+    def from_job(
+        cls, raw: Any, decoder: Decoder, where: Where, within: tuple[str, ...] = ()
+    ) -> "Ops":
+        ops: list[Op] = []
+        problems = Problems()
+        for i, item in enumerate(raw if isinstance(raw, list) else [raw]):
+            with problems.gathering(), located(place := where.child(i)):
+                item = decoder.value(Any, item, place) if isinstance(item, str) else item
+                if isinstance(item, str):
+                    ops += cls._preset(item, decoder, place, within)
+                else:
+                    kind = _kind("op", OPS, decoder.section(item, place), decoder)
+                    ops.append(decoder.table(kind, item, place, also=["op"]))
+            if len(ops) > MAX_OPS:
+                raise JobError(f"a list may hold at most {MAX_OPS} ops")
+        problems.raise_any()
+        return cls(ops)
+
+    @classmethod
+    def _preset(cls, name: str, decoder: Decoder, where: Where, within: tuple[str, ...]) -> "Ops":
+        if name in within:
+            raise JobError(f"the preset {name} contains itself")
+        lists = {key: look["ops"] for key, look in built_in("ops").items()} | dict(decoder.presets)
+        found = [key for key in lists if plain(key) == plain(name)]
+        if not found:
+            is_op = plain(name) in OPS
+            hint = f'for the op, write {{ op = "{name}" }}' if is_op else suggestion(name, lists)
+            raise JobError(f"there is no preset {name}: {hint}")
+        return cls.from_job(lists[found[-1]], decoder, where, (*within, name))
+
+
+class Mask(NamedTuple):
+    fill: Fill
+
+    @classmethod
+    def from_job(cls, raw: Any, decoder: Decoder, where: Where) -> "Mask":
+        section = with_preset("layer", decoder.section(raw, where), decoder)
+        kind = _kind("fill", FILLS, section, decoder)
+        return cls(decoder.table(kind, section, where, also=["fill", "preset"]))
+
+
+class Layer(Table, frozen=True):
+    fill: Fill
+    name: str = ""
+    ops: Ops = Ops()
+    at: Point | None = None
+    size: Annotated[Point, Fixed] | None = None
+    radius: Length = Length()
+    opacity: Annotated[float, Range(0, 1)] = 1.0
+    mask: Mask | None = None
+    priority: float = 0.0
+    blend: Mode = "normal"
+    blend_space: str = "working"
+
+    @classmethod
+    def from_job(cls, raw: Any, decoder: Decoder, where: Where) -> "Layer":
+        """The fill's keys stand among the layer's own."""
+        section = with_preset("layer", raw, decoder)
+        kind = _kind("fill", FILLS, section, decoder)
+        problems, fill = Problems(), None
+        with problems.gathering():
+            fill = decoder.table(kind, section, where, also=[*keys_of(cls), "preset"])
+        with problems.gathering():
+            layer = decoder.table(cls, section.part(keys_of(cls)), where, fill=fill)
+        problems.raise_any()
+        return layer
+
+
+class Viewport(Table, frozen=True):
+    size: Size
+    name: str = ""
+    scale: Annotated[float, Above(0), Range(0, 1024), Fixed] = 1.0
+    physical: Annotated[Point, Fixed] | None = None
+    space: str | None = None
+    wrap: Literal["x", "y", "xy"] | None = None
+
+    def __post_init__(self) -> None:
+        if any(side.metres <= 0 for side in self.physical or ()):
+            raise self.error("physical", 'expected two lengths above 0 with units, as ["4m", "2m"]')
+
+    @classmethod
+    def from_job(cls, raw: Any, decoder: Decoder, where: Where) -> "Viewport":
+        return decoder.table(cls, with_preset("viewport", raw, decoder), where, also=["preset"])
+
+
+class Frames(tuple[int, ...]):
+    """Empty for `auto`."""
+
+    @classmethod
+    def parse(cls, raw: Any) -> "Frames":
+        text = ",".join(map(str, raw)) if isinstance(raw, list) else str(raw)
+        return cls(() if text.lower() == "auto" else parse_frames(text))
+
+
+class Output(Table, frozen=True):
+    path: Pattern
+    name: str = ""
+    ops: Ops = Ops()
+    space: str | None = None
+    depth: Literal[8, 10, 12, 16, "half", "float"] | None = None
+    channels: Literal["rgb", "rgba", "all"] = "all"
+    compression: str | None = None
+    dither: bool | Literal["ordered", "blue-noise"] = False
+    split: Size | None = None
+    viewports: str | tuple[str, ...] | None = None
+    frames: Frames = Frames()
+    layout: Literal["nhwc", "nchw"] = "nhwc"
+
+    @classmethod
+    def from_job(cls, raw: Any, decoder: Decoder, where: Where) -> "Output":
+        return decoder.table(cls, with_preset("output", raw, decoder), where, also=["preset"])
+
+
+class Rate(Fraction):
+    @classmethod
+    def parse(cls, raw: Any) -> Fraction:
+        if re.fullmatch(r"\d{1,9}(\.\d+|/[1-9]\d{0,8})?", text := "".join(str(raw).split())):
+            if rate := Fraction(text):
+                return rate
+        raise JobError(f'expected a rate above 0, such as 25 or "24000/1001", not {raw!r}')
+
+
+class Bytes(int):
+    @classmethod
+    def parse(cls, raw: Any) -> int:
+        """As memory is sold, a KB is 1024 bytes."""
+        found = re.fullmatch(r"(\d{1,15}(?:\.\d+)?)\s*(?:([kmgt])i?)?b?", str(raw).strip().lower())
+        if not found or not float(found[1]):
+            raise JobError(f'expected an amount of memory such as "512MB" or "8GB", not {raw!r}')
+        return int(float(found[1]) * 1024 ** " kmgt".index(found[2] or " "))
+
+
+class RenderDefaults(Table, frozen=True):
+    backend: Literal["auto", "cuda", "wgpu", "gpu", "cpu"] | None = None
+    memory: Bytes | None = None
+    tile: Annotated[int, Range(1, MAX_SIDE)] | None = None
+    threads: Annotated[int, Range(1, 1024)] | None = None
+
+
+class ColorSettings(Table, frozen=True):
+    config: Any = None
+    working: str | None = None
+
+
+class Settings(Table, frozen=True):
+    """The keys that hold for the whole job."""
+
+    version: Literal[1] = 1
+    frames: Frames | None = None
+    fps: Rate = Rate(24)
+    duration: Any = None
+    loop: bool = False
+    color: ColorSettings = ColorSettings()
+    render: RenderDefaults = RenderDefaults()

@@ -1,0 +1,19 @@
+"""How much a job may ask for. Each is well above real use, and keeps a typo from running for days."""
+
+from .errors import JobError
+
+MAX_SIDE = 1 << 20
+MAX_FRAMES = 1_000_000
+MAX_LAYERS = 10_000
+MAX_OPS = 1000
+MAX_INCLUDE_DEPTH = 32
+MAX_SIGMA = 1 << 14
+MAX_KERNEL_SIDE = 1025
+MAX_SHADER_BYTES = 1 << 20
+MAX_PANELS = 10_000
+
+
+def checked_size(width: int, height: int) -> tuple[int, int]:
+    if not (1 <= width <= MAX_SIDE and 1 <= height <= MAX_SIDE):
+        raise JobError(f"this gives {width}x{height} pixels; each side must be 1 to {MAX_SIDE}")
+    return width, height

@@ -1,0 +1,27 @@
+from ..context import Context
+from ..gaussian import blurred
+from ..graph import Node
+from ..job.values import Length, Point
+from ..nodes import framed
+from ..picture import Picture
+from ..region import X, Y
+from .base import EdgeName, Op
+
+
+class Blur(Op, frozen=True):
+    """Gaussian blur."""
+
+    sigma: Length | Point
+    edge: EdgeName | None = None
+
+    def apply(self, picture: Picture, context: Context) -> Picture:
+        return picture.but(self.blurred(picture.padded(), picture, context))
+
+    def blurred(self, node: Node, picture: Picture, context: Context) -> Node:
+        sigma = self.sigma
+        sigmas = (context.length(sigma),) * 2 if isinstance(sigma, Length) else context.point(sigma)
+        animated = "sigma" in self.animated
+        if animated:
+            sigmas = (max(0.0, sigmas[X]), max(0.0, sigmas[Y]))
+        soft = blurred(node, (sigmas[X], sigmas[Y]), context.edges(self.edge), animated)
+        return framed(soft, picture.node.window)

@@ -1,0 +1,52 @@
+from collections.abc import Sequence
+from typing import Annotated
+
+from ..color.files import Grade, read_grade
+from ..context import Context
+from ..graph import Shade, Step, call, floats
+from ..job.values import Above
+from ..job.variables import Pattern
+from ..picture import Picture
+from .base import Op
+
+Positive = Annotated[float, Above(0)]
+
+
+class Cdl(Op, frozen=True):
+    """An ASC colour decision: slope, offset and power, then saturation."""
+
+    slope: float | tuple[float, float, float] | None = None
+    offset: float | tuple[float, float, float] | None = None
+    power: Positive | tuple[Positive, Positive, Positive] | None = None
+    saturation: float | None = None
+    path: Pattern | None = None
+    id: str | None = None
+    clamp: bool = False
+
+    def __post_init__(self) -> None:
+        if self.path and (self.slope, self.offset, self.power, self.saturation) != (None,) * 4:
+            raise self.error("path", "give either a file or numbers, not both")
+        if self.path and self.space is None:
+            raise self.error(
+                "",
+                'space is required: a CDL file does not say what it was graded in (often "ACEScct")',
+            )
+        if self.id is not None and not self.path:
+            raise self.error("id", "needs a path")
+
+    def steps(self, picture: Picture, context: Context) -> Sequence[Step]:
+        if self.path:
+            grade = read_grade(self.path.path, self.id)
+        else:
+            saturation = 1.0 if self.saturation is None else self.saturation
+            grade = Grade(
+                _rgb(self.slope, 1), _rgb(self.offset, 0), _rgb(self.power, 1), saturation
+            )
+        if grade == ((1,) * 3, (0,) * 3, (1,) * 3, 1) and not (self.clamp or self.animated):
+            return ()
+        numbers = (*(floats(*triple) for triple in grade[:3]), floats(grade.saturation))
+        return [Shade("cdl", call("cdl", *numbers, self.clamp))]
+
+
+def _rgb(value: float | tuple[float, ...] | None, default: float) -> tuple[float, ...]:
+    return value if isinstance(value, tuple) else (default if value is None else value,) * 3

@@ -1,0 +1,92 @@
+import numpy as np
+
+from ..context import Context
+from ..errors import JobError, located
+from ..graph import PIXEL, Edge, Formula, Node, Sampled, call, ints
+from ..job.variables import Pattern
+from ..limits import MAX_KERNEL_SIDE
+from ..nodes import derived, framed
+from ..picture import Picture
+from ..region import Region, X, Y
+from ..resampling import weighted
+from .base import REC709_LUMA, EdgeName, Op
+
+
+class Convolve(Op, frozen=True):
+    """Spreads each pixel in the shape of a kernel."""
+
+    kernel: tuple[tuple[float, ...], ...] | Pattern
+    normalize: bool | None = None
+    edge: EdgeName | None = None
+
+    def apply(self, picture: Picture, context: Context) -> Picture:
+        with located(self.where.child("kernel")):
+            # Reversed, since each pixel gathers what the others spread.
+            weights = self._weights(context)[::-1, ::-1]
+        node, edges = picture.padded(), context.edges(self.edge)
+        terms = [] if self.animated else _separable_terms(weights)
+        if terms:
+            parts = [
+                weighted(
+                    "convolve", weighted("convolve", node, X, row, edges[X]), Y, column, edges[Y]
+                )
+                for column, row in terms
+            ]
+            result = parts[0]
+            for part in parts[1:]:
+                result = derived(result, "", "sum", part, opaque=part.opaque)
+        else:
+            result = _directly(node, weights, edges)
+        if not result.opaque:
+            result = derived(result, "", "limit_alpha", opaque=False)
+        return picture.but(framed(result, picture.node.window))
+
+    def _weights(self, context: Context) -> np.ndarray:
+        normalize = self.normalize
+        if isinstance(self.kernel, Pattern):
+            file = context.images.file(self.kernel.path, 0, None)
+            _check_size(*file.window.size)
+            with file.open() as read:
+                pixels = read(*file.window.span(Y)) / np.float64(file.format.unit)
+            weights = pixels[..., :3] @ REC709_LUMA if pixels.shape[2] > 2 else pixels[..., 0]
+            weights = weights * pixels[..., -1] if file.format.straight else weights
+            # Integer pixels cannot hold small enough weights, so there only the shape counts.
+            normalize = not file.is_float if normalize is None else normalize
+        else:
+            if len({len(row) for row in self.kernel}) != 1:
+                raise JobError("expected rows of one length")
+            weights = np.array(self.kernel)
+            _check_size(*weights.shape)
+        if not np.isfinite(weights).all() or (normalize and not weights.sum()):
+            raise JobError("the weights must be finite and, to be normalised, not add up to 0")
+        return np.asarray(weights / weights.sum() if normalize else weights)
+
+
+def _check_size(*sides: int) -> None:
+    if not 1 <= min(sides) <= max(sides) <= MAX_KERNEL_SIDE:
+        raise JobError(f"each side of a kernel must be 1 to {MAX_KERNEL_SIDE}")
+
+
+def _separable_terms(weights: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Columns and rows whose products add up to the kernel; none if that would not be faster."""
+    columns, values, rows = np.linalg.svd(weights, full_matrices=False)
+    # What float32 could not resolve does not count towards the rank.
+    rank = max(1, int((values > 2e-7 * values[0]).sum()))
+    # A further pass through memory costs about as much as eight taps.
+    if rank * (sum(weights.shape) + 8) >= weights.size:
+        return []
+    return [(columns[:, i] * values[i], rows[i]) for i in range(rank)]
+
+
+def _directly(node: Node, weights: np.ndarray, edges: tuple[Edge, Edge]) -> Node:
+    height, width = weights.shape
+    left, up = (width - 1) // 2, (height - 1) // 2
+
+    def needs(wanted: Region) -> Region:
+        return Region(
+            wanted.x0 - left, wanted.y0 - up, wanted.x1 + width // 2, wanted.y1 + height // 2
+        )
+
+    table = np.ascontiguousarray(weights, np.float32)
+    apply = call("weigh_area", Sampled(node, needs, edges), PIXEL, ints(width, height), table)
+    return Formula(node.window, node.opaque and Edge.BLACK not in edges, "convolve", apply)

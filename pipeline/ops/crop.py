@@ -1,0 +1,26 @@
+from typing import Annotated
+
+from ..context import Context
+from ..job.values import Fixed, Point
+from ..nodes import framed, half_up, shifted
+from ..picture import Picture
+from ..region import Region
+from .base import Op
+
+
+class Crop(Op, frozen=True):
+    """Cuts out a rectangle, which becomes the whole picture."""
+
+    size: Annotated[Point, Fixed]
+    at: Point | None = None
+
+    def apply(self, picture: Picture, context: Context) -> Picture:
+        box, display = Region.of_size(*context.whole_size(self.size)), picture.display
+        x, y = (display.width - box.width) // 2, (display.height - box.height) // 2
+        if self.at:
+            x, y = map(half_up, context.point(self.at))
+        moving = "at" in self.animated
+        dx, dy = -display.x0 - x, -display.y0 - y
+        node = framed(shifted(picture.node, dx, dy, moving), box, moving)
+        inside = moving or display.shifted(dx, dy).covers(box)
+        return picture.but(node, display=box, has_alpha=picture.has_alpha or not inside)

@@ -1,0 +1,20 @@
+from collections.abc import Sequence
+from typing import Annotated
+
+import numpy as np
+
+from ..context import Context
+from ..graph import Affine, Step
+from ..job.values import Range
+from ..picture import Picture
+from .base import Op
+
+
+class Exposure(Op, frozen=True):
+    """Multiplies by 2 to the power of `stops`."""
+
+    stops: Annotated[float, Range(-64, 64)]
+
+    def steps(self, picture: Picture, context: Context) -> Sequence[Step]:
+        rows = tuple(map(tuple, (np.eye(3, 4) * 2**self.stops).tolist()))
+        return [Affine("exposure", rows, bool(self.animated), is_gain=True)]

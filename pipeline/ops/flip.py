@@ -1,0 +1,15 @@
+from typing import Literal
+
+from ..context import Context
+from ..picture import Picture
+from ..turning import turned
+from .base import Op
+
+
+class Flip(Op, frozen=True):
+    """Swaps left and right (`x`), or top and bottom (`y`)."""
+
+    axis: Literal["x", "y", "xy"]
+
+    def apply(self, picture: Picture, context: Context) -> Picture:
+        return turned(picture, False, "x" in self.axis, "y" in self.axis)

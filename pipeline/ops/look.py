@@ -1,0 +1,16 @@
+from collections.abc import Sequence
+
+from ..context import Context
+from ..graph import Step
+from ..picture import Picture
+from .base import Op
+
+
+class Look(Op, frozen=True):
+    """A look of the config."""
+
+    name: str
+    inverse: bool = False
+
+    def steps(self, picture: Picture, context: Context) -> Sequence[Step]:
+        return context.colors.look(self.name, picture.space, self.inverse)

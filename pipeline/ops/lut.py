@@ -1,0 +1,39 @@
+from typing import Literal
+
+from ..color.files import lut_steps
+from ..context import Context, graded
+from ..errors import JobError, located
+from ..job.variables import Pattern
+from ..picture import Picture
+from .base import Op
+
+
+class Lut(Op, frozen=True):
+    """A file in any format that OpenColorIO reads."""
+
+    path: Pattern
+    to: str | None = None
+    interpolation: Literal["tetrahedral", "linear", "trilinear"] = "tetrahedral"
+    inverse: bool = False
+    id: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.space is None:
+            raise self.error(
+                "", 'space is required: a LUT does not say what it expects ("working" is allowed)'
+            )
+
+    def apply(self, picture: Picture, context: Context) -> Picture:
+        if self.to is None and context.colors.is_log(picture.space):
+            raise JobError(
+                f"to is required, since a LUT from {picture.space.name} may lead to a display "
+                f'(to = "srgb") or stay as it is (to = "{picture.space.name}")'
+            )
+        with located(self.where.child("path")):
+            steps = lut_steps(
+                self.path.path, self.id, self.interpolation == "tetrahedral", self.inverse
+            )
+        if self.to is None:
+            return graded(picture, steps)
+        with located(self.where.child("to")):
+            return graded(picture, steps, context.space(self.to)).but(space_chosen=True)

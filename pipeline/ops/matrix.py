@@ -1,0 +1,29 @@
+import numpy as np
+
+from ..context import Context, graded
+from ..graph import floats
+from ..nodes import affine, derived
+from ..picture import Picture
+from .base import Op
+
+
+class Matrix(Op, frozen=True):
+    """A matrix times a column vector: 3x3, 3x4 with an offset, or 4x4 on RGBA."""
+
+    rows: tuple[tuple[float, ...], ...]
+
+    def __post_init__(self) -> None:
+        if [len(row) for row in self.rows] not in ([3] * 3, [4] * 3, [4] * 4):
+            raise self.error("rows", "expected 3 rows of 3, 3 rows of 4, or 4 rows of 4")
+
+    def apply(self, picture: Picture, context: Context) -> Picture:
+        matrix, animated = np.array(self.rows), bool(self.animated)
+        if len(matrix) == 3:
+            return graded(picture, [affine("matrix", matrix, animated)])
+        keeps_alpha = self.rows[3] == (0, 0, 0, 1) and not animated
+        if keeps_alpha and not matrix[:3, 3].any():
+            return graded(picture, [affine("matrix", matrix[:3, :3])])
+        rows = (floats(*row) for row in self.rows)
+        opaque = picture.node.opaque and keeps_alpha
+        node = derived(picture.node, "matrix", "matrix_rgba", *rows, opaque=opaque)
+        return picture.but(node, has_alpha=picture.has_alpha or not keeps_alpha)

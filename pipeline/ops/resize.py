@@ -1,0 +1,47 @@
+from typing import Annotated, Literal
+
+from ..context import Context
+from ..job.values import BLACK, Above, Color, Fixed, Range, Side, Size
+from ..limits import checked_size
+from ..nodes import flat, half_up
+from ..picture import Picture
+from ..region import Region
+from ..scaling import Fit, boxed, fitted
+from .base import Op
+
+_ALIASES = {"bilinear": "triangle", "bicubic": "catmull-rom"}
+Factor = Annotated[float, Above(0), Range(0, 65536), Fixed]
+
+
+class Resize(Op, frozen=True):
+    """To a size in device pixels, by a factor, or to a width or height with the shape kept."""
+
+    size: Size | None = None
+    scale: Annotated[Factor | tuple[Factor, Factor], Fixed] | None = None
+    width: Side | None = None
+    height: Side | None = None
+    fit: Fit = "stretch"
+    background: Color = BLACK
+    filter: Literal[
+        "auto", "nearest", "box", "triangle", "bilinear", "catmull-rom", "bicubic", "mitchell",
+        "lanczos3", "blackman-harris", "gaussian",
+    ] = "auto"  # fmt: skip
+
+    def __post_init__(self) -> None:
+        if sum(map(bool, (self.size, self.scale, self.width or self.height))) != 1:
+            raise self.error("", "give one of size, scale, width or height")
+
+    def _size(self, width: int, height: int) -> tuple[int, int]:
+        if self.size or (self.width and self.height):
+            return self.size or (self.width or 0, self.height or 0)
+        scale = self.scale or (self.width / width if self.width else (self.height or 0) / height)
+        x, y = scale if isinstance(scale, tuple) else (scale, scale)
+        return checked_size(max(1, half_up(width * x)), max(1, half_up(height * y)))
+
+    def apply(self, picture: Picture, context: Context) -> Picture:
+        size, filter = self._size(*picture.display.size), _ALIASES.get(self.filter, self.filter)
+        picture = fitted(picture, size, self.fit, filter, context.edges(None))
+        if self.fit != "letterbox":
+            return picture
+        color = context.color(self.background, picture.space)
+        return boxed(picture, size, flat(Region.of_size(*size), color, self.background.opaque))

@@ -1,0 +1,39 @@
+import math
+
+import numpy as np
+
+from ..context import Context
+from ..graph import PIXEL, Edge, Formula, Sampled, call, floats
+from ..picture import Picture
+from ..region import Region, X, Y
+from ..turning import turned
+from .base import Op
+
+
+class Rotate(Op, frozen=True):
+    """Turns clockwise about the centre. Only a fixed quarter turn changes the canvas."""
+
+    degrees: float
+
+    def apply(self, picture: Picture, context: Context) -> Picture:
+        quarters, rest = divmod(self.degrees % 360, 90)
+        if not rest and not self.animated:
+            turns = int(quarters) % 4
+            return (
+                turned(picture, turns % 2 == 1, turns in (1, 2), turns >= 2) if turns else picture
+            )
+        sin, cos = (round(f(math.radians(self.degrees % 360)), 15) for f in (math.sin, math.cos))
+        aspect, display = picture.pixel_aspect, picture.display
+        # From an output pixel back to the input, with whole numbers at pixel centres.
+        back = np.array([[cos, sin / aspect], [-sin * aspect, cos]])
+        centre = np.array([sum(display.span(axis)) - 1 for axis in (X, Y)]) / 2
+
+        def needs(wanted: Region) -> Region:
+            corners = np.array([(x, y) for x in wanted.span(X) for y in wanted.span(Y)])
+            inputs = (corners - centre) @ back.T + centre
+            return Region(*map(int, (*np.floor(inputs.min(0)), *np.ceil(inputs.max(0))))).grown(3)
+
+        source = Sampled(picture.node, needs, (Edge.BLACK, Edge.BLACK))
+        apply = call("rotate", source, PIXEL, floats(*centre), floats(*back.ravel()))
+        node = Formula(picture.node.window | display, False, "rotate", apply)
+        return picture.but(node, has_alpha=True)

@@ -1,0 +1,19 @@
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..context import Context
+from ..graph import Step
+from ..nodes import affine
+from ..picture import Picture
+from .base import REC709_LUMA, Op
+
+
+class Saturation(Op, frozen=True):
+    """Moves colours towards (below 1) or away from their Rec.709 luminance."""
+
+    amount: float
+
+    def steps(self, picture: Picture, context: Context) -> Sequence[Step]:
+        matrix = self.amount * np.eye(3) + (1 - self.amount) * np.array([REC709_LUMA])
+        return [affine("saturation", matrix, bool(self.animated))]

@@ -1,0 +1,34 @@
+from typing import Annotated
+
+from ..context import Context
+from ..graph import PIXEL, Sampled, call, ints
+from ..job.values import Fixed, Range
+from ..job.variables import Pattern
+from ..nodes import derived, reread
+from ..picture import Picture
+from ..user_shader import Param, call_main
+from .base import EdgeName, Op
+
+
+class Shader(Op, frozen=True):
+    """A user's WGSL function of each pixel and, with a `reach`, of those round it."""
+
+    path: Pattern
+    params: dict[str, Param] = {}
+    reach: Annotated[int, Range(0, 65536), Fixed] | None = None
+    edge: EdgeName | None = None
+
+    def apply(self, picture: Picture, context: Context) -> Picture:
+        node, reach = picture.node, self.reach
+        imports = []
+        if reach is not None:
+            padded = picture.padded()
+            around = Sampled(padded, lambda wanted: wanted.grown(reach), context.edges(self.edge))
+            imports = [("source", call("source_within", around, PIXEL, ints(reach)))]
+            node = reread(padded, node.window)
+        color = {"color": call("unpremultiply", node)}
+        main = call_main(
+            self.path, self.params, picture.display, picture.space, context, color, tuple(imports)
+        )
+        node = derived(node, f"shader {self.path.path.name}", "reassociate", main, opaque=False)
+        return picture.but(node, has_alpha=True)

@@ -1,0 +1,19 @@
+from ..context import Context
+from ..graph import Formula, call, floats
+from ..job.values import Length, Point
+from ..nodes import reread
+from ..picture import Picture
+from .blur import Blur
+
+
+class Sharpen(Blur, frozen=True):
+    """An unsharp mask: adds `amount` times what a blur would take away."""
+
+    sigma: Length | Point = Length(1.0)
+    amount: float = 1.0
+
+    def apply(self, picture: Picture, context: Context) -> Picture:
+        node = picture.padded()
+        soft = self.blurred(node, picture, context)
+        apply = call("sharpen", reread(node), soft, floats(self.amount))
+        return picture.but(Formula(soft.window, node.opaque, "sharpen", apply))

@@ -1,0 +1,58 @@
+from typing import Literal
+
+from ..blending import over
+from ..context import Context
+from ..graph import floats
+from ..job.values import CLEAR, WHITE, Color, Length, Point
+from ..job.variables import Pattern
+from ..lettering import letter
+from ..nodes import derived, framed, from_array, half_up, shifted
+from ..picture import Picture
+from ..region import X, Y
+from .base import Op
+
+Anchor = Literal[
+    "top-left", "top", "top-right", "left", "center", "right", "bottom-left", "bottom",
+    "bottom-right", "top-center", "bottom-center",
+]  # fmt: skip
+
+
+class Text(Op, frozen=True):
+    """Lines of text, over the picture."""
+
+    text: str
+    anchor: Anchor = "center"
+    size: Length = Length(percent=3)
+    color: Color = WHITE
+    background: Color = CLEAR
+    font: Pattern | None = None
+    margin: Length | None = None
+    offset: Point = (Length(), Length())
+
+    def apply(self, picture: Picture, context: Context) -> Picture:
+        size, display = context.length(self.size), picture.display
+        side = 0 if "left" in self.anchor else 2 if "right" in self.anchor else 1
+        level = 0 if "top" in self.anchor else 2 if "bottom" in self.anchor else 1
+        coverage, absent = letter(self.text, self.font and self.font.path, size, side)
+        if absent:
+            context.notify(f"the font has no {absent!r}; set font to a file that has")
+        ink, paper = (
+            context.color(color, picture.space) for color in (self.color, self.background)
+        )
+        letters = from_array("text", coverage)
+        box = derived(letters, "", "inked", floats(*ink), floats(*paper), opaque=False)
+        margin = half_up(context.length(self.margin) if self.margin else size / 4)
+        x, y = (
+            low + margin + (high - low - 2 * margin - length) * place // 2 + half_up(offset)
+            for (low, high), length, place, offset in zip(
+                (display.span(X), display.span(Y)),
+                box.window.size,
+                (side, level),
+                context.point(self.offset),
+                strict=True,
+            )
+        )
+        # Its size and place may differ in the next frame, which should not need another kernel.
+        box = shifted(box, x, y, animated=True)
+        backdrop = framed(picture.node, picture.node.window | (box.window & display))
+        return picture.but(over(backdrop, box, moving=True))

@@ -1,0 +1,18 @@
+from ..context import Context, graded
+from ..picture import Picture
+from .base import Op
+
+
+class View(Op, frozen=True):
+    """A display and view of the config. The inverse leads from that display to the working space."""
+
+    display: str | None = None
+    view: str | None = None
+    inverse: bool = False
+
+    def apply(self, picture: Picture, context: Context) -> Picture:
+        scene = context.working if self.inverse else picture.space
+        steps, shown = context.colors.view(self.display, self.view, scene, self.inverse)
+        if self.inverse:
+            picture, shown = context.converted(picture, shown), scene
+        return graded(picture, steps, shown).but(space_chosen=True)

@@ -1,0 +1,1 @@
+"""Rewrites, fusion and tiles. Nothing here needs a device."""

@@ -1,0 +1,43 @@
+"""Turns a frame's graph into stages."""
+
+from collections.abc import Collection, Sequence
+
+from ..delivery import Delivery
+from ..graph import Node, OnHost, Patched, Stored
+from .fusion import Fusion
+from .recipes import Recipe
+from .rewrites import Log
+from .stages import PLANAR, Stage
+
+
+def build_stages(
+    deliveries: Sequence[Delivery], unsupported: Collection[str], log: Log
+) -> list[Stage]:
+    """In an order where each comes after those it reads."""
+    fusion = Fusion(unsupported, log)
+    order = [node for delivery in deliveries for node in fusion.visit(delivery.node)]
+    stages: dict[Node, Stage] = {}
+
+    def stage_of(node: Node) -> Stage:
+        if node not in stages:
+            stages[node] = Stage(node.window, PLANAR, 3 if node.opaque else 4)
+            if isinstance(node, Stored):
+                stages[node] = Stage(node.window, node.format.layout, 1, node)
+        return stages[node]
+
+    outputs = [Stage(d.node.window, d.layout, 1, delivery=d) for d in deliveries]
+    for stage, delivery in zip(outputs, deliveries, strict=True):
+        stage.launches.append(Recipe(fusion, stage_of, stage).whole(delivery.node))
+    # Backwards, so that a stage is asked for before it is filled in, and nothing recurses.
+    for node in reversed(order):
+        if node not in stages or isinstance(node, Stored):
+            continue
+        stage, patches = stages[node], []
+        if isinstance(node, OnHost):
+            stage.change, node = node.change, node.input
+        while isinstance(node, Patched) and node in fusion.in_place and not stage.change:
+            patches.append(node)
+            node = fusion.resolve(node.base)
+        stage.launches.append(Recipe(fusion, stage_of, stage).whole(node))
+        stage.launches += (Recipe(fusion, stage_of, stage).in_place(p) for p in patches[::-1])
+    return [stages[node] for node in order if node in stages] + outputs

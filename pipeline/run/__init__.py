@@ -1,0 +1,1 @@
+"""Runs plans, and reports on them."""

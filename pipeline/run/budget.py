@@ -1,0 +1,39 @@
+"""Works out the planner's limits from the device, the host and the user's cap."""
+
+from dataclasses import replace
+
+from ...backends import host
+from ...backends.device import Device
+from ..plan.tiles import Limits
+from .options import Resources
+
+# What is left alone of free memory, for the interpreter, the drivers and other programs.
+_HOST_SHARE, _DEVICE_SHARE = 0.6, 0.8
+# A CPU does best with bands that stay in its cache, a GPU with launches that fill it.
+_CPU_TILE_PIXELS, _GPU_TILE_PIXELS = 1 << 19, 1 << 24
+
+
+def detect_limits(device: Device, resources: Resources) -> Limits:
+    on_host = int(host.available_memory()[0] * _HOST_SHARE)
+    on_device = int((device.info.memory or 0) * _DEVICE_SHARE)
+    total = on_host if device.shares_memory else on_host + on_device
+    return Limits(
+        min(total, resources.memory or total),
+        on_device,
+        on_host,
+        device.max_buffer,
+        device.max_launch,
+        _CPU_TILE_PIXELS * max(1, resources.threads // 4)
+        if device.target.simd
+        else _GPU_TILE_PIXELS,
+        resources.tile,
+    )
+
+
+def share(limits: Limits, parts: int) -> Limits:
+    return replace(
+        limits,
+        total=limits.total // parts,
+        device=limits.device // parts,
+        host=limits.host // parts,
+    )

@@ -1,0 +1,206 @@
+"""Carries out one frame's plan."""
+
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import numpy as np
+
+from ...backends.device import LOOPS_CUT_SHORT, Buffer
+from ...backends.kernels import Loaded
+from ..errors import RenderError
+from ..plan.footprint import bytes_of, leaves_device, pitch_of
+from ..plan.plan import Plan
+from ..plan.stages import VIEW_WORDS, Launch, Read, Stage
+from ..region import Region, Y
+from .report import Recorder
+from .ring import Ring, view_of
+from .sink import Sink
+from .spill import Spill, empty_rows
+from .worker import Worker
+
+View = tuple[Buffer, tuple[int, ...]]
+
+
+class Cancelled(Exception):
+    """The run is ending, because of a signal or another frame's failure."""
+
+
+class Executor:
+    def __init__(
+        self,
+        plan: Plan,
+        kernels: Mapping[Launch, Loaded],
+        worker: Worker,
+        recorder: Recorder,
+        stop: threading.Event,
+    ) -> None:
+        self._plan, self._kernels, self._worker, self._recorder = plan, kernels, worker, recorder
+        self._queue, self._tiling, self._timing = worker.queue, plan.tiling, recorder.timing
+        self._spills: dict[Stage, Spill] = {}
+        # For parts of spills: by source slot, a buffer and its size.
+        self._windows: dict[int, tuple[Buffer, int]] = {}
+        self._stop, self._busy = stop, False
+        self._allocate()
+
+    def _allocate(self) -> None:
+        tiling, launches = self._tiling, self._plan.launches
+        kept, (width, height) = tiling.schedule.kept_rows, tiling.tile
+        held = [s for s in self._plan.stages if not s.delivery and s not in tiling.spills]
+        tiles = [
+            bytes_of(stage, min(width, region.width), min(height, region.height))
+            for stage, region in tiling.demand.items()
+            if leaves_device(stage, tiling.spills)
+        ]
+        tabled = [launch for launch in launches if launch.tables]
+        sizes = [bytes_of(stage, tiling.demand[stage].width, kept[stage]) for stage in held]
+        sizes += [sum(table.nbytes for table in launch.tables) for launch in tabled]
+        self._tile, self._nothing, *buffers = self._worker.buffers([max(tiles), 0, *sizes])
+        self._rings = {
+            s: Ring(b, tiling.demand[s], kept[s]) for s, b in zip(held, buffers, strict=False)
+        }
+        self._tables = dict(zip(tabled, buffers[len(held) :], strict=True))
+        with self._timing("upload"):
+            for launch, buffer in self._tables.items():
+                words = [table.reshape(-1).view(np.uint32) for table in launch.tables]
+                self._queue.upload(buffer, 0, np.concatenate(words))
+
+    def run(self, spill_folder: Path, done: Callable[[Path], None]) -> None:
+        """`done` is told of each file as it appears."""
+        tiling, bands = self._tiling, self._tiling.schedule.bands
+        with ExitStack() as cleanup:
+            for stage, on_disk in tiling.spills.items():
+                folder = spill_folder if on_disk else None
+                self._spills[stage] = Spill(stage, tiling.demand[stage], folder, cleanup)
+            sinks = {
+                stage: cleanup.enter_context(closing(Sink(stage.delivery, self._worker.pool, done)))
+                for stage in self._plan.stages
+                if stage.delivery
+            }
+            readers: dict[Stage, Callable[[int, int], np.ndarray]] = {}
+            files = {
+                stage: cleanup.enter_context(ExitStack()) for stage in tiling.demand if stage.source
+            }
+            for stage, band in bands:
+                if self._stop.is_set():
+                    raise Cancelled
+                if stage.source:
+                    # A file is open only while it is read, as a job may have thousands.
+                    with self._timing("read"):
+                        if stage not in readers:
+                            readers[stage] = files[stage].enter_context(stage.source.rows.open())
+                        rows = readers[stage](*band.span(Y))
+                    if band.y1 == tiling.demand[stage].y1:
+                        files[stage].close()
+                    self._keep(stage, band, rows[:, np.newaxis])
+                elif not leaves_device(stage, tiling.spills):
+                    self._compute_into_ring(stage, band)
+                elif stage.delivery:
+                    rows = self._compute_to_host(stage, band)
+                    with self._timing("write"):
+                        sinks[stage].write(band, rows[:, 0])
+                else:
+                    self._keep(
+                        stage, band, self._changed(stage, self._compute_to_host(stage, band))
+                    )
+                self._recorder.observer.advanced(1 / len(bands))
+
+    def _keep(self, stage: Stage, band: Region, rows: np.ndarray) -> None:
+        if stage in self._spills:
+            with self._timing("download"):
+                self._spills[stage].write(band.y0, rows)
+        else:
+            self._wait()
+            with self._timing("upload"):
+                self._rings[stage].upload(self._queue, band.y0, rows)
+
+    def _changed(self, stage: Stage, rows: np.ndarray) -> np.ndarray:
+        if stage.change:
+            with self._timing("compute"):
+                planes = np.moveaxis(rows[..., 0], 1, 2)
+                rgba = np.ones((*planes.shape[:2], 4), np.float32)
+                rgba[..., : stage.planes] = planes
+                stage.change(rgba)
+                planes[:] = rgba[..., : stage.planes]
+        return rows
+
+    def _compute_into_ring(self, stage: Stage, band: Region) -> None:
+        ring = self._rings[stage]
+        ring.end = band.y1
+        for tile in self._tiling.tiles(band):
+            self._compute(stage, tile, (ring.buffer, ring.view()))
+
+    def _compute_to_host(self, stage: Stage, band: Region) -> np.ndarray:
+        rows = None if band.width <= self._tiling.tile[0] else empty_rows(stage, *band.size)
+        for tile in self._tiling.tiles(band):
+            self._compute(stage, tile, (self._tile, view_of(tile)))
+            self._wait()
+            with self._timing("download"):
+                padded = empty_rows(stage, pitch_of(tile.width), tile.height)
+                self._queue.download(self._tile, padded)
+                if rows is None:
+                    return padded[:, :, : tile.width]
+                rows[:, :, tile.x0 - band.x0 : tile.x1 - band.x0] = padded[:, :, : tile.width]
+        assert rows is not None
+        return rows
+
+    def _compute(self, stage: Stage, tile: Region, target: View) -> None:
+        for launch in stage.launches:
+            if self._stop.is_set():
+                raise Cancelled
+            if region := tile & launch.bounds:
+                self._launch(launch, region, target)
+
+    def _launch(self, launch: Launch, region: Region, target: View) -> None:
+        params = launch.params.copy()
+        words = params.view(np.int32)
+        words[:2] = region.size
+        words[launch.corner_word : launch.corner_word + 2] = region.corner
+        views = [
+            target,
+            *(self._source(slot, read, region) for slot, read in enumerate(launch.reads)),
+        ]
+        places = (launch.target_word, *(read.view_word for read in launch.reads))
+        for word, (_, view) in zip(places, views, strict=True):
+            words[word : word + VIEW_WORDS] = view
+        kernel, tables = self._kernels[launch], self._tables.get(launch, self._nothing)
+        with self._timing("compute"):
+            self._queue.launch(kernel.handle, params, [tables, *(buffer for buffer, _ in views)])
+        self._busy = True
+        if kernel.may_fault and (fault := self._wait()):
+            raise RenderError(_fault_message(launch, fault))
+
+    def _source(self, slot: int, read: Read, region: Region) -> View:
+        if read.stage in self._rings:
+            return self._rings[read.stage].buffer, self._rings[read.stage].view()
+        if not (wanted := read.needs(region)):
+            return self._nothing, view_of(wanted)
+        self._wait()
+        with self._timing("upload"):
+            pixels = self._spills[read.stage].read(wanted)
+            if self._windows.get(slot, (None, 0))[1] < pixels.nbytes:
+                self._windows.pop(slot, None)
+                self._windows[slot] = self._queue.allocate(max(pixels.nbytes, 256)), pixels.nbytes
+            self._queue.upload(self._windows[slot][0], 0, pixels)
+        return self._windows[slot][0], view_of(wanted, read.stage.window.size)
+
+    def _wait(self) -> int:
+        """Before a transfer too, so that the report does not count kernels as part of it."""
+        if not self._busy:
+            return 0
+        self._busy = False
+        with self._timing("compute"):
+            return self._queue.finish()
+
+
+def _fault_message(launch: Launch, fault: int) -> str:
+    from ...shaders.compiler.modules import MAX_ITERATIONS
+
+    if fault == LOOPS_CUT_SHORT:
+        return (
+            f"{', '.join(launch.labels)}: a pixel's loops ran more than the 65535 iterations that "
+            "this software adapter allows. If the loop is not endless, use --backend cpu"
+        )
+    source = launch.program.calls[fault - 1].source
+    return f"{source and source.name}: a pixel's loops ran more than {MAX_ITERATIONS} iterations; is one endless?"

@@ -1,0 +1,66 @@
+"""How to run a job. None of this changes a pixel, but for the backend and the variables."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ...backends import cache, host
+from ..errors import Where
+from ..job.decoder import Decoder, keys_of
+from ..job.schema import RenderDefaults
+from ..job.variables import Untyped
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """What is None is taken from the environment, else from the job, else detected."""
+
+    backend: str | None = None
+    memory: int | str | None = None
+    tile: int | None = None
+    threads: int | None = None
+    frames: str | None = None
+    variables: Mapping[str, Any] = field(default_factory=dict)
+    cache_dir: Path | str | None = None
+
+
+class Resources(NamedTuple):
+    backend: str
+    memory: int | None
+    tile: int | None
+    threads: int
+    cache_folder: Path
+
+
+_VARIABLES = {
+    "backend": ("TENSOR_RENDER_BACKEND", "VFX_BACKEND"),
+    "memory": ("TENSOR_RENDER_MEMORY",),
+}
+
+
+def resolve(options: Options, job: RenderDefaults) -> Resources:
+    def setting(key: str) -> Any:
+        offers = [(f"--{key}", getattr(options, key))]
+        offers += [(name, os.environ.get(name) or None) for name in _VARIABLES.get(key, ())]
+        for origin, value in offers:
+            if value is not None:
+                return Decoder({}).value(
+                    keys_of(RenderDefaults)[key].type, Untyped(value), Where(origin)
+                )
+        return getattr(job, key)
+
+    backend = setting("backend") or "auto"
+    return Resources(
+        "wgpu" if backend == "gpu" else backend,
+        setting("memory"),
+        setting("tile"),
+        setting("threads") or host.processor_count(),
+        cache_folder(options.cache_dir),
+    )
+
+
+def cache_folder(given: Path | str | None) -> Path:
+    folder = given or os.environ.get("TENSOR_RENDER_CACHE_DIR")
+    return Path(folder).expanduser() if folder else cache.default_folder()

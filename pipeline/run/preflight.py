@@ -1,0 +1,114 @@
+"""Checks a job's files for all its frames, before anything is written."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import fileseq
+
+from ..delivery import Delivery
+from ..errors import Problems, Where
+from ..fills.image import Image
+from ..job.decoder import keys_of
+from ..job.job import Render
+from ..job.values import Table
+from ..job.variables import Pattern
+
+
+class Target(NamedTuple):
+    path: Path
+    frame: int
+
+
+class Agenda(NamedTuple):
+    # The files that each frame writes. A frame that writes none is left out.
+    targets: dict[int, list[Path]]
+    skipped: list[Target]
+
+
+def _inputs(value: Any) -> Iterator[tuple[Table, str, Pattern]]:
+    if isinstance(value, Table):
+        for key in keys_of(type(value)):
+            item = getattr(value, key)
+            yield from [(value, key, item)] if isinstance(item, Pattern) else _inputs(item)
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from _inputs(item)
+
+
+def check_inputs(renders: Sequence[Render], frames: Sequence[int]) -> tuple[set[str], set[int]]:
+    """The real paths of the inputs, and the frames to skip because an image is missing."""
+    problems, paths, skipped = Problems(), set(), set()
+    for render in renders:
+        wanted = (
+            [f for f in frames if f in render.output.frames] if render.output.frames else frames
+        )
+        for table, key, pattern in _inputs((render.layers, render.output.ops)):
+            files = {
+                frame: pattern.at(frame)
+                for frame in (wanted if pattern.uses("frame") else wanted[:1])
+            }
+            paths |= set(map(os.path.realpath, files.values()))
+            absent = [frame for frame, path in files.items() if not path.exists()]
+            if not absent:
+                continue
+            if not pattern.uses("frame"):
+                problems.add(f"{files[absent[0]]} does not exist", table.where.child(key))
+            elif isinstance(table, Image) and table.missing != "error":
+                with problems.gathering():
+                    table.stand_in(min(absent))
+                skipped |= set(absent if table.missing == "skip" else ())
+            else:
+                remedy = '; set missing to "hold", "black" or "skip"' * isinstance(table, Image)
+                which = f"frame{'s' * (len(absent) > 1)} {fileseq.FrameSet(absent)}"
+                problems.add(
+                    f"{pattern} has no {which} ({files[absent[0]]}){remedy}", table.where.child(key)
+                )
+    problems.raise_any()
+    return paths, skipped
+
+
+def check_outputs(
+    deliveries: Sequence[Delivery], frames: Sequence[int], inputs: set[str], skip: set[int]
+) -> Agenda:
+    agenda, problems = Agenda({}, []), Problems()
+    writers: dict[str, Where] = {}
+    real_folders: dict[Path, str] = {}
+    for delivery in deliveries:
+        output = delivery.output
+        with problems.gathering():
+            for frame, panel in ((f, p) for f in frames for p in delivery.panels):
+                if output.frames and frame not in output.frames:
+                    continue
+                path = output.path.at(frame, col=panel.col, row=panel.row)
+                if path.parent not in real_folders:
+                    real_folders[path.parent] = os.path.realpath(path.parent)
+                real = os.path.join(real_folders[path.parent], path.name)
+                real = os.path.realpath(real) if os.path.islink(real) else real
+                if real in inputs:
+                    raise output.error("path", f"{path} is one of the job's inputs")
+                if os.path.exists(real) and not os.path.isfile(real):
+                    raise output.error("path", f"{path} exists and is not a file")
+                if real in writers:
+                    raise output.error(
+                        "path", _collision(path, delivery, writers[real], len(frames))
+                    )
+                writers[real] = output.where
+                if frame in skip:
+                    agenda.skipped.append(Target(path, frame))
+                else:
+                    agenda.targets.setdefault(frame, []).append(path)
+    problems.raise_any()
+    return agenda._replace(targets={f: agenda.targets[f] for f in frames if f in agenda.targets})
+
+
+def _collision(path: Path, delivery: Delivery, other: Where, frame_count: int) -> str:
+    output = delivery.output
+    if other != output.where:
+        return f"{path} is also written by {other.key}"
+    counts = {"frame": len(output.frames) or frame_count}
+    counts |= {"col": delivery.panels[-1].col + 1, "row": delivery.panels[-1].row + 1}
+    lacking = [name for name, count in counts.items() if count > 1 and not output.path.uses(name)]
+    fields = " and ".join(f"{{{name}}}" for name in lacking or ["viewport"])
+    return f"{path} would be written more than once; put {fields.replace('frame', 'frame:04')} in the path"

@@ -1,0 +1,94 @@
+"""What a run did, and how long it took."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+import msgspec
+
+Status = Literal["rendered", "skipped", "failed"]
+PHASES = ("total", "compile", "read", "upload", "compute", "download", "write")
+
+
+class OutputRecord(msgspec.Struct, frozen=True):
+    path: str
+    frame: int
+    status: Status
+
+
+class Report(msgspec.Struct, kw_only=True):
+    """The fields are described in docs/command-line.md."""
+
+    version: int = 1
+    backend: str = ""
+    device: str = ""
+    frames: int = 0
+    tiles: int = 0
+    kernels: int = 0
+    kernels_compiled: int = 0
+    diffusion_runs: int = 0
+    peak_memory: int = 0
+    notices: list[str] = []
+    outputs: list[OutputRecord] = []
+    seconds: dict[str, float] = msgspec.field(default_factory=lambda: dict.fromkeys(PHASES, 0.0))
+    error: str | None = None
+
+    def to_json(self) -> bytes:
+        return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
+
+
+class Observer:
+    """Is told how a run goes, from any thread. This one ignores it all."""
+
+    def started(self, frames: int) -> None:
+        pass
+
+    def advanced(self, frames: float) -> None:
+        """That much more is done, in frames."""
+
+    def notice(self, text: str) -> None:
+        pass
+
+
+class Recorder:
+    """Fills in a report from several threads."""
+
+    def __init__(self, report: Report, observer: Observer) -> None:
+        self.report, self.observer = report, observer
+        self._lock = threading.Lock()
+        self._memory = 0
+
+    def assume(self, text: str) -> bool:
+        """Records it once, without showing it."""
+        with self._lock:
+            if is_new := text not in self.report.notices:
+                self.report.notices.append(text)
+        return is_new
+
+    def notify(self, text: str) -> None:
+        if self.assume(text):
+            self.observer.notice(text)
+
+    @contextmanager
+    def timing(self, phase: str) -> Iterator[None]:
+        start = time.perf_counter()
+        try:
+            yield
+        finally:
+            with self._lock:
+                self.report.seconds[phase] += time.perf_counter() - start
+
+    @contextmanager
+    def frame(self, memory: int, tiles: int, kernels: int) -> Iterator[None]:
+        report = self.report
+        with self._lock:
+            self._memory += memory
+            report.peak_memory = max(report.peak_memory, self._memory)
+            report.tiles, report.kernels = max(report.tiles, tiles), max(report.kernels, kernels)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._memory -= memory

@@ -1,0 +1,78 @@
+"""A job that has been checked, with its device: it can plan any of its frames."""
+
+from collections.abc import Sequence
+
+from ...backends.kernels import Kernels, Loaded
+from ...backends.selection import open_device
+from ...shaders.compiler.errors import ShaderError
+from ..delivery import Delivery
+from ..errors import JobError, Where, located
+from ..job.clock import parse_frames
+from ..job.job import Job
+from ..plan.plan import Plan, plan_frame
+from ..plan.stages import Launch
+from ..plan.tiles import Limits
+from ..scene import Scene
+from .budget import detect_limits
+from .options import Options, resolve
+from .preflight import check_inputs, check_outputs
+from .report import Recorder
+
+
+class Session:
+    def __init__(self, job: Job, options: Options, recorder: Recorder) -> None:
+        self.recorder = recorder
+        self.resources = resolve(options, job.settings.render)
+        frames = _selected(job, options.frames)
+        renders = job.renders(frames[0], job.clock.timecode(frames[0]))
+        inputs, skip = check_inputs(renders, frames)
+        self.scene = Scene(job, recorder.notify, recorder.assume)
+        # Every output is built once now, so that none is found wrong after others are written.
+        deliveries = self.scene.deliveries(frames[0], every_output=True)
+        self.agenda = check_outputs(deliveries, frames, inputs, skip)
+        self.device = open_device(self.resources.backend, recorder.notify)
+        recorder.report.backend, recorder.report.device = (
+            self.device.info.backend,
+            self.device.info.device,
+        )
+        self.kernels = Kernels(self.device, self.resources.cache_folder, recorder.notify)
+        self.limits = detect_limits(self.device, self.resources)
+        self._unsupported: set[str] = set()
+        self.first_plan, _ = self._compiled(deliveries, self.limits)
+
+    def prepare(self, frame: int, limits: Limits) -> tuple[Plan, dict[Launch, Loaded]]:
+        return self._compiled(self.scene.deliveries(frame), limits)
+
+    def _compiled(
+        self, deliveries: Sequence[Delivery], limits: Limits
+    ) -> tuple[Plan, dict[Launch, Loaded]]:
+        while True:
+            unsupported = set(self._unsupported)
+            plan = plan_frame(deliveries, limits, unsupported)
+            try:
+                with self.recorder.timing("compile"):
+                    return plan, {
+                        launch: self.kernels.get(launch.program) for launch in plan.launches
+                    }
+            except ShaderError as error:
+                shader = error.at.file if error.at else ""
+                if not shader.startswith("OpenColorIO ") or shader in unsupported:
+                    raise JobError(str(error)) from None
+                self._unsupported.add(shader)
+                self.recorder.notify(
+                    f"a colour transform falls back to OpenColorIO's slower CPU processor: {error.message}"
+                )
+
+
+def _selected(job: Job, frames: str | None) -> Sequence[int]:
+    if frames is None:
+        return job.frames
+    with located(Where("--frames")):
+        chosen = parse_frames(frames)
+        outside = set(chosen) - set(job.frames)
+        # A job that names no frames of its own can be rendered at any.
+        if outside and (job.settings.frames or job.settings.duration is not None):
+            raise JobError(
+                f"frame {min(outside)} is not in the job, which runs from {min(job.frames)} to {max(job.frames)}"
+            )
+    return chosen

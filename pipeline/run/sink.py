@@ -1,0 +1,33 @@
+"""Writes a delivery's bands to its file, or to the files of its panels."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from pathlib import Path
+
+import numpy as np
+
+from ..delivery import Delivery
+from ..images.atomic import OutputFile
+from ..region import Region, X, Y
+
+
+class Sink:
+    def __init__(self, delivery: Delivery, pool: Executor, done: Callable[[Path], None]) -> None:
+        self._panels, self._pool, self._done = delivery.panels, pool, done
+        self._open: dict[Path, OutputFile] = {}
+
+    def write(self, band: Region, rows: np.ndarray) -> None:
+        for panel in self._panels:
+            if not (part := band & panel.region):
+                continue
+            if panel.path not in self._open:
+                self._open[panel.path] = OutputFile(panel.path, panel.header, self._pool)
+            local = part.shifted(-band.x0, -band.y0)
+            self._open[panel.path].write(rows[slice(*local.span(Y)), slice(*local.span(X))])
+            if part.y1 == panel.region.y1:
+                self._open.pop(panel.path).commit()
+                self._done(panel.path)
+
+    def close(self) -> None:
+        for file in self._open.values():
+            file.discard()

@@ -1,0 +1,41 @@
+"""What one thread keeps from frame to frame: a queue, its buffers, and threads for encoding."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from typing import Any
+
+from ...backends.device import Buffer, Device
+
+
+class _Inline(Executor):
+    def submit(self, function: Callable[..., Any], /, *args: Any, **named: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+        future.set_result(function(*args, **named))
+        return future
+
+
+class Worker:
+    def __init__(self, device: Device, threads: int) -> None:
+        self.queue = device.queue(threads)
+        self.pool = ThreadPoolExecutor(threads) if threads > 1 else _Inline()
+        self._buffers: list[tuple[int, Buffer]] = []
+
+    def buffers(self, sizes: Sequence[int]) -> list[Buffer]:
+        """Those of the last frame where they fit. Its others are freed first."""
+        spare = defaultdict(list)
+        while self._buffers:
+            spare[self._buffers[-1][0]].append(self._buffers.pop()[1])
+        kept = [spare[size].pop() if spare[size] else None for size in sizes]
+        spare.clear()
+        buffers = [
+            self.queue.allocate(max(size, 256)) if buffer is None else buffer
+            for size, buffer in zip(sizes, kept, strict=True)
+        ]
+        self._buffers = list(zip(sizes, buffers, strict=True))
+        return buffers
+
+    def close(self) -> None:
+        self._buffers = []
+        self.pool.shutdown(cancel_futures=True)
+        self.queue.close()

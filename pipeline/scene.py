@@ -1,0 +1,89 @@
+"""Builds a job's graph, one frame at a time."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from .color.manager import Colors
+from .color.space import RAW, Space
+from .context import Context
+from .delivery import Delivery, deliver
+from .errors import Problems, located
+from .fills.image import Image
+from .images.library import Images
+from .images.reader import ImageFile
+from .job.job import Job, Render
+from .job.schema import Viewport
+from .layers import composite, first_image
+from .picture import Picture
+
+
+class Scene:
+    def __init__(
+        self, job: Job, notify: Callable[[str], None], assume: Callable[[str], object]
+    ) -> None:
+        self.job, self._notify, self._assume = job, notify, assume
+        settings = job.settings.color
+        # What the first image decides comes from the job's first frame, whichever are rendered.
+        first = job.clock.first
+        renders = job.renders(first, job.clock.timecode(first))
+        with located(job.settings.where.child("color").child("config")):
+            self.colors = Colors(job.config(), notify)
+        image = self._leading_image(renders)
+        file = image and image.file(Images())
+        self._float_input = bool(file and file.is_float and file.format.layout.element == "float32")
+        with located(settings.where.child("working")):
+            self.working = self._working_space(settings.working, image, file)
+        self._wants_timecode = job.mentions("timecode", "layer", "output")
+
+    def _leading_image(self, renders: list[Render]) -> Image | None:
+        layer = first_image(renders[0].layers) if renders else None
+        return layer.fill if layer and isinstance(layer.fill, Image) else None
+
+    def _working_space(
+        self, name: str | None, image: Image | None, file: ImageFile | None
+    ) -> Space:
+        if name is not None:
+            return self.colors.space(name, None)
+        space = image.known_space(file, self.colors, None) if image and file else None
+        if space and space != RAW and self.colors.is_scene_linear(space):
+            return space
+        return self.colors.default_working()
+
+    def deliveries(self, frame: int, every_output: bool = False) -> list[Delivery]:
+        images, clock = Images(), self.job.clock
+        renders = self.job.renders(frame, clock.timecode(frame))
+        image = self._leading_image(renders)
+        # A plate's own timecode wins over one counted from the frame number.
+        if image and self._wants_timecode and (timecode := image.file(images).timecode):
+            renders = self.job.renders(frame, timecode)
+        if image and (unused := image.file(images).unused) and image.channels is None:
+            self._notify(f"{image.path}: these channels are not rendered: {', '.join(unused)}")
+        base = Context(self.colors, self.working, images, clock, frame, self._notify, self._assume)
+        problems, deliveries = Problems(), []
+        pictures: dict[int, Picture] = {}
+        for _, viewport, layers, output in renders:
+            if output.frames and frame not in output.frames and not every_output:
+                continue
+            context = _in_viewport(base, viewport)
+            with problems.gathering(), located(self.job.settings.where):
+                if id(layers) not in pictures:
+                    pictures[id(layers)] = composite(layers, context, viewport is not None)
+                deliveries.append(
+                    deliver(output, viewport, pictures[id(layers)], context, self._float_input)
+                )
+        problems.raise_any()
+        return deliveries
+
+
+def _in_viewport(context: Context, viewport: Viewport | None) -> Context:
+    if viewport is None:
+        return context
+    size, physical, wrap = viewport.size, viewport.physical, viewport.wrap or ""
+    density = physical and (size[0] / physical[0].metres, size[1] / physical[1].metres)
+    return replace(
+        context,
+        size=size,
+        scale=viewport.scale,
+        pixels_per_metre=density,
+        wrap=("x" in wrap, "y" in wrap),
+    )

@@ -1,0 +1,94 @@
+// Ops that read the pixels round their own.
+
+fn moved_to(p: vec2i, axis: i32, position: i32) -> vec2i {
+    var moved = p;
+    moved[axis] = position;
+    return moved;
+}
+
+// The middle weight, or the one before it, is on the pixel.
+fn weigh_line(picture: Picture, p: vec2i, axis: i32, weights: Table) -> vec4f {
+    let first = p[axis] - (weights.count - 1) / 2;
+    var total = vec4f(0.0);
+    for (var k = 0; k < weights.count; k++) {
+        total += table_float(weights, k) * sample(picture, moved_to(p, axis, first + k));
+    }
+    return total;
+}
+
+fn weigh_area(picture: Picture, p: vec2i, size: vec2i, weights: Table) -> vec4f {
+    let corner = p - (size - 1) / 2;
+    var total = vec4f(0.0);
+    for (var y = 0; y < size.y; y++) {
+        for (var x = 0; x < size.x; x++) {
+            total += table_float(weights, y * size.x + x) * sample(picture, corner + vec2i(x, y));
+        }
+    }
+    return total;
+}
+
+// See `Taps` in resampling.py.
+struct Taps {
+    first: i32,
+    count: i32,
+    starts: Table,
+    weights: Table,
+}
+
+// With `limited`, the result stays within the inputs whose weight is above `lobe`.
+fn resample(picture: Picture, p: vec2i, axis: i32, taps: Taps, limited: bool, lobe: f32) -> vec4f {
+    let i = p[axis] - taps.first;
+    let start = table_int(taps.starts, i);
+    var total = vec4f(0.0);
+    var low = vec4f(3e38);
+    var high = vec4f(-3e38);
+    for (var k = 0; k < taps.count; k++) {
+        let weight = table_float(taps.weights, k * taps.starts.count + i);
+        let pixel = sample(picture, moved_to(p, axis, start + k));
+        total += weight * pixel;
+        low = select(low, pixel, (pixel < low) & vec4(weight > lobe));
+        high = select(high, pixel, (pixel > high) & vec4(weight > lobe));
+    }
+    let within_range = select(select(total, low, total < low), high, total > high);
+    return select(total, within_range, limited);
+}
+
+fn sharpen(pixel: vec4f, soft: vec4f, amount: f32) -> vec4f {
+    return limit_alpha(pixel + amount * (pixel - soft));
+}
+
+// The picture moved right and down by a fraction of a pixel.
+fn nudge(picture: Picture, p: vec2i, by: vec2f) -> vec4f {
+    let here = mix(sample(picture, p), sample(picture, p - vec2i(1, 0)), by.x);
+    let above = mix(sample(picture, p - vec2i(0, 1)), sample(picture, p - vec2i(1, 1)), by.x);
+    return mix(here, above, by.y);
+}
+
+// Catmull-Rom between b and c, kept between them so that highlights do not ring.
+fn limited_cubic(a: vec4f, b: vec4f, c: vec4f, d: vec4f, t: f32) -> vec4f {
+    let bend = 2.0 * a - 5.0 * b + 4.0 * c - d + t * (3.0 * (b - c) + d - a);
+    return clamp(b + 0.5 * t * (c - a + t * bend), min(b, c), max(b, c));
+}
+
+fn cubic_row(picture: Picture, p: vec2i, t: f32) -> vec4f {
+    let x = vec2i(1, 0);
+    return limited_cubic(sample(picture, p - x), sample(picture, p), sample(picture, p + x), sample(picture, p + 2 * x), t);
+}
+
+// `back` holds the rows of the matrix from output to input.
+fn rotate(picture: Picture, p: vec2i, center: vec2f, back: vec4f) -> vec4f {
+    let offset = vec2f(p) - center;
+    let position = center + vec2f(dot(back.xy, offset), dot(back.zw, offset));
+    let corner = vec2i(floor(position));
+    let t = fract(position);
+    var rows: array<vec4f, 4>;
+    for (var y = -1; y < 3; y++) {
+        rows = array(rows[1], rows[2], rows[3], cubic_row(picture, corner + vec2i(0, y), t.x));
+    }
+    return limited_cubic(rows[0], rows[1], rows[2], rows[3], t.y);
+}
+
+// What a user's shader knows as source(). Reading further than the reach would depend on tiles.
+fn source_within(picture: Picture, p: vec2i, reach: i32, offset: vec2i) -> vec4f {
+    return unpremultiply(sample(picture, p + clamp(offset, vec2i(-reach), vec2i(reach))));
+}
