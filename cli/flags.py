@@ -16,6 +16,7 @@ Variables = Annotated[
     list[str] | None, Option("--var", metavar="NAME=VALUE", help="Set a variable.")
 ]
 CacheDir = Annotated[Path | None, Option(metavar="DIR", help="Where compiled kernels are kept.")]
+Offline = Annotated[bool, Option("--offline", help="Never download a model.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 

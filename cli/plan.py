@@ -17,6 +17,7 @@ def plan(
     frames: flags.Frames = None,
     var: flags.Variables = None,
     cache_dir: flags.CacheDir = None,
+    offline: flags.Offline = False,
     as_json: flags.Json = False,
 ) -> None:
     """Check a job, and show its outputs, colour chain, kernels, tiles and memory."""
@@ -32,6 +33,7 @@ def plan(
             frames=frames,
             variables=flags.variables_of(var),
             cache_dir=cache_dir,
+            offline=offline,
         )
     if as_json:
         print_json(summary)

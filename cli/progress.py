@@ -7,7 +7,7 @@ import time
 from rich import progress
 
 from ..pipeline.plan.tiles import format_bytes
-from ..pipeline.run.report import Observer, Report
+from ..pipeline.report import Observer, Report
 from .display import console, print_table
 
 _SECONDS_BETWEEN_LINES = 10
@@ -71,7 +71,9 @@ class Progress(Quiet):
         rows = ((phase, f"{report.seconds[phase]:.3f}") for phase in phases)
         print_table(self._console, ("phase", "seconds"), rows, numbers=["seconds"])
         self._console.print(
-            f"Wrote {written}{f', skipped {skipped}' * bool(skipped)} on {report.backend} ({report.device}); "
-            f"tiles {report.tiles}, kernels {report.kernels}, memory {format_bytes(report.peak_memory)}",
+            f"Wrote {written}{f', skipped {skipped}' * bool(skipped)} "
+            f"on {report.backend} ({report.device}); "
+            f"tiles {report.tiles}, kernels {report.kernels}, "
+            f"memory {format_bytes(report.peak_memory)}",
             soft_wrap=True,
         )

@@ -1,7 +1,7 @@
 import sys
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -20,6 +20,7 @@ def run(
     frames: flags.Frames = None,
     var: flags.Variables = None,
     cache_dir: flags.CacheDir = None,
+    offline: flags.Offline = False,
     report: Annotated[
         str | None, typer.Option(metavar="FILE", help="Write a JSON report; - is standard output.")
     ] = None,
@@ -28,7 +29,7 @@ def run(
     ] = False,
 ) -> None:
     """Render jobs."""
-    from ..pipeline.run.report import Report
+    from ..pipeline.report import Report
 
     result = Report()
 
@@ -43,7 +44,13 @@ def run(
         from ..pipeline import api
         from .progress import Progress, Quiet
 
-        options = {"backend": backend, "memory": memory, "tile": tile, "threads": threads}
+        options: dict[str, Any] = {
+            "backend": backend,
+            "memory": memory,
+            "tile": tile,
+            "threads": threads,
+            "offline": offline,
+        }
         options |= {"frames": frames, "variables": flags.variables_of(var), "cache_dir": cache_dir}
         sources = list(map(flags.job_source, jobs))
         # A mistake in a later job should not wait for the earlier ones to render.

@@ -8,9 +8,9 @@ from ..backends.errors import DeviceError, OutOfMemory, Unavailable
 from .errors import JobError, RenderError
 from .job.job import Job
 from .job.source import load_bytes, load_file, load_table
+from .report import Observer, Recorder, Report
 from .run.batch import Batch
 from .run.options import Options
-from .run.report import Observer, Recorder, Report
 from .run.session import Session
 from .run.summary import summarize
 

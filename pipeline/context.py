@@ -1,6 +1,6 @@
 """What a fill or an op may ask about its surroundings."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +16,7 @@ from .limits import MAX_SIDE, checked_size
 from .nodes import colored, half_up
 from .picture import Picture
 from .region import X, Y
+from .site import Site
 
 
 @dataclass(frozen=True)
@@ -25,14 +26,13 @@ class Context:
     images: Images
     clock: Clock
     frame: int
-    # A notice is shown to the user; an assumption only in the plan and the report.
-    notify: Callable[[str], None]
-    assume: Callable[[str], object]
+    site: Site
     # In device pixels: what percentages refer to.
     size: tuple[int, int] = (1, 1)
     scale: float = 1.0
     pixels_per_metre: tuple[float, float] | None = None
     wrap: tuple[bool, bool] = (False, False)
+    latent: tuple[int, int] | None = None
 
     def length(self, length: Length, axis: int | None = None) -> float:
         """In device pixels. With no axis, a percentage is of the shorter side."""

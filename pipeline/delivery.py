@@ -63,7 +63,7 @@ def deliver(
         output, viewport, picture, context, isinstance(depth, int) and extension != "npy"
     )
     if not is_tagged(extension, space):
-        context.notify(
+        context.site.recorder.notify(
             f"{output.path} is in {space.name}, which .{extension} cannot tell other programs"
         )
     node = picture.node

@@ -9,7 +9,7 @@ import numpy as np
 def thresholds(kind: str) -> np.ndarray:
     ranks = _bayer(16) if kind == "ordered" else _void_and_cluster(64)
     # The margin keeps a value that is a whole code, give or take rounding, on that code.
-    return (0.01 + 0.98 * (ranks + 0.5) / ranks.size).astype(np.float32)  # type: ignore[no-any-return]
+    return (0.01 + 0.98 * (ranks + 0.5) / ranks.size).astype(np.float32)
 
 
 def _bayer(side: int) -> np.ndarray:

@@ -29,7 +29,7 @@ def gaussian_weights(sigma: float) -> np.ndarray:
     # Less than 0.01% of the weight lies beyond four sigmas.
     reach = math.ceil(4 * sigma)
     weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / max(sigma, 1e-3)) ** 2)
-    return np.divide(weights, weights.sum())  # type: ignore[no-any-return]
+    return weights / weights.sum()
 
 
 def blurred(

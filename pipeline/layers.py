@@ -119,9 +119,7 @@ def _shaped(layer: Layer, picture: Picture, context: Context) -> Node:
         node = derived(node, "radius", "fade", coverage, opaque=False)
     if layer.mask:
         with located(layer.mask.fill.where):
-            mask = layer.mask.fill.make(
-                box.size, replace(context, working=RAW, assume=lambda _: None)
-            )
+            mask = layer.mask.fill.make(box.size, replace(context, working=RAW))
         laid = shifted(mask.node, box.x0 - mask.display.x0, box.y0 - mask.display.y0)
         level = call("mask_level", framed(laid, node.window), mask.has_alpha)
         node = derived(node, "mask", "fade", level, opaque=False)

@@ -5,15 +5,24 @@ import math
 import threading
 import unicodedata
 from functools import lru_cache
-from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+import pymupdf_fonts
 
 from .errors import JobError
 from .job.source import read_bytes
 
+Face = Literal["regular", "bold", "italic", "mono", "mono-bold"]
+# FiraGO and Fira Mono.
+_FACES = {
+    "regular": "figo",
+    "bold": "figbo",
+    "italic": "figit",
+    "mono": "fimo",
+    "mono-bold": "fimbo",
+}
 MAX_TEXT_PIXELS = 1 << 26
 MAX_CHARACTERS = 1 << 16
 # A FreeType face must not be used by two threads at once.
@@ -27,7 +36,7 @@ def _font(data: bytes, size: float) -> Any:
     return ImageFont.truetype(io.BytesIO(data), size)
 
 
-def letter(text: str, font_path: Path | None, size: float, side: int) -> tuple[np.ndarray, str]:
+def letter(text: str, source: Path | Face, size: float, side: int) -> tuple[np.ndarray, str]:
     """The coverage of a box round the text, and the characters that the font lacks.
 
     `side` aligns the lines: 0 left, 1 centre, 2 right.
@@ -36,15 +45,14 @@ def letter(text: str, font_path: Path | None, size: float, side: int) -> tuple[n
         raise JobError(
             f"text may be above 0 and up to 16384 pixels high, and {MAX_CHARACTERS} long"
         )
-    default = resources.files("font_roboto").joinpath("files", "Roboto-Medium.ttf")
-    data = read_bytes(font_path) if font_path else default.read_bytes()
+    data = read_bytes(source) if isinstance(source, Path) else pymupdf_fonts.myfont(_FACES[source])
     lines = unicodedata.normalize("NFC", text).expandtabs(4).splitlines() or [""]
     try:
         with _lock:
             font = _font(data, max(size, 1.0))
             return _drawn(lines, font, side), _absent("".join(lines), _font(data, 24))
     except OSError as error:
-        raise JobError(f"cannot use the font {font_path or 'Roboto'}: {error}") from None
+        raise JobError(f"cannot use the font {source}: {error}") from None
 
 
 def _drawn(lines: list[str], font: Any, side: int) -> np.ndarray:

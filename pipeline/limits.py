@@ -1,4 +1,4 @@
-"""How much a job may ask for. Each is well above real use, and keeps a typo from running for days."""
+"""How much a job may ask for. Each is well above real use, and stops a typo running for days."""
 
 from .errors import JobError
 

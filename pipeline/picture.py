@@ -16,7 +16,7 @@ class Picture:
     node: Node
     display: Region
     space: Space
-    # Whether it can be transparent, in any frame. A file without alpha cannot, whatever its windows.
+    # Whether it can be transparent, in any frame. An RGB file cannot, whatever its windows.
     has_alpha: bool
     # Whether `space` was chosen by an op, and so is the default for outputs.
     space_chosen: bool = False

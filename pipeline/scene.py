@@ -1,6 +1,5 @@
 """Builds a job's graph, one frame at a time."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from .color.manager import Colors
@@ -15,21 +14,20 @@ from .job.job import Job, Render
 from .job.schema import Viewport
 from .layers import composite, first_image
 from .picture import Picture
+from .site import Site
 
 
 class Scene:
-    def __init__(
-        self, job: Job, notify: Callable[[str], None], assume: Callable[[str], object]
-    ) -> None:
-        self.job, self._notify, self._assume = job, notify, assume
+    def __init__(self, job: Job, site: Site) -> None:
+        self.job, self._site = job, site
         settings = job.settings.color
         # What the first image decides comes from the job's first frame, whichever are rendered.
         first = job.clock.first
         renders = job.renders(first, job.clock.timecode(first))
         with located(job.settings.where.child("color").child("config")):
-            self.colors = Colors(job.config(), notify)
+            self.colors = Colors(job.config(), site.recorder.notify)
         image = self._leading_image(renders)
-        file = image and image.file(Images())
+        file = image.file(Images()) if image else None
         self._float_input = bool(file and file.is_float and file.format.layout.element == "float32")
         with located(settings.where.child("working")):
             self.working = self._working_space(settings.working, image, file)
@@ -57,8 +55,10 @@ class Scene:
         if image and self._wants_timecode and (timecode := image.file(images).timecode):
             renders = self.job.renders(frame, timecode)
         if image and (unused := image.file(images).unused) and image.channels is None:
-            self._notify(f"{image.path}: these channels are not rendered: {', '.join(unused)}")
-        base = Context(self.colors, self.working, images, clock, frame, self._notify, self._assume)
+            self._site.recorder.notify(
+                f"{image.path}: these channels are not rendered: {', '.join(unused)}"
+            )
+        base = Context(self.colors, self.working, images, clock, frame, self._site)
         problems, deliveries = Problems(), []
         pictures: dict[int, Picture] = {}
         for _, viewport, layers, output in renders:
@@ -85,5 +85,6 @@ def _in_viewport(context: Context, viewport: Viewport | None) -> Context:
         size=size,
         scale=viewport.scale,
         pixels_per_metre=density,
+        latent=viewport.latent,
         wrap=("x" in wrap, "y" in wrap),
     )

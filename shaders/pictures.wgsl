@@ -112,5 +112,3 @@ fn write_packed(pixel: vec4f, pitch: i32, integers: bool) {
 }
 
 fn is_inside(p: vec2i, low: vec2i, high: vec2i) -> bool { return all(p >= low) & all(p < high); }
-
-fn patched(base: vec4f, inside: bool, piece: vec4f) -> vec4f { return select(base, piece, inside); }

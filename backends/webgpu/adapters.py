@@ -1,5 +1,6 @@
 """Finds wgpu's adapters, and ranks them."""
 
+import contextlib
 import os
 import sys
 import tempfile
@@ -23,11 +24,10 @@ def find_adapters() -> list[Any]:
     import wgpu
     from wgpu.backends.wgpu_native.extras import set_instance_extras
 
-    try:
-        # Not OpenGL, where compute shaders are emulated or missing.
+    # Not OpenGL, where compute shaders are emulated or missing. This fails if the calling program
+    # has set up wgpu already.
+    with contextlib.suppress(RuntimeError):
         set_instance_extras(backends=["Vulkan", "Metal", "DX12"])
-    except RuntimeError:
-        pass  # The calling program has set up wgpu already.
     adapters = [a for a in wgpu.gpu.enumerate_adapters_sync() if a.info["backend_type"] != "OpenGL"]
     return sorted(adapters, key=lambda adapter: -_priority(adapter))
 

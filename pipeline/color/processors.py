@@ -51,7 +51,7 @@ def steps_of(label: str, processor: Any) -> tuple[Step, ...]:
 def _as_affine(label: str, transform: Any) -> Affine | None:
     if not isinstance(transform, ocio.MatrixTransform):
         return None
-    matrix = np.eye(5)
+    matrix: np.ndarray = np.eye(5)
     matrix[:4, :4], matrix[:4, 4] = np.reshape(transform.getMatrix(), (4, 4)), transform.getOffset()
     if transform.getDirection() == ocio.TRANSFORM_DIR_INVERSE:
         matrix = np.linalg.inv(matrix)

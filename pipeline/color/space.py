@@ -32,7 +32,7 @@ LINEAR, SRGB = Space.of(NAMED["linear"]), Space.of(NAMED["srgb"])
 
 
 class Tag(NamedTuple):
-    """One of a file's colour tags: an interop ID or a space's name, a standard, or an ICC profile."""
+    """A file's colour tag: an interop ID or a space's name, a standard, or an ICC profile."""
 
     source: str  # the chunk or attribute
     value: str | Standard | bytes

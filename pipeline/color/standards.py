@@ -28,9 +28,8 @@ _CURVES: dict[str, Curve] = {"lin": 1.0, "g18": 1.8, "g22": 2.2, "g24": 2.4, "g2
 }
 # ITU-T H.273.
 _CICP_PRIMARIES = {1: "rec709", 9: "rec2020", 10: "ciexyzd65", 12: "p3d65"}
-_CICP_CURVES: dict[int, Curve] = {1: 2.4, 4: 2.2, 8: 1.0, 13: "srgb", 16: "pq", 18: "hlg"} | {
-    code: 2.4 for code in (6, 14, 15)
-}
+_CICP_CURVES: dict[int, Curve] = {1: 2.4, 4: 2.2, 8: 1.0, 13: "srgb", 16: "pq", 18: "hlg"}
+_CICP_CURVES |= dict.fromkeys((6, 14, 15), 2.4)
 _BRADFORD = np.array(
     [[0.8951, 0.2664, -0.1614], [-0.7502, 1.7135, 0.0367], [0.0389, -0.0685, 1.0296]]
 )

@@ -2,7 +2,7 @@ from pathlib import Path
 from typing import Literal
 
 from ..color.manager import Colors
-from ..color.space import SRGB, Space
+from ..color.space import RAW, SRGB, Space
 from ..context import Context
 from ..errors import located
 from ..graph import Edge
@@ -78,12 +78,15 @@ class Image(Fill, frozen=True):
     def _space(self, file: ImageFile, context: Context) -> Space:
         if known := self.known_space(file, context.colors, context.working):
             return known
+        if context.working == RAW:
+            return RAW
         space = context.working if file.is_float else SRGB
-        unknown = [f"{tag.source} {tag.value}" for tag in file.tags if tag.value != "unknown"]
+        unknown = [f"{tag.source} {tag.value!r}" for tag in file.tags if tag.value != "unknown"]
         finding = f"has a colour tag that is not known ({unknown[0]})" if unknown else "is untagged"
         # These formats mostly hold log or linear values.
         doubtful = unknown or file.format_name in ("dpx", "cineon")
-        (context.notify if doubtful else context.assume)(
+        recorder = context.site.recorder
+        (recorder.notify if doubtful else recorder.assume)(
             f"{self.path} {finding}, so it is read as {space.name}; set space if that is wrong"
         )
         return space

@@ -9,9 +9,9 @@ _SPELLINGS = ("r g b a", "red green blue alpha", "y a")
 
 def choose_channels(names: Sequence[str], wanted: str | Sequence[str] | None) -> tuple[int, ...]:
     """The indices of grey, grey and alpha, RGB or RGBA. `wanted` names channels, or a layer."""
-    if isinstance(wanted, str) and wanted not in names:
-        if found := _in_layer(names, f"{wanted}."):
-            return found
+    is_layer = isinstance(wanted, str) and wanted not in names
+    if is_layer and (found := _in_layer(names, f"{wanted}.")):
+        return found
     if wanted is not None:
         wanted = [wanted] if isinstance(wanted, str) else wanted
         if not 1 <= len(wanted) <= 4:
@@ -21,7 +21,8 @@ def choose_channels(names: Sequence[str], wanted: str | Sequence[str] | None) ->
                 raise JobError(f"there is no channel {name}: {suggestion(name, names)}")
         return tuple(map(names.index, wanted))
     layers = {name.rpartition(".")[0] for name in names}
-    if found := _in_layer(names, "") or (len(layers) == 1 and _in_layer(names, f"{layers.pop()}.")):
+    only = layers.pop() if len(layers) == 1 else ""
+    if found := _in_layer(names, f"{only}." if only else ""):
         return found
     if len(names) == 1:
         return (0,)

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import OpenImageIO as oiio
@@ -49,14 +49,16 @@ class GeneralWriter:
     def __init__(self, path: Path, header: Header) -> None:
         self._path, self._spec = path, _spec(header)
         self._next = self._spec.y
-        self._file = oiio.ImageOutput.create(f"x.{header.extension}")
+        file = oiio.ImageOutput.create(f"x.{header.extension}")
+        assert file is not None
+        self._file = file
         self._check(self._file.open(str(path), self._spec))
 
     def _check(self, succeeded: bool) -> None:
         if (message := self._file.geterror()) or not succeeded:
             self._fail(message)
 
-    def _fail(self, message: str) -> None:
+    def _fail(self, message: str) -> NoReturn:
         # The library seldom names the cause. If it is the disk, a write of our own will.
         with self._path.open("ab") as file:
             file.write(bytes(1 << 16))
@@ -67,7 +69,7 @@ class GeneralWriter:
         self._check(self._file.write_scanlines(first, self._next, 0, np.ascontiguousarray(rows)))
 
     def finish(self) -> None:
-        """A write that is lost in the last buffer is reported as a success, so this reads it back."""
+        """The loss of the last buffer is reported as a success, so this reads the end back."""
         self._check(self._file.close())
         file = oiio.ImageInput.open(os.fspath(self._path))
         if file is None:

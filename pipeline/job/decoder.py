@@ -90,6 +90,11 @@ class Decoder:
 
     def _value(self, type: Any, raw: Any, where: Where) -> Any:
         type, marks, options = _unwrapped(type)
+        if Pattern in options and isinstance(raw, str):
+            # A path is substituted in its own way, so it needs the text as it was written.
+            with contextlib.suppress(JobError):
+                return self._value(options[0], raw, where)
+            type = Pattern
         if type is Pattern:
             if not isinstance(raw, str):
                 raise JobError(f"expected a path, not {_shown(raw)}")

@@ -101,6 +101,7 @@ class Viewport(Table, frozen=True):
     scale: Annotated[float, Above(0), Range(0, 1024), Fixed] = 1.0
     physical: Annotated[Point, Fixed] | None = None
     space: str | None = None
+    latent: Size | None = None
     wrap: Literal["x", "y", "xy"] | None = None
 
     def __post_init__(self) -> None:
@@ -143,9 +144,9 @@ class Output(Table, frozen=True):
 class Rate(Fraction):
     @classmethod
     def parse(cls, raw: Any) -> Fraction:
-        if re.fullmatch(r"\d{1,9}(\.\d+|/[1-9]\d{0,8})?", text := "".join(str(raw).split())):
-            if rate := Fraction(text):
-                return rate
+        text = "".join(str(raw).split())
+        if re.fullmatch(r"\d{1,9}(\.\d+|/[1-9]\d{0,8})?", text) and Fraction(text):
+            return Fraction(text)
         raise JobError(f'expected a rate above 0, such as 25 or "24000/1001", not {raw!r}')
 
 

@@ -29,7 +29,7 @@ class Cdl(Op, frozen=True):
         if self.path and self.space is None:
             raise self.error(
                 "",
-                'space is required: a CDL file does not say what it was graded in (often "ACEScct")',
+                'space is required: a CDL file does not say what it expects (often "ACEScct")',
             )
         if self.id is not None and not self.path:
             raise self.error("id", "needs a path")

@@ -10,7 +10,7 @@ from .base import Op
 
 
 class Clamp(Op, frozen=True):
-    """Limits colour to a range, which is 0 to 1 unless an end is given. NaN becomes the lower end."""
+    """Limits colour to a range: 0 to 1, unless an end is given. NaN becomes the lower end."""
 
     min: float | None = None
     max: float | None = None

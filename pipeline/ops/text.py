@@ -5,7 +5,7 @@ from ..context import Context
 from ..graph import floats
 from ..job.values import CLEAR, WHITE, Color, Length, Point
 from ..job.variables import Pattern
-from ..lettering import letter
+from ..lettering import Face, letter
 from ..nodes import derived, framed, from_array, half_up, shifted
 from ..picture import Picture
 from ..region import X, Y
@@ -25,7 +25,7 @@ class Text(Op, frozen=True):
     size: Length = Length(percent=3)
     color: Color = WHITE
     background: Color = CLEAR
-    font: Pattern | None = None
+    font: Face | Pattern = "regular"
     margin: Length | None = None
     offset: Point = (Length(), Length())
 
@@ -33,9 +33,10 @@ class Text(Op, frozen=True):
         size, display = context.length(self.size), picture.display
         side = 0 if "left" in self.anchor else 2 if "right" in self.anchor else 1
         level = 0 if "top" in self.anchor else 2 if "bottom" in self.anchor else 1
-        coverage, absent = letter(self.text, self.font and self.font.path, size, side)
+        font = self.font.path if isinstance(self.font, Pattern) else self.font
+        coverage, absent = letter(self.text, font, size, side)
         if absent:
-            context.notify(f"the font has no {absent!r}; set font to a file that has")
+            context.site.recorder.notify(f"the font has no {absent!r}; set font to a file that has")
         ink, paper = (
             context.color(color, picture.space) for color in (self.color, self.background)
         )

@@ -4,7 +4,7 @@ from .base import Op
 
 
 class View(Op, frozen=True):
-    """A display and view of the config. The inverse leads from that display to the working space."""
+    """A display and view of the config. The inverse leads back to the working space."""
 
     display: str | None = None
     view: str | None = None

@@ -16,7 +16,8 @@ def lowered(node: Colored, unsupported: Collection[str], log: Log) -> Node:
     steps: tuple[Step, ...] = ()
     source: Node = node
     while isinstance(source, Colored):
-        source, steps = source.input, source.steps + steps
+        steps = source.steps + steps
+        source = source.input
 
     def on_host(step: Step) -> bool:
         shader = step.apply.source if isinstance(step, Shade) else None

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...shaders.compiler import program
 from ...shaders.compiler.ir import FIRST_PARAM, FIRST_SOURCE, TARGET, Layout
-from ...shaders.compiler.program import Call, Param, Program, Result
+from ...shaders.compiler.program import Call, Guard, Param, Program, Result
 from .. import graph
 from ..graph import (
     Apply,
@@ -48,7 +48,7 @@ class _Place:
 class Recipe:
     def __init__(self, fusion: Fusion, stage_of: Callable[[Node], Stage], target: Stage) -> None:
         self.fusion, self.stage_of, self.target = fusion, stage_of, target
-        self.calls: list[Call] = []
+        self.calls: list[Call | Guard] = []
         self.words = bytearray(4 * FIRST_PARAM)
         self.tables: list[np.ndarray] = []
         self.reads: dict[Stage, Read] = {}
@@ -88,7 +88,7 @@ class Recipe:
     def call(self, function: str, *args: program.Argument) -> Result:
         return self._add(Call(function, args))
 
-    def _add(self, call: Call) -> Result:
+    def _add(self, call: Call | Guard) -> Result:
         self.calls.append(call)
         return Result(len(self.calls) - 1)
 
@@ -126,9 +126,9 @@ class Recipe:
         base = self.value(node.base, place)
         inside = self.call("is_inside", place.pixel, *self._box(node.region))
         within = place.then(lambda wanted: wanted & node.region)
-        first = len(self.calls)
+        result = self._add(Guard(inside, 0, base, base))
         patch = self.value(node.patch, _Place(place.pixel, within, dict(place.known), base))
-        result = self.call("patched", base, inside, patch)
+        self.calls[result.index] = Guard(inside, len(self.calls) - result.index - 1, patch, base)
         return self.call("opaque", result) if node.opaque else result
 
     def _box(self, region: Region) -> tuple[Param, Param]:

@@ -13,9 +13,9 @@ import OpenImageIO as oiio
 from ...backends.errors import OutOfMemory
 from ..errors import JobError, RenderError
 from ..plan.tiles import Limits
+from ..report import OutputRecord, Status
 from .budget import share
 from .executor import Cancelled, Executor
-from .report import OutputRecord, Status
 from .session import Session
 from .worker import Worker
 

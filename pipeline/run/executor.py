@@ -9,12 +9,13 @@ import numpy as np
 
 from ...backends.device import LOOPS_CUT_SHORT, Buffer
 from ...backends.kernels import Loaded
+from ...shaders.compiler.program import Call
 from ..errors import RenderError
 from ..plan.footprint import bytes_of, leaves_device, pitch_of
 from ..plan.plan import Plan
 from ..plan.stages import VIEW_WORDS, Launch, Read, Stage
 from ..region import Region, Y
-from .report import Recorder
+from ..report import Recorder
 from .ring import Ring, view_of
 from .sink import Sink
 from .spill import Spill, empty_rows
@@ -202,5 +203,9 @@ def _fault_message(launch: Launch, fault: int) -> str:
             f"{', '.join(launch.labels)}: a pixel's loops ran more than the 65535 iterations that "
             "this software adapter allows. If the loop is not endless, use --backend cpu"
         )
-    source = launch.program.calls[fault - 1].source
-    return f"{source and source.name}: a pixel's loops ran more than {MAX_ITERATIONS} iterations; is one endless?"
+    call = launch.program.calls[fault - 1]
+    assert isinstance(call, Call) and call.source
+    return (
+        f"{call.source.name}: a pixel's loops ran more than {MAX_ITERATIONS} iterations; "
+        "is one of them endless?"
+    )

@@ -24,6 +24,7 @@ class Options:
     frames: str | None = None
     variables: Mapping[str, Any] = field(default_factory=dict)
     cache_dir: Path | str | None = None
+    offline: bool = False
 
 
 class Resources(NamedTuple):

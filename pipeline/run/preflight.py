@@ -111,4 +111,5 @@ def _collision(path: Path, delivery: Delivery, other: Where, frame_count: int) -
     counts |= {"col": delivery.panels[-1].col + 1, "row": delivery.panels[-1].row + 1}
     lacking = [name for name, count in counts.items() if count > 1 and not output.path.uses(name)]
     fields = " and ".join(f"{{{name}}}" for name in lacking or ["viewport"])
-    return f"{path} would be written more than once; put {fields.replace('frame', 'frame:04')} in the path"
+    fields = fields.replace("frame", "frame:04")
+    return f"{path} would be written more than once; put {fields} in the path"

@@ -12,11 +12,12 @@ from ..job.job import Job
 from ..plan.plan import Plan, plan_frame
 from ..plan.stages import Launch
 from ..plan.tiles import Limits
+from ..report import Recorder
 from ..scene import Scene
+from ..site import Site
 from .budget import detect_limits
 from .options import Options, resolve
 from .preflight import check_inputs, check_outputs
-from .report import Recorder
 
 
 class Session:
@@ -26,15 +27,13 @@ class Session:
         frames = _selected(job, options.frames)
         renders = job.renders(frames[0], job.clock.timecode(frames[0]))
         inputs, skip = check_inputs(renders, frames)
-        self.scene = Scene(job, recorder.notify, recorder.assume)
+        self.device = open_device(self.resources.backend, recorder.notify)
+        info, (_, memory, _, threads, folder) = self.device.info, self.resources
+        recorder.report.backend, recorder.report.device = info.backend, info.device
+        self.scene = Scene(job, Site(info, memory, threads, folder, options.offline, recorder))
         # Every output is built once now, so that none is found wrong after others are written.
         deliveries = self.scene.deliveries(frames[0], every_output=True)
         self.agenda = check_outputs(deliveries, frames, inputs, skip)
-        self.device = open_device(self.resources.backend, recorder.notify)
-        recorder.report.backend, recorder.report.device = (
-            self.device.info.backend,
-            self.device.info.device,
-        )
         self.kernels = Kernels(self.device, self.resources.cache_folder, recorder.notify)
         self.limits = detect_limits(self.device, self.resources)
         self._unsupported: set[str] = set()
@@ -60,7 +59,8 @@ class Session:
                     raise JobError(str(error)) from None
                 self._unsupported.add(shader)
                 self.recorder.notify(
-                    f"a colour transform falls back to OpenColorIO's slower CPU processor: {error.message}"
+                    f"a colour transform falls back to OpenColorIO's slower CPU processor: "
+                    f"{error.message}"
                 )
 
 
@@ -73,6 +73,7 @@ def _selected(job: Job, frames: str | None) -> Sequence[int]:
         # A job that names no frames of its own can be rendered at any.
         if outside and (job.settings.frames or job.settings.duration is not None):
             raise JobError(
-                f"frame {min(outside)} is not in the job, which runs from {min(job.frames)} to {max(job.frames)}"
+                f"frame {min(outside)} is not in the job, "
+                f"which runs from {min(job.frames)} to {max(job.frames)}"
             )
     return chosen

@@ -3,6 +3,7 @@
 Arrays here are (rows, planes, width, channels).
 """
 
+import io
 import itertools
 import tempfile
 from collections.abc import Iterator
@@ -24,6 +25,18 @@ def empty_rows(stage: Stage, width: int, height: int) -> np.ndarray:
     return np.empty((height, stage.planes, width, stage.layout.channels), stage.layout.element)
 
 
+def _scratch_file(folder: Path) -> io.FileIO:
+    """It has no name, so even a killed run leaves nothing behind.
+
+    It is not mapped, since mapped pages would count as this process's memory.
+    """
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        return tempfile.TemporaryFile(dir=folder, buffering=0)
+    except OSError:
+        return tempfile.TemporaryFile(buffering=0)
+
+
 class Spill:
     def __init__(
         self, stage: Stage, region: Region, folder: Path | None, cleanup: ExitStack
@@ -34,13 +47,7 @@ class Spill:
             self._pixels = empty_rows(stage, *region.size)
             return
         with self._disk_errors():
-            try:
-                folder.mkdir(parents=True, exist_ok=True)
-                # Not mapped: mapped pages would count as this process's memory.
-                self._file = cleanup.enter_context(tempfile.TemporaryFile(dir=folder, buffering=0))
-            except OSError:
-                self._folder = Path(tempfile.gettempdir())
-                self._file = cleanup.enter_context(tempfile.TemporaryFile(buffering=0))
+            self._file = cleanup.enter_context(_scratch_file(folder))
 
     @contextmanager
     def _disk_errors(self) -> Iterator[None]:

@@ -6,7 +6,7 @@ from .session import Session
 
 
 def summarize(session: Session) -> dict[str, Any]:
-    """The fields are described in docs/command-line.md. All but `outputs` are of the first frame."""
+    """See docs/command-line.md for the fields. All but `outputs` are of the first frame."""
     plan, report = session.first_plan, session.recorder.report
     tiling = plan.tiling
     return {

@@ -14,7 +14,7 @@ from .ir import BOOL, F32, U32, Kernel, Type, Value
 from .items import Composite, Item, describe, parts_of, refilled, values_of, vector
 from .library import library, parsed
 from .modules import Instance, Lowering
-from .program import Argument, Call, Param, Program, Result, Target
+from .program import Argument, Call, Guard, Param, Program, Result, Target
 from .simplify import simplify
 from .state import State
 
@@ -24,7 +24,7 @@ def lower(program: Program, target: Target) -> Kernel:
     try:
         return simplify(lower_unsimplified(program, target))
     except RecursionError:
-        files = [call.source.name for call in program.calls if call.source]
+        files = [c.source.name for c in program.calls if isinstance(c, Call) and c.source]
         raise ShaderError(f"{', '.join(files)}: the shader is nested too deeply") from None
 
 
@@ -40,14 +40,34 @@ class _Linker:
         self.lowering = Lowering(State(self.b), Indexer(self.b), target.native_logs)
         self.lowering.library = Instance(self.lowering, library(), self.intrinsics.functions())
         self.results: list[Item | None] = []
-        self.fault = self.b.const(0, U32)
+        self.fault = self.lowering.state.declare("fault", self.b.const(0, U32))
 
     def run(self) -> Kernel:
         program = self.program
-        for call in program.calls:
-            self.results.append(self.outside_call(call) if call.source else self.library_call(call))
+        self.run_until(len(program.calls))
         stores, constants = tuple(self.intrinsics.stores), self.lowering.indexer.constants()
-        return Kernel(self.b.block, stores, self.fault, program.layouts, program.words, constants)
+        fault = self.lowering.state.value(self.fault)
+        return Kernel(self.b.block, stores, fault, program.layouts, program.words, constants)
+
+    def run_until(self, end: int) -> None:
+        while len(self.results) < end:
+            call = self.program.calls[len(self.results)]
+            if isinstance(call, Guard):
+                self.guard(call)
+            else:
+                self.results.append((self.outside_call if call.source else self.library_call)(call))
+
+    def guard(self, guard: Guard) -> None:
+        state, index = self.lowering.state, len(self.results)
+        result = state.declare("guarded", self.argument(guard.otherwise))
+        self.results.append(None)
+
+        def guarded() -> None:
+            self.run_until(index + 1 + guard.length)
+            state.cells[result] = self.argument(guard.value)
+
+        state.fork(values_of(self.argument(guard.condition))[0], guarded)
+        self.results[index] = state.cells.pop(result)
 
     def argument(self, arg: Argument) -> Item:
         if isinstance(arg, Result):
@@ -86,7 +106,9 @@ class _Linker:
         if result is None or describe(result) != "vec4<f32>":
             raise ShaderError(f"{function.name} must return a vec4f", function.at)
         code = self.b.const(len(self.results) + 1, U32)
-        self.fault = self.b.emit("select", instance.has_fuel(), self.fault, code)
+        state = self.lowering.state
+        earlier = state.value(self.fault)
+        state.cells[self.fault] = self.b.emit("select", instance.has_fuel(), earlier, code)
         return result
 
 

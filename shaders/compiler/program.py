@@ -48,8 +48,21 @@ class Call:
 
 
 @dataclass(frozen=True)
+class Guard:
+    """Runs the next `length` calls only where `condition` holds.
+
+    Its own result is `value` where the condition holds, and `otherwise` elsewhere.
+    """
+
+    condition: Result
+    length: int
+    value: Argument
+    otherwise: Argument
+
+
+@dataclass(frozen=True)
 class Program:
-    calls: tuple[Call, ...]
+    calls: tuple[Call | Guard, ...]
     layouts: tuple[Layout, ...]  # by slot
     words: int
 
