@@ -33,12 +33,13 @@ class Progress(Quiet):
             progress.BarColumn(),
             progress.TaskProgressColumn(),
             progress.MofNCompleteColumn(),
-            progress.TextColumn("frames"),
+            progress.TextColumn("{task.description}", markup=False),
             progress.TimeRemainingColumn(),
             console=self._console,
             transient=True,
         )
-        self._task = self._bar.add_task("", total=None)
+        self._task = self._bar.add_task("frames", total=None)
+        self._steps = self._bar.add_task("", total=None, visible=False)
         self._lock = threading.Lock()
         self._last_line = time.monotonic()
 
@@ -49,6 +50,16 @@ class Progress(Quiet):
 
     def advanced(self, frames: float) -> None:
         self._bar.advance(self._task, frames)
+        task = self._bar.tasks[0]
+        self._line(f"{task.percentage:.0f}% of {task.total:.0f} frames")
+
+    def stepped(self, label: str, done: int, total: int) -> None:
+        if not done:
+            self._bar.reset(self._steps, total=total, description=label)
+        self._bar.update(self._steps, completed=done, visible=done < total)
+        self._line(f"{done} of {total} {label}")
+
+    def _line(self, text: str) -> None:
         with self._lock:
             if (
                 self._console.is_terminal
@@ -56,8 +67,7 @@ class Progress(Quiet):
             ):
                 return
             self._last_line = time.monotonic()
-        task = self._bar.tasks[0]
-        print(f"{task.percentage:.0f}% of {task.total:.0f} frames", file=sys.stderr)
+        print(text, file=sys.stderr)
 
     def close(self) -> None:
         if self._bar.live.is_started:
@@ -77,3 +87,6 @@ class Progress(Quiet):
             f"memory {format_bytes(report.peak_memory)}",
             soft_wrap=True,
         )
+        if report.diffusion_device:
+            runs = f"{report.diffusion_runs} run{'s' * (report.diffusion_runs != 1)}"
+            self._console.print(f"Diffusion: {runs} on {report.diffusion_device}", soft_wrap=True)

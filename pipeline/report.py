@@ -29,6 +29,8 @@ class Report(msgspec.Struct, kw_only=True):
     kernels: int = 0
     kernels_compiled: int = 0
     diffusion_runs: int = 0
+    diffusion_device: str | None = None
+    fallbacks: list[str] = []
     peak_memory: int = 0
     notices: list[str] = []
     outputs: list[OutputRecord] = []
@@ -47,6 +49,9 @@ class Observer:
 
     def advanced(self, frames: float) -> None:
         """That much more is done, in frames."""
+
+    def stepped(self, label: str, done: int, total: int) -> None:
+        """Of a fill's own long work, such as denoising. It ends with `done` equal to `total`."""
 
     def notice(self, text: str) -> None:
         pass
@@ -71,14 +76,29 @@ class Recorder:
         if self.assume(text):
             self.observer.notice(text)
 
+    def fall_back(self, text: str) -> None:
+        """Records that a picture is not the one asked for."""
+        with self._lock:
+            if text not in self.report.fallbacks:
+                self.report.fallbacks.append(text)
+        self.notify(text)
+
+    def spend(self, phase: str, seconds: float) -> None:
+        with self._lock:
+            self.report.seconds[phase] = self.report.seconds.get(phase, 0.0) + seconds
+
     @contextmanager
     def timing(self, phase: str) -> Iterator[None]:
         start = time.perf_counter()
         try:
             yield
         finally:
-            with self._lock:
-                self.report.seconds[phase] += time.perf_counter() - start
+            self.spend(phase, time.perf_counter() - start)
+
+    def used(self, memory: int) -> None:
+        """Records bytes that were taken beside those of the frames now under way."""
+        with self._lock:
+            self.report.peak_memory = max(self.report.peak_memory, self._memory + memory)
 
     @contextmanager
     def frame(self, memory: int, tiles: int, kernels: int) -> Iterator[None]:

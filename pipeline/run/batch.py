@@ -1,6 +1,5 @@
 """Renders a session's frames, several at once where threads and memory allow."""
 
-import threading
 from collections import deque
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -14,8 +13,9 @@ from ...backends.errors import OutOfMemory
 from ..errors import JobError, RenderError
 from ..plan.tiles import Limits
 from ..report import OutputRecord, Status
+from ..site import Cancelled, Replan
 from .budget import share
-from .executor import Cancelled, Executor
+from .executor import Executor
 from .session import Session
 from .worker import Worker
 
@@ -27,7 +27,7 @@ class Batch:
         self._statuses: dict[tuple[int, Path], Status] = {
             (frame, path): "skipped" for path, frame in session.agenda.skipped
         }
-        self._stop = threading.Event()
+        self._stop = session.site.stop
 
     def run(self) -> None:
         session, report = self._session, self._recorder.report
@@ -102,9 +102,12 @@ class Batch:
                 suppress(OutOfMemory, MemoryError),
                 recorder.frame(memory, plan.tiling.count, len(kernels)),
             ):
-                Executor(plan, kernels, worker, recorder, self._stop).run(
-                    session.resources.cache_folder, done
-                )
+                try:
+                    Executor(plan, kernels, worker, recorder, self._stop).run(
+                        session.resources.cache_folder, done
+                    )
+                except Replan:
+                    continue
                 self._finished.append(frame)
                 return limits
             recorder.notify("an allocation failed, so smaller tiles are used")

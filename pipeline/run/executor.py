@@ -16,16 +16,13 @@ from ..plan.plan import Plan
 from ..plan.stages import VIEW_WORDS, Launch, Read, Stage
 from ..region import Region, Y
 from ..report import Recorder
+from ..site import Cancelled
 from .ring import Ring, view_of
 from .sink import Sink
 from .spill import Spill, empty_rows
 from .worker import Worker
 
 View = tuple[Buffer, tuple[int, ...]]
-
-
-class Cancelled(Exception):
-    """The run is ending, because of a signal or another frame's failure."""
 
 
 class Executor:

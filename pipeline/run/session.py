@@ -30,12 +30,14 @@ class Session:
         self.device = open_device(self.resources.backend, recorder.notify)
         info, (_, memory, _, threads, folder) = self.device.info, self.resources
         recorder.report.backend, recorder.report.device = info.backend, info.device
-        self.scene = Scene(job, Site(info, memory, threads, folder, options.offline, recorder))
+        self.site = Site(info, memory, threads, folder, options.offline, recorder)
+        self.scene = Scene(job, self.site)
         # Every output is built once now, so that none is found wrong after others are written.
         deliveries = self.scene.deliveries(frames[0], every_output=True)
         self.agenda = check_outputs(deliveries, frames, inputs, skip)
         self.kernels = Kernels(self.device, self.resources.cache_folder, recorder.notify)
-        self.limits = detect_limits(self.device, self.resources)
+        left = memory and max(1, memory - sum(self.site.reserved.values()))
+        self.limits = detect_limits(self.device, self.resources._replace(memory=left))
         self._unsupported: set[str] = set()
         self.first_plan, _ = self._compiled(deliveries, self.limits)
 
