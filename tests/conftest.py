@@ -8,8 +8,14 @@ import os
 from pathlib import Path
 
 import pytest
-from tensor_render.backends import selection
+from tensor_render.backends import kernels, selection
+from tensor_render.backends.cuda.device import CudaDevice
+from tensor_render.backends.cuda.emit import emit as emit_cuda
+from tensor_render.backends.cuda.nvrtc import compile_cuda
 from tensor_render.backends.errors import Unavailable
+from tensor_render.shaders.compiler.lower import lower
+
+from .support import Studio
 
 
 def missing(name, reason):
@@ -46,9 +52,41 @@ def cache_folder(tmp_path_factory):
         yield folder
 
 
+@pytest.fixture(scope="session", autouse=True)
+def every_kernel_compiles_as_cuda():
+    """With no GPU to run them, this at least puts each kernel that a test renders with to NVRTC."""
+    if "nvrtc" not in os.environ.get("TENSOR_RENDER_REQUIRE", "").split(","):
+        yield
+        return
+    real, seen = kernels.compile_program, set()
+
+    def both(device, program):
+        binary = real(device, program)
+        if device.info.backend == "cpu" and program not in seen:
+            seen.add(program)
+            assert compile_cuda(emit_cuda(lower(program, CudaDevice.target)), 90)
+        return binary
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(kernels, "compile_program", both)
+        yield
+
+
 @pytest.fixture(scope="session")
 def corpus():
     folder = os.environ.get("TENSOR_RENDER_CORPUS")
     if not folder:
         return missing("corpus", "TENSOR_RENDER_CORPUS is not set")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def studio(tmp_path, backend):
+    """For what depends on kernels."""
+    return Studio(tmp_path, backend)
+
+
+@pytest.fixture
+def cpu(tmp_path):
+    """For what is the same on every backend."""
+    return Studio(tmp_path, "cpu")

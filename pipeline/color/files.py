@@ -49,8 +49,9 @@ def _tidied(path: Path, data: bytes) -> bytes:
 def _for_ocio(path: Path, data: bytes) -> Iterator[str]:
     """A path to `data`. OpenColorIO expands `$NAME` in paths, and caches files by their path."""
     with tempfile.TemporaryDirectory() as folder:
+        name = re.sub(r"[$%]", "_", path.name)
         # A CTF may refer to files beside it, so that alone is read in place.
-        copy = path.resolve() if b"<Reference" in data else Path(folder, f"file{path.suffix}")
+        copy = path.resolve() if b"<Reference" in data else Path(folder, name)
         if copy.parent == Path(folder):
             copy.write_bytes(_tidied(path, data))
         try:

@@ -1,5 +1,6 @@
 """Reads any format through OpenImageIO, which reports failure only by what it returns."""
 
+import threading
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ from .tags import find_tags
 # The limit guards against reading a whole picture at once, which nothing here does.
 oiio.attribute("limits:imagesize_MB", 0)
 
+_switching = threading.Lock()
 _ELEMENTS = {"uint8": "uint8", "uint16": "uint16", "half": "float16"}
 # The rows that OpenEXR compresses together.
 _BLOCK_ROWS = {"zip": 16, "pxr24": 16, "dwab": 256, "htj2k256": 256} | dict.fromkeys(
@@ -37,8 +39,11 @@ def _open(path: Path) -> Any:
     file = oiio.ImageInput.open(str(path), config)
     if file is None and "subsampl" in (message := oiio.geterror()).lower():
         # Only OpenEXR's older interface turns luminance and chroma into RGB.
-        config["openexr:core"] = 0
-        file = oiio.ImageInput.open(str(path), config)
+        with _switching:
+            before = oiio.get_int_attribute("openexr:core")
+            oiio.attribute("openexr:core", 0)
+            file = oiio.ImageInput.open(str(path), config)
+            oiio.attribute("openexr:core", before)
         message = oiio.geterror()
     if file is None:
         raise RenderError(f"cannot read {path}: {_first_line(message)}")
