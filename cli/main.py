@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from . import devices, init, plan, presets, run
+from . import cache, devices, init, plan, presets, run
 
 app = typer.Typer(
     help="Render TOML jobs to colour-managed EXR and PNG, on CUDA, wgpu or the CPU.",
@@ -13,7 +13,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run.run, plan.plan, devices.devices, presets.presets, init.init):
+for command in (run.run, plan.plan, devices.devices, presets.presets, init.init, cache.cache):
     app.command()(command)
 
 

@@ -1,6 +1,7 @@
 """Every fill, by its name in a job."""
 
 from .base import Fill
+from .diffusion import Diffusion
 from .gradient import Gradient
 from .image import Image
 from .noise import Noise
@@ -14,4 +15,5 @@ FILLS: dict[str, type[Fill]] = {
     "noise": Noise,
     "image": Image,
     "shader": Shader,
+    "diffusion": Diffusion,
 }

@@ -1,0 +1,72 @@
+"""The cache as one fill sees it: memory in front of the disk."""
+
+import os
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Literal
+
+from ..errors import RenderError, Where, located
+from ..site import Site
+from .store import DiskStore, Entry, Key, MemoryStore, file_digest, key_of
+
+Mode = Literal["disk", "memory", "off"]
+LIMIT_VARIABLE = "TENSOR_RENDER_CACHE_LIMIT"
+_DISK_LIMIT, _MEMORY_LIMIT = "20GB", 512 << 20
+_OF_PROCESS = MemoryStore()
+
+
+def disk_limit() -> int:
+    # Late, because the schema imports every fill.
+    from ..job.schema import Bytes
+
+    with located(Where(LIMIT_VARIABLE)):
+        return Bytes.parse(os.environ.get(LIMIT_VARIABLE) or _DISK_LIMIT)
+
+
+class Cache:
+    def __init__(self, mode: Mode, site: Site) -> None:
+        self._site = site
+        self._memory = _OF_PROCESS if mode == "memory" else MemoryStore()
+        self.memory_limit = min(_MEMORY_LIMIT, site.memory // 16) if site.memory else _MEMORY_LIMIT
+        self.disk = DiskStore(site.cache_folder, disk_limit()) if mode == "disk" else None
+
+    def has(self, key: Key) -> bool:
+        return bool(self._memory.read(key) or (self.disk and self.disk.find(key)))
+
+    def read(self, key: Key) -> Entry | None:
+        entry = self._memory.read(key)
+        if not entry and self.disk and (entry := self.disk.read(key)):
+            self._memory.write(key, entry, self.memory_limit)
+        for notice in entry.notices if entry else ():
+            self._site.recorder.notify(notice)
+        return entry
+
+    def write(self, key: Key, entry: Entry) -> Entry:
+        self._memory.write(key, entry, self.memory_limit)
+        if self.disk:
+            try:
+                self.disk.write(key, entry)
+            except OSError as error:
+                self._site.recorder.notify(
+                    f"diffusion results cannot be kept in {self.disk.folder}: {error.strerror}"
+                )
+        return entry
+
+    def claiming(self, key: Key) -> AbstractContextManager[None]:
+        return self.disk.claiming(key, self._site.check_stop) if self.disk else nullcontext()
+
+    def digest(self, path: Path) -> str:
+        """Of a file's contents, which are read again only when the file has been touched."""
+        try:
+            status = path.stat()
+            times = status.st_mtime_ns, status.st_ctime_ns
+            key = key_of("digest", os.fsencode(path.resolve()), status.st_size, times)
+            if entry := self.read(key):
+                return entry.data.hex()
+            digest = file_digest(path)
+        except OSError as error:
+            raise RenderError(f"cannot read {path}: {error.strerror}") from None
+        # Reading a small file again is no slower than reading its entry.
+        if status.st_size > 1 << 20:
+            self.write(key, Entry(digest))
+        return digest.hex()

@@ -1,0 +1,45 @@
+"""Estimates what a network takes, for devices whose allocator cannot be given a limit."""
+
+import math
+
+from .layout import SURVEY, decodes_whole, group_size
+from .order import Order
+from .request import is_guided
+
+# How many tensors of the largest layer's size are alive at the peak; see docs/diffusion.md.
+_DENOISER_TENSORS, _DECODER_TENSORS = 40, 6
+# Noise, prediction and a multistep scheduler's history, in float32.
+_LATENT_COPIES = 12
+
+
+def frames_share(cap: int) -> int:
+    """What the frames keep of the user's cap while a fill may have to run a network."""
+    return max(min(cap // 4, 1 << 30), cap // 8)
+
+
+def host_bytes(order: Order) -> int:
+    """The picture as it is put together, cached and written to disk; and the starting picture."""
+    init = order.init.file.window.area * 64 + 4 * order.picture_bytes if order.init else 0
+    return 3 * order.picture_bytes + init + order.cache.memory_limit
+
+
+def working_bytes(order: Order, element_bytes: int) -> int:
+    shape, setup = order.card.shape, order.setup
+    area, window = math.prod(setup.size), math.prod(setup.window)
+    windows = 1 if setup.window == setup.size and not any(setup.wrap) else group_size(setup.window)
+    guided = any(is_guided(shape, run.guidance) for run in order.blend.runs)
+    samples = windows * setup.batch * (1 + guided)
+    denoiser = samples * window * shape.denoiser_width * element_bytes * _DENOISER_TENSORS
+    # A tile with its halo is about as large as the survey.
+    decoded = area if decodes_whole(setup.size, setup.wrap, shape) else SURVEY**2 * 1.1
+    decoder = decoded * shape.scale**2 * shape.decoder_width * _DECODER_TENSORS
+    decoder *= 4 if shape.upcasts else element_bytes
+    return int(max(denoiser, decoder)) + area * shape.channels * 4 * _LATENT_COPIES * setup.batch
+
+
+def attention_bytes(order: Order) -> int:
+    """For a device that writes out attention's scores and their softmax, with eight heads."""
+    guided = any(is_guided(order.card.shape, run.guidance) for run in order.blend.runs)
+    # Only Stable Diffusion 1 and 2 attend at the latent's full resolution.
+    tokens = math.prod(order.setup.window) // (1 if order.card.shape.family == "sd" else 4)
+    return 2 * 8 * order.setup.batch * (1 + guided) * tokens**2 * 4

@@ -1,0 +1,1 @@
+"""Runs a model's networks. Importing any module here takes seconds."""

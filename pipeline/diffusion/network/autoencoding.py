@@ -1,0 +1,102 @@
+"""Between pictures and latents, in tiles if the picture is large or wraps."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from diffusers.models.autoencoders.vae import DiagonalGaussianDistribution
+
+from ...errors import RenderError
+from ..layout import decodes_whole, survey_indices, tiles_along
+from ..request import Setup
+from .denoising import Progress
+from .local import Survey, Tiled, layers_of, reach_of
+from .runner import Network, Runner
+
+
+class _Decoder(torch.nn.Module):
+    def __init__(self, vae: Any) -> None:
+        super().__init__()
+        self.vae = vae
+
+    def forward(self, latent: Any) -> list[Any]:
+        return [self.vae.decode(latent).sample]
+
+
+def check_finite(tensor: Any, runner: Runner) -> None:
+    if not tensor.isfinite().all():
+        remedy = '; try dtype = "float32"' * (runner.dtype == torch.float16)
+        raise RenderError(f"{runner.card.name} gave a NaN or an infinity{remedy}")
+
+
+class Autoencoder:
+    def __init__(self, runner: Runner, setup: Setup, progress: Progress) -> None:
+        self._runner, self._setup, self._progress = runner, setup, progress
+        self._vae, self._scale = runner.part("vae"), runner.card.shape.scale
+        self._whole = decodes_whole(setup.size, setup.wrap, runner.card.shape)
+        config, self._mean, self._spread = self._vae.config, 0.0, 1.0
+        if config.latents_mean and config.latents_std:
+            self._mean, self._spread = (
+                torch.tensor(numbers).view(1, -1, 1, 1)
+                for numbers in (config.latents_mean, config.latents_std)
+            )
+
+    def decode(self, latent: np.ndarray) -> np.ndarray:
+        """To 16-bit RGB."""
+        source = torch.tensor(latent)[None] * self._spread / self._vae.config.scaling_factor
+        width, height = (side * self._scale for side in self._setup.size)
+        pixels = np.empty((height, width, 3), np.uint16)
+        for place, part in self._parts(source + self._mean, True):
+            check_finite(part, self._runner)
+            codes = ((part[0].float() / 2 + 0.5).clamp(0, 1) * 65535).round().permute(1, 2, 0)
+            pixels[place] = codes.to(torch.int32).to(torch.uint16).contiguous().cpu().numpy()
+        return pixels
+
+    def encode(self, picture: Any) -> Callable[[Any], Any]:
+        """From values of -1 to 1. The result draws a latent from a generator."""
+        width, height = self._setup.size
+        moments = torch.empty(1, 2 * self._runner.card.shape.channels, height, width)
+        for place, part in self._parts(picture, False):
+            moments[(..., *place)] = part.cpu()
+        spread, factor = DiagonalGaussianDistribution(moments), self._vae.config.scaling_factor
+        return lambda generator: (spread.sample(generator) - self._mean) * factor / self._spread
+
+    def _parts(self, source: Any, decodes: bool) -> Iterator[tuple[tuple[slice, slice], Any]]:
+        """The rows and columns of each part of the result, and the part."""
+        runner, vae = self._runner, self._vae
+
+        def placed(tensor: Any) -> Any:
+            return tensor.to(runner.device, runner.dtype_of("vae"))
+
+        if self._whole:
+            if decodes:
+                (result,) = runner.network("decoder", lambda: _Decoder(vae))(placed(source))
+            else:
+                result = vae.encode(placed(source)).latent_dist.parameters
+            yield (slice(None), slice(None)), result
+            return
+        inner, outer = (1, self._scale) if decodes else (self._scale, 1)
+
+        def cut(rows: np.ndarray, columns: np.ndarray) -> Any:
+            y, x = ((i[:, None] * inner + np.arange(inner)).ravel() for i in (rows, columns))
+            return placed(source[:, :, y][..., x])
+
+        layers = layers_of(vae, decodes)
+        survey: Network = Survey(layers)
+        tiled: Network = Tiled(layers)
+        if decodes:
+            survey = runner.network("survey", lambda: Survey(layers))
+            tiled = runner.network("tile", lambda: Tiled(layers))
+        halo, (width, height) = reach_of(layers, 1 / inner), self._setup.size
+        across, down = map(tiles_along, (width, height), (halo, halo), self._setup.wrap)
+        tiles = [(y, x) for y in down for x in across]
+        label = "tiles decoded" if decodes else "tiles encoded"
+        self._progress(label, 0, len(tiles))
+        findings = survey(cut(survey_indices(height), survey_indices(width)))
+        for done, (y, x) in enumerate(tiles, 1):
+            (part,) = tiled(cut(y.indices, x.indices), *findings)
+            kept = (slice(t.skip * outer, (t.skip + t.length) * outer) for t in (y, x))
+            rows, columns = (slice(t.start * outer, (t.start + t.length) * outer) for t in (y, x))
+            yield (rows, columns), part[(..., *kept)]
+            self._progress(label, done, len(tiles))

@@ -1,0 +1,108 @@
+"""Chooses the device, keeps the last model loaded, and makes an order's latents and picture."""
+
+import gc
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+
+from ....backends.errors import OutOfMemory
+from ...errors import RenderError
+from ...site import Site
+from ..order import Order
+from ..request import Run
+from ..store import Entry
+from .autoencoding import Autoencoder, check_finite
+from .denoising import denoise
+from .loading import is_out_of_memory
+from .prompts import Conditions
+from .runner import Runner
+
+# At most one, so that the next job in this process finds its model warm.
+_LOADED: dict[tuple[Any, ...], Runner] = {}
+
+
+def release() -> None:
+    """Frees the model that was used last."""
+    if _LOADED:
+        _LOADED.clear()
+        gc.collect()
+        torch.cuda.empty_cache()
+
+
+def _runner_class(site: Site) -> type[Runner]:
+    obstacle = None
+    if site.device.backend == "cuda":
+        if torch.cuda.is_available():
+            from .cuda import CudaRunner
+
+            return CudaRunner
+        obstacle = f"torch {torch.__version__} cannot use CUDA here"
+    elif site.device.backend == "wgpu":
+        from . import webgpu
+
+        if not (obstacle := webgpu.obstacle()):
+            return webgpu.WebGpuRunner
+    if obstacle:
+        site.recorder.notify(f"the diffusion network runs on the CPU, which is slow: {obstacle}")
+    return Runner
+
+
+class Engine:
+    def __init__(self, runner: Runner, order: Order, site: Site) -> None:
+        self._runner, self._order, self._site = runner, order, site
+
+    def _progress(self, label: str, done: int, total: int) -> None:
+        self._site.check_stop()
+        self._site.recorder.observer.stepped(label, done, total)
+
+    def denoise(self, runs: Sequence[Run]) -> list[Entry]:
+        runner = self._runner
+        conditions = [Conditions(run, runner, self._order.embeddings) for run in runs]
+        for notice in (notice for found in conditions for notice in found.notices):
+            self._site.recorder.notify(notice)
+        rows = [found.rows for found in conditions]
+        latents = denoise(runs, rows, self._start(), runner, self._progress)
+        for latent in latents:
+            check_finite(latent, runner)
+        return [
+            Entry.of(latent.cpu().numpy(), tuple(found.notices))
+            for latent, found in zip(latents, conditions, strict=True)
+        ]
+
+    def decode(self, latent: np.ndarray) -> np.ndarray:
+        return Autoencoder(self._runner, self._order.setup, self._progress).decode(latent)
+
+    def _start(self) -> Callable[[Any], Any] | None:
+        order, shape = self._order, self._order.card.shape
+        if not order.init:
+            return None
+        picture = torch.from_numpy(order.init.pixels(*order.size)).permute(2, 0, 1)[None] * 2 - 1
+        if shape.family != "pixel":
+            return Autoencoder(self._runner, order.setup, self._progress).encode(picture)
+        return lambda _: picture if shape.channels == 3 else picture.mean(1, keepdim=True)
+
+
+@contextmanager
+def running(order: Order, site: Site) -> Iterator[Engine]:
+    cls, card = _runner_class(site), order.card
+    identity = cls, card.digest, card.source, card.checkpoint, order.setup.dtype
+    if identity not in _LOADED:
+        release()
+        _LOADED[identity] = cls(card, order.setup.dtype, site)
+    runner = _LOADED[identity]
+    try:
+        with runner.working(order, site):
+            yield Engine(runner, order, site)
+    except (RuntimeError, OutOfMemory) as error:
+        # A smaller attempt must not inherit what this one recorded, or left half made.
+        runner.forget()
+        if isinstance(error, OutOfMemory):
+            raise
+        if is_out_of_memory(error):
+            raise OutOfMemory("ran out of memory") from None
+        cause = str(error).strip().partition("\n")[0]
+        raise RenderError(f"{card.name} failed on {runner.name}: {cause}") from None
+    site.recorder.report.diffusion_device = runner.name

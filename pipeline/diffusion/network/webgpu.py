@@ -1,0 +1,196 @@
+"""Runs the denoiser and the decoder through ONNX Runtime's WebGPU provider.
+
+Each is exported from torch once for each shape. The encoders run once a latent, on the CPU.
+"""
+
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, partial
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ....backends import host
+from ...site import Site
+from .. import extras
+from ..card import Card
+from ..memory import attention_bytes, host_bytes, working_bytes
+from ..order import Order
+from ..request import Dtype
+from ..store import MAGIC, DiskStore, file_digest, key_of, remove
+from .loading import quietly
+from .runner import Network, Runner
+
+_FILE = "network.onnx"
+_ERRORS_ONLY = 3
+
+
+@cache
+def _devices() -> list[Any]:
+    import onnxruntime
+    import onnxruntime_ep_webgpu as plugin
+
+    onnxruntime.disable_telemetry_events()
+    onnxruntime.set_default_logger_severity(_ERRORS_ONLY)
+    if not any(device.ep_name == plugin.get_ep_name() for device in onnxruntime.get_ep_devices()):
+        onnxruntime.register_execution_provider_library("webgpu", plugin.get_library_path())
+    return [d for d in onnxruntime.get_ep_devices() if d.ep_name == plugin.get_ep_name()]
+
+
+@contextmanager
+def _translated_errors() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # ONNX Runtime's own have no common base.
+        if not type(error).__module__.startswith("onnxruntime"):
+            raise
+        raise RuntimeError(" ".join(str(error).split())[-400:]) from None
+
+
+def _session(model: Path | bytes) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = _ERRORS_ONLY + 1
+    options.add_provider_for_devices(_devices()[:1], {"powerPreference": "high-performance"})
+    # Left to itself, it would carry on with the CPU.
+    session = onnxruntime.InferenceSession(model, options, enable_fallback=False)
+    if _devices()[0].ep_name not in session.get_providers():
+        raise RuntimeError("ONNX Runtime did not take the WebGPU provider")
+    return session
+
+
+@cache
+def obstacle() -> str | None:
+    """Why WebGPU cannot be used. Only a session shows whether the provider has an adapter."""
+    if absent := extras.lacking(*extras.WEBGPU):
+        return f"{absent[0]} is not installed; {extras.install_hint('diffusion-webgpu')}"
+    from onnx import parser
+
+    trial = '<ir_version: 9, opset_import: ["": 18]> g (float[4] x) => (float[4] y) { y = Neg(x) }'
+    try:
+        with _translated_errors():
+            if not _devices():
+                return "ONNX Runtime finds no GPU for WebGPU"
+            _session(parser.parse_model(trial).SerializeToString())
+    except RuntimeError as error:
+        return f"ONNX Runtime cannot start WebGPU: {str(error)[-200:]}"
+    return None
+
+
+class WebGpuRunner(Runner):
+    groups_windows = False
+
+    def __init__(self, card: Card, dtype: Dtype, site: Site) -> None:
+        super().__init__(card, "float32", site)
+        self._disk: DiskStore | None = None
+        # By network: the shapes that its session takes, and the session.
+        self._sessions: dict[str, tuple[list[tuple[int, ...]], Any]] = {}
+
+    @property
+    def name(self) -> str:
+        # The provider picks its own adapter, by the same preference as wgpu's backend.
+        return f"{self._site.device.device} (ONNX Runtime, WebGPU)"
+
+    def forget(self) -> None:
+        self._sessions.clear()
+
+    def _placed(self, module: Any) -> Any:
+        return module
+
+    def network(self, name: str, build: Callable[[], Any]) -> Network:
+        return partial(self._run, name, build)
+
+    def _run(self, name: str, build: Callable[[], Any], *inputs: Any) -> list[Any]:
+        shapes = [tuple(tensor.shape) for tensor in inputs]
+        with _translated_errors():
+            if name not in self._sessions or self._sessions[name][0] != shapes:
+                self._sessions.pop(name, None)
+                with self._exported(name, build, inputs) as folder:
+                    self._sessions[name] = shapes, _session(folder / _FILE)
+            session = self._sessions[name][1]
+            arrays = {f"input{i}": tensor.contiguous().numpy() for i, tensor in enumerate(inputs)}
+            feed = {wanted.name: arrays[wanted.name] for wanted in session.get_inputs()}
+            return list(map(torch.from_numpy, session.run(None, feed)))
+
+    @contextmanager
+    def _exported(
+        self, name: str, build: Callable[[], Any], inputs: Sequence[Any]
+    ) -> Iterator[Path]:
+        versions = list(
+            map(metadata.version, ("tensor-render", "torch", "diffusers", "onnxscript"))
+        )
+        shapes = [tuple(tensor.shape) for tensor in inputs]
+        key, disk = key_of("export", self.card.digest, name, shapes, versions), self._disk
+        if disk and (folder := disk.find(key)):
+            if _seal(folder) == _stored_seal(folder):
+                yield folder
+                return
+            remove(folder)
+        self._site.recorder.observer.stepped("networks exported", 0, 1)
+        with quietly():
+            names = [f"input{i}" for i in range(len(inputs))]
+            program = torch.onnx.export(
+                build().eval(), tuple(inputs), input_names=names, dynamo=True, verbose=False
+            )
+        self._parts.pop("unet", None)
+        self._site.recorder.observer.stepped("networks exported", 1, 1)
+        self._site.check_stop()
+        if disk:
+            try:
+                with disk.placing(key) as folder:
+                    folder.mkdir()
+                    program.save(folder / _FILE, external_data=True)
+                    (folder / "seal").write_bytes(_seal(folder))
+            except OSError as error:
+                self._site.recorder.notify(
+                    f"diffusion results cannot be kept in {disk.folder}: {error.strerror}"
+                )
+            if folder := disk.find(key):
+                del program
+                yield folder
+                return
+        with tempfile.TemporaryDirectory() as temporary:
+            try:
+                program.save(Path(temporary, _FILE), external_data=True)
+            except OSError as error:
+                raise RuntimeError(f"cannot write to {temporary}: {error.strerror}") from None
+            del program
+            yield Path(temporary)
+
+    @contextmanager
+    def _within(self, order: Order, cap: int | None) -> Iterator[None]:
+        """The provider takes no limit, so this goes by an estimate."""
+        self._disk = order.cache.disk
+        if order.setup.dtype not in ("auto", "float32"):
+            self._site.recorder.notify(
+                f"WebGPU runs the network in float32, not {order.setup.dtype}"
+            )
+        weights = self.files.parameters * 4
+        on_device = weights + working_bytes(order, 4) + attention_bytes(order)
+        free = (self._site.device.memory or 0) + on_device * bool(self._sessions)
+        self._claim(on_device, free)
+        # An export passes through the host's memory.
+        on_host = weights + host_bytes(order)
+        self._claim(on_host, host.available_memory()[0] + weights * bool(self._parts))
+        self._claim(on_device + on_host, cap or on_device + on_host)
+        yield
+
+
+def _seal(folder: Path) -> bytes:
+    """Nothing in ONNX's own files shows that the weights are damaged."""
+    try:
+        digests = [file_digest(path) for path in sorted(folder.glob(f"{_FILE}*"))]
+    except OSError:
+        digests = []
+    return MAGIC + b"".join(digests)
+
+
+def _stored_seal(folder: Path) -> bytes:
+    try:
+        return (folder / "seal").read_bytes()
+    except OSError:
+        return b""
