@@ -58,7 +58,7 @@ class Files:
             site.recorder.observer.stepped("model files", done, len(names))
             path = hub.fetch(card.source, card.commit, name, site)
             self._folder = path.parents[name.count("/")]
-        site.recorder.observer.stepped("model files", len(names), len(names))
+            site.recorder.observer.stepped("model files", done + 1, len(names))
         paths = [self._folder / file for file in weights if not file.endswith(".json")]
         with self._loading("weights"):
             counts = map(parameter_count, [Path(card.checkpoint)] if card.checkpoint else paths)

@@ -56,6 +56,10 @@ class Runner:
         for layer in module.modules():
             if isinstance(layer, torch.nn.Conv2d | torch.nn.Linear):
                 layer.register_forward_pre_hook(lambda *_: self._site.check_stop())
+            # Dilation does nothing to one tap. But without it torch picks another routine, which
+            # rounds differently, when it has only one thread.
+            if isinstance(layer, torch.nn.Conv2d) and layer.kernel_size == (1, 1):
+                layer.dilation = (2, 2)
         return module
 
     def network(self, name: str, build: Callable[[], Any]) -> Network:

@@ -1,0 +1,65 @@
+import functools
+
+import numpy as np
+import pytest
+from tensor_render.pipeline import api
+from tensor_render.pipeline.diffusion import extras
+
+from ..conftest import missing
+
+
+@pytest.fixture(scope="session")
+def model(tmp_path_factory):
+    """From a kind of model to its folder."""
+    if absent := extras.lacking(*extras.NETWORK):
+        missing("diffusion", f"{absent[0]} is not installed")
+    from .models import build
+
+    @functools.cache
+    def saved(kind):
+        folder = tmp_path_factory.mktemp(kind)
+        build(kind).save_pretrained(folder)
+        return folder
+
+    return saved
+
+
+class Fills:
+    """Renders one diffusion layer to sRGB values from 0 to 255, which are not rounded."""
+
+    def __init__(self, folder, model):
+        self.folder, self.model, self.cache = folder, model, folder / "cache"
+        self.report, self._count = None, 0
+
+    def job(self, kind="sd", size=(16, 16), viewport=None, top=None, **keys):
+        self._count += 1
+        self.out = self.folder / f"out{self._count}"
+        layer = {"fill": "diffusion", "model": self.model(kind), "steps": 3, "seed": 5}
+        layer |= {} if kind == "pixel" else {"prompt": "a red fox"}
+        return {
+            "viewport": {"size": size} | (viewport or {}),
+            "layer": {key: value for key, value in (layer | keys).items() if value is not None},
+            "output": {"path": self.out / "{viewport}.{frame:03}.npy", "space": "srgb"},
+        } | (top or {})
+
+    def run(self, job, fresh=False, **options):
+        cache = self.out.with_suffix(".cache") if fresh else self.cache
+        self.report = api.render(
+            job, **{"backend": "cpu", "threads": 1, "cache_dir": cache} | options
+        )
+        return [np.load(path)[0, ..., :3] * 255 for path in sorted(self.out.glob("*.npy"))]
+
+    def frames(self, *args, options=None, **keys):
+        return self.run(self.job(*args, **keys), **options or {})
+
+    def still(self, *args, **keys):
+        (pixels,) = self.frames(*args, **keys)
+        return pixels
+
+    def noticed(self, text):
+        return any(text in notice for notice in self.report.notices)
+
+
+@pytest.fixture
+def fills(tmp_path, model):
+    return Fills(tmp_path, model)
