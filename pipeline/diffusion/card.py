@@ -144,6 +144,10 @@ def _shape_fields(listing: Listing) -> dict[str, Any]:
         raise refuse(f"a model from {channels} channels to {unet['out_channels']}")
     if unet.get("class_embed_type") or unet.get("num_class_embeds"):
         raise refuse("conditioned on a class")
+    scheduler = listing.config("scheduler/scheduler_config.json", "scheduler_config.json")
+    # Their noise levels mean something else, so any scheduler here would give a wrong picture.
+    if str(scheduler.get("_class_name")).startswith(("EDM", "FlowMatch", "Score", "Karras")):
+        raise refuse(f"made for {scheduler['_class_name']}")
     vae = {} if family == "pixel" else listing.config("vae/config.json")
     widths = vae["block_out_channels"] if vae else [0]
     size = unet["sample_size"]
@@ -151,7 +155,7 @@ def _shape_fields(listing: Listing) -> dict[str, Any]:
     return {
         "family": family,
         "pipeline": pipeline,
-        "scheduler": listing.config("scheduler/scheduler_config.json", "scheduler_config.json"),
+        "scheduler": scheduler,
         "channels": channels,
         "native": (width, height),
         "multiple": 1 if vae else 2 ** (len(unet["block_out_channels"]) - 1),

@@ -12,9 +12,9 @@ _DENOISER_TENSORS, _DECODER_TENSORS = 40, 6
 _LATENT_COPIES = 12
 
 
-def frames_share(cap: int) -> int:
-    """What the frames keep of the user's cap while a fill may have to run a network."""
-    return max(min(cap // 4, 1 << 30), cap // 8)
+def fills_share(cap: int, order: Order) -> int:
+    """What is left of the user's cap when the frames have their part, and the picture."""
+    return cap - max(min(cap // 4, 1 << 30), cap // 8) - order.picture_bytes
 
 
 def host_bytes(order: Order) -> int:

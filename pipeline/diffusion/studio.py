@@ -16,6 +16,7 @@ from . import extras
 from .cache import Cache, Mode
 from .card import Card
 from .locate import Wanted, locate
+from .memory import fills_share
 from .mixing import mixed
 from .order import Order
 from .request import Run, Setup
@@ -65,8 +66,20 @@ class Studio:
             raise card
         return card
 
+    def reserve(self, order: Order) -> None:
+        """Keeps the frames from planning with memory that the network may need."""
+        if cap := self._site.memory:
+            reserved = self._site.reserved
+            reserved["diffusion"] = min(fills_share(cap, order), reserved.get("diffusion", cap))
+
     def obstacle(self, order: Order) -> Exception | None:
         """Why the order cannot be filled, as far as is known by now."""
+        # Even a picture from the disk is held twice while it is read.
+        if (cap := self._site.memory) and fills_share(cap, order) < order.picture_bytes:
+            picture = "{}x{} pixels".format(*order.size)
+            return _too_large(
+                order, f"makes a picture of {picture}, too large for the memory allowed"
+            )
         if failure := self._failures.get(order.setup) or self._failures.get(order.card.digest):
             # Reading proves the entry whole. A damaged one would be planned again for ever.
             return None if order.cache.read(order.blend.key) else failure
@@ -85,10 +98,9 @@ class Studio:
             try:
                 return (order.cache.read(order.blend.key) or self._make(order)).array
             except (OutOfMemory, MemoryError) as error:
-                size = "x".join(map(str, order.setup.size))
-                self._failures[order.setup] = OutOfMemory(
-                    f"{order.card.name} at a latent of {size} {str(error) or 'ran out of memory'}"
-                )
+                known = isinstance(error, OutOfMemory)
+                cause = str(error) if known else "ran out of memory"
+                self._failures[order.setup] = _too_large(order, cause)
             except (LoadError, Unavailable) as error:
                 self._failures[order.card.digest] = error
         raise Replan
@@ -145,6 +157,11 @@ class Studio:
             for other, entry in made.items():
                 order.cache.write(other.key, entry)
         return made[run]
+
+
+def _too_large(order: Order, cause: str) -> OutOfMemory:
+    width, height = order.setup.size
+    return OutOfMemory(f"{order.card.name} at a latent of {width}x{height} {cause}")
 
 
 def _check_runnable(card: Card) -> None:

@@ -9,7 +9,6 @@ from ..diffusion.cache import Cache, Mode
 from ..diffusion.card import Card, Shape
 from ..diffusion.inputs import Init, embedding_names
 from ..diffusion.locate import SD_1_5, Name, Wanted
-from ..diffusion.memory import frames_share
 from ..diffusion.mixing import Mix
 from ..diffusion.order import Order
 from ..diffusion.request import Blend, Dtype, Run, Scheduler, Setup, Text, defaults, is_guided
@@ -89,8 +88,8 @@ class Diffusion(Fill, frozen=True):
                 raise self.error(key, f"there is no state {name}: {suggestion(name, names)}")
 
     def make(self, size: tuple[int, int] | None, context: Context) -> Picture:
-        box, site, steps = size or context.size, context.site, self._steps(context)
-        studio = Studio.of(site)
+        box, steps = size or context.size, self._steps(context)
+        studio = Studio.of(context.site)
         cache = studio.cache(self.cache)
         wanted = Wanted(self.model, self.config, self.revision, self.allow_pickle)
         try:
@@ -112,8 +111,7 @@ class Diffusion(Fill, frozen=True):
         if latent != asked:
             what = "a latent of {}x{}".format(*latent)
             source = Source(studio, order, lambda: self._degrade(what, first_obstacle, context))
-        if site.memory:
-            site.reserved["diffusion"] = site.memory - frames_share(site.memory)
+        studio.reserve(order)
         window, format = Region.of_size(*order.size), format_of("uint16", 3, False)
         node = Stored(window, True, f"diffusion {card.name}", format, source)
         picture = context.converted(Picture(node, window, SRGB, False), context.working)

@@ -24,6 +24,19 @@ def model(tmp_path_factory):
     return saved
 
 
+@pytest.fixture(scope="session")
+def trained(model):
+    """The name on the hub of a model with trained weights."""
+    import huggingface_hub
+
+    name = "google/ddpm-cifar10-32"
+    try:
+        huggingface_hub.snapshot_download(name, allow_patterns=["*.json", "*.safetensors"])
+    except OSError as error:
+        missing("diffusion", f"{name} cannot be downloaded: {error}")
+    return name
+
+
 class Fills:
     """Renders one diffusion layer to sRGB values from 0 to 255, which are not rounded."""
 

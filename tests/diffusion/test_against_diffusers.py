@@ -4,25 +4,20 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from ..conftest import missing
 from .reference import codes_apart, drawn, pipeline_in
 
 FOX = {"prompt": "a red fox"}
-TRAINED = "google/ddpm-cifar10-32"
 
 
-def test_trained_weights_from_the_hub(fills):
+def test_trained_weights_from_the_hub(fills, trained):
     import diffusers
 
-    try:
-        pipeline = diffusers.DDIMPipeline.from_pretrained(TRAINED, use_safetensors=True)
-    except OSError as error:
-        missing("diffusion", f"{TRAINED} cannot be downloaded: {error}")
-    found = fills.still("pixel", (32, 32), model=TRAINED, steps=20)
+    pipeline = diffusers.DDIMPipeline.from_pretrained(trained, use_safetensors=True)
+    found = fills.still("pixel", (32, 32), model=trained, steps=20)
     assert codes_apart(found, drawn(pipeline, steps=20)) < 0.5
     assert (fills.report.diffusion_runs, fills.report.diffusion_device) == (1, "cpu (torch)")
     offline = {"offline": True, "fresh": True}
-    again = fills.still("pixel", (32, 32), model=TRAINED, steps=2, options=offline)
+    again = fills.still("pixel", (32, 32), model=trained, steps=2, options=offline)
     assert codes_apart(again, drawn(pipeline, steps=2)) < 0.5
 
 

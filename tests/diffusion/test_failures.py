@@ -74,6 +74,7 @@ def copy(fills):
         ("model_index.json", {"unet": ["my_unet", "UNet2DConditionModel"]}, "never run"),
         ("text_encoder/config.json", {"attn_implementation": "owner/kernel"}, "never run"),
         ("model_index.json", {"unet": [None, None], "_class_name": "FluxPipeline"}, "a Flux"),
+        ("scheduler/scheduler_config.json", {"_class_name": "EDMEulerScheduler"}, "made for EDM"),
         ("unet/config.json", {"in_channels": 9}, "from 9 channels to 4"),
         ("unet/config.json", {"sample_size": None}, "lacks or misstates"),
     ],
@@ -184,3 +185,25 @@ def test_progress_counts_steps_and_a_signal_stops_them(fills):
         fills.still(steps=900, options={"observer": Watcher(), "fresh": True})
     assert steps[-1][0] < 450 and not list(fills.out.glob("*"))
     assert not list(fills.out.with_suffix(".cache").glob("*/*.latent"))
+
+
+def test_a_picture_too_large_for_the_cap_degrades_too(fills):
+    keys = {"latent": [2000, 2000], "options": {"memory": "64MB"}}
+    with pytest.raises(api.OutOfMemory, match="makes a picture of"):
+        fills.still(**keys)
+    fills.still(**keys, fallback="noise")
+    assert "falls back to noise" in fills.report.fallbacks[0]
+
+
+def test_a_hub_that_does_not_answer(fills, monkeypatch):
+    import huggingface_hub
+
+    def failing(*_, **__):
+        raise OSError("no route")
+
+    monkeypatch.setattr(huggingface_hub, "model_info", failing)
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: None)
+    with pytest.raises(api.Unavailable, match=r"stable-diffusion-v1-5 .* hub: no route"):
+        fills.still(model=None)
+    with pytest.raises(api.Unavailable, match="--offline is set"):
+        fills.still(model=None, options={"offline": True})

@@ -18,7 +18,7 @@ def test_the_button_takes_three_runs(fills, monkeypatch):
     assert (len(report.outputs), report.diffusion_runs) == (120, 3)
 
 
-def test_the_trained_samples_are_valid(fills):
+def test_the_trained_samples_are_valid(fills, trained):
     for name in ("still", "wrapped"):
         job = Path(shutil.copy(SAMPLES / f"{name}.toml", fills.folder))
         summary = api.plan(job, backend="cpu", cache_dir=fills.cache)
