@@ -39,9 +39,14 @@ class Session:
         left = memory and max(1, memory - sum(self.site.reserved.values()))
         self.limits = detect_limits(self.device, self.resources._replace(memory=left))
         self._unsupported: set[str] = set()
-        self.first_plan, _ = self._compiled(deliveries, self.limits)
+        self.first_plan, kernels = self._compiled(deliveries, self.limits)
+        is_whole = all(not d.output.frames or frames[0] in d.output.frames for d in deliveries)
+        self._ready = {frames[0]: (self.first_plan, kernels)} if is_whole else {}
 
     def prepare(self, frame: int, limits: Limits) -> tuple[Plan, dict[Launch, Loaded]]:
+        ready = self._ready.pop(frame, None)
+        if ready and limits.allow(ready[0].tiling.memory):
+            return ready
         return self._compiled(self.scene.deliveries(frame), limits)
 
     def _compiled(

@@ -44,9 +44,8 @@ def main(backend="cpu"):
                     text = job.format(height=height, extension=extension)
                     seconds, megabytes = measure(Path(folder), text, backend)
                     if height > 64:
-                        print(
-                            f"{extension} {height} rows, {name}: {seconds:.1f} s, {megabytes:.0f} MB"
-                        )
+                        case = f"{extension} {height} rows, {name}"
+                        print(f"{case}: {seconds:.1f} s, {megabytes:.0f} MB", flush=True)
 
 
 if __name__ == "__main__":
