@@ -15,6 +15,11 @@ from ..structured import BLOCK_HEIGHT, BLOCK_WIDTH
 from .adapters import describe_adapter, find_adapters
 from .emit import emit, has_loops
 
+# A submission costs more than most kernels take, so this many launches share one.
+_BATCH = 16
+# WebGPU promises that a uniform binding may start at any multiple of 256 bytes.
+_SLOT_WORDS = -(-MAX_WORDS // 64) * 64
+
 
 def describe() -> list[DeviceInfo]:
     reason = (
@@ -50,6 +55,12 @@ class _Pipeline(NamedTuple):
     constants: Any
 
 
+class _Dispatch(NamedTuple):
+    pipeline: Any
+    group: Any
+    blocks: tuple[int, int]
+
+
 class WgpuDevice(Device):
     def __init__(self, adapter: Any) -> None:
         self.info = describe_adapter(adapter)
@@ -80,9 +91,10 @@ class WgpuDevice(Device):
         gpu = self.gpu
         kinds = ["read-only-storage"] * len(binary.layouts) + ["storage", "uniform"]
         kinds[TARGET] = "storage"
+        buffers = [{"type": kind, "has_dynamic_offset": kind == "uniform"} for kind in kinds]
         entries = [
-            {"binding": i, "visibility": "COMPUTE", "buffer": {"type": kind}}
-            for i, kind in enumerate(kinds)
+            {"binding": i, "visibility": "COMPUTE", "buffer": buffer}
+            for i, buffer in enumerate(buffers)
         ]
         layout = gpu.create_bind_group_layout(entries=entries)
         module = gpu.create_shader_module(code=binary.code.decode())
@@ -102,7 +114,11 @@ class _WgpuQueue(Queue):
     def __init__(self, gpu: Any) -> None:
         self._gpu = gpu
         self._status = self.allocate(4)
-        self._params = gpu.create_buffer(size=4 * MAX_WORDS, usage="UNIFORM|COPY_DST")
+        self._pending: list[_Dispatch] = []
+        self._words = np.zeros((_BATCH, _SLOT_WORDS), np.uint32)
+        self._params = gpu.create_buffer(size=self._words.nbytes, usage="UNIFORM|COPY_DST")
+        # Only until the next wait, since a bind group keeps its buffers from being freed.
+        self._groups: dict[tuple[Any, ...], Any] = {}
         # Kept, because making a mappable buffer costs more than the copy.
         self._staging = gpu.create_buffer(size=4, usage="MAP_READ|COPY_DST")
 
@@ -112,22 +128,42 @@ class _WgpuQueue(Queue):
 
     @_translated_errors()
     def upload(self, buffer: Buffer, offset: int, data: np.ndarray) -> None:
+        # A write takes effect ahead of whatever is submitted after it.
+        if self._pending:
+            self._gpu.queue.submit([self._encode_pending().finish()])
         self._gpu.queue.write_buffer(buffer, offset, data.reshape(-1).view(np.uint8))
 
     @_translated_errors()
     def launch(self, kernel: _Pipeline, params: np.ndarray, buffers: Sequence[Buffer]) -> None:
-        gpu = self._gpu
-        bound = (kernel.constants, *buffers, self._status, self._params)
-        entries = [{"binding": i, "resource": {"buffer": b}} for i, b in enumerate(bound)]
-        gpu.queue.write_buffer(self._params, 0, params)
-        encoder = gpu.create_command_encoder()
-        work = encoder.begin_compute_pass()
-        work.set_pipeline(kernel.pipeline)
-        work.set_bind_group(0, gpu.create_bind_group(layout=kernel.layout, entries=entries))
-        width, height = map(int, params[:2])
-        work.dispatch_workgroups(-(-width // BLOCK_WIDTH), -(-height // BLOCK_HEIGHT))
-        work.end()
-        gpu.queue.submit([encoder.finish()])
+        width, height = params[:2].tolist()
+        blocks = (-(-width // BLOCK_WIDTH), -(-height // BLOCK_HEIGHT))
+        self._words[len(self._pending), : len(params)] = params
+        self._pending.append(_Dispatch(kernel.pipeline, self._group(kernel, buffers), blocks))
+        if len(self._pending) == _BATCH:
+            self._gpu.queue.submit([self._encode_pending().finish()])
+
+    def _group(self, kernel: _Pipeline, buffers: Sequence[Buffer]) -> Any:
+        bound = (kernel.constants, *buffers, self._status)
+        if bound not in self._groups:
+            resources = [{"buffer": buffer} for buffer in bound]
+            resources.append({"buffer": self._params, "size": 4 * _SLOT_WORDS})
+            entries = [{"binding": i, "resource": r} for i, r in enumerate(resources)]
+            self._groups[bound] = self._gpu.create_bind_group(layout=kernel.layout, entries=entries)
+        return self._groups[bound]
+
+    def _encode_pending(self) -> Any:
+        """An encoder with the launches that wait, to be submitted before any other of ours."""
+        pending, self._pending = self._pending, []
+        encoder = self._gpu.create_command_encoder()
+        if pending:
+            self._gpu.queue.write_buffer(self._params, 0, self._words[: len(pending)].reshape(-1))
+            work = encoder.begin_compute_pass()
+            for slot, (pipeline, group, blocks) in enumerate(pending):
+                work.set_pipeline(pipeline)
+                work.set_bind_group(0, group, [4 * _SLOT_WORDS * slot])
+                work.dispatch_workgroups(*blocks)
+            work.end()
+        return encoder
 
     def finish(self) -> int:
         code = np.zeros(1, np.uint32)
@@ -142,9 +178,10 @@ class _WgpuQueue(Queue):
         if self._staging.size < size:
             self._staging.destroy()
             self._staging = gpu.create_buffer(size=size, usage="MAP_READ|COPY_DST")
-        encoder = gpu.create_command_encoder()
+        encoder = self._encode_pending()
         encoder.copy_buffer_to_buffer(buffer, 0, self._staging, 0, size)
         gpu.queue.submit([encoder.finish()])
+        self._groups.clear()
         self._staging.map_sync("READ_NOSYNC", 0, size)
         try:
             mapped = self._staging.read_mapped(0, size, copy=False)
@@ -153,4 +190,6 @@ class _WgpuQueue(Queue):
             self._staging.unmap()
 
     def close(self) -> None:
+        self._pending.clear()
+        self._groups.clear()
         self._staging.destroy()
