@@ -74,7 +74,15 @@ class Context:
         return (*self.colors.convert_color(rgb, middle, space), min(max(alpha, 0.0), 1.0))
 
     def converted(self, picture: Picture, space: Space) -> Picture:
-        return graded(picture, self.colors.convert(picture.space, space), space)
+        """Colour AOVs go along, unless a view or a LUT has left them behind in another space."""
+        steps = self.colors.convert(picture.space, space)
+        extras = tuple(
+            extra._replace(node=colored(extra.node, steps), space=space)
+            if extra.space == picture.space
+            else extra
+            for extra in picture.extras
+        )
+        return graded(picture, steps, space).but(extras=extras)
 
 
 def graded(picture: Picture, steps: Sequence[Step], space: Space | None = None) -> Picture:

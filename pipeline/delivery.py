@@ -7,17 +7,18 @@ from pathlib import Path
 from ..shaders.compiler.ir import Layout
 from .color.space import SRGB, Space
 from .context import Context
-from .dither import thresholds
 from .errors import located, suggestion
-from .graph import PIXEL, Argument, Formula, Node, call, floats, ints
-from .images.formats import FileFormat, file_format, is_tagged
+from .graph import Node
+from .images.formats import FileFormat, file_format, is_tagged, keeps_data
 from .images.header import Header
+from .images.metadata import OF_EXTRAS
 from .job.schema import Output, Viewport
 from .job.values import plain
 from .layers import run_ops
 from .limits import MAX_PANELS
 from .nodes import derived, framed
-from .picture import Picture
+from .packing import Part, packed, packed_extra
+from .picture import Extra, Picture
 from .region import Region
 
 _ELEMENTS = {8: "uint8", "half": "float16", "float": "float32"}
@@ -35,9 +36,13 @@ class Panel:
 @dataclass(frozen=True)
 class Delivery:
     output: Output
-    # Holds the numbers to store: codes for an integer file.
-    node: Node
+    # They hold the numbers to store: codes for an integer file.
+    parts: tuple[Part, ...]
     panels: tuple[Panel, ...]
+
+    @property
+    def node(self) -> Node:
+        return self.parts[0].node
 
     @property
     def layout(self) -> Layout:
@@ -55,6 +60,8 @@ def deliver(
         raise output.error("depth", f".{extension} takes {' or '.join(map(repr, format.depths))}")
     if output.channels == "rgba" and not format.alpha:
         raise output.error("channels", f".{extension} cannot hold alpha")
+    if extension != "exr" or output.channels != "all":
+        picture = picture.but(extras=())
     picture = run_ops(output.ops, picture, context, follow=True)
     alpha = output.channels == "rgba" or (
         output.channels == "all" and format.alpha and picture.has_alpha
@@ -72,7 +79,17 @@ def deliver(
     if not alpha and not node.opaque:
         node = derived(node, "over black", "opaque", opaque=True)
     with located(output.where.child("space")):
-        node = context.converted(picture.but(node), space).node
+        picture = context.converted(picture.but(node), space)
+    node, extras = picture.node, list(picture.extras)
+    if max(output.split or node.window.size) > format.max_side:
+        raise output.error("path", f".{extension} holds at most {format.max_side} pixels a side")
+    if output.depth:
+        extras = [e._replace(element=_ELEMENTS[depth]) if e.space else e for e in extras]
+    metadata = {
+        name: value
+        for name, value in picture.metadata.items()
+        if extras or not name.lower().startswith(OF_EXTRAS)
+    }
     header = Header(
         extension,
         node.window,
@@ -80,13 +97,16 @@ def deliver(
         Layout(_ELEMENTS.get(depth, "uint16"), 3 + alpha),
         depth if isinstance(depth, int) else 16 * (1 + (depth == "float")),
         space,
-        _compression(output, format),
+        _safe_for_data(_compression(output, format), extras, output, context),
         picture.pixel_aspect,
         picture.pixels_per_metre,
-        picture.metadata,
+        metadata,
         output.layout == "nchw",
+        tuple((name, extra.element) for extra in extras for name in extra.names),
     )
-    return Delivery(output, _packed(node, header, output), _panels(output, header))
+    parts = packed(node, header, output.dither)
+    parts += (part for extra in extras for part in packed_extra(extra, node.window))
+    return Delivery(output, tuple(parts), _panels(output, header))
 
 
 def _space(
@@ -122,23 +142,17 @@ def _compression(output: Output, format: FileFormat) -> str | None:
     return plain(name) + colon + level
 
 
-def _packed(node: Node, header: Header, output: Output) -> Node:
-    element = header.layout.element
-    if element.startswith("float"):
-        label = "pack half" if element == "float16" else "pack float"
-        function = "limit_to_half" if element == "float16" else "unchanged"
-        return derived(node, label, function, opaque=node.opaque)
-    threshold: Argument = floats(0.5)
-    if output.dither:
-        table = thresholds("ordered" if output.dither == "ordered" else "blue-noise")
-        threshold = call("dither_threshold", PIXEL, table, ints(len(table)))
-    # Formats with 10 or 12 bits take their codes from the top of 16.
-    top, stored = 2**header.bits - 1, 256**header.layout.element_bytes - 1
-    straight = node if header.extension == "npy" else call("unpremultiply", node)
-    apply = call("quantize", straight, threshold, float(top), stored / top)
-    return Formula(
-        node.window, False, f"{'dither, ' * bool(output.dither)}pack {header.bits}-bit", apply
+def _safe_for_data(
+    compression: str | None, extras: list[Extra], output: Output, context: Context
+) -> str | None:
+    data = [(name, extra.element) for extra in extras if not extra.space for name in extra.names]
+    if compression is None or keeps_data(compression, data):
+        return compression
+    context.site.recorder.notify(
+        f"{output.path} is written with zip, since {compression} would not keep its data "
+        f'channels exact; set channels = "rgba" to drop them instead'
     )
+    return "zip"
 
 
 def _panels(output: Output, header: Header) -> tuple[Panel, ...]:

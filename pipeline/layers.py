@@ -67,7 +67,8 @@ def composite(layers: Sequence[Layer], context: Context, has_viewport: bool) -> 
         else:
             node = over(node, picture.node, layer.blend, conversions, moving)
     solid = any(not p.has_alpha and p.display.covers(canvas.display) for _, p in placed)
-    return canvas.but(node, has_alpha=not solid)
+    extras = next((picture.extras for layer, picture in placed if layer is leader), ())
+    return canvas.but(node, has_alpha=not solid, extras=extras)
 
 
 def _content(layer: Layer, context: Context, follow: bool) -> Picture:
@@ -102,9 +103,11 @@ def _placed(layer: Layer, picture: Picture, canvas: Region, context: Context) ->
         window = node.window._replace(x1=node.window.x1 + 1, y1=node.window.y1 + 1)
         node = Formula(window, False, "sub-pixel shift", apply)
     has_alpha = picture.has_alpha or node is not picture.node
-    return picture.but(
-        shifted(node, dx, dy, moving), display=box.shifted(dx, dy), has_alpha=has_alpha
-    )
+    # Extra channels move by whole pixels.
+    to = dx + half_up(fractions[X]), dy + half_up(fractions[Y])
+    extras = tuple(e._replace(node=shifted(e.node, *to, moving)) for e in picture.extras)
+    node = shifted(node, dx, dy, moving)
+    return picture.but(node, display=box.shifted(dx, dy), has_alpha=has_alpha, extras=extras)
 
 
 def _shaped(layer: Layer, picture: Picture, context: Context) -> Node:

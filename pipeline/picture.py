@@ -1,13 +1,23 @@
 """A picture on its way through a job."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from .color.space import Space
 from .graph import Node
 from .nodes import framed
 from .region import Region
+
+
+class Extra(NamedTuple):
+    """Channels that travel beside the picture. Beyond the node's window they are 0."""
+
+    node: Node
+    names: tuple[str, ...]
+    element: str
+    # None for data, whose node holds bits (see `as_words`) that may be moved but never mixed.
+    space: Space | None
 
 
 @dataclass(frozen=True)
@@ -25,9 +35,21 @@ class Picture:
     pixels_per_metre: tuple[float, float] | None = None
     # Name: (OpenImageIO type, value).
     metadata: Mapping[str, tuple[Any, Any]] = field(default_factory=dict)
+    extras: tuple[Extra, ...] = ()
+    # Whether it is one of another picture's extras, for the time of an op.
+    is_aov: bool = False
 
     def but(self, node: Node | None = None, **changes: Any) -> "Picture":
         return replace(self, node=node or self.node, **changes)
+
+    def with_each(self, change: "Callable[[Picture, bool], Picture]") -> "Picture":
+        """Changes the picture, and each extra as a picture. The flag is true for data."""
+        extras = []
+        for extra in self.extras:
+            alone = self.but(extra.node, space=extra.space or self.space, extras=(), is_aov=True)
+            changed = change(alone, extra.space is None)
+            extras.append(extra._replace(node=changed.node, space=extra.space and changed.space))
+        return change(self.but(extras=()), False).but(extras=tuple(extras))
 
     def padded(self) -> Node:
         """Covers the display window too, so that a filter finds black round a small data window."""

@@ -32,6 +32,7 @@ class Report(msgspec.Struct, kw_only=True):
     diffusion_device: str | None = None
     fallbacks: list[str] = []
     peak_memory: int = 0
+    nonfinite: dict[str, dict[str, int]] = {}
     notices: list[str] = []
     outputs: list[OutputRecord] = []
     seconds: dict[str, float] = msgspec.field(default_factory=lambda: dict.fromkeys(PHASES, 0.0))
@@ -82,6 +83,17 @@ class Recorder:
             if text not in self.report.fallbacks:
                 self.report.fallbacks.append(text)
         self.notify(text)
+
+    def found_nonfinite(self, path: str, nan: int, infinite: int) -> None:
+        """Only the first such input gets a notice, as a sequence may have thousands."""
+        with self._lock:
+            is_first = not self.report.nonfinite
+            self.report.nonfinite[path] = {"nan": nan, "infinite": infinite}
+        if is_first:
+            self.notify(
+                f"{path} has {nan} NaN and {infinite} infinite values; "
+                "the report lists every such input"
+            )
 
     def spend(self, phase: str, seconds: float) -> None:
         with self._lock:

@@ -54,10 +54,6 @@ class Scene:
         # A plate's own timecode wins over one counted from the frame number.
         if image and self._wants_timecode and (timecode := image.file(images).timecode):
             renders = self.job.renders(frame, timecode)
-        if image and (unused := image.file(images).unused) and image.channels is None:
-            self._site.recorder.notify(
-                f"{image.path}: these channels are not rendered: {', '.join(unused)}"
-            )
         base = Context(self.colors, self.working, images, clock, frame, self._site)
         problems, deliveries = Problems(), []
         pictures: dict[int, Picture] = {}
@@ -72,7 +68,25 @@ class Scene:
                     deliver(output, viewport, pictures[id(layers)], context, self._float_input)
                 )
         problems.raise_any()
+        if image and image.channels is None:
+            self._tell_of_lost_channels(image, image.file(images), deliveries)
         return deliveries
+
+    def _tell_of_lost_channels(
+        self, image: Image, file: ImageFile, deliveries: list[Delivery]
+    ) -> None:
+        """Aloud only where the output could have held them."""
+        recorder = self._site.recorder
+        for delivery in deliveries:
+            header, output = delivery.panels[0].header, delivery.output
+            written = dict(header.extras)
+            lost = [name for name in file.unused if name not in written]
+            if lost and output.channels == "all":
+                is_exr = header.extension == "exr"
+                why = "; a job with a viewport passes none on" * bool(is_exr and self.job.viewports)
+                (recorder.notify if is_exr else recorder.assume)(
+                    f"{output.path} lacks these channels of {image.path}: {', '.join(lost)}{why}"
+                )
 
 
 def _in_viewport(context: Context, viewport: Viewport | None) -> Context:

@@ -77,8 +77,7 @@ fn cubic_row(picture: Picture, p: vec2i, t: f32) -> vec4f {
 
 // `back` holds the rows of the matrix from output to input.
 fn rotate(picture: Picture, p: vec2i, center: vec2f, back: vec4f) -> vec4f {
-    let offset = vec2f(p) - center;
-    let position = center + vec2f(dot(back.xy, offset), dot(back.zw, offset));
+    let position = rotated_back(p, center, back);
     let corner = vec2i(floor(position));
     let t = fract(position);
     var rows: array<vec4f, 4>;
@@ -86,6 +85,15 @@ fn rotate(picture: Picture, p: vec2i, center: vec2f, back: vec4f) -> vec4f {
         rows = array(rows[1], rows[2], rows[3], cubic_row(picture, corner + vec2i(0, y), t.x));
     }
     return limited_cubic(rows[0], rows[1], rows[2], rows[3], t.y);
+}
+
+fn rotate_nearest(picture: Picture, p: vec2i, center: vec2f, back: vec4f) -> vec4f {
+    return sample(picture, vec2i(floor(rotated_back(p, center, back) + 0.5)));
+}
+
+fn rotated_back(p: vec2i, center: vec2f, back: vec4f) -> vec2f {
+    let offset = vec2f(p) - center;
+    return center + vec2f(dot(back.xy, offset), dot(back.zw, offset));
 }
 
 // What a user's shader knows as source(). Reading further than the reach would depend on tiles.

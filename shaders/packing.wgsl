@@ -26,3 +26,5 @@ fn half_limited(x: f32) -> f32 { return select(x, clamp(x, -65504.0, 65504.0), i
 fn limit_to_half(c: vec4f) -> vec4f {
     return vec4f(half_limited(c.r), half_limited(c.g), half_limited(c.b), half_limited(c.a));
 }
+
+fn grey_and_alpha(c: vec4f) -> vec4f { return c.gaaa; }

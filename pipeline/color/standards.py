@@ -30,7 +30,7 @@ _CURVES: dict[str, Curve] = {"lin": 1.0, "g18": 1.8, "g22": 2.2, "g24": 2.4, "g2
 _CICP_PRIMARIES = {1: "rec709", 9: "rec2020", 10: "ciexyzd65", 12: "p3d65"}
 _CICP_CURVES: dict[int, Curve] = {1: 2.4, 4: 2.2, 8: 1.0, 13: "srgb", 16: "pq", 18: "hlg"}
 _CICP_CURVES |= dict.fromkeys((6, 14, 15), 2.4)
-_BRADFORD = np.array(
+BRADFORD = np.array(
     [[0.8951, 0.2664, -0.1614], [-0.7502, 1.7135, 0.0367], [0.0389, -0.0685, 1.0296]]
 )
 
@@ -95,8 +95,8 @@ def to_xyz(primaries: Primaries) -> np.ndarray:
         return np.eye(3)
     points = np.array([(x, y, 1 - x - y) for x, y in np.reshape((*primaries, *_D65), (5, 2))])
     corners, white, d65 = points[:3].T, points[3] / points[3, 1], points[4] / points[4, 1]
-    gains = np.diag((_BRADFORD @ d65) / (_BRADFORD @ white))
-    matrix: np.ndarray = np.linalg.inv(_BRADFORD) @ gains @ _BRADFORD @ corners
+    gains = np.diag((BRADFORD @ d65) / (BRADFORD @ white))
+    matrix: np.ndarray = np.linalg.inv(BRADFORD) @ gains @ BRADFORD @ corners
     return matrix * np.linalg.solve(corners, white)
 
 

@@ -6,12 +6,13 @@ from ..color.space import RAW, SRGB, Space
 from ..context import Context
 from ..errors import located
 from ..graph import Edge
+from ..images.decoding import ELEMENTS
 from ..images.library import Images
 from ..images.reader import ImageFile
 from ..job.variables import Pattern
 from ..limits import checked_size
-from ..nodes import derived, flat, half_up, reread
-from ..picture import Picture
+from ..nodes import derived, flat, half_up, reread, transparent
+from ..picture import Extra, Picture
 from ..region import Region
 from ..scaling import Fit, boxed, fitted, resized
 from ..turning import upright
@@ -23,8 +24,9 @@ class Image(Fill, frozen=True):
 
     path: Pattern
     space: str | None = None
-    part: int | str = 0
+    part: int | str | None = None
     channels: str | tuple[str, ...] | None = None
+    color_channels: str | tuple[str, ...] | None = None
     fit: Fit | None = None
     repeat: bool = False
     missing: Literal["error", "hold", "black", "skip"] = "error"
@@ -47,7 +49,7 @@ class Image(Fill, frozen=True):
 
     def file(self, images: Images) -> ImageFile:
         with located(self.where.child("path")):
-            return images.file(self.stand_in(self.path.frame), self.part, self.channels)
+            return images.file(self.stand_in(self.path.frame), self.part or 0, self.channels)
 
     def known_space(self, file: ImageFile, colors: Colors, working: Space | None) -> Space | None:
         """The space that the job states, or else the file's tags."""
@@ -59,7 +61,10 @@ class Image(Fill, frozen=True):
         return next(filter(None, map(colors.tagged, file.tags)), None)
 
     def make(self, size: tuple[int, int] | None, context: Context) -> Picture:
-        return self._sized(self.read(context), size, context)
+        def sized(part: Picture, is_data: bool) -> Picture:
+            return self._sized(part, size, "nearest" if is_data else "auto", context)
+
+        return self.read(context).with_each(sized)
 
     def read(self, context: Context) -> Picture:
         """At the file's own size."""
@@ -68,12 +73,36 @@ class Image(Fill, frozen=True):
         if self.nonfinite == "zero":
             node = derived(node, "zero non-finite", "zero_nonfinite", opaque=node.opaque)
         space, metadata = self._space(file, context), file.metadata
+        extras = self._extras(file, space, context)
         if file.path != self.path.path and self.missing == "black":
             node, space, metadata = flat(node.window, (0, 0, 0, 1), True), context.working, {}
+            empty = transparent(node.window)
+            extras = [extra._replace(node=empty, space=extra.space and space) for extra in extras]
+        if file.has_more_parts and self.part is None:
+            context.site.recorder.notify(
+                f"{self.path} has several parts, and only the first is read; set part to choose"
+            )
         picture = Picture(node, file.display, space, has_alpha=file.format.alpha > 0)
         picture = picture.but(pixel_aspect=file.pixel_aspect, metadata=metadata)
+        picture = picture.but(extras=tuple(extras))
         with located(self.where.child("path")):
-            return context.converted(upright(picture, file.orientation), context.working)
+            picture = picture.with_each(lambda part, _: upright(part, file.orientation))
+            return context.converted(picture, context.working)
+
+    def _extras(self, file: ImageFile, space: Space, context: Context) -> list[Extra]:
+        """A layer that picks its channels has no others."""
+        if self.channels is not None:
+            return []
+        colors = self.color_channels
+        with located(self.where.child("color_channels")):
+            groups = file.extras([colors] if isinstance(colors, str) else colors)
+        extras = []
+        for names, channels, is_color in groups:
+            node = context.images.extra(file, channels, is_color)
+            if is_color and self.nonfinite == "zero":
+                node = derived(node, "zero non-finite", "zero_nonfinite", opaque=node.opaque)
+            extras.append(Extra(node, names, ELEMENTS[channels.type], space if is_color else None))
+        return extras
 
     def _space(self, file: ImageFile, context: Context) -> Space:
         if known := self.known_space(file, context.colors, context.working):
@@ -91,20 +120,21 @@ class Image(Fill, frozen=True):
         )
         return space
 
-    def _sized(self, picture: Picture, size: tuple[int, int] | None, context: Context) -> Picture:
+    def _sized(
+        self, picture: Picture, size: tuple[int, int] | None, filter: str, context: Context
+    ) -> Picture:
         edges = (Edge.WRAP, Edge.WRAP) if self.repeat else (Edge.CLAMP, Edge.CLAMP)
         if self.fit or (size and not self.repeat):
             box = size or context.size
-            picture = fitted(picture, box, self.fit or "stretch", "auto", edges)
+            picture = fitted(picture, box, self.fit or "stretch", filter, edges)
             if self.fit not in ("contain", "letterbox"):
                 return picture
-            bars = (
-                flat(Region.of_size(*box), (0, 0, 0, 1), True) if self.fit == "letterbox" else None
-            )
+            has_bars = self.fit == "letterbox" and not picture.is_aov
+            bars = flat(Region.of_size(*box), (0, 0, 0, 1), True) if has_bars else None
             return boxed(picture, box, bars)
         if context.scale != 1:
             own = (max(1, half_up(side * context.scale)) for side in picture.display.size)
-            picture = resized(picture, checked_size(*own), "auto", edges)
+            picture = resized(picture, checked_size(*own), filter, edges)
         if not self.repeat:
             return picture
         tile = boxed(picture, picture.display.size).node

@@ -10,7 +10,7 @@ _SPELLINGS = ("r g b a", "red green blue alpha", "y a")
 def choose_channels(names: Sequence[str], wanted: str | Sequence[str] | None) -> tuple[int, ...]:
     """The indices of grey, grey and alpha, RGB or RGBA. `wanted` names channels, or a layer."""
     is_layer = isinstance(wanted, str) and wanted not in names
-    if is_layer and (found := _in_layer(names, f"{wanted}.")):
+    if is_layer and (found := in_layer(names, f"{wanted}.")):
         return found
     if wanted is not None:
         wanted = [wanted] if isinstance(wanted, str) else wanted
@@ -22,14 +22,14 @@ def choose_channels(names: Sequence[str], wanted: str | Sequence[str] | None) ->
         return tuple(map(names.index, wanted))
     layers = {name.rpartition(".")[0] for name in names}
     only = layers.pop() if len(layers) == 1 else ""
-    if found := _in_layer(names, f"{only}." if only else ""):
+    if found := in_layer(names, f"{only}." if only else ""):
         return found
     if len(names) == 1:
         return (0,)
     raise JobError(f"it has no R, G and B; set channels to some of {', '.join(names)}")
 
 
-def _in_layer(names: Sequence[str], prefix: str) -> tuple[int, ...]:
+def in_layer(names: Sequence[str], prefix: str) -> tuple[int, ...]:
     indices = {n[len(prefix) :].lower(): i for i, n in enumerate(names) if n.startswith(prefix)}
     for spelling in _SPELLINGS:
         *colors, alpha = spelling.split()

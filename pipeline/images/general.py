@@ -9,16 +9,22 @@ import OpenImageIO as oiio
 
 from ..color.standards import NAMED
 from .header import Header
+from .icc import profile_of
 from .tags import INTEROP_KEY
 
 _TYPES = {"float16": "half", "float32": "float"}
+PROFILED = ("tif", "tiff", "webp")
 
 
 def _spec(header: Header) -> Any:
     layout, space = header.layout, header.space
-    spec = oiio.ImageSpec(
-        *header.window.size, layout.channels, _TYPES.get(layout.element, layout.element)
-    )
+    types = [_TYPES.get(element, element) for _, element in header.channels]
+    spec = oiio.ImageSpec(*header.window.size, len(types), types[0])
+    if header.extras:
+        spec.channelnames = [name for name, _ in header.channels]
+        spec.alpha_channel = 3 if layout.channels == 4 else -1
+    if header.is_mixed:
+        spec.channelformats = tuple(map(oiio.TypeDesc, types))
     # Else the time of writing is stamped in, and no two runs give the same bytes.
     spec["DateTime"] = ""
     if header.extension == "exr":
@@ -36,6 +42,8 @@ def _spec(header: Header) -> Any:
         spec["oiio:UnassociatedAlpha"] = int(layout.element not in _TYPES)
         if space.standard == NAMED["srgb"]:
             spec["oiio:ColorSpace"] = "srgb_rec709_scene"
+        if header.extension in PROFILED and (profile := profile_of(space)):
+            spec.attribute("ICCProfile", f"uint8[{len(profile)}]", tuple(profile))
     if header.compression:
         spec["compression"] = header.compression
     spec["PixelAspectRatio"] = header.pixel_aspect
@@ -48,7 +56,7 @@ def _spec(header: Header) -> Any:
 class GeneralWriter:
     def __init__(self, path: Path, header: Header) -> None:
         self._path, self._spec = path, _spec(header)
-        self._next = self._spec.y
+        self._next, self._header = self._spec.y, header
         file = oiio.ImageOutput.create(f"x.{header.extension}")
         assert file is not None
         self._file = file
@@ -65,12 +73,20 @@ class GeneralWriter:
         raise OSError(message.strip().partition("\n")[0] or "the file is not whole")
 
     def write(self, rows: np.ndarray) -> None:
+        if self._header.is_mixed:
+            pixels = np.ascontiguousarray(rows).view(self._header.record)[..., 0]
+            rows = np.stack([pixels[name] for name, _ in self._header.channels], 2, dtype="f4")
         first, self._next = self._next, self._next + len(rows)
         self._check(self._file.write_scanlines(first, self._next, 0, np.ascontiguousarray(rows)))
 
     def finish(self) -> None:
         """The loss of the last buffer is reported as a success, so this reads the end back."""
         self._check(self._file.close())
+        # Some formats end in bytes that no reader misses. If one more fits, none was refused.
+        with self._path.open("ab", buffering=0) as raw:
+            size = raw.tell()
+            raw.write(b"\0")
+            raw.truncate(size)
         file = oiio.ImageInput.open(os.fspath(self._path))
         if file is None:
             self._fail(oiio.geterror())

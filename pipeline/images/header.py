@@ -24,13 +24,32 @@ class Header:
     pixels_per_metre: tuple[float, float] | None
     metadata: Mapping[str, tuple[Any, Any]]
     channels_first: bool
+    # The name and element of each channel that follows R, G, B and A.
+    extras: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def channels(self) -> list[tuple[str, str]]:
+        own = "RGBA"[: self.layout.channels]
+        return [*((name, self.layout.element) for name in own), *self.extras]
+
+    @property
+    def record(self) -> np.dtype:
+        """One pixel."""
+        return np.dtype(self.channels)
+
+    @property
+    def is_mixed(self) -> bool:
+        return any(element != self.layout.element for _, element in self.extras)
 
 
 class Writer(Protocol):
     """Failures are raised as OSError."""
 
     def write(self, rows: np.ndarray) -> None:
-        """The next rows, as (rows, width, channels). The writer may keep the array."""
+        """The next rows, as (rows, width, channels), or as bytes if the header is mixed.
+
+        The writer may keep the array.
+        """
 
     def finish(self) -> None:
         """Returns only if the file is whole."""

@@ -4,12 +4,14 @@ from typing import Any
 
 # These describe the input's own storage, colour or channels, and would be false of the output.
 _STALE = (
-    *("oiio:", "openexr:", "tiff:", "png:", "jpeg:", "dpx:", "iccprofile", "cryptomatte/"),
+    *("oiio:", "openexr:", "tiff:", "png:", "jpeg:", "dpx:", "iccprofile"),
     *("compression", "textureformat", "wrapmodes", "planarconfig", "orientation", "thumbnail"),
     *("chromaticities", "colorinteropid", "cicp", "acesimagecontainer", "adoptedneutral"),
-    *("exif:colorspace", "exif:pixel", "pixelaspectratio", "multiview"),
+    *("exif:colorspace", "exif:pixel", "pixelaspectratio"),
     *("xresolution", "yresolution", "resolutionunit", "xdensity"),
 )
+# These hold only as long as the extra channels do.
+OF_EXTRAS = ("cryptomatte/", "multiview")
 _OF_PARTS = ("name", "type", "version", "chunkCount")
 
 

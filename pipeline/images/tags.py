@@ -8,6 +8,7 @@ from typing import Any
 
 from ..color.space import Tag
 from ..color.standards import NAMED, REC709, Standard
+from .icc import has_primaries
 
 _PNG_SIGNATURE_BYTES = 8
 _MAX_PROFILE_BYTES = 1 << 24
@@ -33,7 +34,9 @@ def _profile_tag(profile: bytes, spec: Any) -> Tag:
     # The many sRGB profiles differ from the curve itself only by their rounding.
     description = spec.get_string_attribute("ICCProfile:profile_description").lower()
     is_srgb = "srgb" in description and "linear" not in description and "g10" not in description
-    return Tag("ICC profile", NAMED["srgb"] if is_srgb else profile)
+    named = Standard.from_interop(description) or (NAMED["srgb"] if is_srgb else None)
+    # A wide-gamut profile may have "sRGB" in its name for the sake of its curve.
+    return Tag("ICC profile", named if named and has_primaries(profile, named) else profile)
 
 
 def _png_tags(path: Path, spec: Any) -> Iterator[Tag]:

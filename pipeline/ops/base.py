@@ -1,7 +1,7 @@
 """What every op has."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import ClassVar, Literal
 
 from ..context import Context, graded
 from ..errors import located
@@ -16,6 +16,8 @@ EdgeName = Literal["clamp", "wrap", "black"]
 class Op(Table, frozen=True, kw_only=True):
     # The picture is converted to this for the op, and back afterwards.
     space: str | None = None
+    # Whether colour AOVs undergo it too. They follow filters and moves, but not grades.
+    changes_aovs: ClassVar[bool] = False
 
     def apply(self, picture: Picture, context: Context) -> Picture:
         """An op that leaves the picture in a new space sets its `space_chosen`."""
@@ -25,7 +27,20 @@ class Op(Table, frozen=True, kw_only=True):
         """A colour op has these in place of `apply`."""
         return ()
 
+    def move_data(self, data: Picture, context: Context) -> Picture:
+        """An op that moves pixels must move data channels alike, without mixing any two."""
+        return data
+
     def run(self, picture: Picture, context: Context) -> Picture:
+        def change(part: Picture, is_data: bool) -> Picture:
+            return self.move_data(part, context) if is_data else self._run(part, context)
+
+        if not self.changes_aovs:
+            return self._run(picture.but(extras=()), context).but(extras=picture.extras)
+        with located(self.where):
+            return picture.with_each(change)
+
+    def _run(self, picture: Picture, context: Context) -> Picture:
         with located(self.where.child("space")):
             space = picture.space if self.space is None else context.space(self.space)
             given = context.converted(picture, space).but(space_chosen=False)
@@ -34,3 +49,12 @@ class Op(Table, frozen=True, kw_only=True):
             if result.space_chosen:
                 return result
             return context.converted(result, picture.space).but(space_chosen=picture.space_chosen)
+
+
+class Move(Op, frozen=True):
+    """An op that moves pixels, and so every channel."""
+
+    changes_aovs = True
+
+    def move_data(self, data: Picture, context: Context) -> Picture:
+        return self.apply(data, context)

@@ -13,6 +13,7 @@ class Blur(Op, frozen=True):
 
     sigma: Length | Point
     edge: EdgeName | None = None
+    changes_aovs = True
 
     def apply(self, picture: Picture, context: Context) -> Picture:
         return picture.but(self.blurred(picture.padded(), picture, context))

@@ -9,6 +9,10 @@ class Convert(Op, frozen=True):
 
     to: str
 
+    def run(self, picture: Picture, context: Context) -> Picture:
+        result = super().run(picture, context)
+        return result.but(extras=context.converted(picture, result.space).extras)
+
     def apply(self, picture: Picture, context: Context) -> Picture:
         with located(self.where.child("to")):
             return context.converted(picture, context.space(self.to)).but(space_chosen=True)

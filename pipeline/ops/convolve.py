@@ -18,6 +18,7 @@ class Convolve(Op, frozen=True):
     kernel: tuple[tuple[float, ...], ...] | Pattern
     normalize: bool | None = None
     edge: EdgeName | None = None
+    changes_aovs = True
 
     def apply(self, picture: Picture, context: Context) -> Picture:
         with located(self.where.child("kernel")):

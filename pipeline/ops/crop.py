@@ -5,10 +5,10 @@ from ..job.values import Fixed, Point
 from ..nodes import framed, half_up, shifted
 from ..picture import Picture
 from ..region import Region
-from .base import Op
+from .base import Move
 
 
-class Crop(Op, frozen=True):
+class Crop(Move, frozen=True):
     """Cuts out a rectangle, which becomes the whole picture."""
 
     size: Annotated[Point, Fixed]

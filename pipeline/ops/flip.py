@@ -3,10 +3,10 @@ from typing import Literal
 from ..context import Context
 from ..picture import Picture
 from ..turning import turned
-from .base import Op
+from .base import Move
 
 
-class Flip(Op, frozen=True):
+class Flip(Move, frozen=True):
     """Swaps left and right (`x`), or top and bottom (`y`)."""
 
     axis: Literal["x", "y", "xy"]

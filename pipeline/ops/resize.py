@@ -7,13 +7,13 @@ from ..nodes import flat, half_up
 from ..picture import Picture
 from ..region import Region
 from ..scaling import Fit, boxed, fitted
-from .base import Op
+from .base import Move
 
 _ALIASES = {"bilinear": "triangle", "bicubic": "catmull-rom"}
 Factor = Annotated[float, Above(0), Range(0, 65536), Fixed]
 
 
-class Resize(Op, frozen=True):
+class Resize(Move, frozen=True):
     """To a size in device pixels, by a factor, or to a width or height with the shape kept."""
 
     size: Size | None = None
@@ -38,10 +38,17 @@ class Resize(Op, frozen=True):
         x, y = scale if isinstance(scale, tuple) else (scale, scale)
         return checked_size(max(1, half_up(width * x)), max(1, half_up(height * y)))
 
+    def move_data(self, data: Picture, context: Context) -> Picture:
+        size = self._size(*data.display.size)
+        data = fitted(data, size, self.fit, "nearest", context.edges(None))
+        return boxed(data, size) if self.fit == "letterbox" else data
+
     def apply(self, picture: Picture, context: Context) -> Picture:
         size, filter = self._size(*picture.display.size), _ALIASES.get(self.filter, self.filter)
         picture = fitted(picture, size, self.fit, filter, context.edges(None))
         if self.fit != "letterbox":
             return picture
+        if picture.is_aov:
+            return boxed(picture, size)
         color = context.color(self.background, picture.space)
         return boxed(picture, size, flat(Region.of_size(*size), color, self.background.opaque))

@@ -7,15 +7,21 @@ from ..graph import PIXEL, Edge, Formula, Sampled, call, floats
 from ..picture import Picture
 from ..region import Region, X, Y
 from ..turning import turned
-from .base import Op
+from .base import Move
 
 
-class Rotate(Op, frozen=True):
+class Rotate(Move, frozen=True):
     """Turns clockwise about the centre. Only a fixed quarter turn changes the canvas."""
 
     degrees: float
 
     def apply(self, picture: Picture, context: Context) -> Picture:
+        return self._rotated(picture, "rotate")
+
+    def move_data(self, data: Picture, context: Context) -> Picture:
+        return self._rotated(data, "rotate_nearest")
+
+    def _rotated(self, picture: Picture, function: str) -> Picture:
         quarters, rest = divmod(self.degrees % 360, 90)
         if not rest and not self.animated:
             turns = int(quarters) % 4
@@ -34,6 +40,6 @@ class Rotate(Op, frozen=True):
             return Region(*map(int, (*np.floor(inputs.min(0)), *np.ceil(inputs.max(0))))).grown(3)
 
         source = Sampled(picture.node, needs, (Edge.BLACK, Edge.BLACK))
-        apply = call("rotate", source, PIXEL, floats(*centre), floats(*back.ravel()))
+        apply = call(function, source, PIXEL, floats(*centre), floats(*back.ravel()))
         node = Formula(picture.node.window | display, False, "rotate", apply)
         return picture.but(node, has_alpha=True)

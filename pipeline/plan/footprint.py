@@ -44,8 +44,10 @@ def footprint(
         band = bytes_of(stage, region.width, height)
         if stage.delivery:
             # One band is made while the one before is filtered and compressed.
-            panels = stage.delivery.panels
+            panels = () if stage.part else stage.delivery.panels
             host += 3 * band + sum(writer_overhead(p.header) for p in panels if p.row == 0)
+            # Parts are joined into whole pixels, which the writer takes apart into planes.
+            host += 2 * band * (len(stage.delivery.parts) > 1)
         elif stage not in spilled:
             buffers.append(bytes_of(stage, region.width, order.kept_rows[stage]))
         if stage.source and region:

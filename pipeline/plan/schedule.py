@@ -33,6 +33,9 @@ def find_demand(stages: Sequence[Stage]) -> dict[Stage, Region]:
             demand[stage] = stage.window.with_span(Y, *demand[stage].span(Y))
         for input, needed in _needs(Band(stage, demand[stage])):
             demand[input] |= needed
+    for stage in stages:
+        for sibling in stage.siblings:
+            demand[stage] |= demand[sibling]
     return demand
 
 
@@ -67,6 +70,10 @@ def schedule(demand: dict[Stage, Region], height: int) -> Schedule:
                 uses.append(needs)
                 made[stage] = rows[1]
                 goals.append((stage, end, None))
+                # The others take their channels while these rows are decoded.
+                goals += (
+                    (other, rows[1], None) for other in stage.siblings if made[other] < rows[1]
+                )
 
     # Outputs advance together, so that what they share is not kept for long.
     outputs = [stage for stage in demand if stage.delivery]

@@ -86,6 +86,10 @@ class Stage:
     # What the host then does to its RGBA, and where it is written.
     change: Callable[[np.ndarray], None] | None = None
     delivery: Delivery | None = None
+    # Which of the delivery's parts it is.
+    part: int = 0
+    # The stages that read channels of the same file, itself included. They go in step.
+    siblings: "tuple[Stage, ...]" = field(default=(), repr=False)
 
     @property
     def pixel_bytes(self) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 from ..delivery import Delivery
 from ..graph import Node, OnHost, Patched, Stored
+from ..images.decoding import Decoder, FileRows
 from .fusion import Fusion
 from .recipes import Recipe
 from .rewrites import Log
@@ -15,7 +16,7 @@ def build_stages(
 ) -> list[Stage]:
     """In an order where each comes after those it reads."""
     fusion = Fusion(unsupported, log)
-    order = [node for delivery in deliveries for node in fusion.visit(delivery.node)]
+    order = [node for d in deliveries for part in d.parts for node in fusion.visit(part.node)]
     stages: dict[Node, Stage] = {}
 
     def stage_of(node: Node) -> Stage:
@@ -25,9 +26,11 @@ def build_stages(
                 stages[node] = Stage(node.window, node.format.layout, 1, node)
         return stages[node]
 
-    outputs = [Stage(d.node.window, d.layout, 1, delivery=d) for d in deliveries]
-    for stage, delivery in zip(outputs, deliveries, strict=True):
-        stage.launches.append(Recipe(fusion, stage_of, stage).whole(delivery.node))
+    outputs = []
+    for delivery in deliveries:
+        for i, (node, layout) in enumerate(delivery.parts):
+            outputs.append(stage := Stage(node.window, layout, 1, delivery=delivery, part=i))
+            stage.launches.append(Recipe(fusion, stage_of, stage).whole(node))
     # Backwards, so that a stage is asked for before it is filled in, and nothing recurses.
     for node in reversed(order):
         if node not in stages or isinstance(node, Stored):
@@ -40,4 +43,15 @@ def build_stages(
             node = fusion.resolve(node.base)
         stage.launches.append(Recipe(fusion, stage_of, stage).whole(node))
         stage.launches += (Recipe(fusion, stage_of, stage).in_place(p) for p in patches[::-1])
+    _link_siblings(stages.values())
     return [stages[node] for node in order if node in stages] + outputs
+
+
+def _link_siblings(stages: Collection[Stage]) -> None:
+    by_file: dict[Decoder, list[Stage]] = {}
+    for stage in stages:
+        if stage.source and isinstance(stage.source.rows, FileRows):
+            by_file.setdefault(stage.source.rows.decoder, []).append(stage)
+    for siblings in by_file.values():
+        for stage in siblings:
+            stage.siblings = tuple(siblings)

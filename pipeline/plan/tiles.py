@@ -46,7 +46,7 @@ class Tiling:
     @property
     def count(self) -> int:
         """Of the outputs' tiles."""
-        sizes = (region.size for stage, region in self.demand.items() if stage.delivery)
+        sizes = (r.size for stage, r in self.demand.items() if stage.delivery and not stage.part)
         return sum(
             -(-width // self.tile[0]) * -(-height // self.tile[1]) for width, height in sizes
         )

@@ -11,6 +11,7 @@ from ...backends.device import LOOPS_CUT_SHORT, Buffer
 from ...backends.kernels import Loaded
 from ...shaders.compiler.program import Call
 from ..errors import RenderError
+from ..images.decoding import FileRows
 from ..plan.footprint import bytes_of, leaves_device, pitch_of
 from ..plan.plan import Plan
 from ..plan.stages import VIEW_WORDS, Launch, Read, Stage
@@ -71,11 +72,13 @@ class Executor:
             for stage, on_disk in tiling.spills.items():
                 folder = spill_folder if on_disk else None
                 self._spills[stage] = Spill(stage, tiling.demand[stage], folder, cleanup)
-            sinks = {
-                stage: cleanup.enter_context(closing(Sink(stage.delivery, self._worker.pool, done)))
-                for stage in self._plan.stages
-                if stage.delivery
-            }
+            sinks: dict[Stage, Sink] = {}
+            for stage in self._plan.stages:
+                if stage.delivery:
+                    if not stage.part:
+                        sink = Sink(stage.delivery, self._worker.pool, done)
+                        cleanup.enter_context(closing(sink))
+                    sinks[stage] = sink
             readers: dict[Stage, Callable[[int, int], np.ndarray]] = {}
             files = {
                 stage: cleanup.enter_context(ExitStack()) for stage in tiling.demand if stage.source
@@ -87,22 +90,33 @@ class Executor:
                     # A file is open only while it is read, as a job may have thousands.
                     with self._timing("read"):
                         if stage not in readers:
-                            readers[stage] = files[stage].enter_context(stage.source.rows.open())
+                            for other in stage.siblings or (stage,):
+                                assert other.source
+                                opened = other.source.rows.open()
+                                readers[other] = files[other].enter_context(opened)
                         rows = readers[stage](*band.span(Y))
                     if band.y1 == tiling.demand[stage].y1:
                         files[stage].close()
+                        self._report_nonfinite(stage)
                     self._keep(stage, band, rows[:, np.newaxis])
                 elif not leaves_device(stage, tiling.spills):
                     self._compute_into_ring(stage, band)
                 elif stage.delivery:
                     rows = self._compute_to_host(stage, band)
                     with self._timing("write"):
-                        sinks[stage].write(band, rows[:, 0])
+                        sinks[stage].write(band, rows[:, 0], stage.part)
                 else:
                     self._keep(
                         stage, band, self._changed(stage, self._compute_to_host(stage, band))
                     )
                 self._recorder.observer.advanced(1 / len(bands))
+
+    def _report_nonfinite(self, stage: Stage) -> None:
+        if stage.source and isinstance(rows := stage.source.rows, FileRows):
+            decoder = rows.decoder
+            if decoder.nan or decoder.infinite:
+                path = str(decoder.storage.path)
+                self._recorder.found_nonfinite(path, decoder.nan, decoder.infinite)
 
     def _keep(self, stage: Stage, band: Region, rows: np.ndarray) -> None:
         if stage in self._spills:

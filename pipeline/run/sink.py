@@ -14,9 +14,21 @@ from ..region import Region, X, Y
 class Sink:
     def __init__(self, delivery: Delivery, pool: Executor, done: Callable[[Path], None]) -> None:
         self._panels, self._pool, self._done = delivery.panels, pool, done
+        self._part_count = len(delivery.parts)
+        self._parts: dict[int, np.ndarray] = {}
         self._open: dict[Path, OutputFile] = {}
 
-    def write(self, band: Region, rows: np.ndarray) -> None:
+    def write(self, band: Region, rows: np.ndarray, part: int = 0) -> None:
+        """Every part of a band comes before any of the next."""
+        self._parts[part] = rows
+        if len(self._parts) < self._part_count:
+            return
+        parts = [self._parts.pop(i).view(np.uint8) for i in range(self._part_count)]
+        pixels = np.concatenate(parts, 2) if len(parts) > 1 else parts[0]
+        header = self._panels[0].header
+        self._write(band, pixels if header.is_mixed else pixels.view(header.layout.element))
+
+    def _write(self, band: Region, rows: np.ndarray) -> None:
         for panel in self._panels:
             if not (part := band & panel.region):
                 continue
