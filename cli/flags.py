@@ -15,7 +15,7 @@ Frames = Annotated[str | None, Option(metavar="RANGE", help="Only these frames, 
 Variables = Annotated[
     list[str] | None, Option("--var", metavar="NAME=VALUE", help="Set a variable.")
 ]
-CacheDir = Annotated[Path | None, Option(metavar="DIR", help="Where compiled kernels are kept.")]
+CacheDir = Annotated[Path | None, Option(metavar="DIR", help="Where kernels and latents are kept.")]
 Offline = Annotated[bool, Option("--offline", help="Never download a model.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 

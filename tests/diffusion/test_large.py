@@ -128,3 +128,12 @@ def test_a_wrapped_latent_decodes_as_if_it_were_repeated(fills):
 def test_stretching_a_wrapped_picture_is_reported(fills):
     fills.still(size=(16, 8), viewport={"wrap": "y"}, latent=[8, 8], steps=1)
     assert fills.noticed("stretched from 16x16 to 16x8")
+
+
+def test_a_fill_can_be_a_mask(fills):
+    job = fills.job()
+    job["layer"] = {"fill": "solid", "color": "#fff", "mask": job["layer"]}
+    fills.run(job)
+    (path,) = fills.out.glob("*.npy")
+    alpha = np.load(path)[0, ..., 3] * 255
+    assert codes_apart(alpha, fills.still() @ np.array([0.2126, 0.7152, 0.0722])) < 0.5
