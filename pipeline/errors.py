@@ -5,6 +5,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from .job.lines import line_of
+
+
+class JobFile(str):
+    """A job file's name, with its text, in which a key's line is looked up only for an error."""
+
+    text: str
+
 
 class Where(NamedTuple):
     """A place in a job file, such as `layer[1].ops[2].stops`. Lists count from 1."""
@@ -22,7 +30,10 @@ class Problem(NamedTuple):
     where: Where | None = None
 
     def __str__(self) -> str:
-        return ": ".join(filter(None, (*(self.where or ()), self.message)))
+        file, key = self.where or Where()
+        if isinstance(file, JobFile) and (line := line_of(file.text, key)):
+            file = f"{file}:{line}"
+        return ": ".join(filter(None, (file, key, self.message)))
 
 
 class JobError(Exception):

@@ -1,5 +1,6 @@
 """Loads LUT and CDL files."""
 
+import codecs
 import re
 import tempfile
 from collections.abc import Iterator
@@ -12,11 +13,14 @@ import PyOpenColorIO as ocio
 
 from ..errors import JobError, Where, located
 from ..graph import Step
-from ..job.source import decode_text, read_bytes
+from ..job.source import decode_text, read_bytes, wide_encoding
+from ..limits import MAX_LUT_BYTES
 from .processors import bare_config, ocio_errors, steps_of
 
 _TABLE_FORMATS = (".cube", ".3dl", ".spi1d", ".spi3d", ".spimtx", ".csp")
 _CDL_FORMATS = (".cc", ".ccc", ".cdl")
+_TYPOGRAPHY = {0xA0: " ", 0x202F: " ", 0x2212: "-"}
+_NUMBERS = r"Slope|Offset|Power|Saturation|Array|m(?:in|ax)(?:In|Out)Value"
 
 
 class Grade(NamedTuple):
@@ -28,13 +32,15 @@ class Grade(NamedTuple):
 
 def _tidied(path: Path, data: bytes) -> bytes:
     """A table of numbers as OpenColorIO wants it, however an editor saved it."""
+    if path.suffix.lower() in (*_CDL_FORMATS, ".clf", ".ctf"):
+        return _tidied_xml(path, data)
     if path.suffix.lower() not in _TABLE_FORMATS:
         return data
-    if not data.startswith((b"\xff\xfe", b"\xfe\xff")):
+    if not wide_encoding(data):
         # Only comments and titles hold anything but ASCII, in whichever encoding.
         data = data.decode("utf-8-sig", "replace").encode()
     with located(Where(str(path))):
-        text = decode_text(data).replace("\xa0", " ")
+        text = decode_text(data).translate(_TYPOGRAPHY)
     if path.suffix.lower() == ".cube":
         text = re.sub(r"(?im)^[ \t]*TITLE\b.*|#.*", "", text)
     # OpenColorIO would read 0,5 as 0, and take a NaN.
@@ -45,9 +51,24 @@ def _tidied(path: Path, data: bytes) -> bytes:
     return text.encode()
 
 
+def _tidied_xml(path: Path, data: bytes) -> bytes:
+    if wide_encoding(data):
+        with located(Where(str(path))):
+            data = re.sub(r"\A\s*<\?xml[^>]*>", "", decode_text(data)).encode()
+    data = data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    # OpenColorIO parts numbers at commas too, so 1,5 0,5 could pass for four of them.
+    for found in re.finditer(rf"<(?:{_NUMBERS})\b[^<>]*>([^<]*)".encode(), data):
+        if comma := re.search(rb"(?<![^\s>])[-+]?\d+,\d+(?!\S)", found[1]):
+            line = data.count(b"\n", 0, found.start(1) + comma.start()) + 1
+            raise JobError(f"{path}:{line}: a comma; write decimals with a point")
+    return data
+
+
 @contextmanager
 def _for_ocio(path: Path, data: bytes) -> Iterator[str]:
     """A path to `data`. OpenColorIO expands `$NAME` in paths, and caches files by their path."""
+    if not data.strip():
+        raise JobError(f"{path} is empty")
     with tempfile.TemporaryDirectory() as folder:
         name = re.sub(r"[$%]", "_", path.name)
         # A CTF may refer to files beside it, so that alone is read in place.
@@ -78,7 +99,7 @@ def _lut_steps(
 ) -> tuple[Step, ...]:
     direction = ocio.TRANSFORM_DIR_INVERSE if inverse else ocio.TRANSFORM_DIR_FORWARD
     interpolation = ocio.INTERP_BEST if tetrahedral else ocio.INTERP_LINEAR
-    with _for_ocio(path, read_bytes(path)) as name:
+    with _for_ocio(path, read_bytes(path, MAX_LUT_BYTES)) as name:
         if path.suffix.lower() in _CDL_FORMATS:
             transform = _chosen(path, _corrections(path, version), id)
         else:
@@ -93,7 +114,7 @@ def read_grade(path: Path, id: str | None) -> Grade:
 
 @lru_cache(32)
 def _corrections(path: Path, version: tuple[int, int]) -> list[Any]:
-    with _for_ocio(path, read_bytes(path)) as name:
+    with _for_ocio(path, read_bytes(path, MAX_LUT_BYTES)) as name:
         return list(ocio.CDLTransform.CreateGroupFromFile(name))
 
 

@@ -47,15 +47,13 @@ class MixedExrWriter:
         self._offsets: list[int] = []
         GeneralWriter(path, header).close()
         data, table_bytes = path.read_bytes(), 8 * -(-header.window.height // self._block_rows)
-        self._file = path.open("ab")
         try:
             self._table = _header_length(data)
         except (IndexError, ValueError, struct.error):
             # The library lost the end of the header. A write of our own will say why.
-            with self._file:
-                self._file.write(bytes(1 << 16))
+            with path.open("ab") as file:
+                file.write(bytes(1 << 16))
             raise OSError("the header is not whole") from None
-        self._file.close()
         self._file = path.open("r+b")
         self._file.seek(self._table + table_bytes)
 

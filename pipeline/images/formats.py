@@ -11,12 +11,13 @@ from ..color.space import Space
 from ..color.standards import NAMED
 from ..errors import JobError
 from ..limits import MAX_SIDE
-from . import jpeg, png
+from . import png
 from .exr import BLOCK_ROWS, MixedExrWriter
-from .general import PROFILED, GeneralWriter
+from .general import TIFF, GeneralWriter
 from .header import Header, Writer
 from .icc import profile_of
 from .npy import NpyWriter
+from .pillow import PillowWriter
 
 
 class FileFormat(NamedTuple):
@@ -35,7 +36,8 @@ _FORMATS = {
     "png": FileFormat((8, 16), True, png.COMPRESSIONS, 1),
     "npy": FileFormat(("float", "half", 8, 16), True, (), 0),
     "tif": FileFormat((8, 16, "half", "float"), True, ("zip", "none", "lzw", "packbits"), 32),
-    "jpg": FileFormat((8,), False, ("jpeg",), None, jpeg.MAX_SIDE),
+    "jpg": FileFormat((8,), False, ("jpeg",), None, 65500),
+    "webp": FileFormat((8,), True, (), None, 16383),
     "dpx": FileFormat((10, 8, 12, 16), False),
     "hdr": FileFormat(("float",), False),
 }
@@ -57,7 +59,7 @@ def is_tagged(extension: str, space: Space) -> bool:
     """Whether other programs will know the file's space, or need not."""
     if extension in ("exr", "npy") or space.kind == "raw" or space.standard == NAMED["srgb"]:
         return True
-    if extension in (*PROFILED, *_JPEG):
+    if extension in (*TIFF, *_JPEG, "webp"):
         return profile_of(space) is not None
     return extension == "png" and bool(png.color_chunks(space))
 
@@ -91,8 +93,8 @@ def writer_overhead(header: Header) -> int:
 def open_writer(path: Path, header: Header, pool: Executor) -> Writer:
     if header.extension == "png":
         return png.PngWriter(path, header, pool)
-    if header.extension in _JPEG:
-        return jpeg.JpegWriter(path, header)
+    if header.extension in (*_JPEG, "webp"):
+        return PillowWriter(path, header)
     if header.is_mixed and (header.compression or "").partition(":")[0] in BLOCK_ROWS:
         return MixedExrWriter(path, header, pool)
     return NpyWriter(path, header) if header.extension == "npy" else GeneralWriter(path, header)

@@ -12,8 +12,8 @@ from .header import Header
 from .icc import profile_of
 from .tags import INTEROP_KEY
 
-_TYPES = {"float16": "half", "float32": "float"}
-PROFILED = ("tif", "tiff", "webp")
+_TYPES = {"float16": "half", "float32": "float", "uint32": "uint"}
+TIFF = ("tif", "tiff")
 
 
 def _spec(header: Header) -> Any:
@@ -40,10 +40,12 @@ def _spec(header: Header) -> Any:
     else:
         spec["oiio:BitsPerSample"] = header.bits
         spec["oiio:UnassociatedAlpha"] = int(layout.element not in _TYPES)
+        # There is none to write, and libtiff can fail on the empty directory.
+        spec["tiff:write_exif"] = 0
         if space.standard == NAMED["srgb"]:
             spec["oiio:ColorSpace"] = "srgb_rec709_scene"
-        if header.extension in PROFILED and (profile := profile_of(space)):
-            spec.attribute("ICCProfile", f"uint8[{len(profile)}]", tuple(profile))
+        if header.extension in TIFF and (profile := profile_of(space)):
+            spec.attribute("ICCProfile", f"uint8[{len(profile)}]", profile)
     if header.compression:
         spec["compression"] = header.compression
     spec["PixelAspectRatio"] = header.pixel_aspect
@@ -61,6 +63,7 @@ class GeneralWriter:
         assert file is not None
         self._file = file
         self._check(self._file.open(str(path), self._spec))
+        self._is_open = True
 
     def _check(self, succeeded: bool) -> None:
         if (message := self._file.geterror()) or not succeeded:
@@ -81,6 +84,7 @@ class GeneralWriter:
 
     def finish(self) -> None:
         """The loss of the last buffer is reported as a success, so this reads the end back."""
+        self._is_open = False
         self._check(self._file.close())
         # Some formats end in bytes that no reader misses. If one more fits, none was refused.
         with self._path.open("ab", buffering=0) as raw:
@@ -97,5 +101,7 @@ class GeneralWriter:
             self._fail(message)
 
     def close(self) -> None:
-        self._file.close()
-        self._file.geterror()
+        if self._is_open:
+            self._is_open = False
+            self._file.close()
+            self._file.geterror()

@@ -50,6 +50,16 @@ def has_primaries(profile: bytes, standard: Standard) -> bool:
     return bool(np.allclose(stated, colorants(standard), rtol=0, atol=2e-3))
 
 
+def grey_gamma(profile: bytes) -> float | None:
+    """Of a greyscale profile whose curve is a plain gamma."""
+    curve = _tag(profile, b"kTRC")
+    if curve.startswith(b"curv\0\0\0\0\0\0\0\1"):
+        return int.from_bytes(curve[12:14]) / 256 or None
+    if curve.startswith(b"para\0\0\0\0\0\0"):
+        return int.from_bytes(curve[12:16]) / 65536 or None
+    return None
+
+
 def profile_of(space: Space) -> bytes | None:
     """Its description is the interop ID, by which the exact space is read back."""
     standard = space.standard

@@ -1,14 +1,17 @@
 """Finds what a file says of its colour space, most telling tag first."""
 
+import contextlib
 import struct
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..color.space import Tag
-from ..color.standards import NAMED, REC709, Standard
-from .icc import has_primaries
+from ..color.standards import NAMED, REC709, Curve, Primaries, Standard, to_xyz
+from .icc import grey_gamma, has_primaries
 
 _PNG_SIGNATURE_BYTES = 8
 _MAX_PROFILE_BYTES = 1 << 24
@@ -23,14 +26,28 @@ def find_tags(path: Path, format: str, spec: Any) -> Iterator[Tag]:
     if interop := spec.get_string_attribute(INTEROP_KEY):
         yield Tag(INTEROP_KEY, interop)
     if chromaticities := spec.getattribute("chromaticities"):
-        yield Tag("chromaticities", Standard.measured(tuple(chromaticities), 1.0))
+        yield Tag("chromaticities", _measured(tuple(chromaticities), 1.0))
     elif spec.get_int_attribute("acesImageContainerFlag"):
         yield Tag("acesImageContainerFlag", "lin_ap0_scene")
+    if codes := spec.getattribute("CICP"):
+        # The library has undone any matrix and range.
+        yield Tag("CICP", Standard.from_cicp(*codes[:2]) or f"codes {codes}")
     if (profile := spec.getattribute("ICCProfile")) is not None:
         yield _profile_tag(bytes(profile), spec)
 
 
+def _measured(primaries: Primaries, curve: Curve) -> Standard | str:
+    """Numbers that describe no space become text, which is reported as a tag that is not known."""
+    with contextlib.suppress(np.linalg.LinAlgError, ValueError), np.errstate(all="ignore"):
+        standard = Standard.measured(primaries, curve)
+        if 1e-9 < abs(np.linalg.det(to_xyz(standard.primaries))) < 1e9:
+            return standard
+    return " ".join(f"{number:g}" for number in primaries)
+
+
 def _profile_tag(profile: bytes, spec: Any) -> Tag:
+    if gamma := grey_gamma(profile):
+        return Tag("ICC profile", Standard.measured(REC709, gamma))
     # The many sRGB profiles differ from the curve itself only by their rounding.
     description = spec.get_string_attribute("ICCProfile:profile_description").lower()
     is_srgb = "srgb" in description and "linear" not in description and "g10" not in description
@@ -60,7 +77,7 @@ def _png_tags(path: Path, spec: Any) -> Iterator[Tag]:
         yield Tag(INTEROP_KEY, interop)
     if gamma or len(points) == 32:
         curve = 100000 / gamma if gamma else "srgb"
-        yield Tag("gAMA" if gamma else "cHRM", Standard.measured(primaries, curve))
+        yield Tag("gAMA" if gamma else "cHRM", _measured(primaries, curve))
 
 
 def _png_chunks(path: Path) -> dict[bytes, bytes]:

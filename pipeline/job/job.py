@@ -4,17 +4,16 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import JobError, Problem, Problems, located, suggestion
-from ..limits import MAX_FRAMES, MAX_LAYERS
+from ..limits import MAX_FRAMES, MAX_LAYERS, MAX_OUTPUTS, MAX_VIEWPORTS
 from .clock import Clock
 from .decoder import Decoder
 from .schema import Layer, Output, Settings, Viewport
 from .source import LISTS, Section, Text
 from .values import plain
-from .variables import BUILT_IN, Pattern
+from .variables import BUILT_IN, Pattern, local_path
 
 
 class Render(NamedTuple):
@@ -59,8 +58,9 @@ class Job:
         for key in ("layer", "output"):
             if not raw[key]:
                 problems.add(f"the job has no {key}; add [[{key}]]", raw.where)
-        if len(raw["layer"]) > MAX_LAYERS:
-            problems.add(f"a job may have at most {MAX_LAYERS} layers", raw.where)
+        for key, most in zip(LISTS, (MAX_VIEWPORTS, MAX_LAYERS, MAX_OUTPUTS), strict=True):
+            if len(raw[key]) > most:
+                problems.add(f"a job may have at most {most} {key}s", raw.where)
 
     def _decoder(self, **built_in: Any) -> Decoder:
         return Decoder(self._variables | built_in, self.clock, self._presets)
@@ -99,7 +99,7 @@ class Job:
         if settings.config.startswith("ocio://"):
             return str(settings.config)
         raw: Text = self._raw["color"]["config"]
-        return str(raw.folder / Path(settings.config).expanduser())
+        return str(raw.folder / local_path(settings.config))
 
     def image_paths(self, frame: int) -> list[Pattern]:
         """Of the image layers and masks, in the first viewport. Nothing else is decoded."""

@@ -1,17 +1,24 @@
 """Reads job files, with their includes, into tables that remember where they came from."""
 
 import codecs
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import tomli
 
-from ..errors import JobError, Problem, Where, located
-from ..limits import MAX_INCLUDE_DEPTH
+from ..errors import JobError, JobFile, Problem, Where, located
+from ..limits import MAX_INCLUDE_DEPTH, MAX_INCLUDES, MAX_JOB_BYTES, MAX_NESTING
+from .variables import local_path
 
 LISTS = ("viewport", "layer", "output")
+# The keys of these tables are the user's own names, which keep their letter case.
+_NAMED_BY_USER = ("vars", "params", "presets", "states")
+# Word processors and chat programs put these in. Each is mended only where TOML stumbles on it.
+_TYPOGRAPHY = {r"[“”„]([^“”\"\n]*)[“”\"]": r'"\1"', r"[‘’]([^‘’'\n]*)[‘’']": r"'\1'", "\xa0": " "}
+_MOST_MENDS = 1000
 _SYNTAX_HINTS = {
     r"[“”‘’]": "use straight quotes",
     r'"[^"]*\\': "in double quotes a backslash is an escape; use / or single quotes",
@@ -56,13 +63,20 @@ class Section(dict[str, Any]):
         return part
 
 
-def tagged(value: Any, where: Where, folder: Path) -> Any:
+def tagged(value: Any, where: Where, folder: Path, depth: int = 0) -> Any:
+    if depth > MAX_NESTING:
+        raise JobError(Problem("values are nested too deeply", Where(where.file)))
     if isinstance(value, Mapping):
         section = Section(where)
-        section.update((key, tagged(v, where.child(key), folder)) for key, v in value.items())
+        keeps_case = where.key.rpartition(".")[2] in _NAMED_BY_USER
+        for given, item in value.items():
+            key = str(given) if keeps_case else str(given).lower()
+            if key in section:
+                raise JobError(Problem("is given twice, in other letter case", where.child(key)))
+            section[key] = tagged(item, where.child(key), folder, depth + 1)
         return section
     if isinstance(value, list | tuple):
-        return [tagged(item, where.child(i), folder) for i, item in enumerate(value)]
+        return [tagged(item, where.child(i), folder, depth + 1) for i, item in enumerate(value)]
     if isinstance(value, str | Path):
         text = Text(value)
         text.folder = folder
@@ -70,49 +84,97 @@ def tagged(value: Any, where: Where, folder: Path) -> Any:
     return value
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path, most: int = MAX_JOB_BYTES) -> bytes:
     try:
-        return path.read_bytes()
+        with path.open("rb") as file:
+            # In pieces, as one read would set aside the whole limit; a pipe has no size to ask.
+            data = bytearray()
+            while len(data) <= most and (piece := file.read(1 << 20)):
+                data += piece
     except OSError as error:
         raise JobError(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > most:
+        raise JobError(f"{path} is larger than {most} bytes")
+    return bytes(data)
+
+
+def wide_encoding(data: bytes) -> str | None:
+    """Without a byte order mark, UTF-16 shows by the zero in its first character."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    return {0: "utf-16-be", 1: "utf-16-le"}.get(data.find(0, 0, 2))
 
 
 def decode_text(data: bytes) -> str:
     """Text as editors save it: with a byte order mark, as UTF-16, or with any line ends."""
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
+        text = data.decode(wide_encoding(data) or "utf-8-sig")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise JobError(f"line {line} is not UTF-8; save the file as UTF-8 text") from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def load_file(path: Path, including: tuple[Path, ...] = ()) -> Section:
-    if path.resolve() in including:
+class _Includes(NamedTuple):
+    # The files that lead to this one, and all that have been read.
+    chain: tuple[str, ...]
+    seen: list[str]
+
+
+def load_file(path: Path, includes: _Includes | None = None) -> Section:
+    chain, seen = includes or _Includes((), [])
+    seen.append(real := os.path.realpath(path))
+    if real in chain:
         raise JobError(f"{path} includes itself")
-    if len(including) > MAX_INCLUDE_DEPTH:
+    if len(chain) > MAX_INCLUDE_DEPTH:
         raise JobError(f"includes may nest {MAX_INCLUDE_DEPTH} deep")
-    return load_bytes(read_bytes(path), str(path), path.parent, (*including, path.resolve()))
+    if len(seen) > MAX_INCLUDES:
+        raise JobError(f"a job may be made of at most {MAX_INCLUDES} files")
+    return load_bytes(read_bytes(path), str(path), path.parent, _Includes((*chain, real), seen))
 
 
-def load_bytes(data: bytes, name: str, folder: Path, including: tuple[Path, ...] = ()) -> Section:
+def load_bytes(data: bytes, name: str, folder: Path, includes: _Includes | None = None) -> Section:
     with located(Where(name)):
         text = decode_text(data)
-    try:
-        table = tomli.loads(text)
-    except tomli.TOMLDecodeError as error:
-        line = text.split("\n")[error.lineno - 1]
-        hints = [hint for pattern, hint in _SYNTAX_HINTS.items() if re.search(pattern, line)]
-        message = "; ".join([f"{error.msg}, in `{line.strip()[:80]}`", *hints[:1]])
-        raise JobError(Problem(message, Where(f"{name}:{error.lineno}:{error.colno}"))) from None
-    except RecursionError:
-        raise JobError(Problem("values are nested too deeply", Where(name))) from None
-    return load_table(table, name, folder, including)
+    file = JobFile(name)
+    table, file.text = _parsed(text, name)
+    return load_table(table, file, folder, includes)
+
+
+def _parsed(text: str, name: str) -> tuple[dict[str, Any], str]:
+    """The table, and the text that gave it."""
+    mends = 0
+    while True:
+        try:
+            return tomli.loads(text), text
+        except tomli.TOMLDecodeError as error:
+            mended = _mended(text, error.pos)
+            if mended == text or (mends := mends + 1) > _MOST_MENDS:
+                raise _syntax_error(error, text, name) from None
+            text = mended
+        except RecursionError:
+            raise JobError(Problem("values are nested too deeply", Where(name))) from None
+        except ValueError:
+            raise JobError(Problem("a number has too many digits", Where(name))) from None
+
+
+def _mended(text: str, at: int) -> str:
+    for pattern, plain in _TYPOGRAPHY.items():
+        if found := re.compile(pattern).match(text, at):
+            return text[:at] + found.expand(plain) + text[found.end() :]
+    return text
+
+
+def _syntax_error(error: tomli.TOMLDecodeError, text: str, name: str) -> JobError:
+    line = text.split("\n")[error.lineno - 1]
+    hints = [hint for pattern, hint in _SYNTAX_HINTS.items() if re.search(pattern, line[:1000])]
+    shown = "".join(c if c.isprintable() else " " for c in line.strip()[:80])
+    message = "; ".join([f"{error.msg}, in `{shown}`", *hints[:1]])
+    return JobError(Problem(message, Where(f"{name}:{error.lineno}:{error.colno}")))
 
 
 def load_table(
-    table: Mapping[str, Any], name: str, folder: Path, including: tuple[Path, ...] = ()
+    table: Mapping[str, Any], name: str, folder: Path, includes: _Includes | None = None
 ) -> Section:
     own: Section = tagged(table, Where(name), folder)
     for key in LISTS:
@@ -121,12 +183,12 @@ def load_table(
         if not all(isinstance(item, Section) for item in items):
             raise JobError(Problem(f"expected tables; start each with [[{key}]]", own.place(key)))
     names = own.pop("include", [])
-    parts = []
+    parts, includes = [], includes or _Includes((), [])
     with located(own.place("include")):
         for included in names if isinstance(names, list) else [names]:
-            if not isinstance(included, str) or "\0" in included:
+            if not isinstance(included, str):
                 raise JobError("expected the path of a job file, or a list of them")
-            parts.append(load_file(folder / Path(included).expanduser(), including))
+            parts.append(load_file(folder / local_path(included), includes))
     job = Section(own.where)
     for part in (*parts, own):
         lists = {key: _joined(key, job.get(key, []), part[key]) for key in LISTS}

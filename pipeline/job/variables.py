@@ -100,6 +100,23 @@ def substitute(text: str, values: Mapping[str, Any]) -> Any:
     return Verbatim("".join(map(str, _pieces(text, _IN_TEXT, values))))
 
 
+def _slashed(text: str) -> str:
+    if re.search(r"[\x00-\x1f]", text):
+        raise JobError(
+            f"{str(text)!r} holds a control character: in double quotes, backslashes start "
+            "escapes. Use forward slashes, or single quotes"
+        )
+    return text.replace("\\", "/")
+
+
+def local_path(text: str) -> str:
+    """A path as typed on any system, with `~` expanded."""
+    path = _slashed(text)
+    if os.name != "nt" and re.match(r"[A-Za-z]:/|\\\\", text[:2] + path[2:]):
+        raise JobError(f"{text} is on a Windows drive or share, which this system does not have")
+    return os.path.expanduser(path)
+
+
 @dataclass(frozen=True)
 class Pattern:
     """A path, which may depend on the frame and on an output's panel."""
@@ -109,18 +126,14 @@ class Pattern:
 
     @classmethod
     def parse(cls, text: str, values: Mapping[str, Any]) -> "Pattern":
-        if re.search(r"[\x00-\x1f]", text):
-            raise JobError(
-                f"{str(text)!r} holds a control character: in double quotes, backslashes start "
-                "escapes. Use forward slashes, or single quotes"
-            )
         first, *rest = _pieces(text, _IN_PATH, values, _PATH_FIELDS)
         while rest and isinstance(rest[0], str):
             first = f"{first}{rest.pop(0)}"
         if not (first or rest):
             raise JobError("the path is empty")
         folder = getattr(text, "folder", Path())
-        start = os.path.join(folder if folder != Path() else "", os.path.expanduser(str(first)))
+        start = os.path.join(folder if folder != Path() else "", local_path(str(first)))
+        rest = [piece if isinstance(piece, Field) else _slashed(piece) for piece in rest]
         return cls((start, *rest), values.get("frame", 0))
 
     def uses(self, name: str) -> bool:

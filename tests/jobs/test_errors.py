@@ -18,7 +18,7 @@ def op(keys):
 
 NOISE, IMAGE = 'fill = "noise"\n', 'fill = "image"\npath = "in.exr"\n'
 MISTAKES = [
-    (job(NOISE + "octavs = 3"), "job.toml: layer[1].octavs: did you mean octaves?"),
+    (job(NOISE + "octavs = 3"), "job.toml:6: layer[1].octavs: did you mean octaves?"),
     (job(NOISE + "octaves = 17"), "layer[1].octaves: must be at most 16, not 17"),
     (job(NOISE + "octaves = 2.5"), "expected a whole number, not 2.5"),
     (job(NOISE + 'octaves = "3"'), "drop the quotes"),
