@@ -16,7 +16,7 @@ from .job.schema import Output, Viewport
 from .job.values import plain
 from .layers import run_ops
 from .limits import MAX_PANELS
-from .nodes import derived, framed
+from .nodes import framed
 from .packing import Part, packed, packed_extra
 from .picture import Extra, Picture
 from .region import Region
@@ -62,10 +62,13 @@ def deliver(
         raise output.error("channels", f".{extension} cannot hold alpha")
     if extension != "exr" or output.channels != "all":
         picture = picture.but(extras=())
-    picture = run_ops(output.ops, picture, context, follow=True)
-    alpha = output.channels == "rgba" or (
-        output.channels == "all" and format.alpha and picture.has_alpha
-    )
+
+    def drops_alpha(picture: Picture) -> bool:
+        wanted = picture.has_alpha if output.channels == "all" else output.channels == "rgba"
+        return not (wanted and format.alpha)
+
+    picture = run_ops(output.ops, picture, context, True, drops_alpha)
+    alpha = not drops_alpha(picture)
     space = _space(
         output, viewport, picture, context, isinstance(depth, int) and extension != "npy"
     )
@@ -73,13 +76,10 @@ def deliver(
         context.site.recorder.notify(
             f"{output.path} is in {space.name}, which .{extension} cannot tell other programs"
         )
-    node = picture.node
     if extension != "exr" or output.split:
-        node = framed(node, picture.display)
-    if not alpha and not node.opaque:
-        node = derived(node, "over black", "opaque", opaque=True)
+        picture = picture.but(framed(picture.node, picture.display))
     with located(output.where.child("space")):
-        picture = context.converted(picture.but(node), space)
+        picture = context.converted(picture if alpha else picture.over_black(), space)
     node, extras = picture.node, list(picture.extras)
     if max(output.split or node.window.size) > format.max_side:
         raise output.error("path", f".{extension} holds at most {format.max_side} pixels a side")
@@ -167,6 +167,9 @@ def _panels(output: Output, header: Header) -> tuple[Panel, ...]:
         raise output.error(
             "split", f"this gives {len(xs) * len(ys)} panels; the limit is {MAX_PANELS}"
         )
+    for name, places in (("col", xs), ("row", ys)):
+        if len(places) > 1 and not pattern.uses(name):
+            raise output.error("path", f"panels would share a file; put {{{name}}} in the path")
     panels = []
     for row, y in enumerate(ys):
         for col, x in enumerate(xs):

@@ -1,7 +1,7 @@
 """Builds a viewport's picture from its layers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from .blending import over
@@ -18,12 +18,24 @@ from .picture import Picture
 from .region import Region, X, Y
 
 
-def run_ops(ops: Sequence[Op], picture: Picture, context: Context, follow: bool) -> Picture:
-    """With `follow`, percentages refer to the picture as each op finds it."""
+def run_ops(
+    ops: Sequence[Op],
+    picture: Picture,
+    context: Context,
+    follow: bool,
+    drops_alpha: Callable[[Picture], bool] = lambda picture: False,
+) -> Picture:
+    """With `follow`, percentages refer to the picture as each op finds it.
+
+    Alpha that will be dropped goes before an op encodes the picture, while light still adds up.
+    """
     for op in ops:
-        picture = op.run(
-            picture, replace(context, size=picture.display.size) if follow else context
-        )
+        if op.encodes and drops_alpha(picture):
+            picture = picture.over_black()
+        context = replace(context, size=picture.display.size) if follow else context
+        before, picture = picture.display, op.run(picture, context)
+        if any(context.wrap):
+            context = replace(context, wrap=op.wrap_after(context.wrap, before, picture.display))
     return picture
 
 
@@ -75,12 +87,20 @@ def _content(layer: Layer, context: Context, follow: bool) -> Picture:
     """The fill after its ops, in the working space."""
     with located(layer.where):
         size = context.whole_size(layer.size) if layer.size else None
-        # A layer that is narrower than the viewport has no seam to hide.
-        x, y = (context.wrap[a] and (size or context.size)[a] == context.size[a] for a in (X, Y))
-        picture = layer.fill.make(size, replace(context, wrap=(x, y)))
-        x, y = (context.wrap[a] and picture.display.size[a] == context.size[a] for a in (X, Y))
-        picture = run_ops(layer.ops, picture, replace(context, wrap=(x, y)), follow)
+
+        def made(context: Context) -> Picture:
+            return run_ops(layer.ops, layer.fill.make(size, context), context, follow)
+
+        # Only the ops' result shows whether the layer spans the viewport, and so has a seam.
+        picture = made(context)
+        if (wrap := _spanned(picture.display.size, context)) != context.wrap:
+            picture = made(replace(context, wrap=wrap))
         return context.converted(picture, context.working).but(space_chosen=False)
+
+
+def _spanned(size: tuple[int, int], context: Context) -> tuple[bool, bool]:
+    x, y = (context.wrap[axis] and size[axis] == context.size[axis] for axis in (X, Y))
+    return x, y
 
 
 def _within_box(picture: Picture) -> Node:
@@ -122,7 +142,8 @@ def _shaped(layer: Layer, picture: Picture, context: Context) -> Node:
         node = derived(node, "radius", "fade", coverage, opaque=False)
     if layer.mask:
         with located(layer.mask.fill.where):
-            mask = layer.mask.fill.make(box.size, replace(context, working=RAW))
+            raw = replace(context, working=RAW, wrap=_spanned(box.size, context))
+            mask = layer.mask.fill.as_mask(box.size, raw)
         laid = shifted(mask.node, box.x0 - mask.display.x0, box.y0 - mask.display.y0)
         level = call("mask_level", framed(laid, node.window), mask.has_alpha)
         node = derived(node, "mask", "fade", level, opaque=False)

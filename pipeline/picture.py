@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from .color.space import Space
 from .graph import Node
-from .nodes import framed
+from .nodes import derived, framed
 from .region import Region
 
 
@@ -50,6 +50,11 @@ class Picture:
             changed = change(alone, extra.space is None)
             extras.append(extra._replace(node=changed.node, space=extra.space and changed.space))
         return change(self.but(extras=()), False).but(extras=tuple(extras))
+
+    def over_black(self) -> "Picture":
+        if self.node.opaque:
+            return self
+        return self.but(derived(self.node, "over black", "opaque", opaque=True))
 
     def padded(self) -> Node:
         """Covers the display window too, so that a filter finds black round a small data window."""

@@ -53,8 +53,16 @@ fn resample(picture: Picture, p: vec2i, axis: i32, taps: Taps, limited: bool, lo
     return select(total, within_range, limited);
 }
 
+// A kernel's gain applies to light, not to coverage: what its weights lack of 1 is made up here.
+fn restore_alpha(convolved: vec4f, before: vec4f, lacking: f32) -> vec4f {
+    return vec4f(convolved.rgb, saturate(convolved.a + lacking * before.a));
+}
+
+// Where alpha overshoots, the colour goes back with it; else an edge would get a dark halo.
 fn sharpen(pixel: vec4f, soft: vec4f, amount: f32) -> vec4f {
-    return limit_alpha(pixel + amount * (pixel - soft));
+    let sharp = pixel + amount * (pixel - soft);
+    let limited = select(sharp, vec4f(sharp.rgb / sharp.a, 1.0), sharp.a > 1.0);
+    return select(limited, vec4f(0.0), sharp.a < 0.0);
 }
 
 // The picture moved right and down by a fraction of a pixel.

@@ -13,6 +13,10 @@ class Fill(Table, frozen=True):
     def make(self, size: tuple[int, int] | None, context: Context) -> Picture:
         """The picture in the working space. `size` is the layer's, if it states one."""
 
+    def as_mask(self, size: tuple[int, int], context: Context) -> Picture:
+        """Its `has_alpha` says whether the mask is its alpha or its luminance."""
+        return self.make(size, context)
+
 
 def picture_of(node: Node, context: Context) -> Picture:
     return Picture(node, node.window, context.working, has_alpha=not node.opaque)

@@ -1,6 +1,8 @@
 from pathlib import Path
 from typing import Literal
 
+import msgspec
+
 from ..color.manager import Colors
 from ..color.space import RAW, SRGB, Space
 from ..context import Context
@@ -66,6 +68,14 @@ class Image(Fill, frozen=True):
 
         return self.read(context).with_each(sized)
 
+    def as_mask(self, size: tuple[int, int], context: Context) -> Picture:
+        """The file alone decides what counts. Bars and missing frames hide the layer."""
+        bare = msgspec.structs.replace(self, fit="contain") if self.fit == "letterbox" else self
+        picture, file = bare.make(size, context), self.file(context.images)
+        if file.path != self.path.path and self.missing == "black":
+            picture = picture.but(transparent(picture.display))
+        return picture.but(has_alpha=file.format.alpha > 0)
+
     def read(self, context: Context) -> Picture:
         """At the file's own size."""
         file = self.file(context.images)
@@ -123,7 +133,7 @@ class Image(Fill, frozen=True):
     def _sized(
         self, picture: Picture, size: tuple[int, int] | None, filter: str, context: Context
     ) -> Picture:
-        edges = (Edge.WRAP, Edge.WRAP) if self.repeat else (Edge.CLAMP, Edge.CLAMP)
+        edges = context.edges("wrap" if self.repeat else None)
         if self.fit or (size and not self.repeat):
             box = size or context.size
             picture = fitted(picture, box, self.fit or "stretch", filter, edges)

@@ -7,7 +7,7 @@ import xxhash
 
 from ..context import Context
 from ..graph import PIXEL, Apply, Argument, Formula, call, floats
-from ..job.values import Above, Length, Range
+from ..job.values import Above, Averaged, Length, Range
 from ..picture import Picture
 from ..region import Region
 from .base import Fill, picture_of
@@ -30,7 +30,7 @@ class Noise(Fill, frozen=True):
     persistence: Annotated[float, Range(0, 64)] = 0.5
     seed: Annotated[int, Range(-(2**63), 2**64 - 1)] = 0
     warp: Annotated[float, Range(-64, 64)] = 0.0
-    evolve: Annotated[float, Range(-1e4, 1e4)] = 0.0
+    evolve: Annotated[float, Range(-1e4, 1e4), Averaged] = 0.0
     stops: AnyStops | None = None
     mix: Mix = "linear"
 

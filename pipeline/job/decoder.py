@@ -19,9 +19,9 @@ import tomli
 from ..errors import JobError, Problem, Problems, Where, located, suggestion
 from .clock import Clock
 from .easing import parse_ease
-from .keyframes import Key, value_at
+from .keyframes import Key, mean_between, value_at
 from .source import Section
-from .values import Above, Fixed, Range, Table, is_number, plain
+from .values import Above, Averaged, Fixed, Range, Table, is_number, plain
 from .variables import Pattern, Untyped, Verbatim, substitute
 
 T = TypeVar("T", bound=Table)
@@ -176,7 +176,7 @@ class Decoder:
         if not track.keys or any(len(key) not in (2, 3) for key in track.keys):
             raise track.error("keys", "expected [[time, value], ...]")
         keys = []
-        for i, key in enumerate(raw["keys"]):
+        for i, key in enumerate(self.value(Any, raw["keys"], where)):
             place = where.child("keys").child(i)
             with located(place):
                 time = self._inner(key[:1])[0]
@@ -185,6 +185,8 @@ class Decoder:
         self.moving += 1
         if "frame" not in self.variables:
             raise JobError("this cannot be keyframed")
+        if Averaged in _unwrapped(type)[1]:
+            return mean_between(keys, self.clock.first, self.variables["frame"])
         return value_at(keys, self.variables["frame"])
 
 

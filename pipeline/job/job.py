@@ -168,6 +168,8 @@ class Job:
 
 def _chosen_viewports(output: Output, names: list[str]) -> Sequence[str]:
     chosen = [output.viewports] if isinstance(output.viewports, str) else output.viewports
+    if chosen == ():
+        raise output.error("viewports", "name at least one, or drop the key")
     for name in chosen or ():
         if name not in names:
             raise output.error(

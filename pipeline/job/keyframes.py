@@ -8,6 +8,9 @@ from ..errors import JobError
 from .easing import Ease
 from .values import Color, Length
 
+# For the mean between two keys.
+_SAMPLES = 32
+
 
 class Key(NamedTuple):
     frame: float
@@ -15,7 +18,7 @@ class Key(NamedTuple):
     ease: Ease  # towards the next key
 
 
-def value_at(keys: Sequence[Key], frame: int) -> Any:
+def value_at(keys: Sequence[Key], frame: float) -> Any:
     """The first and last values hold before and after. Two keys at one time make a cut."""
     if any(b.frame < a.frame for a, b in pairwise(keys)):
         raise JobError("keys must be in order of time")
@@ -28,6 +31,16 @@ def value_at(keys: Sequence[Key], frame: int) -> Any:
     else:
         weights[max(0, passed - 1)] = 1.0
     return _mixed([key.value for key in keys], weights)
+
+
+def mean_between(keys: Sequence[Key], first: int, frame: int) -> float:
+    if frame == first:
+        return float(value_at(keys, frame))
+    low, high = sorted((first, frame))
+    cuts = [low, *(key.frame for key in keys if low < key.frame < high), high]
+    middles = [(i + 0.5) / _SAMPLES for i in range(_SAMPLES)]
+    areas = (value_at(keys, a + (b - a) * t) * (b - a) for a, b in pairwise(cuts) for t in middles)
+    return sum(areas) / _SAMPLES / (high - low)
 
 
 def _mixed(values: Sequence[Any], weights: Sequence[float]) -> Any:

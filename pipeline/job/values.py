@@ -25,6 +25,10 @@ class Fixed:
     """Marks a key that sets a size or a count, and so cannot be keyframed."""
 
 
+class Averaged:
+    """Marks a rate. Its keyframes give the mean since the first frame, so rate x time adds up."""
+
+
 class Table(msgspec.Struct, frozen=True, kw_only=True):
     """A table of a job, as it stands in one frame. Its other fields are its keys."""
 

@@ -8,8 +8,10 @@ from ..errors import located
 from ..graph import Step
 from ..job.values import Table
 from ..picture import Picture
+from ..region import Region
 
 REC709_LUMA = (0.2126, 0.7152, 0.0722)
+Wrap = tuple[bool, bool]
 EdgeName = Literal["clamp", "wrap", "black"]
 
 
@@ -18,6 +20,15 @@ class Op(Table, frozen=True, kw_only=True):
     space: str | None = None
     # Whether colour AOVs undergo it too. They follow filters and moves, but not grades.
     changes_aovs: ClassVar[bool] = False
+
+    @property
+    def encodes(self) -> bool:
+        """Whether it leaves the picture in a space of its choosing."""
+        return False
+
+    def wrap_after(self, wrap: Wrap, before: Region, after: Region) -> Wrap:
+        """The axes along which a picture still tiles, given its display windows."""
+        return wrap
 
     def apply(self, picture: Picture, context: Context) -> Picture:
         """An op that leaves the picture in a new space sets its `space_chosen`."""

@@ -9,6 +9,10 @@ class Convert(Op, frozen=True):
 
     to: str
 
+    @property
+    def encodes(self) -> bool:
+        return True
+
     def run(self, picture: Picture, context: Context) -> Picture:
         result = super().run(picture, context)
         return result.but(extras=context.converted(picture, result.space).extras)

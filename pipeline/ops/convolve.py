@@ -2,10 +2,10 @@ import numpy as np
 
 from ..context import Context
 from ..errors import JobError, located
-from ..graph import PIXEL, Edge, Formula, Node, Sampled, call, ints
+from ..graph import PIXEL, Edge, Formula, Node, Sampled, call, floats, ints
 from ..job.variables import Pattern
 from ..limits import MAX_KERNEL_SIDE
-from ..nodes import derived, framed
+from ..nodes import derived, framed, reread
 from ..picture import Picture
 from ..region import Region, X, Y
 from ..resampling import weighted
@@ -39,7 +39,8 @@ class Convolve(Op, frozen=True):
         else:
             result = _directly(node, weights, edges)
         if not result.opaque:
-            result = derived(result, "", "limit_alpha", opaque=False)
+            lacking = floats(1 - weights.sum())
+            result = derived(result, "", "restore_alpha", reread(node), lacking, opaque=False)
         return picture.but(framed(result, picture.node.window))
 
     def _weights(self, context: Context) -> np.ndarray:

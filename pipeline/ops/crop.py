@@ -5,7 +5,7 @@ from ..job.values import Fixed, Point
 from ..nodes import framed, half_up, shifted
 from ..picture import Picture
 from ..region import Region
-from .base import Move
+from .base import Move, Wrap
 
 
 class Crop(Move, frozen=True):
@@ -13,6 +13,9 @@ class Crop(Move, frozen=True):
 
     size: Annotated[Point, Fixed]
     at: Point | None = None
+
+    def wrap_after(self, wrap: Wrap, before: Region, after: Region) -> Wrap:
+        return wrap[0] and after.width == before.width, wrap[1] and after.height == before.height
 
     def apply(self, picture: Picture, context: Context) -> Picture:
         box, display = Region.of_size(*context.whole_size(self.size)), picture.display
@@ -22,5 +25,5 @@ class Crop(Move, frozen=True):
         moving = "at" in self.animated
         dx, dy = -display.x0 - x, -display.y0 - y
         node = framed(shifted(picture.node, dx, dy, moving), box, moving)
-        inside = moving or display.shifted(dx, dy).covers(box)
+        inside = not moving and display.shifted(dx, dy).covers(box)
         return picture.but(node, display=box, has_alpha=picture.has_alpha or not inside)

@@ -17,6 +17,10 @@ class Lut(Op, frozen=True):
     inverse: bool = False
     id: str | None = None
 
+    @property
+    def encodes(self) -> bool:
+        return self.to is not None
+
     def __post_init__(self) -> None:
         if self.space is None:
             raise self.error(

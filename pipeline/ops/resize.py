@@ -7,7 +7,7 @@ from ..nodes import flat, half_up
 from ..picture import Picture
 from ..region import Region
 from ..scaling import Fit, boxed, fitted
-from .base import Move
+from .base import Move, Wrap
 
 _ALIASES = {"bilinear": "triangle", "bicubic": "catmull-rom"}
 Factor = Annotated[float, Above(0), Range(0, 65536), Fixed]
@@ -26,6 +26,10 @@ class Resize(Move, frozen=True):
         "auto", "nearest", "box", "triangle", "bilinear", "catmull-rom", "bicubic", "mitchell",
         "lanczos3", "blackman-harris", "gaussian",
     ] = "auto"  # fmt: skip
+
+    def wrap_after(self, wrap: Wrap, before: Region, after: Region) -> Wrap:
+        same_shape = before.width * after.height == before.height * after.width
+        return wrap if same_shape or self.fit in ("stretch", "contain") else (False, False)
 
     def __post_init__(self) -> None:
         if sum(map(bool, (self.size, self.scale, self.width or self.height))) != 1:

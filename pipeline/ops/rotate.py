@@ -7,13 +7,18 @@ from ..graph import PIXEL, Edge, Formula, Sampled, call, floats
 from ..picture import Picture
 from ..region import Region, X, Y
 from ..turning import turned
-from .base import Move
+from .base import Move, Wrap
 
 
 class Rotate(Move, frozen=True):
     """Turns clockwise about the centre. Only a fixed quarter turn changes the canvas."""
 
     degrees: float
+
+    def wrap_after(self, wrap: Wrap, before: Region, after: Region) -> Wrap:
+        if self.degrees % 90 or self.animated:
+            return False, False
+        return wrap[::-1] if self.degrees % 180 else wrap
 
     def apply(self, picture: Picture, context: Context) -> Picture:
         return self._rotated(picture, "rotate")

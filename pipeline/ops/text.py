@@ -31,10 +31,13 @@ class Text(Op, frozen=True):
 
     def apply(self, picture: Picture, context: Context) -> Picture:
         size, display = context.length(self.size), picture.display
+        text = self.text
+        if size <= 0 and "size" in self.animated:
+            text, size = "", 1.0
         side = 0 if "left" in self.anchor else 2 if "right" in self.anchor else 1
         level = 0 if "top" in self.anchor else 2 if "bottom" in self.anchor else 1
         font = self.font.path if isinstance(self.font, Pattern) else self.font
-        coverage, absent = letter(self.text, font, size, side)
+        coverage, absent = letter(text, font, size, side)
         if absent:
             context.site.recorder.notify(f"the font has no {absent!r}; set font to a file that has")
         ink, paper = (

@@ -10,6 +10,10 @@ class View(Op, frozen=True):
     view: str | None = None
     inverse: bool = False
 
+    @property
+    def encodes(self) -> bool:
+        return not self.inverse
+
     def apply(self, picture: Picture, context: Context) -> Picture:
         scene = context.working if self.inverse else picture.space
         steps, shown = context.colors.view(self.display, self.view, scene, self.inverse)

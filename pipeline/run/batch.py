@@ -97,6 +97,11 @@ class Batch:
             except JobError as error:
                 # Other frames may be written already, so this is a failure and not a refusal.
                 raise RenderError(f"frame {frame}: {error}") from None
+            # A larger or smaller frame of a sequence has other panels.
+            for path in paths:
+                self._statuses.pop((frame, path), None)
+            paths = [panel.path for delivery in plan.deliveries for panel in delivery.panels]
+            self._statuses.update({(frame, path): "failed" for path in paths})
             memory = plan.tiling.memory.total
             with (
                 suppress(OutOfMemory, MemoryError),

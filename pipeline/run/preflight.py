@@ -107,9 +107,6 @@ def _collision(path: Path, delivery: Delivery, other: Where, frame_count: int) -
     output = delivery.output
     if other != output.where:
         return f"{path} is also written by {other.key}"
-    counts = {"frame": len(output.frames) or frame_count}
-    counts |= {"col": delivery.panels[-1].col + 1, "row": delivery.panels[-1].row + 1}
-    lacking = [name for name, count in counts.items() if count > 1 and not output.path.uses(name)]
-    fields = " and ".join(f"{{{name}}}" for name in lacking or ["viewport"])
-    fields = fields.replace("frame", "frame:04")
-    return f"{path} would be written more than once; put {fields} in the path"
+    if (len(output.frames) or frame_count) > 1 and not output.path.uses("frame"):
+        return f"{path} would be written more than once; put {{frame:04}} in the path"
+    return f"{path} would be written more than once; put {{viewport}} in the path, and name each"

@@ -26,6 +26,9 @@ class Session:
         self.resources = resolve(options, job.settings.render)
         frames = _selected(job, options.frames)
         renders = job.renders(frames[0], job.clock.timecode(frames[0]))
+        for output in (render.output for render in renders):
+            if output.frames and not set(output.frames) & {*job.frames, *frames}:
+                raise output.error("frames", "none of these is among the job's frames")
         inputs, skip = check_inputs(renders, frames)
         self.device = open_device(self.resources.backend, recorder.notify)
         info, (_, memory, _, threads, folder) = self.device.info, self.resources

@@ -211,3 +211,24 @@ def test_every_preset_renders(cpu, kind):
         cpu.run(job)
         pictures.add(job["output"]["path"].read_bytes())
     assert len(pictures) == len(built_in(kind)) * (kind != "viewport")
+
+
+def test_a_later_larger_frame_cannot_write_two_panels_to_one_file(cpu):
+    for frame, width in ((1, 2), (2, 4)):
+        write_image(f"in.{frame}.exr", random_picture(width, 1))
+    job = {"layer": {"fill": "image", "path": "in.#.exr"}}
+    with pytest.raises(api.RenderError, match=r"frame 2.*share a file"):
+        cpu.run(job | {"output": {"path": "o#.exr", "split": [2, 2]}})
+    report = cpu.run(job | {"output": {"path": "o#{col}.exr", "split": [2, 2]}})
+    assert [output.path for output in report.outputs] == ["o10.exr", "o20.exr", "o21.exr"]
+
+
+@pytest.mark.parametrize("keys", [{"viewports": []}, {"frames": 7}])
+def test_an_output_that_would_write_nothing_is_refused(keys):
+    with pytest.raises(JobError, match=next(iter(keys))):
+        api.plan(BASE | {"output": {"path": "o.png"} | keys})
+
+
+def test_keys_may_come_from_a_variable(cpu):
+    job = {"frames": "0-2", "vars": {"fade": [[0, 0], [2, 1]]}}
+    assert levels(cpu, {"keys": "{fade}"}, **job) == [0, 0.5, 1]

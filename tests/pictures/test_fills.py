@@ -149,3 +149,11 @@ def test_dither_keeps_the_mean_the_greys_and_the_ends(studio, dither):
     # Both kinds keep their error out of the low frequencies, which the eye sees.
     power = np.abs(np.fft.fft2(blocks[1] - blocks[1].mean())) ** 2
     assert power[:6, :6].mean() < 0.05 * power.mean()
+
+
+def test_noise_that_slows_to_a_stop_does_not_run_back(cpu):
+    job = {"size": [32, 32], "frames": "0,24,30"}
+    slowing = cpu.frames({"fill": "noise", "evolve": {"keys": [[0, 1], [24, 0]]}}, **job)
+    steady = cpu.frames({"fill": "noise", "evolve": 0.5}, **job)
+    assert_close(slowing[24], steady[24], 1e-5)
+    assert_close(slowing[30], steady[24], 1e-5)

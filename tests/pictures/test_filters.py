@@ -86,3 +86,15 @@ def test_a_kernel_from_an_integer_image_is_normalised(cpu):
     path = write_image(cpu.path("png"), (255 * disc).astype(np.uint8))
     found = cpu.after(chart(), {"op": "convolve", "kernel": path})
     assert_close(found, ndimage.convolve(chart(), disc / disc.sum(), mode="nearest"), 1e-5)
+
+
+def test_a_kernels_gain_leaves_alpha_alone(studio):
+    op = {"op": "convolve", "kernel": [[1, 0, -1]]}
+    found = studio.after(np.dstack([chart(), np.ones((203, 331))]), op)
+    assert_close(found[..., :3], studio.after(chart(), op), 1e-6)
+    assert_close(found[..., 3], 1, 1e-6)
+
+
+def test_sharpening_a_shape_gives_no_halo(studio):
+    shape = np.pad(np.ones((4, 4, 4), np.float32), [(4, 4), (4, 4), (0, 0)])
+    assert_close(studio.after(shape, {"op": "sharpen"}), shape, 1e-6)

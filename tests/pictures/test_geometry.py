@@ -96,3 +96,9 @@ def test_a_burn_in_after_a_view_has_the_colours_it_names(cpu):
 def test_a_file_that_is_no_font_is_refused(cpu):
     with pytest.raises(JobError, match="cannot use the font"):
         ink(cpu, font=cpu.shader("not a font"))
+
+
+def test_text_may_shrink_to_nothing(cpu):
+    text = {"op": "text", "text": "H", "size": {"keys": [[0, 9], [1, 0]]}}
+    frames = cpu.frames({"fill": "solid", "ops": [text]}, size=[20, 20], frames="0-1")
+    assert frames[0].max() > frames[1].max() == 0

@@ -133,3 +133,42 @@ def test_many_layers_are_composited_in_order_by_few_kernels(studio):
     found = studio.pixels(*layers, size=[120, 90], options={"tile": 50, "cache_dir": studio.folder})
     assert_close(found, expected, 1e-6)
     assert studio.report.kernels_compiled <= 4
+
+
+@pytest.mark.parametrize(
+    ("pixel", "fit", "expected"),
+    [
+        ((0, 0, 0), "contain", [0, 0, 0, 0]),
+        ((0.1, 0.1, 0.1, 0.25), "letterbox", [0, 0.25, 0.25, 0]),
+    ],
+)
+def test_the_bars_of_a_fitted_mask_hide_the_layer(cpu, pixel, fit, expected):
+    mask = cpu.image(np.tile(one_pixel(*pixel), (2, 2, 1)), fit=fit)
+    assert cpu.pixels(WHITE | {"mask": mask}, size=[4, 2])[0, :, 3].tolist() == expected
+
+
+def test_a_hidden_infinity_stays_hidden(studio):
+    layer = studio.image(one_pixel(np.inf, 1, 1), opacity=0)
+    assert_close(studio.pixels(GREEN, layer, size=[1, 1]), [0, 1, 0], 0)
+
+
+def test_dropped_alpha_goes_before_an_op_encodes(cpu):
+    output = {"channels": "rgb", "ops": [{"op": "convert", "to": "srgb"}]}
+    path = cpu.file("png", cpu.image(one_pixel(0.25, 0.25, 0.25, 0.5)), output=output)
+    assert read_image(path)[0].ravel().tolist() == [137] * 3
+
+
+@pytest.mark.parametrize("keys", [{"size": [64, 8]}, {"ops": [{"op": "resize", "scale": 8}]}])
+def test_an_enlarged_tile_wraps(cpu, keys):
+    wave = np.tile(np.sin(np.arange(8) * np.pi / 4)[:, None], (1, 1, 3))
+    row = cpu.pixels(cpu.image(wave, **keys), size=[64, 8], viewport={"wrap": "x"})[0, :, 0]
+    assert abs(row[0] - row[-1]) <= np.abs(np.diff(row)).max()
+
+
+@pytest.mark.parametrize(
+    ("op", "angle"), [({"op": "rotate", "degrees": 90}, 180), ({"op": "crop", "size": [6, 8]}, 90)]
+)
+def test_an_edge_that_a_turn_or_a_crop_makes_does_not_wrap(cpu, op, angle):
+    layer = {"fill": "gradient", "angle": angle}
+    job = {"size": [8, 8], "output": {"ops": [op, {"op": "blur", "sigma": 1}]}}
+    assert_close(cpu.pixels(layer, viewport={"wrap": "x"}, **job), cpu.pixels(layer, **job), 1e-6)
