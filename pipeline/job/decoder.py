@@ -98,7 +98,7 @@ class Decoder:
         if type is Pattern:
             if not isinstance(raw, str):
                 raise JobError(f"expected a path, not {_shown(raw)}")
-            return Pattern.parse(raw, self.variables)
+            return Pattern.parse(raw, self.variables, self.clock)
         if isinstance(raw, str):
             self.moving += "{frame" in raw and not isinstance(raw, Verbatim)
             raw = substitute(raw, self.variables)

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import JobError, suggestion
+from .clock import Clock
 
 _FIELD = r"\{\{|\}\}|\{(?P<name>[A-Za-z_][\w.-]*)(?::(?P<spec>[^{}]*))?\}|(?P<stray>\{)"
 _IN_TEXT = re.compile(_FIELD)
 _IN_PATH = re.compile(_FIELD + r"|(?P<hashes>#+)|%(?P<printf>0\d{1,2})?d")
 # These differ between the files of one layer or output, so a path keeps them open.
-_PATH_FIELDS = ("frame", "col", "row")
-BUILT_IN = (*_PATH_FIELDS, "viewport", "output", "timecode")
+_PATH_FIELDS = ("frame", "timecode", "col", "row")
+BUILT_IN = (*_PATH_FIELDS, "viewport", "output")
 
 
 class Verbatim(str):
@@ -78,7 +79,7 @@ def _pieces(
         if mark["stray"]:
             raise JobError(f"{str(text)!r} has a {{ that starts no variable; {{{{ is a plain brace")
         if name in kept:
-            _formatted(name, 0, spec)
+            _formatted(name, "00:00" if name == "timecode" else 0, spec)
             pieces.append(Field(name, spec))
         elif name:
             pieces.append(_formatted(name, _lookup(name, values), spec))
@@ -123,9 +124,10 @@ class Pattern:
 
     pieces: tuple[str | Field, ...]
     frame: int
+    clock: Clock
 
     @classmethod
-    def parse(cls, text: str, values: Mapping[str, Any]) -> "Pattern":
+    def parse(cls, text: str, values: Mapping[str, Any], clock: Clock) -> "Pattern":
         first, *rest = _pieces(text, _IN_PATH, values, _PATH_FIELDS)
         while rest and isinstance(rest[0], str):
             first = f"{first}{rest.pop(0)}"
@@ -134,13 +136,13 @@ class Pattern:
         folder = getattr(text, "folder", Path())
         start = os.path.join(folder if folder != Path() else "", local_path(str(first)))
         rest = [piece if isinstance(piece, Field) else _slashed(piece) for piece in rest]
-        return cls((start, *rest), values.get("frame", 0))
+        return cls((start, *rest), values.get("frame", 0), clock)
 
     def uses(self, name: str) -> bool:
         return any(isinstance(piece, Field) and piece.name == name for piece in self.pieces)
 
     def at(self, frame: int, **panel: int) -> Path:
-        values = {"frame": frame, **panel}
+        values = {"frame": frame, "timecode": self.clock.timecode(frame), **panel}
         return Path(
             "".join(
                 format(_lookup(p.name, values), p.spec) if isinstance(p, Field) else p

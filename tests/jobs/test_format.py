@@ -232,3 +232,7 @@ def test_an_output_that_would_write_nothing_is_refused(keys):
 def test_keys_may_come_from_a_variable(cpu):
     job = {"frames": "0-2", "vars": {"fade": [[0, 0], [2, 1]]}}
     assert levels(cpu, {"keys": "{fade}"}, **job) == [0, 0.5, 1]
+
+
+def test_the_timecode_in_a_path_follows_the_frame():
+    assert paths("{timecode}.png", frames="24-25", fps=25) == ["00:00:00:24.png", "00:00:01:00.png"]

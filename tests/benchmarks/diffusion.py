@@ -1,6 +1,6 @@
 """Times diffusion fills on a GPU, beside diffusers' stock pipeline.
 
-    python benchmarks/diffusion.py [--model FOLDER] [speed] [large] [tiles] [webgpu]
+    python -m tests.benchmarks.diffusion [--model FOLDER] [speed] [large] [tiles] [webgpu]
 
 Without --model it builds Stable Diffusion 1.5's architecture with random weights, which takes the
 same time and memory as the trained one. It needs the extras cuda and diffusion-webgpu.
