@@ -1,5 +1,6 @@
 """The attributes that pass from an input file to an output."""
 
+import re
 from typing import Any
 
 # These describe the input's own storage, colour or channels, and would be false of the output.
@@ -15,9 +16,18 @@ OF_EXTRAS = ("cryptomatte/", "multiview")
 _OF_PARTS = ("name", "type", "version", "chunkCount")
 
 
+def as_text(value: Any) -> Any:
+    """Older programs wrote Latin-1, which the library gives back in a form that it cannot take."""
+    if isinstance(value, tuple) and value and isinstance(value[0], str):
+        return tuple(map(as_text, value))
+    if isinstance(value, str) and re.search("[\udc80-\udcff]", value):
+        return value.encode(errors="surrogateescape").decode("latin-1")
+    return value
+
+
 def carried_metadata(spec: Any) -> dict[str, tuple[Any, Any]]:
     return {
-        attribute.name: (attribute.type, attribute.value)
+        as_text(attribute.name): (attribute.type, as_text(attribute.value))
         for attribute in spec.extra_attribs
         if not attribute.name.lower().startswith(_STALE) and attribute.name not in _OF_PARTS
         if attribute.value is not None

@@ -15,7 +15,7 @@ from ..region import Region
 from .channels import choose_channels
 from .decoding import ELEMENTS, Channels, Decoder, FileRows, Storage
 from .extras import Group, extra_groups
-from .metadata import carried_metadata, timecode_of
+from .metadata import as_text, carried_metadata, timecode_of
 from .opening import open_input
 from .tags import find_tags
 
@@ -53,7 +53,7 @@ class ImageFile:
         self.window = Region.of_size(*checked_size(spec.width, spec.height), spec.x, spec.y)
         full = checked_size(spec.full_width, spec.full_height)
         self.display = Region.of_size(*full, spec.full_x, spec.full_y)
-        self._names = names = list(spec.channelnames)
+        self._names = names = list(as_text(tuple(spec.channelnames)))
         self._types = [str(spec.channelformat(i)) for i in range(len(names))]
         indices = choose_channels(names, channels)
         self.unused = [name for i, name in enumerate(names) if i not in indices]

@@ -12,6 +12,7 @@ import numpy as np
 from ..color.space import Tag
 from ..color.standards import NAMED, REC709, Curve, Primaries, Standard, to_xyz
 from .icc import grey_gamma, has_primaries
+from .metadata import as_text
 
 _PNG_SIGNATURE_BYTES = 8
 _MAX_PROFILE_BYTES = 1 << 24
@@ -24,7 +25,7 @@ def find_tags(path: Path, format: str, spec: Any) -> Iterator[Tag]:
         yield from _png_tags(path, spec)
         return
     if interop := spec.get_string_attribute(INTEROP_KEY):
-        yield Tag(INTEROP_KEY, interop)
+        yield Tag(INTEROP_KEY, as_text(interop))
     if chromaticities := spec.getattribute("chromaticities"):
         yield Tag("chromaticities", _measured(tuple(chromaticities), 1.0))
     elif spec.get_int_attribute("acesImageContainerFlag"):
@@ -74,7 +75,7 @@ def _png_tags(path: Path, spec: Any) -> Iterator[Tag]:
         white_first = [number / 100000 for number in struct.unpack(">8i", points)]
         primaries = (*white_first[2:], *white_first[:2])
     if interop := spec.get_string_attribute(INTEROP_KEY):
-        yield Tag(INTEROP_KEY, interop)
+        yield Tag(INTEROP_KEY, as_text(interop))
     if gamma or len(points) == 32:
         curve = 100000 / gamma if gamma else "srgb"
         yield Tag("gAMA" if gamma else "cHRM", _measured(primaries, curve))

@@ -93,3 +93,9 @@ def test_a_greyscale_profile_gives_its_gamma(cpu):
     profile = header.ljust(128, b"\0") + struct.pack(">I4s2I", 1, b"kTRC", 144, 16) + curve
     Image.new("L", (1, 1), 51).save(path := cpu.path("tif"), icc_profile=profile)
     assert_close(cpu.pixels({"fill": "image", "path": path}), 0.2**2, 1e-6)
+
+
+def test_latin_1_in_a_header_is_kept_as_text(cpu):
+    layer = cpu.image(one_pixel(1, 2, 3), header={"owner": "Andre"})
+    layer["path"].write_bytes(layer["path"].read_bytes().replace(b"Andre", b"Andr\xe9"))
+    assert read_image(cpu.file("exr", layer))[1]["Copyright"] == "André"
