@@ -77,6 +77,7 @@ class _Emitter(StructuredEmitter):
         self.line(f"const int x = blockIdx.x * {BLOCK_WIDTH} + threadIdx.x;")
         self.line(f"const int y = blockIdx.y * {BLOCK_HEIGHT} + threadIdx.y;")
         self.line("if (x >= params.words[0] || y >= params.words[1]) return;")
+        self.line("const int zero = params.words[0] >> 31;")
         if faults:
             self.line("if (*status) return;")
         self.block(kernel.body)
@@ -98,6 +99,14 @@ class _Emitter(StructuredEmitter):
             f"    const Params params, volatile u32* status, {', '.join(buffers)}) {{",
         ]
         return "\n".join([*head, *self.lines, "}", ""])
+
+    def expression(self, value: Value) -> str:
+        # From sm_90 on, NVRTC 12.9 and 13.0 fuse max(min(a, b), 0) into one instruction, and take
+        # its flag for the answer to `== b`, which it is not. So they must not see that it is 0.
+        if value.type is I32 and value.op in ("max", "select"):
+            args = ("zero" if a.type is I32 and a.equals(0) else self.name(a) for a in value.args)
+            return self.templates[value.op].format(*args)
+        return super().expression(value)
 
     def literal(self, constant: Value) -> str:
         if constant.type is BOOL:

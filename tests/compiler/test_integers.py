@@ -66,3 +66,31 @@ def test_sums_of_the_pixels_position(device):
     text = f"fn main(p: vec2i, n: i32) -> vec4f {{ return vec4f({sums}); }}"
     x = np.arange(37)
     np.testing.assert_array_equal(render(device, text, 37, 1, 5)[0].T, [x - 5, 5 - x, 2 * x, -x])
+
+
+CLAMPS = {
+    "max(min(a, 4), 0)": lambda a: np.clip(a, 0, 4),
+    "clamp(a, 0, n)": lambda a: np.clip(a, 0, 4),
+    "max(max(a, n), 0)": lambda a: np.maximum(a, 4),
+    "select(min(a, n), 0, min(a, n) < 0)": lambda a: np.clip(a, 0, 4),
+    "array(0, 1, 2, 3, n)[a]": lambda a: np.clip(a, 0, 4),
+}
+EQUALITIES = {
+    "v == 4": lambda v, a: v == 4,
+    "v != n": lambda v, a: v != 4,
+    "v == a": lambda v, a: v == a,
+    "f32(v) == 4.0": lambda v, a: v == 4,
+}
+
+
+@pytest.mark.parametrize("equality", EQUALITIES)
+@pytest.mark.parametrize("clamp", CLAMPS)
+def test_comparing_what_was_clamped_at_zero(device, clamp, equality):
+    """Some versions of NVRTC get these wrong if they can fuse them."""
+    text = f"""fn main(p: vec2i, n: i32) -> vec4f {{
+        let a = p.x - n; let v = {clamp}; return vec4f(f32(v), f32({equality}), 0, 0);
+    }}"""
+    a = np.arange(12) - 4
+    v = CLAMPS[clamp](a)
+    found = render(device, text, 12, 1, 4)[0, :, :2]
+    np.testing.assert_array_equal(found.T, [v, EQUALITIES[equality](v, a)])
