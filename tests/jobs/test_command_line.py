@@ -175,3 +175,13 @@ def test_a_signal_leaves_no_partial_file(job, number):
         process.send_signal(number)
         assert process.wait() == 128 + number
     assert not os.listdir("out")
+
+
+def test_a_users_text_is_never_markup(job):
+    name = '[red]a[b]":smile:'
+    job.write_text(JOB.replace('"1-2"', "1"))
+    flags = (job, *CPU, "--var", f"name={name}")
+    done = command("run", *flags, "--report", "-", env=os.environ | {"FORCE_COLOR": "1"})
+    assert f"{name}.1.exr" in json.loads(done.stdout)["outputs"][0]["path"]
+    assert name in done.stderr
+    assert name in command("plan", *flags).stdout

@@ -236,3 +236,12 @@ def test_keys_may_come_from_a_variable(cpu):
 
 def test_the_timecode_in_a_path_follows_the_frame():
     assert paths("{timecode}.png", frames="24-25", fps=25) == ["00:00:00:24.png", "00:00:01:00.png"]
+
+
+def test_dither_does_not_depend_on_how_the_path_is_spelled(cpu):
+    def written(path):
+        job = {"viewport": {"size": [64, 64]}, "layer": {"fill": "gradient"}}
+        cpu.run(job | {"output": {"path": path, "dither": True}})
+        return (cpu.folder / "d.png").read_bytes()
+
+    assert written("d.png") == written("./d.png")

@@ -147,3 +147,11 @@ def test_a_tile_of_one_pixel(studio):
     assert np.array_equal(
         studio.after(pixels, blur, options={"tile": 1}), studio.after(pixels, blur)
     )
+
+
+def test_an_impulse_beside_a_tiles_edge(studio):
+    pixels, blur = np.zeros((40, 40, 3), np.float32), {"op": "blur", "sigma": 2}
+    pixels[15, 16] = 1
+    tiled = studio.after(pixels, blur, options={"tile": 16})
+    assert np.array_equal(tiled, studio.after(pixels, blur))
+    assert tiled[..., 0].sum() == pytest.approx(1)
