@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -168,9 +169,10 @@ def test_an_allocation_that_fails_degrades_every_frame_alike(fills, monkeypatch)
     assert "ran out of memory" in fills.report.fallbacks[0] and not fills.noticed("tiles")
 
 
-def test_progress_counts_steps_and_a_signal_stops_them(fills):
-    import threading
-
+def test_progress_counts_steps_and_a_signal_stops_them(fills, request):
+    # A shell starts its background commands with SIGINT ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     steps = []
 
     class Watcher(api.Observer):

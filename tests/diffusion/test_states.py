@@ -91,3 +91,11 @@ def test_a_seed_is_the_same_in_a_batch(fills, scheduler):
     for found, alone in zip(together, fills.frames(**keys), strict=True):
         assert codes_apart(found, alone) < 0.5
     assert codes_apart(together[0], together[1]) > 20
+
+
+def test_a_frame_alone_starts_from_the_same_noise_as_within_its_range(fills):
+    job = {"top": {"frames": "1-4"}, "seed": "{frame}"}
+    every = fills.frames(**job, options={"fresh": True})
+    (third,) = fills.frames(**job, options={"fresh": True, "frames": "3"})
+    assert np.array_equal(third, every[2])
+    assert not np.array_equal(third, every[1])
