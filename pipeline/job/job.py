@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ..errors import JobError, Problem, Problems, located, suggestion
@@ -47,6 +48,8 @@ class Job:
                     raise viewport.error("name", f"two viewports are called {viewport.name}")
         problems.raise_any()
         self.frames, self.clock = self._timeline()
+        # The first frame is asked for by each of the checks before a run.
+        self.renders = lru_cache(2)(self._renders)
 
     def _table(self, key: str) -> Section:
         return Decoder({}).section(
@@ -145,7 +148,7 @@ class Job:
         """Whether those lists, or the presets, may use the variable."""
         return any(f"{{{variable}" in repr(self._raw.get(key)) for key in (*keys, "presets"))
 
-    def renders(self, frame: int, timecode: str) -> list[Render]:
+    def _renders(self, frame: int, timecode: str) -> list[Render]:
         """Whatever the outputs' own `frames` say. Outputs share their layers where they can."""
         problems, renders = Problems(), []
         viewport_names = self.viewport_names()
