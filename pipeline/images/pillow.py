@@ -45,7 +45,7 @@ class PillowWriter:
         data = io.BytesIO()
         self._image.save(data, icc_profile=profile_of(self._header.space), **settings)
         self.close()
-        self._path.write_bytes(data.getbuffer())
+        self._path.write_bytes(data.getvalue())
 
     def close(self) -> None:
         self._image.close()
