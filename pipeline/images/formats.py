@@ -1,7 +1,6 @@
 """What each output format can hold, and which writer it takes."""
 
 from collections.abc import Sequence
-from concurrent.futures import Executor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from ..color.standards import NAMED
 from ..errors import JobError
 from ..limits import MAX_SIDE
 from . import png
+from .codecs import Codecs
 from .exr import BLOCK_ROWS, MixedExrWriter
 from .general import TIFF, GeneralWriter
 from .header import Header, Writer
@@ -90,11 +90,11 @@ def writer_overhead(header: Header) -> int:
     return 3 * row * min(rows, header.window.height)
 
 
-def open_writer(path: Path, header: Header, pool: Executor) -> Writer:
+def open_writer(path: Path, header: Header, codecs: Codecs) -> Writer:
     if header.extension == "png":
-        return png.PngWriter(path, header, pool)
+        return png.PngWriter(path, header, codecs.pool)
     if header.extension in (*_JPEG, "webp"):
         return PillowWriter(path, header)
     if header.is_mixed and (header.compression or "").partition(":")[0] in BLOCK_ROWS:
-        return MixedExrWriter(path, header, pool)
+        return MixedExrWriter(path, header, codecs.pool)
     return NpyWriter(path, header) if header.extension == "npy" else GeneralWriter(path, header)

@@ -8,7 +8,7 @@ import numpy as np
 import OpenImageIO as oiio
 
 from ..color.standards import NAMED
-from .header import Header
+from .header import FINGERPRINT_KEY, Header
 from .icc import profile_of
 from .tags import INTEROP_KEY
 
@@ -33,6 +33,8 @@ def _spec(header: Header) -> Any:
         spec.full_width, spec.full_height = header.display.size
         for name, (type, value) in header.metadata.items():
             spec.attribute(name, type, value)
+        if header.fingerprint:
+            spec[FINGERPRINT_KEY] = header.fingerprint
         if space.kind != "raw":
             spec[INTEROP_KEY] = space.interop or ("unknown" if space.standard else space.name)
         if space.standard and space.standard.curve == 1.0:

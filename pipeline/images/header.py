@@ -10,6 +10,8 @@ from ...shaders.compiler.ir import Layout
 from ..color.space import Space
 from ..region import Region
 
+FINGERPRINT_KEY = "tensor-render:fingerprint"
+
 
 @dataclass(frozen=True)
 class Header:
@@ -26,6 +28,8 @@ class Header:
     channels_first: bool
     # The name and element of each channel that follows R, G, B and A.
     extras: tuple[tuple[str, str], ...] = ()
+    # What the picture was made from. PNG and EXR keep it as text under `FINGERPRINT_KEY`.
+    fingerprint: str | None = None
 
     @property
     def channels(self) -> list[tuple[str, str]]:
@@ -48,7 +52,7 @@ class Writer(Protocol):
     def write(self, rows: np.ndarray) -> None:
         """The next rows, as (rows, width, channels), or as bytes if the header is mixed.
 
-        The writer may keep the array.
+        The array is the caller's again once this returns.
         """
 
     def finish(self) -> None:

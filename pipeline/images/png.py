@@ -15,7 +15,7 @@ from isal import isal_zlib
 
 from ..color.space import Space
 from ..color.standards import NAMED, XYZ
-from .header import Header
+from .header import FINGERPRINT_KEY, Header
 from .tags import INTEROP_KEY
 
 # Blocks are cut by this alone, so the bytes do not depend on tiles or threads.
@@ -50,6 +50,8 @@ def _leading_chunks(header: Header) -> Iterator[tuple[bytes, bytes]]:
     if not described and header.space.kind != "raw":
         name = header.space.interop or header.space.name
         yield b"tEXt", f"{INTEROP_KEY}\0{name}".encode("latin-1", "replace")
+    if header.fingerprint:
+        yield b"tEXt", f"{FINGERPRINT_KEY}\0{header.fingerprint}".encode()
     if header.pixels_per_metre:
         densities = (min(max(round(d), 1), 2**31 - 1) for d in header.pixels_per_metre)
         yield b"pHYs", struct.pack(">2IB", *densities, 1)

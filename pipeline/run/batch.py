@@ -11,6 +11,7 @@ import OpenImageIO as oiio
 
 from ...backends.errors import OutOfMemory
 from ..errors import JobError, RenderError
+from ..images.atomic import OutputFile
 from ..plan.tiles import Limits
 from ..report import OutputRecord, Status
 from ..site import Cancelled, Replan
@@ -56,7 +57,7 @@ class Batch:
         def work() -> None:
             limits, threads = share(session.limits, count), -(-session.resources.threads // count)
             try:
-                with closing(Worker(session.device, threads)) as worker:
+                with closing(Worker(session.kernels, threads)) as worker:
                     while not self._stop.is_set() and (frame := _next(waiting)) is not None:
                         try:
                             limits = self._frame(frame, worker, limits)
@@ -109,7 +110,8 @@ class Batch:
             ):
                 try:
                     Executor(plan, kernels, worker, recorder, self._stop).run(
-                        session.resources.cache_folder, done
+                        session.resources.cache_folder,
+                        lambda panel, codecs: OutputFile(panel.path, panel.header, codecs, done),
                     )
                 except Replan:
                     continue

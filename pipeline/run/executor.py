@@ -19,7 +19,7 @@ from ..region import Region, Y
 from ..report import Recorder
 from ..site import Cancelled
 from .ring import Ring, view_of
-from .sink import Sink
+from .sink import Opener, Sink
 from .spill import Spill, empty_rows
 from .worker import Worker
 
@@ -65,8 +65,7 @@ class Executor:
                 words = [table.reshape(-1).view(np.uint32) for table in launch.tables]
                 self._queue.upload(buffer, 0, np.concatenate(words))
 
-    def run(self, spill_folder: Path, done: Callable[[Path], None]) -> None:
-        """`done` is told of each file as it appears."""
+    def run(self, spill_folder: Path, open: Opener) -> None:
         tiling, bands = self._tiling, self._tiling.schedule.bands
         with ExitStack() as cleanup:
             for stage, on_disk in tiling.spills.items():
@@ -76,7 +75,7 @@ class Executor:
             for stage in self._plan.stages:
                 if stage.delivery:
                     if not stage.part:
-                        sink = Sink(stage.delivery, self._worker.pool, done)
+                        sink = Sink(stage.delivery, self._worker.codecs, open)
                         cleanup.enter_context(closing(sink))
                     sinks[stage] = sink
             readers: dict[Stage, Callable[[int, int], np.ndarray]] = {}

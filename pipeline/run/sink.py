@@ -1,22 +1,36 @@
 """Writes a delivery's bands to its file, or to the files of its panels."""
 
 from collections.abc import Callable
-from concurrent.futures import Executor
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
-from ..delivery import Delivery
-from ..images.atomic import OutputFile
+from ..delivery import Delivery, Panel
+from ..images.codecs import Codecs
 from ..region import Region, X, Y
 
 
+class Destination(Protocol):
+    """Where a panel's pixels go. It is called by one thread at a time, not always the same."""
+
+    def write(self, rows: np.ndarray) -> None:
+        """As `Writer.write`."""
+
+    def commit(self) -> None: ...
+
+    def discard(self) -> None: ...
+
+
+Opener = Callable[[Panel, Codecs], Destination]
+
+
 class Sink:
-    def __init__(self, delivery: Delivery, pool: Executor, done: Callable[[Path], None]) -> None:
-        self._panels, self._pool, self._done = delivery.panels, pool, done
+    def __init__(self, delivery: Delivery, codecs: Codecs, open: Opener) -> None:
+        self._panels, self._codecs, self._opener = delivery.panels, codecs, open
         self._part_count = len(delivery.parts)
         self._parts: dict[int, np.ndarray] = {}
-        self._open: dict[Path, OutputFile] = {}
+        self._open: dict[Path, Destination] = {}
 
     def write(self, band: Region, rows: np.ndarray, part: int = 0) -> None:
         """Every part of a band comes before any of the next."""
@@ -33,12 +47,11 @@ class Sink:
             if not (part := band & panel.region):
                 continue
             if panel.path not in self._open:
-                self._open[panel.path] = OutputFile(panel.path, panel.header, self._pool)
+                self._open[panel.path] = self._opener(panel, self._codecs)
             local = part.shifted(-band.x0, -band.y0)
             self._open[panel.path].write(rows[slice(*local.span(Y)), slice(*local.span(X))])
             if part.y1 == panel.region.y1:
                 self._open.pop(panel.path).commit()
-                self._done(panel.path)
 
     def close(self) -> None:
         for file in self._open.values():

@@ -5,7 +5,9 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import Any
 
-from ...backends.device import Buffer, Device
+from ...backends.device import Buffer
+from ...backends.kernels import Kernels
+from ..images.codecs import Codecs
 
 
 class _Inline(Executor):
@@ -16,9 +18,9 @@ class _Inline(Executor):
 
 
 class Worker:
-    def __init__(self, device: Device, threads: int) -> None:
-        self.queue = device.queue(threads)
-        self.pool = ThreadPoolExecutor(threads) if threads > 1 else _Inline()
+    def __init__(self, kernels: Kernels, threads: int) -> None:
+        self.queue = kernels.device.queue(threads)
+        self.codecs = Codecs(ThreadPoolExecutor(threads) if threads > 1 else _Inline())
         self._buffers: list[tuple[int, Buffer]] = []
 
     def buffers(self, sizes: Sequence[int]) -> list[Buffer]:
@@ -37,5 +39,5 @@ class Worker:
 
     def close(self) -> None:
         self._buffers = []
-        self.pool.shutdown(cancel_futures=True)
+        self.codecs.pool.shutdown(cancel_futures=True)
         self.queue.close()
