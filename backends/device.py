@@ -69,6 +69,10 @@ class Queue(ABC):
         """Fills the contiguous `out` from the start of `buffer`."""
 
     @abstractmethod
+    def copy(self, target: Buffer, source: Buffer, size: int) -> None:
+        """From start to start, in order with the launches."""
+
+    @abstractmethod
     def close(self) -> None: ...
 
 

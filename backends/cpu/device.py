@@ -139,5 +139,15 @@ class _CpuQueue(Queue):
     def download(self, buffer: Buffer, out: np.ndarray) -> None:
         out.reshape(-1).view(np.uint8)[:] = buffer[: out.nbytes]
 
+    def copy(self, target: Buffer, source: Buffer, size: int) -> None:
+        def part(first: int) -> None:
+            target[first : min(first + step, size)] = source[first : min(first + step, size)]
+
+        step = -(-size // self._threads)
+        helpers = [self._pool.submit(part, first) for first in range(step, size, step)]
+        part(0)
+        for helper in helpers:
+            helper.result()
+
     def close(self) -> None:
         self._pool.shutdown()

@@ -157,5 +157,9 @@ class _CudaQueue(Queue):
         self._stream.synchronize()
 
     @_translated_errors()
+    def copy(self, target: Buffer, source: Buffer, size: int) -> None:
+        target.copy_from_device_async(source, size, self._stream)
+
+    @_translated_errors()
     def close(self) -> None:
         self._stream.synchronize()

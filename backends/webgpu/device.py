@@ -189,6 +189,12 @@ class _WgpuQueue(Queue):
         finally:
             self._staging.unmap()
 
+    @_translated_errors()
+    def copy(self, target: Buffer, source: Buffer, size: int) -> None:
+        encoder = self._encode_pending()
+        encoder.copy_buffer_to_buffer(source, 0, target, 0, size)
+        self._gpu.queue.submit([encoder.finish()])
+
     def close(self) -> None:
         self._pending.clear()
         self._groups.clear()

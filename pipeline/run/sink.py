@@ -22,6 +22,23 @@ class Destination(Protocol):
     def discard(self) -> None: ...
 
 
+class InMemory:
+    """A destination that fills an array of (height, width, channels)."""
+
+    def __init__(self, pixels: np.ndarray) -> None:
+        self._rest = pixels
+
+    def write(self, rows: np.ndarray) -> None:
+        self._rest[: len(rows)] = rows
+        self._rest = self._rest[len(rows) :]
+
+    def commit(self) -> None:
+        pass
+
+    def discard(self) -> None:
+        pass
+
+
 Opener = Callable[[Panel, Codecs], Destination]
 
 
