@@ -44,6 +44,7 @@ class Binary:
     layouts: tuple[Layout, ...]
     words: int
     may_fault: bool
+    rows: int = 1  # for each thread
 
 
 class Queue(ABC):

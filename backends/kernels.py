@@ -64,4 +64,5 @@ def compile_program(device: Device, program: Program) -> Binary:
 
     kernel = lower(program, device.target)
     code = device.compile(kernel)
-    return Binary(code, kernel.constants, kernel.layouts, kernel.words, device.can_fault(kernel))
+    may_fault = device.can_fault(kernel)
+    return Binary(code, kernel.constants, kernel.layouts, kernel.words, may_fault, kernel.rows)

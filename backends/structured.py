@@ -1,11 +1,11 @@
-"""The part of emitting that CUDA C and WGSL share: one thread a pixel, real branches and loops."""
+"""The part of emitting that CUDA C and WGSL share: one thread a column, real branches and loops."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 
 from ..shaders.compiler.ir import Block, Branch, Kernel, Loop, Type, Value
 
-# The pixels in a block of threads.
+# The threads in a block.
 BLOCK_WIDTH, BLOCK_HEIGHT = 64, 4
 
 INFIX = {
@@ -31,6 +31,7 @@ class StructuredEmitter(ABC):
         self.kernel = kernel
         self.lines: list[str] = []
         self._names: dict[Value, str] = {}
+        self._pixels: dict[tuple[int, str], str] = {}
         self._depth = 1
 
     @abstractmethod
@@ -65,11 +66,19 @@ class StructuredEmitter(ABC):
     def declare(self, form: str, value: Value, text: str) -> None:
         self.line(form.format(name=self.name(value), type=self.types[value.type], value=text))
 
+    def whole_pixel(self, slot: int, index: str, type: str, text: str) -> str:
+        """Loads it once for all its channels: compilers do not reliably join narrow loads."""
+        if (slot, index) not in self._pixels:
+            name = self._pixels[slot, index] = f"p{len(self.lines)}"
+            self.line(self.constant.format(name=name, type=type, value=text))
+        return self._pixels[slot, index]
+
     def assign(self, variables: Sequence[Value], values: Sequence[Value]) -> None:
         for variable, value in zip(variables, values, strict=True):
             self.line(f"{self.name(variable)} = {self.name(value)};")
 
     def block(self, block: Block) -> None:
+        outer = dict(self._pixels)
         for statement in block.statements:
             if isinstance(statement, Branch):
                 self.branch(statement)
@@ -77,6 +86,7 @@ class StructuredEmitter(ABC):
                 self.loop(statement)
             else:
                 self.declare(self.constant, statement, self.expression(statement))
+        self._pixels = outer
 
     def branch(self, branch: Branch) -> None:
         for result in branch.results:

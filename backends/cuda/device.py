@@ -77,6 +77,7 @@ class _Function(NamedTuple):
     constants: Any
     params: np.dtype
     may_fault: bool
+    block_rows: int
 
 
 class CudaDevice(Device):
@@ -108,7 +109,8 @@ class CudaDevice(Device):
         constants.copy_from_host(data.ctypes.data, data.nbytes)
         cuda.Stream.null.synchronize()
         params = np.dtype([("words", np.uint32, (binary.words,))])
-        return _Function(module.get_function("kernel"), constants, params, binary.may_fault)
+        call = module.get_function("kernel")
+        return _Function(call, constants, params, binary.may_fault, BLOCK_HEIGHT * binary.rows)
 
     def queue(self, threads: int) -> Queue:
         return _CudaQueue(self._cupy.cuda)
@@ -135,7 +137,7 @@ class _CudaQueue(Queue):
 
     @_translated_errors()
     def launch(self, kernel: _Function, params: np.ndarray, buffers: Sequence[Buffer]) -> None:
-        grid = (-(-int(params[0]) // BLOCK_WIDTH), -(-int(params[1]) // BLOCK_HEIGHT))
+        grid = (-(-int(params[0]) // BLOCK_WIDTH), -(-int(params[1]) // kernel.block_rows))
         addresses = (np.uint64(b.ptr) for b in (self._status, kernel.constants, *buffers))
         args = (params.view(kernel.params), *addresses)
         kernel.call(grid, (BLOCK_WIDTH, BLOCK_HEIGHT), args, stream=self._stream)

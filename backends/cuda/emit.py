@@ -75,7 +75,7 @@ class _Emitter(StructuredEmitter):
         kernel = self.kernel
         faults = kernel.fault.op != "const"
         self.line(f"const int x = blockIdx.x * {BLOCK_WIDTH} + threadIdx.x;")
-        self.line(f"const int y = blockIdx.y * {BLOCK_HEIGHT} + threadIdx.y;")
+        self.line(f"const int y = (blockIdx.y * {BLOCK_HEIGHT} + threadIdx.y) * {kernel.rows};")
         self.line("if (x >= params.words[0] || y >= params.words[1]) return;")
         self.line("const int zero = params.words[0] >> 31;")
         if faults:
@@ -83,11 +83,7 @@ class _Emitter(StructuredEmitter):
         self.block(kernel.body)
         if faults:
             self.line(f"if ({self.name(kernel.fault)}) *status = {self.name(kernel.fault)};")
-        layout = kernel.layouts[TARGET]
-        for position, channels in kernel.stores:
-            cast = "to_half" if layout.element == "float16" else _ELEMENTS[layout.element]
-            elements = ", ".join(f"{cast}({self.name(channel)})" for channel in channels)
-            self.line(f"b{TARGET}[{self.name(position)}] = {{{{{elements}}}}};")
+        self.stores(pooled=kernel.layouts[TARGET].channels == 3 and not faults)
         buffers = [
             f"{'const ' * (slot != TARGET)}{_pixel(layout)}* __restrict__ b{slot}"
             for slot, layout in enumerate(kernel.layouts)
@@ -99,6 +95,34 @@ class _Emitter(StructuredEmitter):
             f"    const Params params, volatile u32* status, {', '.join(buffers)}) {{",
         ]
         return "\n".join([*head, *self.lines, "}", ""])
+
+    def stores(self, pooled: bool) -> None:
+        layout, stores = self.kernel.layouts[TARGET], self.kernel.stores
+        cast = "to_half" if layout.element == "float16" else _ELEMENTS[layout.element]
+        places = [f"b{TARGET} + {self.name(store.position)}" for store in stores]
+        pixels = [
+            "{{" + ", ".join(f"{cast}({self.name(channel)})" for channel in store.channels) + "}}"
+            for store in stores
+        ]
+        if pooled:
+            # Stored one channel at a time, each sector would be written three times over. So a
+            # full warp lays its pixels out in shared memory, and stores them 16 bytes a thread.
+            quads, warps = 2 * layout.pixel_bytes, BLOCK_WIDTH * BLOCK_HEIGHT // 32
+            self.line(f"__shared__ uint4 pools[{warps}][{len(stores)}][{quads}];")
+            self.line(f"const auto pool = pools[(threadIdx.y * {BLOCK_WIDTH} + threadIdx.x) / 32];")
+            self.line("const int lane = threadIdx.x % 32;")
+            starts = " | ".join(f"size_t({place} - lane)" for place in places)
+            self.line(f"if ((x | 31) < params.words[0] && ({starts}) % 16 == 0) {{")
+            for i, pixel in enumerate(pixels):
+                self.line(f"(({_pixel(layout)}*)pool[{i}])[lane] = {pixel};")
+            self.line("__syncwarp();")
+            self.line(f"if (lane >= {quads}) return;")
+            for i, place in enumerate(places):
+                self.line(f"((uint4*)({place} - lane))[lane] = pool[{i}][lane];")
+            self.line("return;")
+            self.line("}")
+        for place, pixel in zip(places, pixels, strict=True):
+            self.line(f"*({place}) = {pixel};")
 
     def expression(self, value: Value) -> str:
         # From sm_90 on, NVRTC 12.9 and 13.0 fuse max(min(a, b), 0) into one instruction, and take
@@ -116,10 +140,10 @@ class _Emitter(StructuredEmitter):
         return f"cast<{self.types[constant.type]}>({bits_of(constant)}u)"
 
     def load(self, slot: int, channel: int, index: str) -> str:
-        element = f"{_pixel(self.kernel.layouts[slot])}(b{slot}[{index}]).c[{channel}]"
-        return (
-            f"from_half({element})" if self.kernel.layouts[slot].element == "float16" else element
-        )
+        layout = self.kernel.layouts[slot]
+        pixel = self.whole_pixel(slot, index, _pixel(layout), f"b{slot}[{index}]")
+        element = f"{pixel}.c[{channel}]"
+        return f"from_half({element})" if layout.element == "float16" else element
 
     def param(self, word: int) -> str:
         return f"params.words[{word}]"

@@ -53,6 +53,7 @@ class _Pipeline(NamedTuple):
     pipeline: Any
     layout: Any
     constants: Any
+    block_rows: int
 
 
 class _Dispatch(NamedTuple):
@@ -103,7 +104,7 @@ class WgpuDevice(Device):
             compute={"module": module, "entry_point": "main"},
         )
         constants = gpu.create_buffer_with_data(data=binary.constants, usage="STORAGE")
-        return _Pipeline(pipeline, layout, constants)
+        return _Pipeline(pipeline, layout, constants, BLOCK_HEIGHT * binary.rows)
 
     def queue(self, threads: int) -> Queue:
         return _WgpuQueue(self.gpu)
@@ -136,7 +137,7 @@ class _WgpuQueue(Queue):
     @_translated_errors()
     def launch(self, kernel: _Pipeline, params: np.ndarray, buffers: Sequence[Buffer]) -> None:
         width, height = params[:2].tolist()
-        blocks = (-(-width // BLOCK_WIDTH), -(-height // BLOCK_HEIGHT))
+        blocks = (-(-width // BLOCK_WIDTH), -(-height // kernel.block_rows))
         self._words[len(self._pending), : len(params)] = params
         self._pending.append(_Dispatch(kernel.pipeline, self._group(kernel, buffers), blocks))
         if len(self._pending) == _BATCH:

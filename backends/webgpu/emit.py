@@ -3,7 +3,7 @@
 import math
 
 from ...shaders.compiler.folding import bits_of
-from ...shaders.compiler.ir import BOOL, F32, TARGET, Kernel, Loop, Store, Type, Value, walk
+from ...shaders.compiler.ir import BOOL, F32, TARGET, Kernel, Loop, Type, Value, walk
 from ..device import LOOPS_CUT_SHORT
 from ..structured import BLOCK_HEIGHT, BLOCK_WIDTH, INFIX, StructuredEmitter
 
@@ -74,15 +74,12 @@ class _Emitter(StructuredEmitter):
             self.bind(slot, f"var<storage, {access}> b{slot}: array<{self.word_type(slot)}>")
         self.bind(slots, "var<storage, read_write> status: atomic<u32>")
         self.bind(slots + 1, f"var<uniform> params: array<vec4u, {-(-kernel.words // 4)}>")
-        # Threads beyond the launch repeat its edge, since all must reach the barrier in `store`.
-        self.line("let inside = all(id.xy < params[0].xy);")
+        # Threads beyond the launch repeat its edge, since all must reach the barrier in `stores`.
+        self.line(f"let top = id.y * {kernel.rows}u;")
         self.line("let x = i32(min(id.x, params[0].x - 1u));")
-        self.line("let y = i32(min(id.y, params[0].y - 1u));")
+        self.line("let y = i32(min(top, params[0].y - 1u));")
         self.body()
-        for i, store in enumerate(kernel.stores):
-            self.line("{")
-            self.store(i, store)
-            self.line("}")
+        self.stores()
         head = [
             f"@compute @workgroup_size({BLOCK_WIDTH}, {BLOCK_HEIGHT})",
             "fn main(@builtin(global_invocation_id) id: vec3u,",
@@ -119,8 +116,8 @@ class _Emitter(StructuredEmitter):
             self.line(f"if probe <= params[0].x + 3u {{ atomicMax(&status, {LOOPS_CUT_SHORT}u); }}")
         self.line("}")
 
-    def store(self, i: int, store: Store) -> None:
-        layout = self.kernel.layouts[TARGET]
+    def stores(self) -> None:
+        layout, stores = self.kernel.layouts[TARGET], range(len(self.kernel.stores))
         count, per_word = layout.channels, 4 // layout.element_bytes
 
         def word(element: str, first: int = 0) -> str:
@@ -128,30 +125,33 @@ class _Emitter(StructuredEmitter):
             mask = 256**layout.element_bytes - 1
             return " | ".join(f"(({element.format(k)} & {mask}u) << {n}u)" for k, n in shifts)
 
-        if count % per_word == 0:
-            words = [word(f"out{i}[{{}}]", first) for first in range(0, count, per_word)]
-            if len(words) == 3:
-                writes = [f"b{TARGET}[at{i} * 3u + {k}u] = {w};" for k, w in enumerate(words)]
-            else:
-                writes = [f"b{TARGET}[at{i}] = {self.word_type(TARGET)}({', '.join(words)});"]
-            self.line(f"if inside {{ {' '.join(writes)} }}")
+        if layout.pixel_bytes in (4, 8, 16):
+            self.line("if id.x < params[0].x && top < params[0].y {")
+            for i in stores:
+                words = (word(f"out{i}[{{}}]", first) for first in range(0, count, per_word))
+                self.line(f"b{TARGET}[at{i}] = {self.word_type(TARGET)}({', '.join(words)});")
+            self.line("}")
             return
-        # Only whole words can be stored, so neighbours pool their elements. A block's row starts
-        # on a word, and the last word of a launch's row ends in that row's padding.
+        # Only whole words can be stored, and only adjacent ones quickly, so neighbours pool their
+        # elements. A block's row starts on a word, and the last word of a launch's row ends in
+        # that row's padding.
         row = BLOCK_WIDTH * count
-        self.globals.append(f"var<workgroup> pool{i}: array<u32, {row * BLOCK_HEIGHT}>;")
         self.line(f"let row = thread.y * {row}u;")
-        for k in range(count):
-            self.line(f"pool{i}[row + thread.x * {count}u + {k}u] = out{i}[{k}];")
+        for i in stores:
+            self.globals.append(f"var<workgroup> pool{i}: array<u32, {row * BLOCK_HEIGHT}>;")
+            for k in range(count):
+                self.line(f"pool{i}[row + thread.x * {count}u + {k}u] = out{i}[{k}];")
         self.line("workgroupBarrier();")
         self.line("let left = id.x - thread.x;")
         self.line(f"let elements = min({BLOCK_WIDTH}u, params[0].x - left) * {count}u;")
-        self.line(f"let start = (at{i} - (u32(x) - left)) * {count}u / {per_word}u;")
+        for i in stores:
+            self.line(f"let start{i} = (at{i} - (u32(x) - left)) * {count}u / {per_word}u;")
         for turn in range(-(-count // per_word)):
             self.line(f"let w{turn} = thread.x + {turn * BLOCK_WIDTH}u;")
-            pooled = word(f"pool{i}[row + w{turn} * {per_word}u + {{}}u]")
-            self.line(f"if id.y < params[0].y && w{turn} * {per_word}u < elements {{")
-            self.line(f"b{TARGET}[start + w{turn}] = {pooled};")
+            self.line(f"if top < params[0].y && w{turn} * {per_word}u < elements {{")
+            for i in stores:
+                pooled = word(f"pool{i}[row + w{turn} * {per_word}u + {{}}u]")
+                self.line(f"b{TARGET}[start{i} + w{turn}] = {pooled};")
             self.line("}")
 
     def literal(self, constant: Value) -> str:
@@ -165,7 +165,8 @@ class _Emitter(StructuredEmitter):
         layout = self.kernel.layouts[slot]
         offset = channel * layout.element_bytes
         if self.word_type(slot) != "u32":
-            word, shift = f"b{slot}[{index}][{offset // 4}]", f"{offset % 4 * 8}u"
+            pixel = self.whole_pixel(slot, index, self.word_type(slot), f"b{slot}[{index}]")
+            word, shift = f"{pixel}[{offset // 4}]", f"{offset % 4 * 8}u"
         elif layout.pixel_bytes % 4 == 0:
             word = f"b{slot}[{index} * {layout.pixel_bytes // 4} + {offset // 4}]"
             shift = f"{offset % 4 * 8}u"

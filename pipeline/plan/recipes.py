@@ -104,8 +104,10 @@ class Recipe:
     def value(self, node: Node, place: _Place, user: Node | None = None) -> program.Argument:
         node = self.fusion.resolve(node)
         if self.fusion.is_stored(node) or (user, node) in self.fusion.cuts:
-            picture = self._picture(Sampled(node, lambda wanted: wanted), place)
-            return self.call("sample", picture, place.pixel)
+            if (key := ("sample", node)) not in place.known:
+                picture = self._picture(Sampled(node, lambda wanted: wanted), place)
+                place.known[key] = self.call("sample", picture, place.pixel)
+            return place.known[key]
         if node not in place.known:
             place.known[node] = self._computed(node, place)
         return place.known[node]

@@ -118,6 +118,7 @@ class Kernel:
     layouts: tuple[Layout, ...]  # by slot
     words: int  # of launch parameters
     constants: bytes  # the contents of the CONSTANTS slot
+    rows: int = 1  # that it writes at once; `y` is the first, and a multiple of this
 
     def outputs(self) -> list[Value]:
         return [self.fault, *(v for s in self.stores for v in (s.position, *s.channels))]

@@ -16,16 +16,18 @@ from .library import library, parsed
 from .modules import Instance, Lowering
 from .program import Argument, Call, Guard, Param, Program, Result, Target
 from .simplify import simplify
+from .stacking import stacked
 from .state import State
 
 
 def lower(program: Program, target: Target) -> Kernel:
     """A kernel's fault code is one more than the index of the call whose loops ran too long."""
     try:
-        return simplify(lower_unsimplified(program, target))
+        kernel = simplify(lower_unsimplified(program, target))
     except RecursionError:
         files = [c.source.name for c in program.calls if isinstance(c, Call) and c.source]
         raise ShaderError(f"{', '.join(files)}: the shader is nested too deeply") from None
+    return kernel if target.simd else stacked(kernel)
 
 
 def lower_unsimplified(program: Program, target: Target) -> Kernel:

@@ -87,6 +87,17 @@ def test_stores_round_to_nearest_and_leave_other_rows_alone(device, layout):
         np.testing.assert_array_equal(target[0::3], before[0::3])
 
 
+@pytest.mark.parametrize("layout", [x for x in LAYOUTS if x.channels > 2], ids=str)
+def test_a_thread_with_several_rows_stops_at_the_last(device, layout):
+    kernel = kernel_of(device, "store(p.y * n + p.x, here(p, n));", layout, layout)
+    for width, height in [*SIZES, (97, 18)]:
+        source, before = noise(layout, width, height + 4), noise(layout, width, height + 4, 1)
+        target = before.copy()
+        launch(device, kernel, (width, height, source.shape[1]), target, source)
+        np.testing.assert_array_equal(target[:height, :width], source[:height, :width])
+        np.testing.assert_array_equal(target[height:], before[height:])
+
+
 def copied(device, source, target, threads=1):
     layouts = [Layout(array.dtype.name, array.shape[2]) for array in (target, source)]
     kernel = kernel_of(device, "store(p.y * n + p.x, here(p, n));", *layouts)
