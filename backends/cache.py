@@ -23,15 +23,22 @@ def default_folder() -> Path:
 
 
 @cache
+def source_digest(package: Path) -> str:
+    """Of the code in one of the project's folders, whatever its line ends."""
+    digest = xxhash.xxh3_128()
+    for folder, folders, names in os.walk(package):
+        folders[:] = sorted(set(folders) - {"__pycache__"})
+        for name in sorted(names):
+            if name.endswith((".py", ".wgsl", ".lark", ".cu")):
+                with open(os.path.join(folder, name), "rb", buffering=0) as file:
+                    digest.update(file.read().replace(b"\r", b""))
+    return digest.hexdigest()
+
+
 def _compiler_digest() -> str:
     """Changes whenever the shader library, the compiler or an emitter does."""
     backends = Path(__file__).parent
-    shaders = backends.parent / "shaders"
-    digest = xxhash.xxh3_128()
-    for path in sorted((*backends.rglob("*"), *shaders.rglob("*"))):
-        if path.suffix in (".py", ".wgsl", ".lark"):
-            digest.update(path.read_bytes())
-    return digest.hexdigest()
+    return source_digest(backends) + source_digest(backends.with_name("shaders"))
 
 
 def kernel_key(recipe: bytes, toolchain: str) -> uuid.UUID:

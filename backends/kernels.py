@@ -33,16 +33,25 @@ class Kernels:
         if recipe not in self._loaded:
             with self._lock:
                 if recipe not in self._loaded:
-                    binary = self._binary(program, recipe)
+                    toolchain = f"{self.device.toolchain} {self.device.target}"
+                    binary = self._binary(recipe, toolchain, lambda: self._compile(program))
                     self._loaded[recipe] = Loaded(self.device.load(binary), binary.may_fault)
         return self._loaded[recipe]
 
-    def _binary(self, program: Program, recipe: bytes) -> Binary:
-        key = kernel_key(recipe, f"{self.device.toolchain} {self.device.target}")
+    def cached(self, recipe: str, make: Callable[[], bytes]) -> bytes:
+        """For code that comes from no program. `recipe` says all that shapes it."""
+        return self._binary(recipe.encode(), "", lambda: Binary(make(), b"", (), 0, False)).code
+
+    def _compile(self, program: Program) -> Binary:
+        binary = compile_program(self.device, program)
+        self.compiled += 1
+        return binary
+
+    def _binary(self, recipe: bytes, toolchain: str, make: Callable[[], Binary]) -> Binary:
+        key = kernel_key(recipe, toolchain)
         binary = self._cache.read(key)
         if binary is None:
-            binary = compile_program(self.device, program)
-            self.compiled += 1
+            binary = make()
             try:
                 self._cache.write(key, binary)
             except OSError as error:

@@ -21,6 +21,7 @@ class Kind(StrEnum):
     LATENTS = "latents"
     PICTURES = "pictures"
     EXPORTS = "exports"
+    FINGERPRINTS = "fingerprints"
 
 
 # By the extension of a diffusion entry. What is half written is only cleared with all the rest.
@@ -40,11 +41,12 @@ def cache(
     cache_dir: flags.CacheDir = None,
     as_json: flags.Json = False,
 ) -> None:
-    """Show or clear the caches of compiled kernels and diffusion results."""
+    """Show or clear the caches of kernels, diffusion results and fingerprints."""
     with exit_codes():
         from ..backends.cache import KernelCache
         from ..pipeline.diffusion.cache import disk_limit
         from ..pipeline.diffusion.store import DiskStore, items_in
+        from ..pipeline.images import stamp
         from ..pipeline.plan.tiles import format_bytes
         from ..pipeline.run.options import cache_folder
 
@@ -55,6 +57,7 @@ def cache(
             for item in items_in(DiskStore(folder, limit).folder)
         ]
         found += [(item, Kind.KERNELS) for item in items_in(KernelCache(folder).folder)]
+        found += [(item, Kind.FINGERPRINTS) for item in items_in(folder / stamp.CACHE_FOLDER)]
         counts, sizes = Counter[Kind | None](), Counter[Kind | None]()
         for item, kind in found:
             if not only or kind in only:

@@ -1,7 +1,9 @@
 """Consoles and tables. Users' text is never taken for markup."""
 
 import json
+import sys
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -35,6 +37,20 @@ def print_table(
     with out.capture() as captured:
         out.print(table)
     out.file.write("".join(line.rstrip() + "\n" for line in captured.get().splitlines()))
+
+
+def write_data(name: str | None, data: bytes, what: str) -> None:
+    """To the file, if one is named; - is standard output."""
+    from ..pipeline.errors import RenderError
+
+    if name == "-":
+        sys.stdout.buffer.write(data)
+    elif name:
+        try:
+            Path(name).parent.mkdir(parents=True, exist_ok=True)
+            Path(name).write_bytes(data)
+        except OSError as error:
+            raise RenderError(f"cannot write {what} {name}: {error.strerror}") from None
 
 
 def print_json(data: Any) -> None:

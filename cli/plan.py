@@ -8,49 +8,41 @@ from .display import console, print_json, print_table
 from .exits import exit_codes
 
 
+@flags.with_job_flags
 def plan(
-    job: Annotated[str, typer.Argument(metavar="JOB", help="A job file; - is standard input.")],
-    backend: flags.Backend = None,
-    memory: flags.Memory = None,
-    tile: flags.Tile = None,
-    threads: flags.Threads = None,
-    frames: flags.Frames = None,
-    var: flags.Variables = None,
-    cache_dir: flags.CacheDir = None,
-    offline: flags.Offline = False,
+    job: flags.JobFlags,
+    resume: Annotated[bool, typer.Option("--resume", hidden=True)] = False,
     as_json: flags.Json = False,
 ) -> None:
-    """Check a job, and show its outputs, colour chain, kernels, tiles and memory."""
+    """Check jobs, and show what is stale, the colour chain, kernels, tiles and memory."""
     with exit_codes():
         from ..pipeline import api
 
-        summary = api.plan(
-            flags.job_source(job),
-            backend=backend,
-            memory=memory,
-            tile=tile,
-            threads=threads,
-            frames=frames,
-            variables=flags.variables_of(var),
-            cache_dir=cache_dir,
-            offline=offline,
-        )
+        summary = api.plan(job.sources(), **job.options())
     if as_json:
         print_json(summary)
     else:
         print_table(console(), ("", ""), _rows(summary))
 
 
+def _some(paths: list[str], most: int) -> str:
+    return ", ".join(paths) if len(paths) <= most else f"{len(paths)}: {paths[0]} ... {paths[-1]}"
+
+
 def _rows(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
     from ..pipeline.plan.tiles import format_bytes
 
     yield "device", f"{summary['backend']} ({summary['device']})"
+    if summary["shots"] > 1:
+        yield "shots", f"{summary['shots']}; from output on, this is the first"
     yield "frames", str(summary["frames"])
     paths = [output["path"] for output in summary["outputs"]]
-    yield (
-        "files",
-        ", ".join(paths) if len(paths) < 4 else f"{len(paths)}: {paths[0]} ... {paths[-1]}",
-    )
+    yield "files", _some(paths, 3)
+    yield "stale", f"{summary['stale']} of {len(paths)}"
+    for reason in ("changed", "damaged", "missing"):
+        stale = [output["path"] for output in summary["outputs"] if output["reason"] == reason]
+        if stale and (reason != "missing" or len(stale) < len(paths)):
+            yield f"  {reason}", _some(stale, 12)
     for format in summary["formats"]:
         size = "x".join(map(str, format["size"]))
         yield (

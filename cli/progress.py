@@ -4,20 +4,26 @@ import sys
 import threading
 import time
 
-from rich import progress
-
 from ..pipeline.plan.tiles import format_bytes
 from ..pipeline.report import Observer, Report
-from .display import console, print_table
 
 _SECONDS_BETWEEN_LINES = 10
+
+
+def say(text: str) -> None:
+    """In one piece, as several threads may be speaking."""
+    sys.stderr.write(f"{text}\n")
 
 
 class Quiet(Observer):
     """A notice may mean that the picture is not what was meant, so even this shows them."""
 
     def notice(self, text: str) -> None:
-        print(f"notice: {text}", file=sys.stderr)
+        say(f"notice: {text}")
+
+    def failed(self, text: str) -> None:
+        for line in text.splitlines():
+            say(f"error: {line}")
 
     def close(self) -> None:
         pass
@@ -26,67 +32,85 @@ class Quiet(Observer):
         pass
 
 
-class Progress(Quiet):
+class Lines(Quiet):
     def __init__(self) -> None:
-        self._console = console(stderr=True)
+        self._lock = threading.Lock()
+        self._last_line = time.monotonic()
+        self._done, self._total = 0.0, 0
+
+    def started(self, frames: int) -> None:
+        self._done, self._total = 0.0, frames
+
+    def advanced(self, frames: float) -> None:
+        with self._lock:
+            self._done += frames
+        self._line(f"{self._done / max(1, self._total):.0%} of {self._total} frames")
+
+    def stepped(self, label: str, done: int, total: int) -> None:
+        self._line(f"{done} of {total} {label}")
+
+    def _line(self, text: str) -> None:
+        with self._lock:
+            if time.monotonic() - self._last_line < _SECONDS_BETWEEN_LINES:
+                return
+            self._last_line = time.monotonic()
+        say(text)
+
+    def summarize(self, report: Report) -> None:
+        paths = [record.path for record in report.outputs if record.status == "rendered"]
+        written = paths[0] if len(paths) == 1 else f"{len(paths)} files"
+        if "-" in paths:
+            written = f"{len(paths)} frame{'s' * (len(paths) > 1)} to standard output"
+        skipped = sum(record.status == "skipped" for record in report.outputs)
+        phases = [*(phase for phase in report.seconds if phase != "total"), "total"]
+        say(f"{'phase':10}{'seconds':>9}\n{'-' * 19}")
+        say("\n".join(f"{phase:10}{report.seconds[phase]:9.3f}" for phase in phases))
+        say(
+            f"Wrote {written}{f', skipped {skipped}' * bool(skipped)} "
+            f"on {report.backend} ({report.device}); "
+            f"tiles {report.tiles}, kernels {report.kernels}, "
+            f"memory {format_bytes(report.peak_memory)}"
+        )
+        if report.diffusion_device:
+            runs = f"{report.diffusion_runs} run{'s' * (report.diffusion_runs != 1)}"
+            say(f"Diffusion: {runs} on {report.diffusion_device}")
+
+
+class Bar(Lines):
+    def __init__(self) -> None:
+        from rich import progress
+
+        from .display import console
+
         self._bar = progress.Progress(
             progress.BarColumn(),
             progress.TaskProgressColumn(),
             progress.MofNCompleteColumn(),
             progress.TextColumn("{task.description}", markup=False),
             progress.TimeRemainingColumn(),
-            console=self._console,
+            console=console(stderr=True),
             transient=True,
+            redirect_stdout=False,
         )
         self._task = self._bar.add_task("frames", total=None)
         self._steps = self._bar.add_task("", total=None, visible=False)
-        self._lock = threading.Lock()
-        self._last_line = time.monotonic()
 
     def started(self, frames: int) -> None:
         self._bar.reset(self._task, total=frames)
-        if self._console.is_terminal:
-            self._bar.start()
+        self._bar.start()
 
     def advanced(self, frames: float) -> None:
         self._bar.advance(self._task, frames)
-        task = self._bar.tasks[0]
-        self._line(f"{task.percentage:.0f}% of {task.total:.0f} frames")
 
     def stepped(self, label: str, done: int, total: int) -> None:
         if not done:
             self._bar.reset(self._steps, total=total, description=label)
         self._bar.update(self._steps, completed=done, visible=done < total)
-        self._line(f"{done} of {total} {label}")
-
-    def _line(self, text: str) -> None:
-        with self._lock:
-            if (
-                self._console.is_terminal
-                or time.monotonic() - self._last_line < _SECONDS_BETWEEN_LINES
-            ):
-                return
-            self._last_line = time.monotonic()
-        print(text, file=sys.stderr)
 
     def close(self) -> None:
         if self._bar.live.is_started:
             self._bar.stop()
 
-    def summarize(self, report: Report) -> None:
-        paths = [record.path for record in report.outputs if record.status == "rendered"]
-        written = paths[0] if len(paths) == 1 else f"{len(paths)} files"
-        skipped = len(report.outputs) - len(paths)
-        phases = [*(phase for phase in report.seconds if phase != "total"), "total"]
-        rows = ((phase, f"{report.seconds[phase]:.3f}") for phase in phases)
-        print_table(self._console, ("phase", "seconds"), rows, numbers=["seconds"])
-        self._console.print(
-            f"Wrote {written}{f', skipped {skipped}' * bool(skipped)} "
-            f"on {report.backend} ({report.device}); "
-            f"tiles {report.tiles}, kernels {report.kernels}, "
-            f"memory {format_bytes(report.peak_memory)}",
-            soft_wrap=True,
-        )
-        if report.diffusion_device:
-            runs = f"{report.diffusion_runs} run{'s' * (report.diffusion_runs != 1)}"
-            self._console.print(f"Diffusion: {runs} on {report.diffusion_device}", soft_wrap=True)
+
+def observer_for(quiet: bool) -> Quiet:
+    return Quiet() if quiet else Bar() if sys.stderr.isatty() else Lines()

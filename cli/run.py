@@ -1,32 +1,32 @@
 import sys
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, BinaryIO
 
-import typer
+from typer import Option
 
 from . import flags
+from .display import write_data
 from .exits import exit_codes
 
 
+@flags.with_job_flags
 def run(
-    jobs: Annotated[
-        list[str], typer.Argument(metavar="JOB...", help="Job files; - is standard input.")
-    ],
-    backend: flags.Backend = None,
-    memory: flags.Memory = None,
-    tile: flags.Tile = None,
-    threads: flags.Threads = None,
-    frames: flags.Frames = None,
-    var: flags.Variables = None,
-    cache_dir: flags.CacheDir = None,
-    offline: flags.Offline = False,
-    report: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Write a JSON report; - is standard output.")
+    job: flags.JobFlags,
+    resume: flags.Resume = False,
+    keep_going: flags.KeepGoing = False,
+    stdout: flags.Stdout = None,
+    cluster: Annotated[
+        str | None,
+        Option(metavar="ADDRESS|local:N", help="Send the frames to a Dask cluster's workers."),
     ] = None,
-    quiet: Annotated[
-        bool, typer.Option("--quiet", "-q", help="Show only notices and errors.")
-    ] = False,
+    report: Annotated[
+        str | None, Option(metavar="FILE", help="Write a JSON report; - is standard output.")
+    ] = None,
+    trace: Annotated[
+        Path | None, Option(metavar="FILE", help="Write a timeline that Perfetto opens.")
+    ] = None,
+    quiet: flags.Quiet = False,
 ) -> None:
     """Render jobs."""
     from ..pipeline.report import Report
@@ -36,42 +36,38 @@ def run(
     def failed(message: str) -> None:
         result.error = message
         # A job that was refused writes nothing at all.
-        if result.outputs or report == "-":
+        if result.outputs or (report == "-" and not stdout):
             with exit_codes():
-                _write_report(report, result.to_json())
+                write_data(report, result.to_json(), "the report")
 
     with exit_codes(failed):
         from ..pipeline import api
-        from .progress import Progress, Quiet
+        from .progress import observer_for
 
-        options: dict[str, Any] = {
-            "backend": backend,
-            "memory": memory,
-            "tile": tile,
-            "threads": threads,
-            "offline": offline,
-        }
-        options |= {"frames": frames, "variables": flags.variables_of(var), "cache_dir": cache_dir}
-        sources = list(map(flags.job_source, jobs))
-        # A mistake in a later job should not wait for the earlier ones to render.
-        for source in sources[1:]:
-            api.plan(source, **options)
-        with closing(Quiet() if quiet else Progress()) as observer:
-            for source in sources:
-                api.render(source, observer=observer, report=result, **options)
+        with closing(observer_for(quiet)) as observer:
+            api.render(
+                job.sources(),
+                observer=observer,
+                report=result,
+                trace=trace,
+                cluster=cluster,
+                stream=_frame_stream(report) if stdout else None,
+                resume=resume,
+                keep_going=keep_going,
+                stdout=stdout,
+                **job.options(),
+            )
         observer.summarize(result)
     with exit_codes():
-        _write_report(report, result.to_json())
+        write_data(report, result.to_json(), "the report")
 
 
-def _write_report(name: str | None, data: bytes) -> None:
-    from ..pipeline.errors import RenderError
+def _frame_stream(report: str | None) -> BinaryIO:
+    from ..pipeline.errors import JobError
 
-    if name == "-":
-        sys.stdout.buffer.write(data)
-    elif name:
-        try:
-            Path(name).parent.mkdir(parents=True, exist_ok=True)
-            Path(name).write_bytes(data)
-        except OSError as error:
-            raise RenderError(f"cannot write the report {name}: {error.strerror}") from None
+    if report == "-":
+        raise JobError("--stdout takes standard output; give --report a file")
+    if sys.stdout is None or sys.stdout.isatty():
+        raise JobError("--stdout sends binary frames; pipe them to a program, or into a file")
+    # Unbuffered, so that nothing is left to flush into a closed pipe.
+    return getattr(sys.stdout.buffer, "raw", sys.stdout.buffer)

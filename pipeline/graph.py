@@ -114,6 +114,9 @@ class Rows(Protocol):
     def overhead(self) -> int:
         """The bytes that reading takes besides the rows asked for."""
 
+    def identity(self) -> object:
+        """Plain data that differs if the pixels do; None if they are not the ones asked for."""
+
     def open(self) -> AbstractContextManager[Callable[[int, int], np.ndarray]]:
         """A function from a first row and an end row to an array of (rows, width, channels)."""
 

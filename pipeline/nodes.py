@@ -84,6 +84,9 @@ class _Array:
     pixels: np.ndarray
     overhead: int = 0
 
+    def identity(self) -> np.ndarray:
+        return self.pixels
+
     @contextmanager
     def open(self) -> Iterator[Callable[[int, int], np.ndarray]]:
         yield lambda first, end: self.pixels[first:end]

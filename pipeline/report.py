@@ -1,5 +1,7 @@
 """What a run did, and how long it took."""
 
+import os
+import platform
 import threading
 import time
 from collections.abc import Iterator
@@ -7,6 +9,9 @@ from contextlib import contextmanager
 from typing import Literal
 
 import msgspec
+
+from .errors import RenderError
+from .trace import Span
 
 Status = Literal["rendered", "skipped", "failed"]
 PHASES = ("total", "compile", "read", "upload", "compute", "download", "write")
@@ -36,7 +41,22 @@ class Report(msgspec.Struct, kw_only=True):
     notices: list[str] = []
     outputs: list[OutputRecord] = []
     seconds: dict[str, float] = msgspec.field(default_factory=lambda: dict.fromkeys(PHASES, 0.0))
+    failures: list[str] = []
     error: str | None = None
+
+    def add(self, other: "Report") -> None:
+        """Takes in the report of another process. `total` stays this one's."""
+        for name in ("frames", "kernels_compiled", "diffusion_runs"):
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+        for name in ("tiles", "kernels", "peak_memory"):
+            setattr(self, name, max(getattr(self, name), getattr(other, name)))
+        for name in ("fallbacks", "notices"):
+            setattr(self, name, list(dict.fromkeys(getattr(self, name) + getattr(other, name))))
+        for phase, seconds in other.seconds.items():
+            self.seconds[phase] = self.seconds.get(phase, 0.0) + seconds * (phase != "total")
+        self.diffusion_device = self.diffusion_device or other.diffusion_device
+        self.nonfinite |= other.nonfinite
+        self.outputs += other.outputs
 
     def to_json(self) -> bytes:
         return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
@@ -57,12 +77,18 @@ class Observer:
     def notice(self, text: str) -> None:
         pass
 
+    def failed(self, text: str) -> None:
+        """A shot or a frame has failed, and the run keeps going."""
+
 
 class Recorder:
     """Fills in a report from several threads."""
 
-    def __init__(self, report: Report, observer: Observer) -> None:
-        self.report, self.observer = report, observer
+    def __init__(self, report: Report, observer: Observer, tracing: bool = False) -> None:
+        self.report, self.observer, self.tracing = report, observer, tracing
+        self.spans: list[Span] = []
+        self._earlier_failures = len(report.failures)
+        self._epoch = time.time() - time.perf_counter()
         self._lock = threading.Lock()
         self._memory = 0
 
@@ -83,6 +109,16 @@ class Recorder:
             if text not in self.report.fallbacks:
                 self.report.fallbacks.append(text)
         self.notify(text)
+
+    def failed(self, text: str) -> None:
+        self.report.failures.append(text)
+        self.observer.failed(text)
+
+    def raise_failures(self) -> None:
+        if failures := self.report.failures[self._earlier_failures :]:
+            count = f"{len(failures)} failure{'s' * (len(failures) > 1)}"
+            first = failures[0].partition("\n")[0]
+            raise RenderError(f"the run kept going after {count}; the first was {first}")
 
     def found_nonfinite(self, path: str, nan: int, infinite: int) -> None:
         """Only the first such input gets a notice, as a sequence may have thousands."""
@@ -105,7 +141,23 @@ class Recorder:
         try:
             yield
         finally:
-            self.spend(phase, time.perf_counter() - start)
+            self.spend(phase, seconds := time.perf_counter() - start)
+            self._trace(phase, start, seconds)
+
+    @contextmanager
+    def span(self, name: str) -> Iterator[None]:
+        """For the trace alone."""
+        start = time.perf_counter()
+        try:
+            yield
+        finally:
+            self._trace(name, start, time.perf_counter() - start)
+
+    def _trace(self, name: str, start: float, seconds: float) -> None:
+        if self.tracing:
+            thread = threading.current_thread()
+            where = f"{platform.node()} {os.getpid()}", f"{thread.name} {thread.native_id}"
+            self.spans.append(Span(name, *where, self._epoch + start, seconds))
 
     def used(self, memory: int) -> None:
         """Records bytes that were taken beside those of the frames now under way."""

@@ -1,5 +1,6 @@
 """Builds a job's graph, one frame at a time."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from .color.manager import Colors
@@ -18,14 +19,15 @@ from .site import Site
 
 
 class Scene:
-    def __init__(self, job: Job, site: Site) -> None:
+    def __init__(
+        self, job: Job, site: Site, colors: Callable[[str | None], Colors], first: int
+    ) -> None:
+        """The first image of the frame `first` decides the working space and default depth."""
         self.job, self._site = job, site
         settings = job.settings.color
-        # What the first image decides comes from the job's first frame, whichever are rendered.
-        first = job.clock.first
         renders = job.renders(first, job.clock.timecode(first))
         with located(job.settings.where.child("color").child("config")):
-            self.colors = Colors(job.config(), site.recorder.notify)
+            self.colors = colors(job.config())
         image = self._leading_image(renders)
         file = image.file(Images()) if image else None
         self._float_input = bool(file and file.is_float and file.format.layout.element == "float32")
@@ -57,8 +59,8 @@ class Scene:
         base = Context(self.colors, self.working, images, clock, frame, self._site)
         problems, deliveries = Problems(), []
         pictures: dict[int, Picture] = {}
-        for _, viewport, layers, output in renders:
-            if output.frames and frame not in output.frames and not every_output:
+        for _, viewport, layers, output, wanted in renders:
+            if not wanted or (output.frames and frame not in output.frames and not every_output):
                 continue
             context = _in_viewport(base, viewport)
             with problems.gathering(), located(self.job.settings.where):

@@ -13,6 +13,10 @@ class Cancelled(Exception):
     """The run is ending, because of a signal or another frame's failure."""
 
 
+class Postponed(Exception):
+    """The frame must follow one that is waiting for memory."""
+
+
 class Replan(Exception):
     """A fill has failed while it was read. Building the frame again degrades it, or says why."""
 

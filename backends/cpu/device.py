@@ -3,7 +3,6 @@
 import ctypes
 import itertools
 import platform
-import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ from ...shaders.compiler.program import Target
 from .. import host
 from ..device import Binary, Buffer, Device, DeviceInfo, Queue
 from ..errors import OutOfMemory
+from .jit import jit
 
 # Handing rows to another thread costs about as much as a cheap kernel on this many pixels.
 _PIXELS_PER_TASK = 16384
@@ -47,50 +47,20 @@ class CpuDevice(Device):
     shares_memory = True
 
     def __init__(self) -> None:
-        import llvmlite.binding as llvm
-
-        llvm.initialize_native_target()
-        llvm.initialize_native_asmprinter()
-        self._llvm = llvm
-        self._lock = threading.Lock()
-        self.info = describe()[0]
-        features = llvm.get_host_cpu_features()
-        self._processor = {"cpu": llvm.get_host_cpu_name(), "features": features.flatten()}
+        self._jit = jit()
+        self.info, self.toolchain = describe()[0], self._jit.toolchain
         # Several registers' worth at once hide the latency of long chains of arithmetic.
-        self.lanes = 32 if features.get("avx") else 16
-        self.toolchain = (
-            f"LLVM {llvm.llvm_version_info} {llvm.get_process_triple()} {self._processor}"
-        )
-
-    def _machine(self) -> Any:
-        target = self._llvm.Target.from_triple(self._llvm.get_process_triple())
-        return target.create_target_machine(
-            **self._processor, opt=2, reloc="pic", codemodel="small", jit=True
-        )
+        self.lanes = 32 if self._jit.features.get("avx") else 16
 
     def compile(self, kernel: Kernel) -> bytes:
         from .emit import emit
 
-        llvm, text = self._llvm, emit(kernel, self.lanes)
-        with self._lock:
-            machine = self._machine()
-            module = llvm.parse_assembly(text)
-            module.triple, module.data_layout = machine.triple, str(machine.target_data)
-            module.verify()
-            options = llvm.create_pipeline_tuning_options(speed_level=1)
-            options.loop_unrolling = False
-            builder = llvm.create_pass_builder(machine, options)
-            builder.getModulePassManager().run(module, builder)
-            return bytes(machine.emit_object(module))
+        return self._jit.compile(emit(kernel, self.lanes))
 
     def load(self, binary: Binary) -> _Function:
-        llvm = self._llvm
-        with self._lock:
-            engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), self._machine())
-            engine.add_object_file(llvm.ObjectFileRef.from_data(binary.code))
-            engine.finalize_object()
-            address = engine.get_function_address("kernel")
-        return _Function(_SIGNATURE(address), np.frombuffer(binary.constants, np.uint8), engine)
+        engine = self._jit.load(binary.code)
+        call = _SIGNATURE(engine.get_function_address("kernel"))
+        return _Function(call, np.frombuffer(binary.constants, np.uint8), engine)
 
     def queue(self, threads: int) -> Queue:
         return _CpuQueue(threads)

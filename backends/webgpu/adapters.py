@@ -13,6 +13,8 @@ from ..device import DeviceInfo
 _PRIORITIES = {"DiscreteGPU": 100, "IntegratedGPU": 50, "CPU": 0}
 # Virtual GPUs and the like.
 _OTHER_PRIORITY = 50
+# Which of several equally good adapters to take. It counts from 0, and goes round.
+ADAPTER_VARIABLE = "TENSOR_RENDER_ADAPTER"
 
 
 @cache
@@ -29,7 +31,11 @@ def find_adapters() -> list[Any]:
     with contextlib.suppress(RuntimeError):
         set_instance_extras(backends=["Vulkan", "Metal", "DX12"])
     adapters = [a for a in wgpu.gpu.enumerate_adapters_sync() if a.info["backend_type"] != "OpenGL"]
-    return sorted(adapters, key=lambda adapter: -_priority(adapter))
+    adapters.sort(key=lambda adapter: -_priority(adapter))
+    if adapters and (wanted := os.environ.get(ADAPTER_VARIABLE, "")).isdecimal():
+        equals = sum(_priority(adapter) == _priority(adapters[0]) for adapter in adapters)
+        adapters.insert(0, adapters.pop(int(wanted) % equals))
+    return adapters
 
 
 def _priority(adapter: Any) -> int:

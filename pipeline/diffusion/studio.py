@@ -178,7 +178,11 @@ class Source:
 
     studio: Studio
     order: Order
-    on_made: Callable[[], None] = lambda: None
+    # Only for a fallback.
+    on_made: Callable[[], None] | None = None
+
+    def identity(self) -> str | None:
+        return None if self.on_made else str(self.order.blend.key)
 
     @property
     def overhead(self) -> int:
@@ -187,5 +191,6 @@ class Source:
     @contextmanager
     def open(self) -> Iterator[Callable[[int, int], np.ndarray]]:
         pixels = self.studio.picture(self.order)
-        self.on_made()
+        if self.on_made:
+            self.on_made()
         yield lambda first, end: pixels[first:end]

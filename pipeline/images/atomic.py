@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import secrets
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -12,22 +11,29 @@ from ..errors import RenderError
 from .codecs import Codecs
 from .formats import open_writer
 from .header import Header, Writer
+from .stamp import seal
+from .temporary import Temporary
 
 
 class OutputFile:
     def __init__(
-        self, path: Path, header: Header, codecs: Codecs, done: Callable[[Path], None]
+        self,
+        path: Path,
+        header: Header,
+        codecs: Codecs,
+        done: Callable[[], None],
+        cache_folder: Path | None = None,
     ) -> None:
-        self.path, self._done = path, done
+        """The cache keeps the fingerprint if the file cannot."""
+        self.path, self._header, self._done, self._cache_folder = path, header, done, cache_folder
         # Through a link, it is the file linked to that is replaced.
         self._final = Path(os.path.realpath(path))
-        name = f".{self._final.name[:50]}.{os.getpid()}-{secrets.token_hex(4)}.tmp"
-        self._temporary = self._final.with_name(name)
         self._writer: Writer | None = None
+        self._temporary: Temporary | None = None
         with self._failing():
             self._final.parent.mkdir(parents=True, exist_ok=True)
-            self._temporary.touch(exist_ok=False)
-            self._writer = open_writer(self._temporary, header, codecs)
+            self._temporary = Temporary(self._final)
+            self._writer = open_writer(self._temporary.path, header, codecs)
 
     @contextlib.contextmanager
     def _failing(self) -> Iterator[None]:
@@ -54,15 +60,21 @@ class OutputFile:
             writer.write(rows)
 
     def commit(self) -> None:
-        assert self._writer
+        assert self._writer and self._temporary
+        header = self._header
         with self._failing():
             self._writer.finish()
-            os.replace(self._temporary, self._final)
-        self._done(self.path)
+            if header.fingerprint:
+                seal(self._temporary.path, header.extension, header.fingerprint, self._cache_folder)
+            self._publish(self._temporary)
+        self._done()
+
+    def _publish(self, whole: Temporary) -> None:
+        whole.rename(self._final)
 
     def discard(self) -> None:
         if self._writer:
             with contextlib.suppress(OSError):
                 self._writer.close()
-        with contextlib.suppress(OSError):
-            self._temporary.unlink()
+        if self._temporary:
+            self._temporary.remove()

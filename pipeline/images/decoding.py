@@ -10,6 +10,7 @@ import numpy as np
 
 from ..errors import RenderError
 from ..region import Region
+from .digests import file_digest
 from .opening import first_line, open_input
 
 # By OpenImageIO's name. A channel of any other type is read as float.
@@ -79,6 +80,11 @@ class Decoder:
         self._readers: list[Channels] = []
         self._kept: dict[_Span, np.ndarray] = {}
         self._file: Any = None
+        self._digest = ""
+
+    def digest(self) -> str:
+        self._digest = self._digest or file_digest(self.storage.path)
+        return self._digest
 
     @contextmanager
     def reading(self, channels: Channels) -> Iterator[Callable[[int, int], np.ndarray]]:
@@ -175,6 +181,10 @@ class FileRows:
     as_words: bool = False
     # Whether a NaN or an infinity is an error.
     finite: bool = False
+
+    def identity(self) -> tuple[object, ...]:
+        decoder = self.decoder
+        return decoder.digest(), decoder.storage.part, self.channels, self.as_words, self.finite
 
     @contextmanager
     def open(self) -> Iterator[Callable[[int, int], np.ndarray]]:

@@ -14,10 +14,11 @@ from . import png
 from .codecs import Codecs
 from .exr import BLOCK_ROWS, MixedExrWriter
 from .general import TIFF, GeneralWriter
-from .header import Header, Writer
+from .header import RAW_PIXELS, Header, Writer
 from .icc import profile_of
 from .npy import NpyWriter
 from .pillow import PillowWriter
+from .raw import RawWriter
 
 
 class FileFormat(NamedTuple):
@@ -91,6 +92,8 @@ def writer_overhead(header: Header) -> int:
 
 
 def open_writer(path: Path, header: Header, codecs: Codecs) -> Writer:
+    if header.extension == RAW_PIXELS:
+        return RawWriter(path)
     if header.extension == "png":
         return png.PngWriter(path, header, codecs.pool)
     if header.extension in (*_JPEG, "webp"):

@@ -41,6 +41,8 @@ def _spec(header: Header) -> Any:
             spec.attribute("chromaticities", "float[8]", space.standard.primaries)
     else:
         spec["oiio:BitsPerSample"] = header.bits
+        if header.fingerprint and header.extension in (*TIFF, "dpx"):
+            spec["Software"] = header.fingerprint
         spec["oiio:UnassociatedAlpha"] = int(layout.element not in _TYPES)
         # There is none to write, and libtiff can fail on the empty directory.
         spec["tiff:write_exif"] = 0

@@ -1,7 +1,7 @@
 """What an output file will hold, and what writes it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,6 +11,8 @@ from ..color.space import Space
 from ..region import Region
 
 FINGERPRINT_KEY = "tensor-render:fingerprint"
+# In the place of an extension, and unlike any.
+RAW_PIXELS = "raw pixels"
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,11 @@ class Header:
     channels_first: bool
     # The name and element of each channel that follows R, G, B and A.
     extras: tuple[tuple[str, str], ...] = ()
-    # What the picture was made from. PNG and EXR keep it as text under `FINGERPRINT_KEY`.
+    # See stamp.py. PNG and EXR keep it under `FINGERPRINT_KEY`.
     fingerprint: str | None = None
+
+    def as_raw(self) -> "Header":
+        return replace(self, extension=RAW_PIXELS, fingerprint=None)
 
     @property
     def channels(self) -> list[tuple[str, str]]:

@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+from .stamp import is_stamp
+
 # These describe the input's own storage, colour or channels, and would be false of the output.
 _STALE = (
     *("oiio:", "openexr:", "tiff:", "png:", "jpeg:", "dpx:", "iccprofile"),
@@ -30,7 +32,7 @@ def carried_metadata(spec: Any) -> dict[str, tuple[Any, Any]]:
         as_text(attribute.name): (attribute.type, as_text(attribute.value))
         for attribute in spec.extra_attribs
         if not attribute.name.lower().startswith(_STALE) and attribute.name not in _OF_PARTS
-        if attribute.value is not None
+        if attribute.value is not None and not is_stamp(attribute.value)
     }
 
 

@@ -19,6 +19,7 @@ def _jpeg_settings(header: Header) -> dict[str, Any]:
         dpi = [1000, 1000 * header.pixel_aspect]
     return {
         "format": "JPEG",
+        "comment": header.fingerprint,
         "quality": min(max(quality, 1), 100),
         "subsampling": "4:4:4" if quality >= 90 else "4:2:0",
         "dpi": [min(max(d, 1), 65535) for d in dpi] or (0, 0),

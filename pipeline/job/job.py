@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -24,11 +24,20 @@ class Render(NamedTuple):
     viewport: Viewport | None
     layers: tuple[Layer, ...]
     output: Output
+    wanted: bool
 
 
 class Job:
-    def __init__(self, raw: Section, variables: Mapping[str, Any]) -> None:
-        self._raw = raw
+    def __init__(
+        self,
+        raw: Section,
+        variables: Mapping[str, Any],
+        only: Collection[str] = (),
+        adapt: Callable[[Output], Output] | None = None,
+    ) -> None:
+        """`only` names the outputs that are wanted, and `adapt` changes each of those."""
+        self._raw, self._only, self._adapt = raw, only, adapt
+        self._mentions: dict[tuple[str, ...], bool] = {}
         self._variables = {**self._table("vars"), **variables}
         self._presets = self._table("presets")
         for name in set(BUILT_IN) & set(self._variables):
@@ -86,7 +95,7 @@ class Job:
             for viewport, raw in pairs
         ] or ["main"]
 
-    def _output_names(self) -> list[str]:
+    def output_names(self) -> list[str]:
         return [
             self._decoder().value(str, raw.get("name", i + 1), raw.place("name"))
             for i, raw in enumerate(self._raw["output"])
@@ -96,7 +105,7 @@ class Job:
         """The OpenColorIO config that the user chose: a URI or a path."""
         settings = self.settings.color
         if settings.config is None:
-            return os.environ.get("OCIO") or None
+            return self._variables.get("env.OCIO", os.environ.get("OCIO")) or None
         if not isinstance(settings.config, str):
             raise settings.error("config", "expected a path or an ocio:// URI")
         if settings.config.startswith("ocio://"):
@@ -106,7 +115,7 @@ class Job:
 
     def image_paths(self, frame: int) -> list[Pattern]:
         """Of the image layers and masks, in the first viewport. Nothing else is decoded."""
-        first = {"viewport": self.viewport_names()[0], "output": self._output_names()[0]}
+        first = {"viewport": self.viewport_names()[0], "output": self.output_names()[0]}
         decoder = self._decoder(frame=frame, **first)
         tables = [t for layer in self._raw["layer"] for t in (layer, layer.get("mask")) if t]
         return [
@@ -146,7 +155,10 @@ class Job:
 
     def mentions(self, variable: str, *keys: str) -> bool:
         """Whether those lists, or the presets, may use the variable."""
-        return any(f"{{{variable}" in repr(self._raw.get(key)) for key in (*keys, "presets"))
+        if (variable, *keys) not in self._mentions:
+            texts = (repr(self._raw.get(key)) for key in (*keys, "presets"))
+            self._mentions[variable, *keys] = any(f"{{{variable}" in text for text in texts)
+        return self._mentions[variable, *keys]
 
     def _renders(self, frame: int, timecode: str) -> list[Render]:
         """Whatever the outputs' own `frames` say. Outputs share their layers where they can."""
@@ -154,7 +166,7 @@ class Job:
         viewport_names = self.viewport_names()
         for viewport, name in zip(self.viewports or [None], viewport_names, strict=True):
             layers: tuple[Layer, ...] = ()
-            for raw, output_name in zip(self._raw["output"], self._output_names(), strict=True):
+            for raw, output_name in zip(self._raw["output"], self.output_names(), strict=True):
                 decoder = self._decoder(
                     frame=frame, timecode=timecode, viewport=name, output=output_name
                 )
@@ -164,7 +176,9 @@ class Job:
                 with problems.gathering():
                     output = decoder.value(Output, raw, raw.where)
                     if name in _chosen_viewports(output, viewport_names):
-                        renders.append(Render(frame, viewport, layers, output))
+                        wanted = not self._only or output_name in self._only
+                        output = self._adapt(output) if self._adapt and wanted else output
+                        renders.append(Render(frame, viewport, layers, output, wanted))
         problems.raise_any()
         return renders
 

@@ -136,6 +136,10 @@ class Output(Table, frozen=True):
     frames: Frames = Frames()
     layout: Literal["nhwc", "nchw"] = "nhwc"
 
+    def __post_init__(self) -> None:
+        if self.path.is_standard_input:
+            raise self.error("path", "for standard output, drop this key and run with --stdout png")
+
     @classmethod
     def from_job(cls, raw: Any, decoder: Decoder, where: Where) -> "Output":
         return decoder.table(cls, with_preset("output", raw, decoder), where, also=["preset"])

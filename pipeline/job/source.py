@@ -15,7 +15,7 @@ from .variables import local_path
 
 LISTS = ("viewport", "layer", "output")
 # The keys of these tables are the user's own names, which keep their letter case.
-_NAMED_BY_USER = ("vars", "params", "presets", "states")
+NAMED_BY_USER = ("vars", "params", "presets", "states")
 # Word processors and chat programs put these in. Each is mended only where TOML stumbles on it.
 _TYPOGRAPHY = {r"[“”„]([^“”\"\n]*)[“”\"]": r'"\1"', r"[‘’]([^‘’'\n]*)[‘’']": r"'\1'", "\xa0": " "}
 _MOST_MENDS = 1000
@@ -68,7 +68,7 @@ def tagged(value: Any, where: Where, folder: Path, depth: int = 0) -> Any:
         raise JobError(Problem("values are nested too deeply", Where(where.file)))
     if isinstance(value, Mapping):
         section = Section(where)
-        keeps_case = where.key.rpartition(".")[2] in _NAMED_BY_USER
+        keeps_case = where.key.rpartition(".")[2] in NAMED_BY_USER
         for given, item in value.items():
             key = str(given) if keeps_case else str(given).lower()
             if key in section:

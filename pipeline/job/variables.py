@@ -4,12 +4,13 @@ import glob
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import JobError, suggestion
 from .clock import Clock
+from .stdin import standard_input
 
 _FIELD = r"\{\{|\}\}|\{(?P<name>[A-Za-z_][\w.-]*)(?::(?P<spec>[^{}]*))?\}|(?P<stray>\{)"
 _IN_TEXT = re.compile(_FIELD)
@@ -17,6 +18,7 @@ _IN_PATH = re.compile(_FIELD + r"|(?P<hashes>#+)|%(?P<printf>0\d{1,2})?d")
 # These differ between the files of one layer or output, so a path keeps them open.
 _PATH_FIELDS = ("frame", "timecode", "col", "row")
 BUILT_IN = (*_PATH_FIELDS, "viewport", "output")
+_STANDARD_INPUT = "-"
 
 
 class Verbatim(str):
@@ -34,7 +36,8 @@ def _verbatim(value: Any) -> Any:
 
 
 def _lookup(name: str, values: Mapping[str, Any]) -> Any:
-    if name.startswith("env."):
+    # A cluster's workers are given the client's environment as variables.
+    if name.startswith("env.") and name not in values:
         if name[4:] not in os.environ:
             raise JobError(f"the environment variable {name[4:]} is not set")
         return Untyped(os.environ[name[4:]])
@@ -125,6 +128,8 @@ class Pattern:
     pieces: tuple[str | Field, ...]
     frame: int
     clock: Clock
+    # As the job has it.
+    written: str = field(default="", compare=False)
 
     @classmethod
     def parse(cls, text: str, values: Mapping[str, Any], clock: Clock) -> "Pattern":
@@ -133,15 +138,29 @@ class Pattern:
             first = f"{first}{rest.pop(0)}"
         if not (first or rest):
             raise JobError("the path is empty")
+        if first == _STANDARD_INPUT and not rest:
+            return cls((_STANDARD_INPUT,), values.get("frame", 0), clock)
         folder = getattr(text, "folder", Path())
         start = os.path.join(folder if folder != Path() else "", local_path(str(first)))
         rest = [piece if isinstance(piece, Field) else _slashed(piece) for piece in rest]
-        return cls((start, *rest), values.get("frame", 0), clock)
+        return cls((start, *rest), values.get("frame", 0), clock, text)
+
+    @property
+    def is_standard_input(self) -> bool:
+        return self.pieces == (_STANDARD_INPUT,)
+
+    def fixed_folder(self) -> Path:
+        """The deepest folder that no variable names; if one begins the path, that no frame does."""
+        lead = local_path(_IN_PATH.split(self.written, 1)[0])
+        start = os.path.join(getattr(self.written, "folder", ""), lead) if lead else self.pieces[0]
+        return Path(os.path.dirname(str(start)))
 
     def uses(self, name: str) -> bool:
         return any(isinstance(piece, Field) and piece.name == name for piece in self.pieces)
 
     def at(self, frame: int, **panel: int) -> Path:
+        if self.is_standard_input:
+            return standard_input()
         values = {"frame": frame, "timecode": self.clock.timecode(frame), **panel}
         return Path(
             "".join(
@@ -155,6 +174,8 @@ class Pattern:
         return self.at(self.frame)
 
     def __str__(self) -> str:
+        if self.is_standard_input:
+            return "standard input"
         return "".join(
             f"{{{p.name}{':' * bool(p.spec)}{p.spec}}}" if isinstance(p, Field) else p
             for p in self.pieces

@@ -1,77 +1,79 @@
-"""Renders a session's frames, several at once where threads and memory allow."""
+"""Renders frames on one device, several at once where threads and memory allow."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import closing, suppress
-from dataclasses import replace
-from pathlib import Path
+from contextlib import closing
+from typing import NamedTuple
 
 import OpenImageIO as oiio
 
 from ...backends.errors import OutOfMemory
-from ..errors import JobError, RenderError
-from ..images.atomic import OutputFile
-from ..plan.tiles import Limits
-from ..report import OutputRecord, Status
-from ..site import Cancelled, Replan
+from ..errors import RenderError
+from ..site import Cancelled, Postponed
 from .budget import share
-from .executor import Executor
+from .frame import Frame
+from .options import Options
+from .outlet import Outlet
 from .session import Session
 from .worker import Worker
 
 
+class Task(NamedTuple):
+    turn: int
+    session: Session
+    frame: int
+
+
 class Batch:
-    def __init__(self, session: Session) -> None:
-        self._session, self._recorder = session, session.recorder
-        self._finished: list[int] = []
-        self._statuses: dict[tuple[int, Path], Status] = {
-            (frame, path): "skipped" for path, frame in session.agenda.skipped
-        }
-        self._stop = session.site.stop
+    """Its tasks' sessions have the same resources."""
+
+    def __init__(self, tasks: Sequence[Task], options: Options, outlet: Outlet) -> None:
+        self._tasks, self._options, self._outlet = tasks, options, outlet
+        self._any = tasks[0].session
+        self._recorder, self._stop = self._any.recorder, self._any.site.stop
+        self._begun: dict[int, Frame] = {}
 
     def run(self) -> None:
-        session, report = self._session, self._recorder.report
-        frames, threads = session.agenda.targets, session.resources.threads
+        report, threads = self._recorder.report, self._any.resources.threads
         for name in ("threads", "exr_threads"):
             # For OpenEXR, -1 means no threads of its own.
             oiio.attribute(name, -1 if (name, threads) == ("exr_threads", 1) else threads)
-        self._recorder.observer.started(len(frames))
-        count, memory = min(threads, len(frames)), session.first_plan.tiling.memory
-        while count > 1 and not share(session.limits, count).allow(memory):
-            count -= 1
+        count = min(threads, len(self._tasks))
+        for session in {task.session for task in self._tasks}:
+            memory = session.first_plan.tiling.memory
+            while count > 1 and not share(session.limits, count).allow(memory):
+                count -= 1
         try:
             # A frame that does not fit its share of the memory gets all of it afterwards.
-            if too_large := self._render(frames, max(1, count)):
-                self._render(too_large, 1)
+            if postponed := self._render(self._tasks, count):
+                self._outlet.resumed()
+                self._render(postponed, 1)
         finally:
-            report.kernels_compiled += session.kernels.compiled
-            report.frames += len(self._finished)
-            records = (OutputRecord(str(p), f, status) for (f, p), status in self._statuses.items())
-            report.outputs += sorted(records, key=lambda record: record.frame)
+            for _, frame in sorted(self._begun.items()):
+                report.frames += frame.is_rendered
+                report.outputs += frame.records.values()
 
-    def _render(self, frames: Iterable[int], count: int) -> list[int]:
-        """Returns the frames that ran out of memory beside others."""
-        session, waiting, too_large = self._session, deque(frames), []
+    def _render(self, tasks: Sequence[Task], count: int) -> list[Task]:
+        """Returns those that ran out of memory beside others."""
+        waiting, postponed = deque(tasks), list[Task]()
 
         def work() -> None:
-            limits, threads = share(session.limits, count), -(-session.resources.threads // count)
+            threads = -(-self._any.resources.threads // count)
             try:
-                with closing(Worker(session.kernels, threads)) as worker:
-                    while not self._stop.is_set() and (frame := _next(waiting)) is not None:
-                        try:
-                            limits = self._frame(frame, worker, limits)
-                        except OutOfMemory:
-                            if count == 1:
-                                raise
-                            too_large.append(frame)
+                with closing(Worker(self._any.kernels, threads)) as worker:
+                    while not self._stop.is_set() and (task := _next(waiting)):
+                        if not self._attempt(task, worker, count):
+                            postponed.append(task)
+                            if self._outlet.postponed(task.turn):
+                                return
             except Cancelled:
                 pass
             except BaseException:
                 self._stop.set()
                 raise
 
-        with ThreadPoolExecutor(count) as pool:
+        with ThreadPoolExecutor(count, "frames") as pool:
             try:
                 futures = [pool.submit(work) for _ in range(count)]
                 wait(futures)
@@ -81,47 +83,30 @@ class Batch:
                 raise
         for future in futures:
             future.result()
-        return too_large
+        return sorted((*postponed, *waiting), key=lambda task: task.turn)
 
-    def _frame(self, frame: int, worker: Worker, limits: Limits) -> Limits:
-        """Returns the limits that proved to work."""
-        session, recorder = self._session, self._recorder
-        paths = session.agenda.targets[frame]
-        self._statuses.update({(frame, path): "failed" for path in paths})
-
-        def done(path: Path) -> None:
-            self._statuses[frame, path] = "rendered"
-
-        while True:
-            try:
-                plan, kernels = session.prepare(frame, limits)
-            except JobError as error:
-                # Other frames may be written already, so this is a failure and not a refusal.
-                raise RenderError(f"frame {frame}: {error}") from None
-            # A larger or smaller frame of a sequence has other panels.
-            for path in paths:
-                self._statuses.pop((frame, path), None)
-            paths = [panel.path for delivery in plan.deliveries for panel in delivery.panels]
-            self._statuses.update({(frame, path): "failed" for path in paths})
-            memory = plan.tiling.memory.total
-            with (
-                suppress(OutOfMemory, MemoryError),
-                recorder.frame(memory, plan.tiling.count, len(kernels)),
-            ):
-                try:
-                    Executor(plan, kernels, worker, recorder, self._stop).run(
-                        session.resources.cache_folder,
-                        lambda panel, codecs: OutputFile(panel.path, panel.header, codecs, done),
-                    )
-                except Replan:
-                    continue
-                self._finished.append(frame)
-                return limits
-            recorder.notify("an allocation failed, so smaller tiles are used")
-            limits = replace(limits, total=memory // 2)
+    def _attempt(self, task: Task, worker: Worker, count: int) -> bool:
+        """Returns whether the frame is over and done with."""
+        turn, session, number = task
+        frame = self._begun.setdefault(turn, Frame(session, number, turn, self._outlet))
+        which = f"{session.label} frame {number}".strip()
+        try:
+            with self._recorder.span(which):
+                frame.render(worker, share(session.limits, count), self._options)
+        except Postponed:
+            return False
+        except (OutOfMemory, RenderError) as error:
+            if isinstance(error, OutOfMemory) and count > 1:
+                return False
+            if not self._options.keep_going or self._stop.is_set():
+                raise
+            self._recorder.failed(f"{which}: {str(error).removeprefix(f'frame {number}: ')}")
+        frame.complete_progress()
+        self._outlet.finished(turn)
+        return True
 
 
-def _next(waiting: deque[int]) -> int | None:
+def _next(waiting: deque[Task]) -> Task | None:
     try:
         return waiting.popleft()
     except IndexError:

@@ -65,7 +65,7 @@ class Executor:
                 words = [table.reshape(-1).view(np.uint32) for table in launch.tables]
                 self._queue.upload(buffer, 0, np.concatenate(words))
 
-    def run(self, spill_folder: Path, open: Opener) -> None:
+    def run(self, spill_folder: Path, open: Opener, advance: Callable[[float], None]) -> None:
         tiling, bands = self._tiling, self._tiling.schedule.bands
         with ExitStack() as cleanup:
             for stage, on_disk in tiling.spills.items():
@@ -108,7 +108,7 @@ class Executor:
                     self._keep(
                         stage, band, self._changed(stage, self._compute_to_host(stage, band))
                     )
-                self._recorder.observer.advanced(1 / len(bands))
+                advance(1 / len(bands))
 
     def _report_nonfinite(self, stage: Stage) -> None:
         if stage.source and isinstance(rows := stage.source.rows, FileRows):

@@ -1,7 +1,7 @@
-"""How to run a job. None of this changes a pixel, but for the backend and the variables."""
+"""How to run a job. None of this changes a pixel, but for the backend and what edits the job."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,6 +25,14 @@ class Options:
     variables: Mapping[str, Any] = field(default_factory=dict)
     cache_dir: Path | str | None = None
     offline: bool = False
+    # The job is rendered for each combination of these variables' values.
+    each: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+    only: Sequence[str] = ()
+    shard: str | None = None
+    resume: bool = False
+    keep_going: bool = False
+    stdout: str | None = None
 
 
 class Resources(NamedTuple):

@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import fileseq
-
 from ..delivery import Delivery
 from ..errors import Problems, Where
 from ..fills.image import Image
@@ -16,15 +14,21 @@ from ..job.values import Table
 from ..job.variables import Pattern
 
 
-class Target(NamedTuple):
-    path: Path
-    frame: int
-
-
 class Agenda(NamedTuple):
-    # The files that each frame writes. A frame that writes none is left out.
+    # Those that have files, in order.
+    frames: list[int]
+    # The files that each frame writes, or would write if its image were not missing.
     targets: dict[int, list[Path]]
-    skipped: list[Target]
+    skipped: dict[int, list[Path]]
+
+
+class Writer(NamedTuple):
+    label: str  # of the shot
+    where: Where
+
+
+# By the real path of the file.
+Writers = dict[str, Writer]
 
 
 def _inputs(value: Any) -> Iterator[tuple[Table, str, Pattern]]:
@@ -60,6 +64,8 @@ def check_inputs(renders: Sequence[Render], frames: Sequence[int]) -> tuple[set[
                     table.stand_in(min(absent))
                 skipped |= set(absent if table.missing == "skip" else ())
             else:
+                import fileseq
+
                 remedy = '; set missing to "hold", "black" or "skip"' * isinstance(table, Image)
                 which = f"frame{'s' * (len(absent) > 1)} {fileseq.FrameSet(absent)}"
                 problems.add(
@@ -70,10 +76,16 @@ def check_inputs(renders: Sequence[Render], frames: Sequence[int]) -> tuple[set[
 
 
 def check_outputs(
-    deliveries: Sequence[Delivery], frames: Sequence[int], inputs: set[str], skip: set[int]
+    deliveries: Sequence[Delivery],
+    frames: Sequence[int],
+    inputs: set[str],
+    skip: set[int],
+    others: Writers | None,
+    label: str,
 ) -> Agenda:
-    agenda, problems = Agenda({}, []), Problems()
-    writers: dict[str, Where] = {}
+    """`others` is None if nothing goes to a file. Else it gains these files, if they are sound."""
+    agenda, problems = Agenda([], {}, {}), Problems()
+    writers: Writers = {}
     real_folders: dict[Path, str] = {}
     for delivery in deliveries:
         output = delivery.output
@@ -82,6 +94,11 @@ def check_outputs(
                 if output.frames and frame not in output.frames:
                     continue
                 path = output.path.at(frame, col=panel.col, row=panel.row)
+                (agenda.skipped if frame in skip else agenda.targets).setdefault(frame, []).append(
+                    path
+                )
+                if others is None:
+                    continue
                 if path.parent not in real_folders:
                     real_folders[path.parent] = os.path.realpath(path.parent)
                 real = os.path.join(real_folders[path.parent], path.name)
@@ -91,16 +108,17 @@ def check_outputs(
                 if os.path.exists(real) and not os.path.isfile(real):
                     raise output.error("path", f"{path} exists and is not a file")
                 if real in writers:
-                    raise output.error(
-                        "path", _collision(path, delivery, writers[real], len(frames))
-                    )
-                writers[real] = output.where
-                if frame in skip:
-                    agenda.skipped.append(Target(path, frame))
-                else:
-                    agenda.targets.setdefault(frame, []).append(path)
+                    message = _collision(path, delivery, writers[real].where, len(frames))
+                    raise output.error("path", message)
+                if real in others:
+                    remedy = "; put the variable in the path" * ("=" in label)
+                    message = f"{path} is also written by {others[real].label}{remedy}"
+                    raise output.error("path", message)
+                writers[real] = Writer(label, output.where)
     problems.raise_any()
-    return agenda._replace(targets={f: agenda.targets[f] for f in frames if f in agenda.targets})
+    if others is not None:
+        others |= writers
+    return agenda._replace(frames=[f for f in frames if f in agenda.targets or f in agenda.skipped])
 
 
 def _collision(path: Path, delivery: Delivery, other: Where, frame_count: int) -> str:

@@ -22,7 +22,18 @@ class Destination(Protocol):
     def discard(self) -> None: ...
 
 
-class InMemory:
+class Nowhere:
+    def write(self, rows: np.ndarray) -> None:
+        pass
+
+    def commit(self) -> None:
+        pass
+
+    def discard(self) -> None:
+        pass
+
+
+class InMemory(Nowhere):
     """A destination that fills an array of (height, width, channels)."""
 
     def __init__(self, pixels: np.ndarray) -> None:
@@ -31,12 +42,6 @@ class InMemory:
     def write(self, rows: np.ndarray) -> None:
         self._rest[: len(rows)] = rows
         self._rest = self._rest[len(rows) :]
-
-    def commit(self) -> None:
-        pass
-
-    def discard(self) -> None:
-        pass
 
 
 Opener = Callable[[Panel, Codecs], Destination]

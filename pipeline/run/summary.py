@@ -1,25 +1,43 @@
-"""Describes a session's plan as plain data."""
+"""Describes a run's plan as plain data."""
 
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
+from ..errors import JobError, RenderError
+from ..fingerprint import stamps_of
+from ..images.stamp import Staleness
+from .frame import find_stale
+from .run import Run, Unit
 from .session import Session
 
 
-def summarize(session: Session) -> dict[str, Any]:
-    """See docs/command-line.md for the fields. All but `outputs` are of the first frame."""
-    plan, report = session.first_plan, session.recorder.report
-    tiling = plan.tiling
+def summarize(run: Run) -> dict[str, Any]:
+    """See docs/command-line.md for the fields."""
+    session, report = next(iter(run.sessions.values())), run.recorder.report
+    plan, tiling = session.first_plan, session.first_plan.tiling
+    units = [unit for unit in run.units if unit.frame in run.sessions[unit.shot].agenda.targets]
+
+    def outputs_of(unit: Unit) -> list[dict[str, Any]]:
+        return [
+            {"path": str(path), "frame": unit.frame, "stale": bool(reason), "reason": reason}
+            for path, reason in _staleness(run.sessions[unit.shot], unit.frame).items()
+        ]
+
+    pool = ThreadPoolExecutor(session.resources.threads)
+    try:
+        outputs = [output for some in pool.map(outputs_of, units) for output in some]
+    finally:
+        pool.shutdown(cancel_futures=True)
     return {
         "version": report.version,
-        "backend": report.backend,
-        "device": report.device,
-        "frames": len(session.agenda.targets),
+        "backend": session.site.device.backend,
+        "device": session.site.device.device,
+        "shots": len(run.sessions),
+        "frames": len(units),
         "working": session.scene.working.name,
-        "outputs": [
-            {"path": str(path), "frame": frame}
-            for frame, paths in session.agenda.targets.items()
-            for path in paths
-        ],
+        "outputs": outputs,
+        "stale": sum(output["stale"] for output in outputs),
         "formats": [
             {
                 "path": str(delivery.output.path),
@@ -40,3 +58,17 @@ def summarize(session: Session) -> dict[str, Any]:
         "memory_limit": session.limits.total,
         "notices": report.notices,
     }
+
+
+def _staleness(session: Session, frame: int) -> dict[Path, Staleness | None]:
+    """A frame's inputs are read only if it has an output to compare them with."""
+    paths = session.agenda.targets[frame]
+    found: dict[Path, Staleness | None] = {p: "changed" if p.exists() else "missing" for p in paths}
+    if "changed" not in found.values():
+        return found
+    try:
+        each = [find_stale(session, d, stamps_of(d)) for d in session.deliveries(frame)]
+    except (JobError, RenderError) as error:
+        session.recorder.notify(f"frame {frame} will fail: {error}")
+        return found
+    return {path: reason for some in each for path, reason in some.items()}

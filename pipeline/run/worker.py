@@ -20,8 +20,11 @@ class _Inline(Executor):
 class Worker:
     def __init__(self, kernels: Kernels, threads: int) -> None:
         self.queue = kernels.device.queue(threads)
-        self.codecs = Codecs(ThreadPoolExecutor(threads) if threads > 1 else _Inline())
+        pool = ThreadPoolExecutor(threads, "codecs") if threads > 1 else _Inline()
+        self.codecs = Codecs(pool, threads, kernels.cached)
         self._buffers: list[tuple[int, Buffer]] = []
+        # Lowered when an allocation fails.
+        self.proven_memory = 1 << 62
 
     def buffers(self, sizes: Sequence[int]) -> list[Buffer]:
         """Those of the last frame where they fit. Its others are freed first."""

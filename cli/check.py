@@ -1,0 +1,73 @@
+import sys
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from . import flags
+from .display import write_data
+from .exits import exit_codes
+
+
+@flags.with_job_flags
+def check(
+    job: flags.JobFlags,
+    golden: Annotated[Path, Option(metavar="DIR", help="The folder of expected files.")],
+    update: Annotated[bool, Option("--update", help="Rewrite the goldens instead.")] = False,
+    tolerance: Annotated[
+        float | None,
+        Option(metavar="X", min=0, max=1e30, help="How far a sample may be off; 1 is white."),
+    ] = None,
+    outliers: Annotated[
+        int, Option(metavar="N", min=0, help="How many pixels may pass the tolerance.")
+    ] = 0,
+    ignore: Annotated[
+        flags.Many, Option(metavar="PATTERN", help="Attributes that are not compared.")
+    ] = None,
+    diffs: Annotated[
+        Path | None, Option(metavar="DIR", help="Where difference pictures go. [default: DIR-diff]")
+    ] = None,
+    junit: Annotated[
+        str | None, Option(metavar="FILE", help="Write JUnit XML; - is standard output.")
+    ] = None,
+    quiet: flags.Quiet = False,
+) -> None:
+    """Render jobs aside, and compare pixels and headers with a folder of goldens."""
+    from ..pipeline.check.junit import junit_xml
+
+    def failed(message: str) -> None:
+        with exit_codes():
+            write_data(junit, junit_xml([], message), "the JUnit file")
+
+    if tolerance != tolerance:
+        raise typer.BadParameter("expected a number", param_hint="--tolerance")
+    with exit_codes(failed):
+        from ..pipeline import api
+        from .progress import observer_for
+
+        with closing(observer_for(quiet)) as observer:
+            verdicts = api.check(
+                job.sources(),
+                golden,
+                update=update,
+                tolerance=tolerance,
+                outliers=outliers,
+                ignore=ignore or (),
+                diffs=diffs,
+                observer=observer,
+                **job.options(),
+            )
+    for verdict in verdicts:
+        if not verdict.passed or (verdict.outcome != "same" and not quiet):
+            head = f"{verdict.outcome}: {golden / verdict.name}"
+            print("\n  ".join((head, *verdict.details)), file=sys.stderr)
+    if not quiet:
+        counts = Counter(verdict.outcome for verdict in verdicts)
+        summary = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
+        print(f"Checked against {golden}: {summary or 'no files'}", file=sys.stderr)
+    with exit_codes():
+        write_data(junit, junit_xml(verdicts), "the JUnit file")
+    raise typer.Exit(int(not all(verdict.passed for verdict in verdicts)))

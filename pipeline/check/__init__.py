@@ -1,0 +1,1 @@
+"""Compares a render with a folder of golden files."""

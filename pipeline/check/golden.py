@@ -1,0 +1,163 @@
+"""A folder of golden files: checks a run against it, or brings it up to date."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import OpenImageIO as oiio
+
+from ..errors import JobError, RenderError
+from ..images.temporary import Temporary
+from ..run.outlet import Outlet
+from ..run.run import Run
+from .comparison import Leeway, compare_files
+
+Outcome = Literal["same", "different", "missing", "extra", "updated", "added", "removed"]
+_DIFFERENCE = ".diff.png"
+
+
+class Verdict(NamedTuple):
+    name: str  # within the golden folder
+    outcome: Outcome
+    details: tuple[str, ...] = ()
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome not in ("different", "missing", "extra")
+
+
+class Golden:
+    def __init__(self, run: Run, folder: Path, diffs: Path | None) -> None:
+        self._run, self._folder, self._root = run, folder, _common_folder(run)
+        real = Path(os.path.realpath(folder))
+        self._diffs = diffs or Path(os.path.relpath(real.with_name(f"{real.name or 'root'}-diff")))
+        if folder.exists() and not folder.is_dir():
+            raise JobError(f"--golden: {folder} is not a folder")
+        if Path(os.path.realpath(self._diffs)).is_relative_to(real):
+            raise JobError(f"--diffs: {self._diffs} must lie outside {folder}")
+        run.refuse_chains("check")
+        self._inputs = {path for session in run.sessions.values() for path in session.inputs}
+
+    def check(self, leeway: Leeway) -> list[Verdict]:
+        if not self._folder.is_dir():
+            raise JobError(f"--golden: {self._folder} does not exist; make it with --update")
+        with self._rendered() as files, _disk_errors():
+            threads = next(iter(self._run.sessions.values())).resources.threads
+            pool = ThreadPoolExecutor(threads)
+            try:
+                verdicts = list(pool.map(partial(self._judge, leeway), files, files.values()))
+            finally:
+                pool.shutdown(cancel_futures=True)
+            extra = ("the job does not write this file",)
+            return verdicts + [Verdict(name, "extra", extra) for name in self._extras(files)]
+
+    def _judge(self, leeway: Leeway, name: str, new: Path) -> Verdict:
+        kept, picture = self._diffs / name, self._diffs / f"{name}{_DIFFERENCE}"
+        self._forget(name)
+        if not (golden := self._folder / name).exists():
+            _put(new, kept)
+            return Verdict(name, "missing", ("there is no such golden", f"the new file is {kept}"))
+        differences, drawing = compare_files(golden, new, leeway)
+        if not differences:
+            return Verdict(name, "same")
+        _put(new, kept)
+        differences.append(f"the new file is {kept}")
+        if drawing:
+            drawing.save(picture)
+            differences[-1] += f", and {picture} shows where it differs"
+        return Verdict(name, "different", tuple(differences))
+
+    def _forget(self, name: str) -> None:
+        """An earlier check's picture would mislead."""
+        with suppress(FileNotFoundError):
+            (self._diffs / f"{name}{_DIFFERENCE}").unlink()
+
+    def update(self) -> list[Verdict]:
+        """A golden that would not change is left alone, so that version control sees no change."""
+        verdicts = []
+        with self._rendered() as files, _disk_errors():
+            if fallbacks := self._run.recorder.report.fallbacks:
+                raise RenderError(f"a fallback cannot become a golden: {fallbacks[0]}")
+            for name in files:
+                if os.path.realpath(self._folder / name) in self._inputs:
+                    raise JobError(f"--golden: {self._folder / name} is one of the job's inputs")
+            for name, new in files.items():
+                self._forget(name)
+                existed = (golden := self._folder / name).exists()
+                if existed and not compare_files(golden, new, Leeway(0.0)).differences:
+                    verdicts.append(Verdict(name, "same"))
+                    continue
+                _put(new, golden)
+                verdicts.append(Verdict(name, "updated" if existed else "added"))
+            for name in self._extras(files):
+                _put(self._folder / name, kept := self._diffs / "removed" / name)
+                (self._folder / name).unlink()
+                verdicts.append(Verdict(name, "removed", (f"it is kept as {kept}",)))
+        return verdicts
+
+    def _name(self, path: Path) -> str:
+        absolute = Path(os.path.abspath(path))
+        if not absolute.is_relative_to(self._root):
+            raise JobError(f"{path} lies outside {self._root}, so it has no place among goldens")
+        return absolute.relative_to(self._root).as_posix()
+
+    @contextmanager
+    def _rendered(self) -> Iterator[dict[str, Path]]:
+        with tempfile.TemporaryDirectory(prefix="tensor-render-") as scratch:
+            run = self._run
+            run.render_all(Outlet(lambda path: Path(scratch, self._name(path))))
+            run.recorder.raise_failures()
+            records = (r for r in run.recorder.report.outputs if r.status == "rendered")
+            names = (self._name(Path(record.path)) for record in records)
+            yield {name: Path(scratch, name) for name in names}
+
+    def _extras(self, files: dict[str, Path]) -> list[str]:
+        """Only pictures count, and only if the whole job was rendered."""
+        options = self._run.options
+        if options.frames or options.only or options.shard:
+            return []
+        formats = oiio.get_string_attribute("extension_list").split(";")
+        suffixes = {f".{e}" for format in formats for e in format.partition(":")[2].split(",")}
+        found = (path.relative_to(self._folder) for path in self._folder.rglob("*"))
+        return sorted(
+            path.as_posix()
+            for path in found
+            if path.suffix.lower() in (*suffixes, ".npy") and path.as_posix() not in files
+            if not any(part.startswith(".") for part in path.parts)
+            if (self._folder / path).is_file()
+            if os.path.realpath(self._folder / path) not in self._inputs
+        )
+
+
+def _common_folder(run: Run) -> Path:
+    """Of all the jobs' outputs, so that choosing some does not move their goldens."""
+    folders = [
+        os.path.abspath(render.output.path.fixed_folder())
+        for job in run.jobs.values()
+        for render in job.renders(job.clock.first, job.clock.timecode(job.clock.first))
+    ]
+    return Path(os.path.commonpath(folders))
+
+
+def _put(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    copy = Temporary(target)
+    try:
+        shutil.copyfile(source, copy.path)
+        copy.rename(target)
+    finally:
+        copy.remove()
+
+
+@contextmanager
+def _disk_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise RenderError(f"cannot write {error.filename}: {error.strerror}") from None

@@ -1,0 +1,37 @@
+"""Verdicts as JUnit XML, which CI services display."""
+
+import re
+from collections.abc import Sequence
+from xml.etree import ElementTree
+
+from .golden import Verdict
+
+
+def junit_xml(verdicts: Sequence[Verdict], error: str | None = None) -> bytes:
+    """`error` is why there are no verdicts."""
+    counts = {
+        "name": "tensor-render check",
+        "tests": str(len(verdicts) + bool(error)),
+        "failures": str(sum(not verdict.passed for verdict in verdicts)),
+        "errors": str(int(bool(error))),
+    }
+    root = ElementTree.Element("testsuites", counts)
+    suite = ElementTree.SubElement(root, "testsuite", counts)
+
+    def add(name: str, tag: str | None, type: str, lines: Sequence[str]) -> None:
+        case = ElementTree.SubElement(suite, "testcase", classname="golden", name=_legal(name))
+        if tag:
+            problem = ElementTree.SubElement(case, tag, type=type, message=_legal(lines[0]))
+            problem.text = _legal("\n".join(lines))
+
+    for verdict in verdicts:
+        add(verdict.name, None if verdict.passed else "failure", verdict.outcome, verdict.details)
+    if error:
+        add("render", "error", "error", error.splitlines())
+    ElementTree.indent(root)
+    return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True)) + b"\n"
+
+
+def _legal(text: str) -> str:
+    """XML cannot hold these, even escaped."""
+    return re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]", "?", text)

@@ -1,0 +1,143 @@
+"""A file as it is stored: every part, channel and attribute, with no colour management."""
+
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..errors import RenderError
+from ..images.metadata import as_text, timecode_of
+from ..images.opening import first_line, open_input
+from ..images.stamp import is_stamp
+from ..images.tags import find_tags
+from ..region import Region
+
+ID_TYPE = "32-bit integer"
+_TYPES = {"uint": ID_TYPE, "uint32": ID_TYPE, "float16": "half", "float32": "float"}
+_TYPES |= {"uint8": "8-bit", "uint16": "16-bit"}
+# Not in the file: the library's own reading of it, which changes with its version.
+_DERIVED = ("oiio:", "openexr:chunkcount", "iccprofile:")
+
+
+class Part(NamedTuple):
+    name: str
+    window: Region
+    display: Region
+    # Each one's type, by name: "half", "float", "8-bit" and so on, or `ID_TYPE`.
+    channels: dict[str, str]
+    attributes: dict[str, Any]
+    # Rows from and to, by channel: IDs as they are, and the rest as float32 with codes from 0 to 1.
+    read: Callable[[int, int], dict[str, np.ndarray]]
+
+
+@contextmanager
+def open_parts(path: Path) -> Iterator[list[Part]]:
+    if path.suffix.lower() == ".npy":
+        yield [_tensor(path)]
+        return
+    file = open_input(path)
+    try:
+        parts: list[Part] = []
+        try:
+            while file.seek_subimage(len(parts), 0):
+                parts.append(_part(path, file, len(parts)))
+            file.geterror()
+        except (OSError, zlib.error, UnicodeDecodeError) as error:
+            raise RenderError(f"cannot read {path}: {error}") from None
+        yield parts
+    finally:
+        file.close()
+
+
+def _part(path: Path, file: Any, index: int) -> Part:
+    spec = file.spec(index, 0)
+    if spec.deep or spec.depth > 1:
+        raise RenderError(f"cannot read {path}: it is a deep or volume image")
+    bits = spec.get_int_attribute("oiio:BitsPerSample")
+    channels = {}
+    for i, name in enumerate(as_text(tuple(spec.channelnames))):
+        type = str(spec.channelformat(i))
+        is_packed = bits and type in ("uint8", "uint16")
+        channels[name] = f"{bits}-bit" if is_packed else _TYPES.get(type, type)
+    return Part(
+        spec.get_string_attribute("oiio:subimagename") or str(index),
+        Region.of_size(spec.width, spec.height, spec.x, spec.y),
+        Region.of_size(spec.full_width, spec.full_height, spec.full_x, spec.full_y),
+        channels,
+        _attributes(path, str(file.format_name()), spec),
+        partial(_rows, path, file, index, spec, channels),
+    )
+
+
+def _attributes(path: Path, format: str, spec: Any) -> dict[str, Any]:
+    found = {
+        as_text(attribute.name): as_text(attribute.value)
+        for attribute in spec.extra_attribs
+        if not attribute.name.lower().startswith(_DERIVED) and not is_stamp(attribute.value)
+    }
+    if timecode := timecode_of(spec):
+        flags, user = found["smpte:TimeCode"]
+        flags &= ~0x3F7F7F3F
+        more = f" (flags {flags:x}, user {user:x})" * bool(flags | user)
+        found["smpte:TimeCode"] = timecode + more
+    if format == "png":
+        # The library drops some of these chunks, and makes others up.
+        found |= {f"colour tag {tag[0]}": tag[1] for tag in find_tags(path, format, spec)}
+    if spec.alpha_channel >= 0:
+        is_straight = spec.get_int_attribute("oiio:UnassociatedAlpha")
+        found["alpha"] = "straight" if is_straight else "premultiplied"
+    return found | {"format": format}
+
+
+def _rows(
+    path: Path, file: Any, index: int, spec: Any, channels: dict[str, str], first: int, end: int
+) -> dict[str, np.ndarray]:
+    start, stop = first, end
+    if step := spec.tile_height:
+        start -= (first - spec.y) % step
+        stop = min(end + (spec.y - end) % step, spec.y + spec.height)
+
+    def decode(low: int, high: int, type: str) -> np.ndarray:
+        if step:
+            across = (spec.x, spec.x + spec.width)
+            pixels = file.read_tiles(index, 0, *across, start, stop, 0, 1, low, high, type)
+        else:
+            pixels = file.read_scanlines(index, 0, start, stop, 0, low, high, type)
+        if (message := file.geterror()) or pixels is None:
+            raise RenderError(f"cannot read {path}: {first_line(message)}")
+        return np.reshape(pixels, (stop - start, spec.width, -1))[first - start : end - start]
+
+    floats = decode(0, spec.nchannels, "float")
+    return {
+        name: decode(i, i + 1, "uint")[..., 0] if type == ID_TYPE else floats[..., i]
+        for i, (name, type) in enumerate(channels.items())
+    }
+
+
+def _tensor(path: Path) -> Part:
+    def mapped() -> np.ndarray:
+        try:
+            return np.load(path, mmap_mode="r")
+        except (OSError, ValueError, EOFError):
+            raise RenderError(f"cannot read {path}: it is not a whole NumPy array") from None
+
+    shape, element = (array := mapped()).shape, array.dtype.name
+    if len(shape) != 4 or shape[0] != 1 or not {shape[1], shape[3]} & {3, 4} or not array.size:
+        raise RenderError(f"cannot read {path}: its shape, {shape}, is not that of one picture")
+    if element not in _TYPES:
+        raise RenderError(f"cannot read {path}: it holds {element}")
+    axis = 2 if shape[3] in (3, 4) else 0
+    height, width, count = np.moveaxis(array[0], axis, 2).shape
+    names, top = "RGBA"[:count], {"uint8": 255, "uint16": 65535}.get(element, 1)
+
+    def read(first: int, end: int) -> dict[str, np.ndarray]:
+        # Mapped anew, so that the pages of earlier bands are let go.
+        rows = np.moveaxis(mapped()[0], axis, 2)[first:end].astype(np.float32) / top
+        return {name: rows[..., i] for i, name in enumerate(names)}
+
+    window = Region.of_size(width, height)
+    return Part("0", window, window, dict.fromkeys(names, _TYPES[element]), {"shape": shape}, read)

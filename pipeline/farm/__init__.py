@@ -1,0 +1,1 @@
+"""Rendering on more than one machine."""

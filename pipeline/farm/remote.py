@@ -1,0 +1,104 @@
+"""What a cluster's worker runs: the same frames that a shard would, a chunk at a time."""
+
+import os
+import threading
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..errors import RenderError
+from ..fingerprint import engine_digest, stamps_of
+from ..report import Observer, Recorder, Report
+from ..run.options import Options
+from ..run.outlet import Outlet
+from ..run.run import Run, Unit
+from ..run.shots import Shot
+from ..trace import Span
+
+
+class Commission(NamedTuple):
+    token: str
+    folder: str  # the client's current one
+    shots: Sequence[Shot]
+    options: Options
+    tracing: bool
+    # What the client made of it. A worker that makes anything else of it would write wrong files.
+    engine: str
+    outlook: dict[int, object]
+
+
+class Outcome(NamedTuple):
+    report: Report
+    shown: list[str]  # the notices, without the assumptions
+    spans: list[Span]
+    error: Exception | None
+
+
+class _Listener(Observer):
+    def __init__(self) -> None:
+        self.notices: list[str] = []
+
+    def notice(self, text: str) -> None:
+        self.notices.append(text)
+
+
+# One chunk at a time, since each takes all of the worker's threads and memory.
+_turn = threading.Lock()
+# The latest run, with its devices and kernels.
+_warm: dict[str, Run] = {}
+
+
+def outlook(run: Run) -> dict[int, object]:
+    """For each shot, its frames, and the paths and fingerprints of the first."""
+    return {
+        shot: (len(s.agenda.frames), [stamps_of(d) for d in s.first_plan.deliveries])
+        for shot, s in run.sessions.items()
+    }
+
+
+def render_chunk(commission: Commission, units: Sequence[Unit]) -> Outcome:
+    listener, report = _Listener(), Report()
+    with _turn:
+        recorder = Recorder(report, listener, commission.tracing)
+        try:
+            run = _run_for(commission, recorder)
+            recorder = run.recorder
+            report.backend, report.device = recorder.report.backend, recorder.report.device
+            # A fallback keeps `resume` from trusting any file, for the rest of the run.
+            report.fallbacks = recorder.report.fallbacks
+            recorder.report, recorder.observer = report, listener
+            run.render(units, Outlet())
+            error = None
+        except Exception as raised:  # The client raises it, after adding up what was done.
+            error = raised
+        spans, recorder.spans = recorder.spans, []
+    return Outcome(report, listener.notices, spans, error)
+
+
+def _run_for(commission: Commission, recorder: Recorder) -> Run:
+    if commission.engine != engine_digest():
+        raise RenderError("a worker has another version of tensor-render; install the same one")
+    try:
+        os.chdir(commission.folder)
+    except OSError as error:
+        raise RenderError(
+            f"a worker cannot enter {commission.folder}: {error.strerror}; workers must see the "
+            "files under the same paths"
+        ) from None
+    if commission.token not in _warm:
+        _warm.clear()
+        run = Run(commission.shots, commission.options, recorder)
+        if outlook(run) != commission.outlook:
+            raise RenderError(
+                "a worker makes other pictures of this job than the client would; they must see "
+                "the same files, and have the same versions of OpenColorIO and Pillow"
+            )
+        _warm[commission.token] = run
+    return _warm[commission.token]
+
+
+def dismiss(token: str) -> None:
+    """Stops a chunk that is under way."""
+    if run := _warm.get(token):
+        run.shared.stop.set()
+        with _turn:
+            _warm.pop(token, None)

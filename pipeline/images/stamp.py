@@ -1,0 +1,99 @@
+"""The text that tells `--resume` what a file was made from, and whether it is still whole.
+
+It reads `tensor-render 1 FINGERPRINT CHECKSUM`. A writer puts it in the header with a checksum of
+zeros, and sealing fills in that of the file's other bytes. For a format with no room for it, the
+cache gets an entry named after both.
+"""
+
+import io
+import re
+import uuid
+import zlib
+from pathlib import Path
+from typing import Literal
+
+import xxhash
+
+from .digests import BLOCK_BYTES, absorb
+from .header import FINGERPRINT_KEY
+
+Staleness = Literal["missing", "changed", "damaged"]
+CACHE_FOLDER = "fingerprints"
+_CACHE_ENTRY = b"tensor-render fingerprint 1\n"
+_BLANK = "0" * 16
+_HAVE_ROOM = ("png", "exr", "tif", "tiff", "dpx", "jpg", "jpeg")
+
+
+def blank_stamp(fingerprint: str) -> str:
+    return f"tensor-render 1 {fingerprint} {_BLANK}"
+
+
+def is_stamp(value: object) -> bool:
+    return isinstance(value, str) and bool(re.match(r"tensor-render \d+ [0-9a-f]{32} ", value))
+
+
+def seal(path: Path, extension: str, stamp: str, cache_folder: Path | None) -> None:
+    with path.open("r+b", buffering=0) as file:
+        if (place := _find(file, extension, stamp)) is not None:
+            ending = _ending(file, extension, stamp, place)
+            file.seek(place)
+            file.write(ending)
+        elif cache_folder:
+            entry = _entry(file, stamp, cache_folder)
+            try:
+                entry.parent.mkdir(parents=True, exist_ok=True)
+                entry.write_bytes(_CACHE_ENTRY)
+            except OSError:
+                # The picture is sound, and will only be rendered again.
+                pass
+
+
+def staleness(
+    path: Path, extension: str, stamp: str | None, cache_folder: Path
+) -> Staleness | None:
+    """None if the file is whole, and was made from what `stamp` stands for."""
+    try:
+        with path.open("rb", buffering=0) as file:
+            if stamp is None:
+                return "changed"
+            if (place := _find(file, extension, stamp)) is None:
+                return None if _entry(file, stamp, cache_folder).exists() else "changed"
+            ending = _ending(file, extension, stamp, place)
+            file.seek(place)
+            return None if file.read(len(ending)) == ending else "damaged"
+    except (FileNotFoundError, NotADirectoryError):
+        return "missing"
+    except OSError:
+        return "damaged"
+
+
+def _find(file: io.FileIO, extension: str, stamp: str) -> int | None:
+    """Where the checksum begins. A TIFF's header is at its end, and an EXR's may be long."""
+    mark, start, size = stamp.removesuffix(_BLANK).encode(), 0, 1 << 14
+    while extension in _HAVE_ROOM:
+        file.seek(start)
+        block = file.read(size)
+        if (at := block.find(mark)) >= 0:
+            return start + at + len(mark)
+        if len(block) <= len(mark):
+            break
+        start, size = start + len(block) - len(mark), BLOCK_BYTES
+    return None
+
+
+def _ending(file: io.FileIO, extension: str, stamp: str, place: int) -> bytes:
+    """The checksum; in a PNG, with its chunk's CRC."""
+    crc_bytes = 4 * (extension == "png")
+    file.seek(0)
+    absorb(digest := xxhash.xxh3_128(), file, place)
+    file.seek(place + len(_BLANK) + crc_bytes)
+    absorb(digest, file)
+    checksum = digest.hexdigest()[: len(_BLANK)]
+    chunk = f"tEXt{FINGERPRINT_KEY}\0{stamp.removesuffix(_BLANK)}{checksum}"
+    return checksum.encode() + zlib.crc32(chunk.encode()).to_bytes(4)[:crc_bytes]
+
+
+def _entry(file: io.FileIO, stamp: str, cache_folder: Path) -> Path:
+    file.seek(0)
+    absorb(digest := xxhash.xxh3_128(stamp.encode()), file)
+    return cache_folder / CACHE_FOLDER / str(uuid.UUID(bytes=digest.digest()))

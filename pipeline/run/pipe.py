@@ -1,0 +1,154 @@
+"""Sends one output's frames down a stream, whole and in order."""
+
+import tempfile
+import threading
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import BinaryIO, Literal, get_args
+
+import msgspec
+
+from ..errors import JobError, Problem, RenderError, Where, suggestion
+from ..images.atomic import OutputFile
+from ..images.codecs import Codecs
+from ..images.header import Header
+from ..images.temporary import Temporary, clear_leftovers
+from ..job.schema import Output
+from ..job.variables import Pattern
+from ..site import Cancelled, Postponed
+from .outlet import Outlet
+from .sink import Destination
+
+PipeFormat = Literal["png", "exr", "rgb24", "rgba", "rgb48le"]
+# ffmpeg's names, with the depth and channels of the PNG that would hold the same numbers.
+_RAW = {"rgb24": (8, "rgb"), "rgba": (8, "rgba"), "rgb48le": (16, "rgb")}
+_POLL_SECONDS = 0.05
+
+
+class PipeClosed(Exception):
+    """The reader wants no more."""
+
+
+def check_format(name: str) -> None:
+    if name not in (known := get_args(PipeFormat)):
+        hint = suggestion(name, known)
+        raise JobError(Problem(f"{name!r} is not known: {hint}", Where("--stdout")))
+
+
+def piped(output: Output, name: str) -> Output:
+    """The output in that format. Keys that were meant for another format are dropped."""
+    if output.split:
+        raise output.error("split", "panels cannot go to standard output")
+    extension = "exr" if name == "exr" else "png"
+    path = Pattern((f"standard output.{extension}",), output.path.frame, output.path.clock)
+    changes: dict[str, object] = {"path": path}
+    if not str(output.path).lower().endswith(f".{extension}"):
+        depths = ("half", "float") if name == "exr" else (8, 16)
+        changes |= {"compression": None, "depth": output.depth if output.depth in depths else None}
+    if name in _RAW:
+        changes["depth"], changes["channels"] = _RAW[name]
+    return msgspec.structs.replace(output, **changes)
+
+
+class Pipe(Outlet):
+    """A frame waits in a temporary file for its turn, so one that fails sends nothing."""
+
+    def __init__(self, stream: BinaryIO, format: str, stop: threading.Event) -> None:
+        self._stream, self._format, self._stop = stream, format, stop
+        self._changed = threading.Condition()
+        self._next, self._over = 0, set[int]()
+        self._postponed: set[int] = set()
+        self._size: tuple[int, int] | None = None
+
+    def tidy(self, paths: Iterable[Path]) -> None:
+        clear_leftovers(Path(tempfile.gettempdir()))
+
+    def name(self, path: Path) -> str:
+        return "-"
+
+    def open(
+        self,
+        turn: int,
+        path: Path,
+        header: Header,
+        codecs: Codecs,
+        done: Callable[[], None],
+        cache_folder: Path,
+    ) -> Destination:
+        if self._format in _RAW:
+            header = header.as_raw()
+        send = lambda file: self._send(turn, file, header.window.size)  # noqa: E731
+        return _Spool(Path(tempfile.gettempdir(), "frame"), header, codecs, done, send)
+
+    def finished(self, turn: int) -> None:
+        with self._changed:
+            self._over.add(turn)
+            while self._next in self._over:
+                self._over.remove(self._next)
+                self._next += 1
+            self._changed.notify_all()
+
+    def postponed(self, turn: int) -> bool:
+        with self._changed:
+            self._postponed.add(turn)
+            self._changed.notify_all()
+        return True
+
+    def resumed(self) -> None:
+        self._postponed.clear()
+
+    def _send(self, turn: int, file: Path, size: tuple[int, int]) -> None:
+        with self._changed:
+            while self._next != turn and not self._stop.is_set():
+                if self._next in self._postponed:
+                    raise Postponed
+                self._changed.wait(_POLL_SECONDS)
+        if self._stop.is_set():
+            raise Cancelled
+        self._size = self._size or size
+        if self._format in _RAW and size != self._size:
+            raise RenderError(
+                "a frame of {}x{} follows one of {}x{}, and raw frames have no header to say "
+                "so; resize them, or send png".format(*size, *self._size)
+            )
+        failures: list[OSError] = []
+        # On a thread that can be left behind, as a reader that stalls must not hold up a signal.
+        copier = threading.Thread(target=self._copy, args=(file, failures), daemon=True)
+        copier.start()
+        while copier.is_alive():
+            copier.join(_POLL_SECONDS)
+            if self._stop.is_set() and copier.is_alive():
+                raise Cancelled
+        for failure in failures:
+            # Part of the frame may have gone, so nothing can follow it.
+            self._stop.set()
+            if isinstance(failure, BrokenPipeError | ConnectionResetError):
+                raise PipeClosed
+            raise RenderError(f"cannot write to standard output: {failure.strerror}")
+
+    def _copy(self, file: Path, failures: list[OSError]) -> None:
+        try:
+            with file.open("rb") as source:
+                while block := memoryview(source.read(1 << 20)):
+                    while block:
+                        block = block[self._stream.write(block) or 0 :]
+            self._stream.flush()
+        except OSError as error:
+            failures.append(error)
+
+
+class _Spool(OutputFile):
+    def __init__(
+        self,
+        path: Path,
+        header: Header,
+        codecs: Codecs,
+        done: Callable[[], None],
+        send: Callable[[Path], None],
+    ) -> None:
+        self._send = send
+        super().__init__(path, header, codecs, done)
+
+    def _publish(self, whole: Temporary) -> None:
+        self._send(whole.path)
+        whole.remove()

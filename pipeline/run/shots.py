@@ -1,0 +1,64 @@
+"""Turns job files, `--each` and `--set` into the jobs of one run."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..errors import JobError, Problem, Problems, Where
+from ..job.overrides import override
+from ..job.source import Section, load_bytes, load_file, load_table
+from ..limits import MAX_SHOTS
+from .options import Options
+
+# A file's path, TOML as bytes, or what that TOML would parse to.
+JobSource = str | Path | bytes | Mapping[str, Any]
+
+
+class Shot(NamedTuple):
+    """A job with one value for each variable. It can be sent to another process."""
+
+    raw: Section
+    variables: Mapping[str, Any]
+    # What tells it from the run's other shots; empty if there are none.
+    label: str
+
+
+def load_shots(jobs: JobSource | Sequence[JobSource], options: Options) -> list[Shot]:
+    sources = [jobs] if isinstance(jobs, str | Path | bytes | Mapping) else list(jobs)
+    if not sources:
+        raise JobError("there is no job to run")
+    problems, shots, each = Problems(), [], options.each
+    for name, values in each.items():
+        if not values or name in options.variables:
+            problem = "is also set with --var" if values else "has no values"
+            problems.add(f"{name} {problem}", Where("--each"))
+    if len(sources) * math.prod(map(len, each.values())) > MAX_SHOTS:
+        raise JobError(Problem(f"a run may have at most {MAX_SHOTS} shots", Where("--each")))
+    for source in sources:
+        with problems.gathering():
+            raw = _loaded(source, options)
+            for values in itertools.product(*each.values()):
+                chosen = dict(zip(each, values, strict=True))
+                words = [raw.where.file] * (len(sources) > 1)
+                words += (f"{name}={value}" for name, value in chosen.items())
+                shots.append(Shot(raw, {**options.variables, **chosen}, " ".join(words)))
+    problems.raise_any()
+    return shots
+
+
+def _loaded(source: JobSource, options: Options) -> Section:
+    if isinstance(source, bytes):
+        raw = load_bytes(source, "job", Path())
+    elif isinstance(source, Mapping):
+        raw = load_table(source, "job", Path())
+    else:
+        raw = load_file(Path(source))
+    for path, value in options.overrides.items():
+        override(raw, path, value)
+    if options.stdout:
+        raw["output"] = raw["output"] or [Section(Where("--stdout"))]
+        for output in raw["output"]:
+            output.setdefault("path", f"frame.{'exr' if options.stdout == 'exr' else 'png'}")
+    return raw
