@@ -112,7 +112,11 @@ class Studio:
         return {o.frame: np.load(o.path)[0] for o in self.run(job, **options or {}).outputs}
 
 
-def command(*args, cwd=None, **settings):
+def command_line(*args):
+    return [sys.executable, "-m", "tensor_render.cli", *map(str, args)]
+
+
+def command(*args, text=True, **settings):
     """Runs tensor-render as a user would."""
-    line = [sys.executable, "-m", "tensor_render.cli", *map(str, args)]
-    return subprocess.run(line, cwd=cwd, capture_output=True, text=True, check=False, **settings)
+    line = command_line(*args)
+    return subprocess.run(line, capture_output=True, text=text, check=False, **settings)

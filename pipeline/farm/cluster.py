@@ -50,7 +50,8 @@ def render_on_cluster(
     sent = _for_workers(run, options, local)
     token, tracing = uuid.uuid4().hex, recorder.tracing
     commission = Commission(token, os.getcwd(), shots, sent, tracing, engine_digest(), outlook(run))
-    run.recorder = recorder
+    run.recorder = run.shared.recorder = recorder
+    run.shared.count_kernels()
     with ExitStack() as cleanup:
         # Last, for what killed workers have left.
         cleanup.callback(run.tidy, Outlet())
@@ -64,7 +65,8 @@ def render_on_cluster(
         shared = client.submit(pickle.loads, pickle.dumps(commission), pure=False)
         futures = [client.submit(render_chunk, shared, chunk, pure=False) for chunk in chunks]
         cleanup.callback(_dismiss, client, futures, token)
-        _gather(distributed, futures, chunks, recorder)
+        if futures:
+            _gather(distributed, futures, chunks, recorder)
 
 
 def _local_count(address: str) -> int:
@@ -142,7 +144,7 @@ def _gather(
     report, places = recorder.report, {future.key: i for i, future in enumerate(futures)}
     outcomes: dict[int, Outcome] = {}
     try:
-        for future in distributed.as_completed(futures):
+        for future in distributed.as_completed(futures, loop=futures[0].client.loop):
             try:
                 outcome = outcomes[places[future.key]] = future.result()
             except Exception as error:  # Dask's own, or a worker without tensor-render.

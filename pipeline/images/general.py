@@ -13,6 +13,7 @@ from .icc import profile_of
 from .tags import INTEROP_KEY
 
 _TYPES = {"float16": "half", "float32": "float", "uint32": "uint"}
+_DPX_NAME = range(36, 136)
 TIFF = ("tif", "tiff")
 
 
@@ -91,10 +92,15 @@ class GeneralWriter:
         self._is_open = False
         self._check(self._file.close())
         # Some formats end in bytes that no reader misses. If one more fits, none was refused.
-        with self._path.open("ab", buffering=0) as raw:
-            size = raw.tell()
-            raw.write(b"\0")
-            raw.truncate(size)
+        with self._path.open("ab", buffering=0) as end:
+            size = end.tell()
+            end.write(b"\0")
+            end.truncate(size)
+        if self._header.extension == "dpx":
+            # The library puts the temporary path in the header.
+            with self._path.open("r+b") as raw:
+                raw.seek(_DPX_NAME.start)
+                raw.write(bytes(len(_DPX_NAME)))
         file = oiio.ImageInput.open(os.fspath(self._path))
         if file is None:
             self._fail(oiio.geterror())

@@ -28,7 +28,8 @@ def adapter(kind, api="Vulkan"):
 @pytest.fixture
 def machine(monkeypatch):
     """Sets up the drivers' answers. Opening a device then gives its `DeviceInfo`."""
-    import wgpu
+    # Loading the backend replaces `wgpu.gpu`, so that must come before the patch.
+    import wgpu.backends.wgpu_native
 
     def set_up(*kinds, nvidia=False, cupy=False, cuda_error=None, broken=()):
         def properties(_):
