@@ -2,13 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..shaders.compiler.ir import Kernel, Layout
 from ..shaders.compiler.program import Target
+
+if TYPE_CHECKING:
+    from .cuda.workbench import Workbench
 
 # Kernels index buffers with 32-bit integers.
 MAX_BUFFER = 2**31 - 256
@@ -50,6 +54,8 @@ class Binary:
 class Queue(ABC):
     """Runs work in order, for one thread. Closing it frees its buffers."""
 
+    workbench: "Workbench | None" = None
+
     @abstractmethod
     def allocate(self, size: int) -> Buffer: ...
 
@@ -66,8 +72,20 @@ class Queue(ABC):
         """Waits for all launches, and returns the fault code that one of them set, or 0."""
 
     @abstractmethod
+    def writing(self, buffer: Buffer, offset: int, size: int) -> AbstractContextManager[np.ndarray]:
+        """Bytes to fill, which the device can take directly. Reading them may be slow."""
+
+    @abstractmethod
+    def read(self, buffer: Buffer, size: int) -> np.ndarray:
+        """Its first bytes. They last until it is next written or read, or staging is released."""
+
     def download(self, buffer: Buffer, out: np.ndarray) -> None:
         """Fills the contiguous `out` from the start of `buffer`."""
+        out.reshape(-1).view(np.uint8)[:] = self.read(buffer, out.nbytes)
+
+    @abstractmethod
+    def release_staging(self) -> None:
+        """Frees the host memory that `writing` and `read` keep for their next calls."""
 
     @abstractmethod
     def copy(self, target: Buffer, source: Buffer, size: int) -> None:

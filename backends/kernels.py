@@ -11,6 +11,9 @@ from ..shaders.compiler.program import Program
 from .cache import KernelCache, kernel_key
 from .device import Binary, Device
 
+# Gives the bytes kept under a recipe, making them if need be.
+Cached = Callable[[str, Callable[[], bytes]], bytes]
+
 
 class Loaded(NamedTuple):
     handle: Any

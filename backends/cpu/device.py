@@ -5,6 +5,7 @@ import itertools
 import platform
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -106,8 +107,14 @@ class _CpuQueue(Queue):
         fault, self._fault = self._fault, 0
         return fault
 
-    def download(self, buffer: Buffer, out: np.ndarray) -> None:
-        out.reshape(-1).view(np.uint8)[:] = buffer[: out.nbytes]
+    def writing(self, buffer: Buffer, offset: int, size: int) -> AbstractContextManager[np.ndarray]:
+        return nullcontext(buffer[offset : offset + size])
+
+    def read(self, buffer: Buffer, size: int) -> np.ndarray:
+        return buffer[:size]
+
+    def release_staging(self) -> None:
+        pass
 
     def copy(self, target: Buffer, source: Buffer, size: int) -> None:
         def part(first: int) -> None:

@@ -13,12 +13,12 @@ from ...shaders.compiler.ir import Kernel
 from ...shaders.compiler.program import Target
 from .. import gpu_memory
 from ..device import Binary, Buffer, Device, DeviceInfo, Queue
-from ..errors import DeviceError, OutOfMemory
 from ..structured import BLOCK_HEIGHT, BLOCK_WIDTH
 from . import nvrtc
+from .errors import translated_errors
+from .workbench import Modules, Workbench
 
 _INSTALL = "install tensor-render with the extra cuda (or cuda12, for a driver older than 580)"
-_OUT_OF_MEMORY = 2  # in both the runtime's and the driver's numbering
 
 
 def describe() -> list[DeviceInfo]:
@@ -34,6 +34,8 @@ def describe() -> list[DeviceInfo]:
     try:
         # CuPy makes a cache folder when it is imported, though nothing here uses it.
         os.environ.setdefault("CUPY_CACHE_IN_MEMORY", "1")
+        # With the default of 8, frames on more streams than that would wait for each other.
+        os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "32")
         import cupy
 
         name = cupy.cuda.runtime.getDeviceProperties(0)["name"].decode()
@@ -61,17 +63,6 @@ def open_device() -> Device:
     return CudaDevice()
 
 
-@contextmanager
-def _translated_errors() -> Iterator[None]:
-    import cupy
-
-    try:
-        yield
-    except (cupy.cuda.runtime.CUDARuntimeError, cupy.cuda.driver.CUDADriverError) as error:
-        kind = OutOfMemory if error.status == _OUT_OF_MEMORY else DeviceError
-        raise kind(f"CUDA failed: {error}") from None
-
-
 class _Function(NamedTuple):
     call: Any
     constants: Any
@@ -93,13 +84,14 @@ class CudaDevice(Device):
         self.shares_memory = bool(properties["integrated"])
         self._capability = properties["major"] * 10 + properties["minor"]
         self.toolchain = f"NVRTC {nvrtc.version()} sm_{self._capability}"
+        self._modules = Modules(cupy.cuda, self._capability, self.toolchain)
 
     def compile(self, kernel: Kernel) -> bytes:
         from .emit import emit
 
         return nvrtc.compile_cuda(emit(kernel), self._capability)
 
-    @_translated_errors()
+    @translated_errors()
     def load(self, binary: Binary) -> _Function:
         cuda = self._cupy.cuda
         module = cuda.Module()
@@ -113,29 +105,34 @@ class CudaDevice(Device):
         return _Function(call, constants, params, binary.may_fault, BLOCK_HEIGHT * binary.rows)
 
     def queue(self, threads: int) -> Queue:
-        return _CudaQueue(self._cupy.cuda)
+        return _CudaQueue(self._cupy.cuda, self._modules)
 
 
 class _CudaQueue(Queue):
-    @_translated_errors()
-    def __init__(self, cuda: Any) -> None:
+    @translated_errors()
+    def __init__(self, cuda: Any, modules: Modules) -> None:
         self._cuda = cuda
         self._stream = cuda.Stream(non_blocking=True)
+        self._bench = self.workbench = Workbench(cuda, self._stream, modules)
         self._status = self.allocate(4)
-        self._status.memset_async(0, 4, self._stream)
+        self._bench.clear(self._status.ptr, 4)
         self._watching = False
 
-    @_translated_errors()
+    @translated_errors()
     def allocate(self, size: int) -> Buffer:
         # Not from CuPy's pool, which keeps what is freed.
         return self._cuda.MemoryPointer(self._cuda.Memory(size), 0)
 
-    @_translated_errors()
     def upload(self, buffer: Buffer, offset: int, data: np.ndarray) -> None:
-        (buffer + offset).copy_from_host_async(data.ctypes.data, data.nbytes, self._stream)
-        self._stream.synchronize()
+        self._bench.send(buffer.ptr + offset, data)
+        self._bench.wait()
 
-    @_translated_errors()
+    @contextmanager
+    def writing(self, buffer: Buffer, offset: int, size: int) -> Iterator[np.ndarray]:
+        yield (staged := self._bench.pinned("upload", size, slack=False)[:size])
+        self.upload(buffer, offset, staged)
+
+    @translated_errors()
     def launch(self, kernel: _Function, params: np.ndarray, buffers: Sequence[Buffer]) -> None:
         grid = (-(-int(params[0]) // BLOCK_WIDTH), -(-int(params[1]) // kernel.block_rows))
         addresses = (np.uint64(b.ptr) for b in (self._status, kernel.constants, *buffers))
@@ -143,25 +140,27 @@ class _CudaQueue(Queue):
         kernel.call(grid, (BLOCK_WIDTH, BLOCK_HEIGHT), args, stream=self._stream)
         self._watching |= kernel.may_fault
 
-    @_translated_errors()
     def finish(self) -> int:
         code = np.zeros(1, np.uint32)
         if self._watching:
-            self.download(self._status, code)
-            self._status.memset_async(0, 4, self._stream)
+            self._bench.fetch(code, self._status.ptr)
+            self._bench.clear(self._status.ptr, 4)
             self._watching = False
-        self._stream.synchronize()
+        self._bench.wait()
         return int(code[0])
 
-    @_translated_errors()
-    def download(self, buffer: Buffer, out: np.ndarray) -> None:
-        buffer.copy_to_host_async(out.ctypes.data, out.nbytes, self._stream)
-        self._stream.synchronize()
+    def read(self, buffer: Buffer, size: int) -> np.ndarray:
+        staged = self._bench.pinned(buffer.ptr, size, slack=False)[:size]
+        self._bench.fetch(staged, buffer.ptr)
+        self._bench.wait()
+        return staged
 
-    @_translated_errors()
+    def release_staging(self) -> None:
+        self._bench.release()
+
+    @translated_errors()
     def copy(self, target: Buffer, source: Buffer, size: int) -> None:
         target.copy_from_device_async(source, size, self._stream)
 
-    @_translated_errors()
     def close(self) -> None:
-        self._stream.synchronize()
+        self._bench.release()

@@ -120,8 +120,9 @@ class _WgpuQueue(Queue):
         self._params = gpu.create_buffer(size=self._words.nbytes, usage="UNIFORM|COPY_DST")
         # Only until the next wait, since a bind group keeps its buffers from being freed.
         self._groups: dict[tuple[Any, ...], Any] = {}
-        # Kept, because making a mappable buffer costs more than the copy.
-        self._staging = gpu.create_buffer(size=4, usage="MAP_READ|COPY_DST")
+        # Kept, because making a mappable buffer costs more than the copy. By the buffer that is
+        # read; that for writing is under None.
+        self._staging: dict[Buffer | None, Any] = {}
 
     @_translated_errors()
     def allocate(self, size: int) -> Buffer:
@@ -173,22 +174,47 @@ class _WgpuQueue(Queue):
             self.upload(self._status, 0, np.zeros(1, np.uint32))
         return int(code[0])
 
+    def _staged(self, key: Buffer | None, size: int, usage: str) -> Any:
+        """Not mapped."""
+        staging = self._staging.pop(key, None)
+        if staging is not None and staging.map_state == "mapped":
+            staging.unmap()
+        if staging is None or staging.size < size:
+            if staging is not None:
+                staging.destroy()
+            staging = self._gpu.create_buffer(size=size, usage=usage)
+        self._staging[key] = staging
+        return staging
+
+    @contextmanager
+    def writing(self, buffer: Buffer, offset: int, size: int) -> Iterator[np.ndarray]:
+        with _translated_errors():
+            staging = self._staged(None, size, "MAP_WRITE|COPY_SRC")
+            staging.map_sync("WRITE", 0, size)
+            # The documented way takes one more copy.
+            if mapped := getattr(staging, "_experimental_get_mapped_range", None):
+                yield np.frombuffer(mapped(0, size), np.uint8)
+            else:
+                yield (data := np.empty(size, np.uint8))
+                staging.write_mapped(data, 0)
+            staging.unmap()
+            encoder = self._encode_pending()
+            encoder.copy_buffer_to_buffer(staging, 0, buffer, offset, size)
+            self._gpu.queue.submit([encoder.finish()])
+
     @_translated_errors()
-    def download(self, buffer: Buffer, out: np.ndarray) -> None:
-        gpu, size = self._gpu, out.nbytes
-        if self._staging.size < size:
-            self._staging.destroy()
-            self._staging = gpu.create_buffer(size=size, usage="MAP_READ|COPY_DST")
+    def read(self, buffer: Buffer, size: int) -> np.ndarray:
+        staging = self._staged(buffer, size, "MAP_READ|COPY_DST")
         encoder = self._encode_pending()
-        encoder.copy_buffer_to_buffer(buffer, 0, self._staging, 0, size)
-        gpu.queue.submit([encoder.finish()])
+        encoder.copy_buffer_to_buffer(buffer, 0, staging, 0, size)
+        self._gpu.queue.submit([encoder.finish()])
         self._groups.clear()
-        self._staging.map_sync("READ_NOSYNC", 0, size)
-        try:
-            mapped = self._staging.read_mapped(0, size, copy=False)
-            out.reshape(-1).view(np.uint8)[:] = np.frombuffer(mapped, np.uint8)
-        finally:
-            self._staging.unmap()
+        staging.map_sync("READ_NOSYNC", 0, size)
+        return np.frombuffer(staging.read_mapped(0, size, copy=False), np.uint8)
+
+    def release_staging(self) -> None:
+        while self._staging:
+            self._staging.popitem()[1].destroy()
 
     @_translated_errors()
     def copy(self, target: Buffer, source: Buffer, size: int) -> None:
@@ -199,4 +225,4 @@ class _WgpuQueue(Queue):
     def close(self) -> None:
         self._pending.clear()
         self._groups.clear()
-        self._staging.destroy()
+        self.release_staging()

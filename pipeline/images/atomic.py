@@ -25,7 +25,7 @@ class OutputFile:
         cache_folder: Path | None = None,
     ) -> None:
         """The cache keeps the fingerprint if the file cannot."""
-        self.path, self._header, self._done, self._cache_folder = path, header, done, cache_folder
+        self.path, self.header, self._done, self._cache_folder = path, header, done, cache_folder
         # Through a link, it is the file linked to that is replaced.
         self._final = Path(os.path.realpath(path))
         self._writer: Writer | None = None
@@ -61,7 +61,7 @@ class OutputFile:
 
     def commit(self) -> None:
         assert self._writer and self._temporary
-        header = self._header
+        header = self.header
         with self._failing():
             self._writer.finish()
             if header.fingerprint:

@@ -13,11 +13,10 @@ import numpy as np
 import xxhash
 
 from ...backends.cpu.jit import jit
+from ...backends.kernels import Cached
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-# Gives the bytes kept under a recipe, making them if need be.
-Cached = Callable[[str, Callable[[], bytes]], bytes]
 ROUTINES = Path(__file__).with_name("routines")
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from ..errors import RenderError
 from ..region import Region
 from .digests import file_digest
+from .exr_chunks import Chunks
 from .opening import first_line, open_input
 
 # By OpenImageIO's name. A channel of any other type is read as float.
@@ -126,9 +127,11 @@ class Decoder:
             return
         self._counted_to = self._end
         if any(_has_nonfinite(rows[first - self._first :]) for rows in self._kept.values()):
-            pixels = self._gathered(Channels(tuple(set(indices)), type), first, self._end)
-            self.nan += int(np.isnan(pixels).sum())
-            self.infinite += int(np.isinf(pixels).sum())
+            self.tally(self._gathered(Channels(tuple(set(indices)), type), first, self._end))
+
+    def tally(self, pixels: np.ndarray) -> None:
+        self.nan += int(np.isnan(pixels).sum())
+        self.infinite += int(np.isinf(pixels).sum())
 
     def _gathered(self, channels: Channels, first: int, end: int) -> np.ndarray:
         indices, type = channels
@@ -170,7 +173,12 @@ class Decoder:
         return np.reshape(pixels, shape)
 
 
-@dataclass(frozen=True)
+class Planes(NamedTuple):
+    chunks: Chunks
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
 class FileRows:
     """Some channels of a file."""
 
@@ -181,22 +189,26 @@ class FileRows:
     as_words: bool = False
     # Whether a NaN or an infinity is an error.
     finite: bool = False
+    # If they can be read without the library.
+    planes: Planes | None = None
 
     def identity(self) -> tuple[object, ...]:
         decoder = self.decoder
         return decoder.digest(), decoder.storage.part, self.channels, self.as_words, self.finite
 
+    def check_finite(self, first: int, pixels: np.ndarray) -> None:
+        if self.finite and _has_nonfinite(pixels):
+            y, x, _ = np.unravel_index(np.isfinite(pixels).argmin(), pixels.shape)
+            storage = self.decoder.storage
+            raise RenderError(
+                f"{storage.path} has a NaN or an infinity at "
+                f'({storage.window.x0 + x}, {first + y}), and nonfinite is "error"'
+            )
+
     @contextmanager
     def open(self) -> Iterator[Callable[[int, int], np.ndarray]]:
         def rows(first: int, end: int) -> np.ndarray:
-            pixels = read(first, end)
-            if self.finite and _has_nonfinite(pixels):
-                y, x, _ = np.unravel_index(np.isfinite(pixels).argmin(), pixels.shape)
-                storage = self.decoder.storage
-                raise RenderError(
-                    f"{storage.path} has a NaN or an infinity at "
-                    f'({storage.window.x0 + x}, {first + y}), and nonfinite is "error"'
-                )
+            self.check_finite(first, pixels := read(first, end))
             return np.ascontiguousarray(pixels).view(np.uint16) if self.as_words else pixels
 
         with self.decoder.reading(self.channels) as read:

@@ -12,7 +12,8 @@ from ..errors import JobError
 from ..limits import MAX_SIDE
 from . import png
 from .codecs import Codecs
-from .exr import BLOCK_ROWS, MixedExrWriter
+from .exr_chunks import BLOCK_ROWS
+from .exr_writer import ExrWriter
 from .general import TIFF, GeneralWriter
 from .header import RAW_PIXELS, Header, Writer
 from .icc import profile_of
@@ -83,7 +84,7 @@ def writer_overhead(header: Header) -> int:
     row = header.window.width * header.record.itemsize
     rows = file_format(header.extension).held_rows
     if header.extension == "png":
-        rows = -(-png.BLOCK_BYTES // row)
+        rows = png.block_rows(header)
     elif (header.compression or "").startswith(("dwab", "htj2k256", "lj2k")):
         rows = 256
     if rows is None:
@@ -95,9 +96,9 @@ def open_writer(path: Path, header: Header, codecs: Codecs) -> Writer:
     if header.extension == RAW_PIXELS:
         return RawWriter(path)
     if header.extension == "png":
-        return png.PngWriter(path, header, codecs.pool)
+        return png.PngWriter(path, header, codecs)
     if header.extension in (*_JPEG, "webp"):
         return PillowWriter(path, header)
-    if header.is_mixed and (header.compression or "").partition(":")[0] in BLOCK_ROWS:
-        return MixedExrWriter(path, header, codecs.pool)
+    if header.extension == "exr" and (header.compression or "").partition(":")[0] in BLOCK_ROWS:
+        return ExrWriter(path, header, codecs)
     return NpyWriter(path, header) if header.extension == "npy" else GeneralWriter(path, header)

@@ -13,7 +13,7 @@ from .reader import ImageFile
 
 
 def _node(file: ImageFile, finite: bool) -> Node:
-    rows = replace(file.rows(file.picture), finite=finite)
+    rows = replace(file.rows(file.picture), finite=finite, planes=file.planes())
     return Stored(file.window, file.format.alpha < 0, f"image {file.path.name}", file.format, rows)
 
 
@@ -39,7 +39,7 @@ def as_words(node: Stored, indices: tuple[int, ...]) -> Node:
     count = word_count(ELEMENTS[channels.type], len(indices))
     red, green, blue, alpha = (min(i, count - 1) for i in range(4))
     format = Format(Layout("uint16", count), red, green, blue, alpha)
-    rows = replace(node.rows, channels=channels, as_words=True)
+    rows = replace(node.rows, channels=channels, as_words=True, planes=None)
     return Stored(node.window, False, node.label, format, rows)
 
 

@@ -4,25 +4,25 @@ OpenImageIO's writer is some 40 times slower, writes false colour tags and misse
 """
 
 import struct
-import zlib
-from collections import deque
-from collections.abc import Iterator
-from concurrent.futures import Executor, Future
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from isal import isal_zlib
 
 from ..color.space import Space
 from ..color.standards import NAMED, XYZ
+from .blocks import Blocks, as_lines
+from .codecs import Codecs
 from .header import FINGERPRINT_KEY, Header
+from .png_deflate import Deflated, Deflater, joined_adler, packer
 from .tags import INTEROP_KEY
 
 # Blocks are cut by this alone, so the bytes do not depend on tiles or threads.
 BLOCK_BYTES = 1 << 18
 COMPRESSIONS = ("fast", "small", "none")
-_UP, _PAETH = 2, 4
-_ADLER_MODULUS = 65521
+_CHUNK_BYTES = 1 << 20
 
 
 def color_chunks(space: Space) -> dict[bytes, bytes]:
@@ -64,86 +64,80 @@ def _chunk(kind: bytes, data: bytes) -> bytes:
     return b"".join((len(data).to_bytes(4), kind, data, crc.to_bytes(4)))
 
 
-def _paeth(lines: np.ndarray, step: int) -> np.ndarray:
-    padded = np.pad(lines, ((0, 0), (step, 0))).astype(np.int16)
-    left, up, corner = padded[1:, :-step], padded[:-1, step:], padded[:-1, :-step]
-    to_left, to_up, to_corner = abs(up - corner), abs(left - corner), abs(left + up - 2 * corner)
-    other = np.where(to_up <= to_corner, up, corner)
-    return np.where((to_left <= to_up) & (to_left <= to_corner), left, other).astype(np.uint8)
-
-
-def _deflate(pieces: list[np.ndarray], compression: str) -> tuple[bytes, int, int]:
-    """The rows after the first as an IDAT chunk; and their Adler-32 and length before deflating."""
-    pixels = np.concatenate(pieces, dtype=pieces[0].dtype.newbyteorder(">"))
-    lines = pixels.view(np.uint8).reshape(len(pixels), -1)
-    small = compression == "small"
-    filtered = np.empty((len(lines) - 1, lines.shape[1] + 1), np.uint8)
-    filtered[:, 0] = _PAETH if small else _UP
-    guess = _paeth(lines, pixels[0, 0].nbytes) if small else lines[:-1]
-    np.subtract(lines[1:], guess, out=filtered[:, 1:])
-    packer = (
-        isal_zlib.compressobj(1, wbits=-15)
-        if compression == "fast"
-        else zlib.compressobj(9 * small, wbits=-15, memLevel=9, strategy=zlib.Z_FILTERED)
-    )
-    # The flush ends on a byte, so that blocks can simply follow each other.
-    data = packer.compress(filtered.data) + packer.flush(zlib.Z_SYNC_FLUSH)
-    return _chunk(b"IDAT", data), isal_zlib.adler32(filtered.data), filtered.size
-
-
-def _joined_adler(first: int, second: int, length: int) -> int:
-    """The Adler-32 of two runs of bytes, from theirs and the length of the second."""
-    low = (first & 0xFFFF) + (second & 0xFFFF) - 1
-    high = (first >> 16) + (second >> 16) + length * ((first & 0xFFFF) - 1)
-    return (high % _ADLER_MODULUS) << 16 | low % _ADLER_MODULUS
+def block_rows(header: Header) -> int:
+    return -(-BLOCK_BYTES // (header.window.width * header.layout.pixel_bytes))
 
 
 class PngWriter:
-    def __init__(self, path: Path, header: Header, pool: Executor) -> None:
-        self._pool, self._compression = pool, header.compression or "fast"
-        width, layout = header.window.width, header.layout
-        self._block_rows = -(-BLOCK_BYTES // (width * layout.pixel_bytes))
-        # The row above the next block, then that block's rows so far.
-        self._pieces = [np.zeros((1, width, layout.channels), layout.element)]
-        self._count = 0
-        self._pending: deque[Future[tuple[bytes, int, int]]] = deque()
+    def __init__(self, path: Path, header: Header, codecs: Codecs) -> None:
+        layout, self._codecs, self._rows = header.layout, codecs, block_rows(header)
+        compression = header.compression or "fast"
+        self._deflater = Deflater(codecs, compression, header.bits, layout.pixel_bytes)
+        self._blocks = Blocks(self._rows)
+        self._above = np.zeros(header.window.width * layout.pixel_bytes, np.uint8)
         self._adler = 1
+        # For a run of blocks that are deflated one after the other.
+        self._stream: Any = None
+        # The next IDAT chunk so far.
+        self._pieces: list[Any] = [b"\x78\x01"]
+        self._size = 2
         self._file = path.open("wb")
-        chunks = (*_leading_chunks(header), (b"IDAT", b"\x78\x01"))
-        self._file.write(b"\x89PNG\r\n\x1a\n" + b"".join(_chunk(*chunk) for chunk in chunks))
+        chunks = (_chunk(*chunk) for chunk in _leading_chunks(header))
+        self._file.write(b"\x89PNG\r\n\x1a\n" + b"".join(chunks))
 
     def write(self, rows: np.ndarray) -> None:
-        # These blocks are deflated while the caller makes the next rows.
-        self._drain()
-        while len(rows):
-            room = self._block_rows - self._count
-            piece, rows = rows[:room], rows[room:]
-            self._count += len(piece)
-            self._pieces.append(piece if len(piece) == room else piece.copy())
-            if len(piece) == room:
-                self._submit()
+        self._deflate(self._blocks.cut(rows))
 
-    def _submit(self) -> None:
-        self._pending.append(self._pool.submit(_deflate, self._pieces, self._compression))
-        self._pieces, self._count = [self._pieces[-1][-1:].copy()], 0
+    def write_all(self, blocks: Sequence[Deflated | None], rows: np.ndarray | None) -> None:
+        """The whole picture. Those blocks that are None are made from `rows`."""
 
-    def _drain(self) -> None:
-        while self._pending:
-            chunk, adler, length = self._pending.popleft().result()
-            self._file.write(chunk)
-            self._adler = _joined_adler(self._adler, adler, length)
+        def made(index: int) -> Deflated:
+            assert rows is not None
+            lines, first = as_lines(rows), index * self._rows
+            above = lines[first - 1] if first else self._above
+            return self._deflater.deflate(lines[first : first + self._rows], above)
+
+        rest = self._codecs.map(made, [i for i, block in enumerate(blocks) if not block])
+        self._append(block or next(rest) for block in blocks)
+
+    def _deflate(self, blocks: list[np.ndarray]) -> None:
+        aboves = [self._above, *(block[-1] for block in blocks)]
+        pairs = list(zip(blocks, aboves, strict=False))
+        self._append(self._codecs.map(lambda pair: self._deflater.deflate(*pair), pairs))
+        self._above = aboves[-1].copy()
+
+    def _append(self, blocks: Iterable[Deflated]) -> None:
+        for data, adler, length, is_pending in blocks:
+            self._adler = joined_adler(self._adler, adler, length)
+            if is_pending:
+                self._stream = self._stream or packer(9)
+                data = self._stream.compress(data)
+            elif self._stream:
+                self._add(self._stream.flush(isal_zlib.Z_SYNC_FLUSH))
+                self._stream = None
+            self._add(data)
+
+    def _add(self, data: Any) -> None:
+        self._pieces.append(data)
+        self._size += len(data)
+        if self._size >= _CHUNK_BYTES:
+            self._flush()
+
+    def _flush(self) -> None:
+        data = b"".join([b"IDAT", *self._pieces])
+        self._file.write(self._size.to_bytes(4))
+        self._file.write(data)
+        self._file.write(isal_zlib.crc32(data).to_bytes(4))
+        self._pieces, self._size = [], 0
 
     def finish(self) -> None:
-        if self._count:
-            self._submit()
-        self._drain()
-        last_block = b"\x03\x00"
-        self._file.write(
-            _chunk(b"IDAT", last_block + self._adler.to_bytes(4)) + _chunk(b"IEND", b"")
-        )
+        self._deflate(self._blocks.rest())
+        last_block = self._stream.flush() if self._stream else b"\x03\x00"
+        self._add(last_block + self._adler.to_bytes(4))
+        if self._size:
+            self._flush()
+        self._file.write(_chunk(b"IEND", b""))
         self._file.close()
 
     def close(self) -> None:
-        for future in self._pending:
-            future.cancel()
         self._file.close()

@@ -13,7 +13,8 @@ from ..limits import checked_size
 from ..nodes import format_of
 from ..region import Region
 from .channels import choose_channels
-from .decoding import ELEMENTS, Channels, Decoder, FileRows, Storage
+from .decoding import ELEMENTS, Channels, Decoder, FileRows, Planes, Storage
+from .exr_chunks import find_chunks
 from .extras import Group, extra_groups
 from .metadata import as_text, carried_metadata, timecode_of
 from .opening import open_input
@@ -90,6 +91,14 @@ class ImageFile:
         return FileRows(
             self._decoder, channels, self.overhead if channels == self.picture else kept
         )
+
+    def planes(self) -> Planes | None:
+        indices, type = self.picture
+        if self.format_name != "openexr" or any(self._types[i] != type for i in indices):
+            return None
+        chunks, names = find_chunks(self.path, self.window), [self._names[i] for i in indices]
+        is_covered = chunks and set(chunks.starts) == set(self._names)
+        return Planes(chunks, tuple(names)) if chunks and is_covered else None
 
     def open(self) -> AbstractContextManager[Callable[[int, int], np.ndarray]]:
         """Reads the picture apart from any plan."""

@@ -43,7 +43,7 @@ def footprint(
         width, height = min(tile[0], region.width), min(tile[1], region.height)
         band = bytes_of(stage, region.width, height)
         if stage.delivery:
-            # One band is made while the one before is filtered and compressed.
+            # Gathered from its tiles, and compressed while the next is made.
             panels = () if stage.part else stage.delivery.panels
             host += 3 * band + sum(writer_overhead(p.header) for p in panels if p.row == 0)
             # Parts are joined into whole pixels, which the writer takes apart into planes.
@@ -51,8 +51,8 @@ def footprint(
         elif stage not in spilled:
             buffers.append(bytes_of(stage, region.width, order.kept_rows[stage]))
         if stage.source and region:
-            # As decoded, rearranged, and staged for the device.
-            host += 3 * band + stage.source.rows.overhead
+            # Staged for the device; by the general reader also decoded, rearranged and read ahead.
+            host += (2 if stage.chunks else 4) * band + stage.source.rows.overhead
         if leaves_device(stage, spilled):
             tile_bytes = max(tile_bytes, bytes_of(stage, width, height))
             host += 0 if stage.delivery else 3 * band
@@ -64,7 +64,9 @@ def footprint(
                     windows[slot] = max(windows.get(slot, 0), size)
     # What crosses the bus is also gathered on the host, and staged by the driver.
     transit = [tile_bytes, *windows.values()]
-    return Footprint(sum(buffers) + sum(transit), host + 2 * sum(transit), max(buffers + transit))
+    # One tile is written out while the next is made.
+    device = sum(buffers) + sum(transit) + tile_bytes
+    return Footprint(device, host + 2 * sum(transit), max(buffers + transit))
 
 
 def _window_bytes(read: Read, region: Region, tile: tuple[int, int]) -> int:

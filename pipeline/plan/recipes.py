@@ -176,7 +176,7 @@ class Recipe:
         self, stage: Stage, slot: int, opaque: bool, edges: tuple[Edge, Edge], word: int
     ) -> Result:
         if stage.source:
-            format = self.call("Format", slot, 1, *stage.source.format[1:])
+            format = self.call("Format", slot, stage.planes, *stage.source.format[1:])
         else:
             alpha = -1 if opaque or stage.planes == 3 else 3
             format = self.call("Format", slot, stage.planes, 0, 1, 2, alpha, 1.0, False)

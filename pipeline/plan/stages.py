@@ -9,6 +9,7 @@ from ...shaders.compiler.ir import Layout
 from ...shaders.compiler.program import Program
 from ..delivery import Delivery
 from ..graph import Edge, Stored
+from ..images.exr_chunks import Chunks
 from ..region import EMPTY, Region, X, Y
 
 PLANAR = Layout("float32")
@@ -90,6 +91,8 @@ class Stage:
     part: int = 0
     # The stages that read channels of the same file, itself included. They go in step.
     siblings: "tuple[Stage, ...]" = field(default=(), repr=False)
+    # For a plain EXR that is read as planes, without the general reader.
+    chunks: Chunks | None = None
 
     @property
     def pixel_bytes(self) -> int:

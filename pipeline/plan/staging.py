@@ -1,7 +1,9 @@
 """Turns a frame's graph into stages."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 
+from ...shaders.compiler.ir import Layout
 from ..delivery import Delivery
 from ..graph import Node, OnHost, Patched, Stored
 from ..images.decoding import Decoder, FileRows
@@ -18,12 +20,14 @@ def build_stages(
     fusion = Fusion(unsupported, log)
     order = [node for d in deliveries for part in d.parts for node in fusion.visit(part.node)]
     stages: dict[Node, Stage] = {}
+    files = (n.rows for n in order if isinstance(n, Stored) and isinstance(n.rows, FileRows))
+    readers = Counter(rows.decoder for rows in files)
 
     def stage_of(node: Node) -> Stage:
         if node not in stages:
             stages[node] = Stage(node.window, PLANAR, 3 if node.opaque else 4)
             if isinstance(node, Stored):
-                stages[node] = Stage(node.window, node.format.layout, 1, node)
+                stages[node] = _source_stage(node, readers)
         return stages[node]
 
     outputs = []
@@ -45,6 +49,15 @@ def build_stages(
         stage.launches += (Recipe(fusion, stage_of, stage).in_place(p) for p in patches[::-1])
     _link_siblings(stages.values())
     return [stages[node] for node in order if node in stages] + outputs
+
+
+def _source_stage(node: Stored, readers: Counter[Decoder]) -> Stage:
+    """Only the general reader shares a decode among several stages."""
+    rows, layout = node.rows, node.format.layout
+    if isinstance(rows, FileRows) and rows.planes and readers[rows.decoder] == 1:
+        planar = Layout(layout.element)
+        return Stage(node.window, planar, layout.channels, node, chunks=rows.planes.chunks)
+    return Stage(node.window, layout, 1, node)
 
 
 def _link_siblings(stages: Collection[Stage]) -> None:

@@ -13,6 +13,7 @@ from ..errors import RenderError
 from ..site import Cancelled, Postponed
 from .budget import share
 from .frame import Frame
+from .gpu_codecs import wanted_mode
 from .options import Options
 from .outlet import Outlet
 from .session import Session
@@ -32,6 +33,7 @@ class Batch:
         self._tasks, self._options, self._outlet = tasks, options, outlet
         self._any = tasks[0].session
         self._recorder, self._stop = self._any.recorder, self._any.site.stop
+        self._gpu_codecs = wanted_mode(len(tasks), self._any.resources.threads)
         self._begun: dict[int, Frame] = {}
 
     def run(self) -> None:
@@ -61,7 +63,7 @@ class Batch:
         def work() -> None:
             threads = -(-self._any.resources.threads // count)
             try:
-                with closing(Worker(self._any.kernels, threads)) as worker:
+                with closing(Worker(self._any.kernels, threads, self._gpu_codecs)) as worker:
                     while not self._stop.is_set() and (task := _next(waiting)):
                         if not self._attempt(task, worker, count):
                             postponed.append(task)

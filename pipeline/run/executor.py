@@ -2,7 +2,9 @@
 
 import threading
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future, wait
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,15 +13,17 @@ from ...backends.device import LOOPS_CUT_SHORT, Buffer
 from ...backends.kernels import Loaded
 from ...shaders.compiler.program import Call
 from ..errors import RenderError
-from ..images.decoding import FileRows
-from ..plan.footprint import bytes_of, leaves_device, pitch_of
+from ..images.atomic import OutputFile
+from ..plan.footprint import bytes_of, leaves_device
 from ..plan.plan import Plan
 from ..plan.stages import VIEW_WORDS, Launch, Read, Stage
 from ..region import Region, Y
 from ..report import Recorder
 from ..site import Cancelled
+from .gpu_codecs import GpuCodecs
 from .ring import Ring, view_of
 from .sink import Opener, Sink
+from .sources import Fill, Sources
 from .spill import Spill, empty_rows
 from .worker import Worker
 
@@ -34,13 +38,15 @@ class Executor:
         worker: Worker,
         recorder: Recorder,
         stop: threading.Event,
+        gpu_codecs: GpuCodecs,
     ) -> None:
         self._plan, self._kernels, self._worker, self._recorder = plan, kernels, worker, recorder
         self._queue, self._tiling, self._timing = worker.queue, plan.tiling, recorder.timing
         self._spills: dict[Stage, Spill] = {}
         # For parts of spills: by source slot, a buffer and its size.
         self._windows: dict[int, tuple[Buffer, int]] = {}
-        self._stop, self._busy = stop, False
+        self._stop, self._busy, self._gpu_codecs = stop, False, gpu_codecs
+        self._writing: Future[None] | None = None
         self._allocate()
 
     def _allocate(self) -> None:
@@ -55,7 +61,11 @@ class Executor:
         tabled = [launch for launch in launches if launch.tables]
         sizes = [bytes_of(stage, tiling.demand[stage].width, kept[stage]) for stage in held]
         sizes += [sum(table.nbytes for table in launch.tables) for launch in tabled]
-        self._tile, self._nothing, *buffers = self._worker.buffers([max(tiles), 0, *sizes])
+        second = max(tiles) * (self._worker.threads > 1)
+        first, other, self._nothing, *buffers = self._worker.buffers(
+            [max(tiles), second, 0, *sizes]
+        )
+        self._tiles = [first, other] if second else [first]
         self._rings = {
             s: Ring(b, tiling.demand[s], kept[s]) for s, b in zip(held, buffers, strict=False)
         }
@@ -78,56 +88,87 @@ class Executor:
                         sink = Sink(stage.delivery, self._worker.codecs, open)
                         cleanup.enter_context(closing(sink))
                     sinks[stage] = sink
-            readers: dict[Stage, Callable[[int, int], np.ndarray]] = {}
-            files = {
-                stage: cleanup.enter_context(ExitStack()) for stage in tiling.demand if stage.source
-            }
+            sources = cleanup.enter_context(closing(Sources(tiling, self._worker, self._recorder)))
+            cleanup.callback(lambda: self._writing and wait([self._writing]))
             for stage, band in bands:
                 if self._stop.is_set():
                     raise Cancelled
                 if stage.source:
-                    # A file is open only while it is read, as a job may have thousands.
-                    with self._timing("read"):
-                        if stage not in readers:
-                            for other in stage.siblings or (stage,):
-                                assert other.source
-                                opened = other.source.rows.open()
-                                readers[other] = files[other].enter_context(opened)
-                        rows = readers[stage](*band.span(Y))
-                    if band.y1 == tiling.demand[stage].y1:
-                        files[stage].close()
-                        self._report_nonfinite(stage)
-                    self._keep(stage, band, rows[:, np.newaxis])
+                    self._read(stage, band, sources)
                 elif not leaves_device(stage, tiling.spills):
                     self._compute_into_ring(stage, band)
                 elif stage.delivery:
-                    rows = self._compute_to_host(stage, band)
-                    with self._timing("write"):
-                        sinks[stage].write(band, rows[:, 0], stage.part)
+                    self._deliver(stage, band, sinks[stage])
                 else:
-                    self._keep(
-                        stage, band, self._changed(stage, self._compute_to_host(stage, band))
-                    )
+                    rows = self._changed(stage, self._compute_to_host(stage, band))
+                    self._keep(stage, band, partial(_copy, rows, band.y0), "upload")
                 advance(1 / len(bands))
+            self._finish_writing()
 
-    def _report_nonfinite(self, stage: Stage) -> None:
-        if stage.source and isinstance(rows := stage.source.rows, FileRows):
-            decoder = rows.decoder
-            if decoder.nan or decoder.infinite:
-                path = str(decoder.storage.path)
-                self._recorder.found_nonfinite(path, decoder.nan, decoder.infinite)
+    def _read(self, stage: Stage, band: Region, sources: Sources) -> None:
+        if not stage.chunks:
+            self._keep(stage, band, sources.filler(stage, band), "upload")
+            return
+        ring = self._rings.get(stage)
+        if ring and self._gpu_codecs.inflate(stage, band, sources.planes(stage), ring):
+            ring.end = band.y1
+        else:
+            self._keep(stage, band, sources.filler(stage, band), "read")
+        sources.passed(stage, band)
 
-    def _keep(self, stage: Stage, band: Region, rows: np.ndarray) -> None:
+    def _keep(self, stage: Stage, band: Region, fill: Fill, phase: str) -> None:
         if stage in self._spills:
+            rows = empty_rows(stage, *band.size)
+            with self._timing(phase):
+                fill(band.y0, rows)
             with self._timing("download"):
                 self._spills[stage].write(band.y0, rows)
-        else:
-            self._wait()
-            with self._timing("upload"):
-                self._rings[stage].upload(self._queue, band.y0, rows)
+            return
+        self._wait()
+        ring, row_bytes = self._rings[stage], bytes_of(stage, band.width, 1)
+        ring.end = band.y1
+        for first, slot, count in ring.pieces(*band.span(Y)):
+            with ExitStack() as staged:
+                with self._timing("upload"):
+                    place = self._queue.writing(ring.buffer, slot * row_bytes, count * row_bytes)
+                    out = _shaped(staged.enter_context(place), stage, count)
+                with self._timing(phase):
+                    fill(first, out)
+                with self._timing("upload"):
+                    staged.close()
+
+    def _deliver(self, stage: Stage, band: Region, sink: Sink) -> None:
+        assert stage.delivery
+        panel = stage.delivery.panels[0]
+        if self._gpu_codecs.deflates(stage) and band == stage.window:
+            self._finish_writing()
+            file = sink.destination(panel)
+            if isinstance(file, OutputFile) and file.header.extension == "png":
+                self._compute(stage, band, (self._tiles[0], view_of(band)))
+                self._gpu_codecs.deflate(
+                    self._tiles[0], file, lambda: self._download(stage, band)[:, 0]
+                )
+                with self._timing("write"):
+                    sink.commit(panel)
+                return
+        rows = self._compute_to_host(stage, band)
+
+        def write() -> None:
+            with self._timing("write"):
+                sink.write(band, rows[:, 0], stage.part)
+
+        self._finish_writing()
+        self._writing = self._worker.writer.submit(write)
+        # The rows may be a view of the tile.
+        self._tiles.reverse()
+
+    def _finish_writing(self) -> None:
+        if self._writing:
+            self._writing.result()
 
     def _changed(self, stage: Stage, rows: np.ndarray) -> np.ndarray:
         if stage.change:
+            rows = rows.copy()
             with self._timing("compute"):
                 planes = np.moveaxis(rows[..., 0], 1, 2)
                 rgba = np.ones((*planes.shape[:2], 4), np.float32)
@@ -145,16 +186,18 @@ class Executor:
     def _compute_to_host(self, stage: Stage, band: Region) -> np.ndarray:
         rows = None if band.width <= self._tiling.tile[0] else empty_rows(stage, *band.size)
         for tile in self._tiling.tiles(band):
-            self._compute(stage, tile, (self._tile, view_of(tile)))
-            self._wait()
-            with self._timing("download"):
-                padded = empty_rows(stage, pitch_of(tile.width), tile.height)
-                self._queue.download(self._tile, padded)
-                if rows is None:
-                    return padded[:, :, : tile.width]
-                rows[:, :, tile.x0 - band.x0 : tile.x1 - band.x0] = padded[:, :, : tile.width]
+            self._compute(stage, tile, (self._tiles[0], view_of(tile)))
+            if rows is None:
+                return self._download(stage, tile)
+            rows[:, :, tile.x0 - band.x0 : tile.x1 - band.x0] = self._download(stage, tile)
         assert rows is not None
         return rows
+
+    def _download(self, stage: Stage, tile: Region) -> np.ndarray:
+        self._wait()
+        with self._timing("download"):
+            data = self._queue.read(self._tiles[0], bytes_of(stage, *tile.size))
+        return _shaped(data, stage, tile.height)[:, :, : tile.width]
 
     def _compute(self, stage: Stage, tile: Region, target: View) -> None:
         for launch in stage.launches:
@@ -203,6 +246,14 @@ class Executor:
         self._busy = False
         with self._timing("compute"):
             return self._queue.finish()
+
+
+def _shaped(data: np.ndarray, stage: Stage, height: int) -> np.ndarray:
+    return data.view(stage.layout.element).reshape(height, stage.planes, -1, stage.layout.channels)
+
+
+def _copy(rows: np.ndarray, top: int, first: int, out: np.ndarray) -> None:
+    out[:, :, : rows.shape[2]] = rows[first - top :][: len(out)]
 
 
 def _fault_message(launch: Launch, fault: int) -> str:

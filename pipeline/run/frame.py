@@ -15,6 +15,7 @@ from ..plan.tiles import Limits
 from ..report import OutputRecord, Status
 from ..site import Replan
 from .executor import Executor
+from .gpu_codecs import GpuCodecs
 from .options import Options
 from .outlet import Outlet
 from .session import Session
@@ -94,13 +95,13 @@ class Frame:
             def open(panel: Panel, codecs: Codecs, stamps: dict[Path, str] = stamps) -> Destination:
                 return self._open(panel, codecs, stamps.get(panel.path))
 
-            memory = plan.tiling.memory.total
+            memory, codecs = plan.tiling.memory.total, GpuCodecs(plan, limits, worker, recorder)
             with (
                 suppress(OutOfMemory, MemoryError),
-                recorder.frame(memory, plan.tiling.count, len(kernels)),
+                recorder.frame(memory + codecs.memory, plan.tiling.count, len(kernels)),
             ):
                 try:
-                    executor = Executor(plan, kernels, worker, recorder, session.site.stop)
+                    executor = Executor(plan, kernels, worker, recorder, session.site.stop, codecs)
                     executor.run(session.resources.cache_folder, open, self._advance)
                 except Replan:
                     continue

@@ -56,9 +56,10 @@ class Sink:
 
     def write(self, band: Region, rows: np.ndarray, part: int = 0) -> None:
         """Every part of a band comes before any of the next."""
-        self._parts[part] = rows
-        if len(self._parts) < self._part_count:
+        if len(self._parts) + 1 < self._part_count:
+            self._parts[part] = rows.copy()
             return
+        self._parts[part] = rows
         parts = [self._parts.pop(i).view(np.uint8) for i in range(self._part_count)]
         pixels = np.concatenate(parts, 2) if len(parts) > 1 else parts[0]
         header = self._panels[0].header
@@ -68,12 +69,18 @@ class Sink:
         for panel in self._panels:
             if not (part := band & panel.region):
                 continue
-            if panel.path not in self._open:
-                self._open[panel.path] = self._opener(panel, self._codecs)
             local = part.shifted(-band.x0, -band.y0)
-            self._open[panel.path].write(rows[slice(*local.span(Y)), slice(*local.span(X))])
+            self.destination(panel).write(rows[slice(*local.span(Y)), slice(*local.span(X))])
             if part.y1 == panel.region.y1:
-                self._open.pop(panel.path).commit()
+                self.commit(panel)
+
+    def destination(self, panel: Panel) -> Destination:
+        if panel.path not in self._open:
+            self._open[panel.path] = self._opener(panel, self._codecs)
+        return self._open[panel.path]
+
+    def commit(self, panel: Panel) -> None:
+        self._open.pop(panel.path).commit()
 
     def close(self) -> None:
         for file in self._open.values():

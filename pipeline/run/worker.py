@@ -1,4 +1,4 @@
-"""What one thread keeps from frame to frame: a queue, its buffers, and threads for encoding."""
+"""What one thread keeps from frame to frame: a queue, its buffers, and threads for codecs."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -18,10 +18,17 @@ class _Inline(Executor):
 
 
 class Worker:
-    def __init__(self, kernels: Kernels, threads: int) -> None:
+    def __init__(self, kernels: Kernels, threads: int, gpu_codecs: str = "off") -> None:
+        self.threads, self.gpu_codecs = threads, gpu_codecs
         self.queue = kernels.device.queue(threads)
         pool = ThreadPoolExecutor(threads, "codecs") if threads > 1 else _Inline()
         self.codecs = Codecs(pool, threads, kernels.cached)
+        # These read the next band and write the last one.
+        self.reader, self.writer = (
+            ThreadPoolExecutor(1, name) if threads > 1 else _Inline() for name in ("read", "write")
+        )
+        if self.queue.workbench:
+            self.queue.workbench.cached = kernels.cached
         self._buffers: list[tuple[int, Buffer]] = []
         # Lowered when an allocation fails.
         self.proven_memory = 1 << 62
@@ -32,6 +39,8 @@ class Worker:
         while self._buffers:
             spare[self._buffers[-1][0]].append(self._buffers.pop()[1])
         kept = [spare[size].pop() if spare[size] else None for size in sizes]
+        if any(spare.values()):
+            self.queue.release_staging()
         spare.clear()
         buffers = [
             self.queue.allocate(max(size, 256)) if buffer is None else buffer
@@ -42,5 +51,6 @@ class Worker:
 
     def close(self) -> None:
         self._buffers = []
-        self.codecs.pool.shutdown(cancel_futures=True)
+        for pool in (self.reader, self.writer, self.codecs.pool):
+            pool.shutdown(cancel_futures=True)
         self.queue.close()

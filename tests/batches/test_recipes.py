@@ -43,7 +43,15 @@ def test_dailies_and_slurm():
 
 
 def test_ffmpeg():
-    count = ["-v", "error", "-count_frames", "-show_entries", "stream=nb_read_frames", "-of", "csv=p=0"]
+    count = [
+        "-v",
+        "error",
+        "-count_frames",
+        "-show_entries",
+        "stream=nb_read_frames",
+        "-of",
+        "csv=p=0",
+    ]
     line = [Path(needs_program("ffmpeg")).with_name("ffprobe"), *count]
     assert list(map(shell, blocks("ffmpeg", "sh"))) == [0, 0]
     assert [int(subprocess.check_output([*line, name])) for name in ("sh010.mp4", "reel.mov")] == [

@@ -101,7 +101,7 @@ def filter_best(
 
 
 def survey(r: Routine, data: Value, size: Value, counts: Value) -> None:
-    """Fills in what `huffman.choose` takes. `counts` is 4 x 258 words of 0."""
+    """Fills in what `Codes.choose` takes. `counts` is 4 x 258 words of 0."""
 
     def count(table: int, byte: Value) -> None:
         place = counts + table * 258 * 4 + byte.to(64) * 4
@@ -125,9 +125,10 @@ def survey(r: Routine, data: Value, size: Value, counts: Value) -> None:
 def _repeats(r: Routine, data: Value, size: Value) -> Value:
     """Whether the bytes at each of three places have also come within the window before."""
     everywhere = r.variable(1, 1)
-    for quarter in r.range(1, 4):
+    for probe_index in r.range(1, 4):
         with r.when(everywhere.value):
-            place, found = size * quarter >> 2, r.variable(0, 1, _LANES)
+            # Not at exact quarters, which would often be the starts of rows.
+            place, found = size * (probe_index * 263 + 8) >> 10, r.variable(0, 1, _LANES)
             probe = [r.number(r.load(data + place + k), 8, _LANES) for k in range(_PROBE_BYTES)]
             for i in r.range(place - (place & -_LANES).min(r.number(_WINDOW)), place, _LANES):
                 same = r.number(1, 1, _LANES)

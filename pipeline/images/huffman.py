@@ -1,0 +1,115 @@
+"""Ready-made Huffman codes for what PNG's filter leaves of grain.
+
+Grain has no repeats, so deflate's search for them is wasted. And its residues lie in a bell round
+0, so one of a few codes fits any block nearly as well as a code made for it.
+"""
+
+import heapq
+import itertools
+import threading
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ...backends.kernels import Cached
+from .codecs import recipe_of
+
+# A survey counts each byte, then the blank groups of 16, then says whether the block repeats.
+SURVEY_WORDS = 258
+HEADER_BYTES = 140
+SMALLEST_BLOCK = 1 << 15
+_END, _LONGEST = 256, 14
+_SCALES = [round(0.6 * 1.3**i, 2) for i in range(16)]
+# Student's distribution with this many degrees of freedom, and how much likelier 0 is than in it.
+_SHAPES = [(1, 1), (3, 1), (7, 1), (31, 1), (3, 3), (7, 8)]
+
+
+class Codes(NamedTuple):
+    lengths: np.ndarray  # by code and symbol
+    # Each symbol's bits, above 8 bits of their length.
+    words: np.ndarray
+    # What starts a deflate block with that code.
+    headers: np.ndarray
+
+    def choose(self, surveys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each block, its code or else -1, and the bytes that it would take."""
+        counts = surveys[:, :_END].astype(np.float64)
+        sizes, costs = counts.sum(1), counts @ self.lengths[:, :_END].T + self.lengths[:, _END]
+        best, bits = costs.argmin(1), costs.min(1)
+        entropy = (counts * np.log2(sizes[:, np.newaxis] / np.maximum(counts, 1))).sum(1)
+        suits = (1.5 * sizes <= bits) & (bits <= np.minimum(8 * sizes, entropy + sizes / 4))
+        suits &= (64.0 * surveys[:, _END] <= sizes) & (surveys[:, _END + 1] == 0)
+        # It ends with an empty stored block.
+        total = HEADER_BYTES + (bits.astype(np.int64) + 3 + 7) // 8 + 4
+        return np.where(suits & (sizes >= SMALLEST_BLOCK), best, -1), total
+
+
+_loaded: list[Codes] = []
+_loading = threading.Lock()
+
+
+def codes(cached: Cached) -> Codes:
+    with _loading:
+        if not _loaded:
+            _loaded.append(_unpacked(cached(recipe_of(Path(__file__), ""), _made)))
+    return _loaded[0]
+
+
+def _unpacked(data: bytes) -> Codes:
+    table = np.frombuffer(data, np.uint8).reshape(-1, 4 * (_END + 1) + HEADER_BYTES)
+    words = table[:, :-HEADER_BYTES].copy().view("<u4")
+    return Codes((words & 255).astype(np.float64), words, table[:, -HEADER_BYTES:].copy())
+
+
+def _made() -> bytes:
+    all_lengths = (_lengths(scale, *shape) for scale in _SCALES for shape in _SHAPES)
+    return b"".join(np.array(_words(each), "<u4").tobytes() + _header(each) for each in all_lengths)
+
+
+def _lengths(scale: float, freedom: int, spike: int) -> list[int]:
+    distances = [min(byte, 256 - byte) / scale for byte in range(_END)]
+    weights = [round(2**30 / (1 + d * d / freedom) ** ((freedom + 1) // 2)) for d in distances]
+    weights = [weights[0] * spike, *weights[1:], 0]
+    # Raising the rarest weights is the simplest way to bound the lengths.
+    floor = sum(weights) >> _LONGEST
+    while max(lengths := _huffman([max(weight, floor) for weight in weights])) > _LONGEST:
+        floor += floor // 4
+    return lengths
+
+
+def _huffman(weights: list[int]) -> list[int]:
+    lengths, trees = [0] * len(weights), [(weight, [i]) for i, weight in enumerate(weights)]
+    heapq.heapify(trees)
+    while len(trees) > 1:
+        (first, some), (second, others) = heapq.heappop(trees), heapq.heappop(trees)
+        for symbol in itertools.chain(some, others):
+            lengths[symbol] += 1
+        heapq.heappush(trees, (first + second, some + others))
+    return lengths
+
+
+def _backwards(code: int, length: int) -> int:
+    """Deflate fills bytes from their lowest bit, but starts a code with its highest."""
+    return int(f"{code:0{length}b}"[::-1], 2)
+
+
+def _words(lengths: list[int]) -> list[int]:
+    words, code, before = [0] * len(lengths), 0, 0
+    for length, symbol in sorted((length, symbol) for symbol, length in enumerate(lengths)):
+        code <<= length - before
+        words[symbol] = _backwards(code, length) << 8 | length
+        code, before = code + 1, length
+    return words
+
+
+def _header(lengths: list[int]) -> bytes:
+    """RFC 1951, 3.2.7. An empty block comes first, so that this ends on a byte."""
+    empty_block, dynamic = [(0b010, 3), (0, 7)], [(0b100, 3), (0, 5), (1, 5), (15, 4)]
+    # No runs: every length is spelt out in four bits. The two distance codes are never used.
+    alphabet = [(0, 3)] * 3 + [(4, 3)] * 16
+    spelt = [(_backwards(length, 4), 4) for length in (*lengths, 1, 1)]
+    bits = 0
+    for value, count in reversed([*empty_block, *dynamic, *alphabet, *spelt]):
+        bits = bits << count | value
+    return bits.to_bytes(HEADER_BYTES, "little")
