@@ -1,5 +1,7 @@
 """Chooses the device: CUDA, then a discrete GPU, an integrated one, and the CPU."""
 
+import os
+import sys
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
@@ -39,6 +41,17 @@ def _open(backend: str) -> Device:
     return device
 
 
+def may_have_gpu() -> bool:
+    """Asking the drivers takes longer than a small job. On Linux, a GPU has a device file."""
+    if sys.platform != "linux":
+        return True
+    kinds = ("dri", "nvidia", "nvhost", "nvgpu", "nvmap", "dxg", "kfd", "mali", "kgsl", "galcore")
+    try:
+        return any(name.startswith(kinds) for name in os.listdir("/dev"))
+    except OSError:
+        return True
+
+
 def open_device(backend: str, notify: Callable[[str], None]) -> Device:
     """A backend that is named is used or refused. `auto` takes the best one that works."""
     if backend != "auto":
@@ -46,7 +59,7 @@ def open_device(backend: str, notify: Callable[[str], None]) -> Device:
         if not info.available:
             raise Unavailable(f"the {backend} backend is unavailable: {info.reason}")
         return _open(backend)
-    for candidate in BACKENDS[:-1]:
+    for candidate in BACKENDS[:-1] if may_have_gpu() else ():
         info = describe(candidate)[0]
         if info.available and info.priority > _CPU_PRIORITY:
             try:

@@ -11,6 +11,8 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
+from ..pipeline.errors import JobError, Where, located
+
 
 def _one_of(*choices: str) -> dict[str, Any]:
     def completions(incomplete: str) -> list[str]:
@@ -69,7 +71,7 @@ class JobFlags:
 
     def sources(self) -> list[Path | bytes]:
         if self.jobs.count("-") > 1:
-            raise typer.BadParameter("standard input holds one job", param_hint="JOB")
+            raise JobError("standard input holds one job, so - can be given only once")
         return [sys.stdin.buffer.read() if j == "-" else Path(j).expanduser() for j in self.jobs]
 
     def options(self) -> dict[str, Any]:
@@ -119,12 +121,11 @@ def _pairs(assignments: Many, flag: str) -> list[tuple[str, str]]:
     parts = [assignment.partition("=") for assignment in assignments or ()]
     for name, equals, _ in parts:
         if not (name and equals):
-            raise typer.BadParameter(f"expected NAME=VALUE, not {name + equals!r}", param_hint=flag)
+            raise JobError(f"{flag}: expected NAME=VALUE, not {name + equals!r}")
     return [(name, value) for name, _, value in parts]
 
 
 def _values(text: str) -> list[str]:
-    from ..pipeline.errors import Where, located
     from ..pipeline.job.source import decode_text, read_bytes
 
     if not text.startswith("@"):

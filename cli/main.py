@@ -1,12 +1,13 @@
 """The `tensor-render` command. Commands import what is heavy only when they run."""
 
 import os
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from . import cache, check, devices, export, init, plan, presets, run
+from . import benchmark, cache, check, devices, export, init, plan, presets, quick, run
 
 app = typer.Typer(
     help="Render TOML jobs to colour-managed EXR and PNG, on CUDA, wgpu or the CPU.",
@@ -15,7 +16,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (run, plan, check, export, devices, presets, init, cache):
+for module in (run, plan, check, export, benchmark, devices, presets, init, cache):
     app.command()(getattr(module, module.__name__.rpartition(".")[2]))
 
 
@@ -46,4 +47,13 @@ def _options(
 
 
 def main() -> None:
-    app(prog_name="tensor-render")
+    # Its threads take time to start, and nothing here gives them work.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        is_run = sys.argv[1:2] == ["run"] and "_TENSOR_RENDER_COMPLETE" not in os.environ
+        if is_run and (arguments := quick.parsed(run.run, sys.argv[2:])):
+            run.run(**arguments)
+        else:
+            app(prog_name="tensor-render")
+    except typer.Exit as ending:
+        sys.exit(ending.exit_code)

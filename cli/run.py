@@ -1,5 +1,7 @@
+import gc
 import sys
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Annotated, BinaryIO
 
@@ -41,8 +43,9 @@ def run(
                 write_data(report, result.to_json(), "the report")
 
     with exit_codes(failed):
-        from ..pipeline import api
-        from .progress import observer_for
+        with _without_collection():
+            from ..pipeline import api
+            from .progress import observer_for
 
         with closing(observer_for(quiet)) as observer:
             api.render(
@@ -60,6 +63,16 @@ def run(
         observer.summarize(result)
     with exit_codes():
         write_data(report, result.to_json(), "the report")
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Importing makes many objects and no garbage."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def _frame_stream(report: str | None) -> BinaryIO:

@@ -16,7 +16,7 @@ from ..color.standards import NAMED, XYZ
 from .blocks import Blocks, as_lines
 from .codecs import Codecs
 from .header import FINGERPRINT_KEY, Header
-from .png_deflate import Deflated, Deflater, joined_adler, packer
+from .png_deflate import Deflated, Deflater, Serial, joined_adler
 from .tags import INTEROP_KEY
 
 # Blocks are cut by this alone, so the bytes do not depend on tiles or threads.
@@ -76,8 +76,7 @@ class PngWriter:
         self._blocks = Blocks(self._rows)
         self._above = np.zeros(header.window.width * layout.pixel_bytes, np.uint8)
         self._adler = 1
-        # For a run of blocks that are deflated one after the other.
-        self._stream: Any = None
+        self._serial: Serial | None = None
         # The next IDAT chunk so far.
         self._pieces: list[Any] = [b"\x78\x01"]
         self._size = 2
@@ -110,11 +109,11 @@ class PngWriter:
         for data, adler, length, is_pending in blocks:
             self._adler = joined_adler(self._adler, adler, length)
             if is_pending:
-                self._stream = self._stream or packer(9)
-                data = self._stream.compress(data)
-            elif self._stream:
-                self._add(self._stream.flush(isal_zlib.Z_SYNC_FLUSH))
-                self._stream = None
+                self._serial = self._serial or Serial()
+                data = self._serial.add(data)
+            elif self._serial:
+                self._add(self._serial.flush())
+                self._serial = None
             self._add(data)
 
     def _add(self, data: Any) -> None:
@@ -132,7 +131,7 @@ class PngWriter:
 
     def finish(self) -> None:
         self._deflate(self._blocks.rest())
-        last_block = self._stream.flush() if self._stream else b"\x03\x00"
+        last_block = (self._serial.flush() if self._serial else b"") + b"\x03\x00"
         self._add(last_block + self._adler.to_bytes(4))
         if self._size:
             self._flush()

@@ -9,8 +9,9 @@ from . import huffman
 from .codecs import Codecs
 
 _ADLER_MODULUS = 65521
-# What shrinks more than this is flat graphics: there a better search gains much, and is quick.
-_FLAT, _FLAT_IF_SMALL = 10, 4
+# On what shrinks more than these, a better search gains much and is quick.
+_CLEAN, _FLAT = 4, 10
+_SERIAL_BYTES = 1 << 21
 
 
 class Deflated(NamedTuple):
@@ -30,14 +31,36 @@ def joined_adler(first: int, second: int, length: int) -> int:
     return (high % _ADLER_MODULUS) << 16 | low % _ADLER_MODULUS
 
 
-def packer(level: int) -> Any:
+def _packer(level: int, short_matches: bool = False) -> Any:
     from zlib_ng import zlib_ng
 
-    return zlib_ng.compressobj(level, wbits=-15, memLevel=9, strategy=zlib_ng.Z_FILTERED)
+    strategy = zlib_ng.Z_DEFAULT_STRATEGY if short_matches else zlib_ng.Z_FILTERED
+    return zlib_ng.compressobj(level, wbits=-15, memLevel=9, strategy=strategy)
 
 
 def _packed(stream: Any, filtered: np.ndarray) -> bytes:
     return bytes(stream.compress(filtered.data) + stream.flush(isal_zlib.Z_SYNC_FLUSH))
+
+
+class Serial:
+    """Deflates a run of pending blocks in two ways, and takes each stretch from the better."""
+
+    def __init__(self) -> None:
+        self._streams = {_packer(9, short): bytearray() for short in (False, True)}
+        self._length = 0
+
+    def add(self, filtered: Any) -> bytes:
+        for stream, data in self._streams.items():
+            data += stream.compress(filtered)
+        self._length += len(filtered)
+        return self.flush() if self._length >= _SERIAL_BYTES else b""
+
+    def flush(self) -> bytes:
+        if not self._length:
+            return b""
+        whole = [data + s.flush(isal_zlib.Z_SYNC_FLUSH) for s, data in self._streams.items()]
+        self._streams, self._length = {stream: bytearray() for stream in self._streams}, 0
+        return bytes(min(whole, key=len))
 
 
 class Deflater:
@@ -52,20 +75,24 @@ class Deflater:
             )
         if self._compression == "none":
             filtered = np.pad(lines, ((0, 0), (1, 0))).reshape(-1)
-            return _result(_packed(packer(0), filtered), filtered)
-        grain = self._as_grain(lines, above) if self._bits == 8 else None
+            return _result(_packed(_packer(0), filtered), filtered)
+        grain, repeats = self._as_grain(lines, above)
         if grain and self._compression == "fast":
             return grain
         filtered = self._filtered("filter_best", lines, above)
         data = _packed(isal_zlib.compressobj(1, wbits=-15), filtered)
+        # ISA-L misses many repeats.
+        shrinks = _FLAT if repeats else filtered.size / len(data)
         if self._compression == "fast":
-            is_slight = filtered.size < 4 * huffman.SMALLEST_BLOCK
-            is_flat = is_slight or len(data) * _FLAT < filtered.size
-            return _result(_packed(packer(7), filtered) if is_flat else data, filtered)
-        if len(data) * _FLAT_IF_SMALL < filtered.size and not grain:
+            if shrinks >= _FLAT or filtered.size < huffman.SMALLEST_BLOCK:
+                data = _packed(_packer(5), filtered)
+            elif shrinks >= _CLEAN:
+                data = _packed(_packer(3), filtered)
+            return _result(data, filtered)
+        if shrinks >= _CLEAN and not grain:
             # A fresh start in each block would cost too large a share.
             return _result(filtered.data, filtered)._replace(is_pending=True)
-        searched = _result(_packed(packer(9), filtered), filtered)
+        searched = _result(_packed(_packer(9), filtered), filtered)
         return grain if grain and len(grain.data) < len(searched.data) else searched
 
     def _filtered(self, routine: str, lines: np.ndarray, above: np.ndarray) -> np.ndarray:
@@ -75,21 +102,22 @@ class Deflater:
         self._codecs.routines("png").call(routine, *arguments)
         return out
 
-    def _as_grain(self, lines: np.ndarray, above: np.ndarray) -> Deflated | None:
+    def _as_grain(self, lines: np.ndarray, above: np.ndarray) -> tuple[Deflated | None, bool]:
+        """The block if it is that, and whether it repeats itself."""
         if lines.size + len(lines) < huffman.SMALLEST_BLOCK:
-            return None
+            return None, False
         routines, codes = self._codecs.routines("png"), huffman.codes(self._codecs.cached)
         filtered = self._filtered("filter_average", lines, above)
         counts = np.zeros((4, huffman.SURVEY_WORDS), np.uint32)
         routines.call("survey", filtered, filtered.size, counts)
         (code,), (size,) = codes.choose(counts[:1])
-        if code < 0:
-            return None
+        if code < 0 or self._bits != 8:
+            return None, bool(counts[0, -1])
         out = np.empty(size + 8, np.uint8)
         out[: huffman.HEADER_BYTES] = codes.headers[code]
         body = out[huffman.HEADER_BYTES :]
         routines.call("pack", filtered, filtered.size, codes.words[code], body)
-        return _result(out[:size].data, filtered)
+        return _result(out[:size].data, filtered), False
 
 
 def _result(data: Any, filtered: np.ndarray) -> Deflated:

@@ -59,6 +59,7 @@ def machine(monkeypatch):
         patch(wgpu.gpu, "enumerate_adapters_sync", lambda: found)
         patch(webgpu, "find_adapters", adapters.find_adapters.__wrapped__)
         patch(selection, "_open", open_backend)
+        patch(selection, "may_have_gpu", lambda: True)
 
     return set_up
 

@@ -88,7 +88,9 @@ def test_tiles_and_threads_change_no_byte(cpu, compression):
 def test_every_code_is_complete_and_its_header_is_one_that_zlib_takes():
     codes = huffman.codes(lambda recipe, make: make())
     assert ((2.0**-codes.lengths).sum(1) == 1).all()
-    for lengths, words, header in zip(codes.lengths, codes.words.tolist(), codes.headers, strict=True):
+    for lengths, words, header in zip(
+        codes.lengths, codes.words.tolist(), codes.headers, strict=True
+    ):
         bits = 0
         for word in reversed(words):
             bits = bits << (word & 255) | word >> 8

@@ -1,0 +1,1 @@
+"""Times the backends, and installed peers beside them."""

@@ -1,0 +1,70 @@
+"""Chooses the devices and the work, and gathers the rows."""
+
+import platform
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from ...backends import host
+from ...backends.device import DeviceInfo
+from ...backends.errors import DeviceError, Unavailable
+from ...backends.selection import BACKENDS, describe
+from ..errors import JobError, RenderError, suggestion
+from . import arrays, commands, kernels
+from .bench import Bench
+from .results import Results, Row
+
+Work = Callable[[Bench], Iterator[Row]]
+STANDARD: dict[str, Work] = {
+    work.__name__: work
+    for work in (
+        *(commands.aces, commands.lut, commands.lanczos, commands.start),
+        *(arrays.blur, arrays.resize, arrays.noise, kernels.grade, kernels.view),
+    )
+}
+_RAM_DISK = Path("/dev/shm")
+# The GPU's 960 frames, and room to spare.
+_RAM_DISK_BYTES = 10 << 30
+
+
+def standard_work(names: Sequence[str]) -> list[Work]:
+    for name in set(names) - set(STANDARD):
+        raise JobError(f"--only: {name!r} is not known: {suggestion(name, STANDARD)}")
+    return [work for name, work in STANDARD.items() if name in names or not names]
+
+
+def devices_for(backends: Sequence[str]) -> list[DeviceInfo]:
+    """Every one that is available, unless some are named."""
+    names = ["wgpu" if name == "gpu" else name for name in backends if name != "auto"]
+    for name in set(names) - set(BACKENDS):
+        raise JobError(f"--backend: {name!r} is not known: {suggestion(name, BACKENDS)}")
+    infos = [describe(name)[0] for name in reversed(BACKENDS) if name in names or not names]
+    for info in infos:
+        if names and not info.available:
+            raise Unavailable(f"the {info.backend} backend is unavailable: {info.reason}")
+    return [info for info in infos if info.available]
+
+
+@contextmanager
+def scratch_folder(within: Path | None) -> Iterator[Path]:
+    """By default on a RAM disk, if there is one with room."""
+    has_room = _RAM_DISK.is_dir() and shutil.disk_usage(_RAM_DISK).free > _RAM_DISK_BYTES
+    if within is None and has_room and host.available_memory()[0] > 2 * _RAM_DISK_BYTES:
+        within = _RAM_DISK
+    try:
+        with tempfile.TemporaryDirectory(prefix="tensor-render-", dir=within) as folder:
+            yield Path(folder).absolute()
+    except OSError as error:
+        raise RenderError(f"cannot use {error.filename}: {error.strerror}") from None
+
+
+def measure(bench: Bench, works: Sequence[Work]) -> Results:
+    cpu = describe("cpu")[0].device
+    results = Results(machine=f"{platform.system()} {cpu}; files in {bench.folder.parent}")
+    try:
+        results.rows = [row for work in works for row in work(bench)]
+    except DeviceError as error:
+        raise RenderError(str(error)) from None
+    return results
