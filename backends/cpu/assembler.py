@@ -81,8 +81,8 @@ class Value:
         mask = ir.Constant(_type(32, len(order)), order)
         return self._new(self._builder.shuffle_vector(self.raw, (then or self).raw, mask))
 
-    def byte_sum(self) -> "Value":
-        """In the form that LLVM makes one instruction of."""
+    def sum(self) -> "Value":
+        """In 32 bits. Of bytes, LLVM makes one instruction of it."""
         if self.lanes == 1:
             return self
         wide, module, name = self.to(32), self._builder.module, "llvm.vector.reduce.add"
@@ -131,6 +131,14 @@ class Routine:
     def store(self, address: Value, value: Value) -> None:
         pointer = self._builder.inttoptr(address.raw, value.raw.type.as_pointer())
         self._builder.store(value.raw, pointer, align=1)
+
+    def call(self, address: Value, *arguments: Value | int) -> Value:
+        """A C function. Where it returns fewer than 64 bits, the others may be anything."""
+        word = _type(64, 1)
+        signature = ir.FunctionType(word, [word] * len(arguments))
+        function = self._builder.inttoptr(address.raw, signature.as_pointer())
+        words = [self.number(argument).raw for argument in arguments]
+        return Value(self._builder, self._builder.call(function, words))
 
     def when(self, condition: Value) -> AbstractContextManager[None]:
         return self._builder.if_then(condition.raw)

@@ -4,7 +4,15 @@ from ..errors import DeviceError
 
 # The simplifier has chosen the fused multiply-adds. Division and square roots are as exact as
 # WGSL asks (2 units in the last place), and denormals are flushed as on other GPUs.
-_OPTIONS = ("--std=c++17", "--fmad=false", "--prec-div=false", "--prec-sqrt=false", "--ftz=true")
+_OPTIONS: tuple[str, ...] = (
+    "--std=c++17",
+    "--fmad=false",
+    "--prec-div=false",
+    "--prec-sqrt=false",
+    "--ftz=true",
+)
+# Else an older NVRTC takes a lambda for host code.
+_OPTIONS += ("--device-as-default-execution-space",)
 
 
 def version() -> tuple[int, int]:

@@ -111,7 +111,10 @@ def _rows(
             rivals = []
         options = bench.options(info, **{"threads": work.threads} if work.threads else {})
         with rigged(work.job, work.pixels, options) as rig:
-            works = [partial(rig.render, out), *(rival.run for rival in rivals)]
+            works: list[Callable[[], np.ndarray]] = [
+                partial(rig.render, out),
+                *(rival.run for rival in rivals),
+            ]
             ours, *theirs = (run() for run in works)
             seconds, *others = timed(works, 3 * bench.runs)
         row = Row.on(info, work.name, work.title, "memory", seconds)

@@ -41,7 +41,7 @@ class Image(Fill, frozen=True):
     def stand_in(self, frame: int) -> Path:
         """The frame's own file; or, if `missing` allows, the one that stands in for it."""
         path = self.path.at(frame)
-        if path.exists() or self.missing == "error" or not self.path.uses("frame"):
+        if self.missing == "error" or path.exists() or not self.path.uses("frame"):
             return path
         on_disk = self.path.frames_on_disk()
         earlier = [other for other in on_disk if other < frame]

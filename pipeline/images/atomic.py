@@ -27,12 +27,15 @@ class OutputFile:
         """The cache keeps the fingerprint if the file cannot."""
         self.path, self.header, self._done, self._cache_folder = path, header, done, cache_folder
         # Through a link, it is the file linked to that is replaced.
-        self._final = Path(os.path.realpath(path))
+        self._final = Path(os.path.realpath(path)) if os.path.islink(path) else path
         self._writer: Writer | None = None
         self._temporary: Temporary | None = None
         with self._failing():
-            self._final.parent.mkdir(parents=True, exist_ok=True)
-            self._temporary = Temporary(self._final)
+            try:
+                self._temporary = Temporary(self._final)
+            except FileNotFoundError:
+                self._final.parent.mkdir(parents=True, exist_ok=True)
+                self._temporary = Temporary(self._final)
             self._writer = open_writer(self._temporary.path, header, codecs)
 
     @contextlib.contextmanager

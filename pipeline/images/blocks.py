@@ -1,28 +1,35 @@
-"""Cuts rows into blocks of one height, however they arrive."""
+"""Cuts rows into runs of whole blocks, however they arrive."""
 
 import numpy as np
 
+# Less is not worth handing to another thread, and more would not stay in the cache.
+_LEAST_BYTES, _MOST_BYTES = 1 << 18, 1 << 22
+
+
+def blocks_a_task(count: int, block_bytes: int, threads: int) -> int:
+    even = -(-count // threads)
+    return max(min(even, _MOST_BYTES // block_bytes), -(-_LEAST_BYTES // block_bytes))
+
 
 class Blocks:
-    def __init__(self, height: int) -> None:
-        self._height = height
+    def __init__(self, height: int, threads: int) -> None:
+        self._height, self._threads = height, threads
         self._held: list[np.ndarray] = []
 
     def cut(self, rows: np.ndarray) -> list[np.ndarray]:
-        """The blocks that are now whole, as (rows, bytes). They may be views of `rows`."""
-        lines = as_lines(rows)
-        blocks, room = [], self._height - sum(map(len, self._held))
-        if self._held and len(lines) >= room:
-            blocks, lines, self._held = (
+        """The blocks that are now whole, in runs of (rows, bytes). They may be views of `rows`."""
+        lines, height, runs = as_lines(rows), self._height, []
+        if self._held and len(lines) >= (room := height - sum(map(len, self._held))):
+            runs, lines, self._held = (
                 [np.concatenate([*self._held, lines[:room]])],
                 lines[room:],
                 [],
             )
-        whole = 0 if self._held else len(lines) - len(lines) % self._height
-        blocks += (lines[i : i + self._height] for i in range(0, whole, self._height))
-        if whole < len(lines):
-            self._held.append(lines[whole:].copy())
-        return blocks
+        count = 0 if self._held else len(lines) // height
+        whole, rest = lines[: count * height], lines[count * height :]
+        step = height * blocks_a_task(count, height * lines.shape[1], self._threads)
+        self._held += [rest.copy()] if len(rest) else []
+        return runs + [whole[i : i + step] for i in range(0, len(whole), step)]
 
     def rest(self) -> list[np.ndarray]:
         held, self._held = self._held, []

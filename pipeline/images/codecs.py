@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-import xxhash
 
+from ...backends.cache import source_digest
 from ...backends.cpu.jit import jit
 from ...backends.kernels import Cached
 
@@ -20,8 +20,9 @@ Result = TypeVar("Result")
 ROUTINES = Path(__file__).with_name("routines")
 
 
-def recipe_of(source: Path, toolchain: str) -> str:
-    return f"{source.name} {xxhash.xxh3_128_hexdigest(source.read_bytes())} {toolchain}"
+def recipe_of(name: str) -> str:
+    """Routines take constants from the modules round them, so all of these count."""
+    return f"{name} {source_digest(ROUTINES.parent)}"
 
 
 class Routines:
@@ -31,7 +32,7 @@ class Routines:
         def make() -> bytes:
             return jit().compile(import_module(f".routines.{module}", __package__).source())
 
-        recipe = recipe_of(ROUTINES / f"{module}.py", jit().toolchain)
+        recipe = recipe_of(f"{module} {jit().toolchain}")
         self._engine = jit().load(cached(recipe, make))
         self._functions: dict[str, Any] = {}
 

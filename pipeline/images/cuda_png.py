@@ -1,5 +1,7 @@
 """Deflates a whole PNG's grainy blocks on the GPU, to the very bytes that the host would give."""
 
+import itertools
+
 import numpy as np
 
 from ...backends.cuda.workbench import Workbench, laid_out
@@ -9,12 +11,10 @@ from . import huffman
 from .codecs import ROUTINES, Codecs
 from .header import Header
 from .png import block_rows
-from .png_deflate import Deflated
+from .png_deflate import Deflated, joined
 
 _THREADS = 1024
 _SOURCE = ROUTINES / "png.cu"
-# For each block: where it goes or else -1, its code's words, and its header.
-_ORDER = np.dtype([("at", "<i8"), ("words", "<u4", 257), ("header", "u1", huffman.HEADER_BYTES)])
 
 
 def suits(header: Header) -> bool:
@@ -39,11 +39,11 @@ def deflate_blocks(
     (width, height), step, rows = header.window.size, header.layout.pixel_bytes, block_rows(header)
     count, line = -(-height // rows), width * step + 1
     room, words = (rows * line + 31) // 16 * 16, huffman.SURVEY_WORDS + 1
-    surveys_at, orders_at, needed = laid_out(
-        count * room, 4 * words * count, _ORDER.itemsize * count
-    )
+    codes_bytes = huffman.CODE_COUNT * huffman.CODE.itemsize
+    parts = count * room, 4 * words * count, 16 * count, codes_bytes
+    surveys_at, orders_at, codes_at, needed = laid_out(*parts)
     base = bench.scratch("png rows", needed)
-    host = bench.pinned("png orders", needed - surveys_at)
+    host = bench.pinned("png orders", needed - surveys_at)[: needed - surveys_at]
     surveys = host[: 4 * words * count].view(np.uint32).reshape(count, words)
 
     def launch(name: str, *more: int) -> None:
@@ -53,27 +53,27 @@ def deflate_blocks(
         launch("survey", pixels.ptr, stride, step, base + surveys_at)
         bench.fetch(surveys, base + surveys_at)
         bench.wait()
-        codes = huffman.codes(codecs.cached)
-        chosen, sizes = codes.choose(surveys[:, :-1])
-        adlers, sizes = surveys[:, -1].tolist(), sizes * (chosen >= 0)
-        ends = np.cumsum(sizes)
-        if not (total := int(ends[-1])):
+        tables, choices = huffman.tables(codecs.cached), np.empty(count, np.int64)
+        codecs.routines("png").call("choose_all", surveys, 4 * words, count, *tables, choices)
+        adlers, sizes = surveys[:, -1].tolist(), choices >> 8
+        ends = list(itertools.accumulate(sizes.tolist()))
+        if not (total := ends[-1]):
             return [None] * count
-        orders = host[orders_at - surveys_at :][: _ORDER.itemsize * count].view(_ORDER)
-        orders["at"] = np.where(chosen >= 0, ends - sizes, -1)
-        orders["words"], orders["header"] = codes.words[chosen], codes.headers[chosen]
+        orders = host[orders_at - surveys_at :][: 16 * count].view(np.int64).reshape(count, 2)
+        orders[:, 0], orders[:, 1] = ends - sizes, choices
+        sent = host[orders_at - surveys_at :]
+        sent.data[codes_at - orders_at :][: tables.codes.nbytes] = tables.codes.view(np.uint8).data
         out = bench.scratch("png", total + 16)
         bench.clear(out, total + 16)
-        bench.send(base + orders_at, orders)
-        launch("pack", base + orders_at, out)
+        bench.send(base + orders_at, sent)
+        launch("pack", base + orders_at, base + codes_at, out)
     with recorder.timing("download"):
         data = bench.pinned("png", total)[:total]
         bench.fetch(data, out)
         bench.wait()
     lengths = (min(rows, height - first) * line for first in range(0, height, rows))
-    return [
+    blocks = [
         Deflated(data.data[end - size : end], adler, length) if size else None
-        for end, size, adler, length in zip(
-            ends.tolist(), sizes.tolist(), adlers, lengths, strict=True
-        )
+        for end, size, adler, length in zip(ends, sizes.tolist(), adlers, lengths, strict=True)
     ]
+    return [joined(data.data, blocks)] if all(blocks) else blocks

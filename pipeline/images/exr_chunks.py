@@ -1,11 +1,10 @@
 """Finds the chunks of a plain EXR: one part, in scanlines, stored as zip, zips or none."""
 
-import io
 import os
 import struct
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -42,7 +41,7 @@ class Chunks(NamedTuple):
         return range((first - top) // self.rows, -((top - end) // self.rows))
 
 
-def attributes(file: io.BufferedIOBase) -> Iterator[tuple[bytes, int]]:
+def attributes(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
     """Yields each name and size with the file at the value, and leaves it after the header."""
     at = file.seek(8)
     while (head := file.read(2 * _LONGEST_NAME + 6))[0]:
@@ -57,7 +56,7 @@ def attributes(file: io.BufferedIOBase) -> Iterator[tuple[bytes, int]]:
 def find_chunks(path: Path, window: Region) -> Chunks | None:
     """None for any other file, and for one whose chunks are out of order or out of place."""
     try:
-        with path.open("rb") as file:
+        with path.open("rb", buffering=1 << 15) as file:
             magic, version = struct.unpack("<4sI", file.read(8))
             if magic != _MAGIC or version & ~_LONG_NAMES != 2:
                 return None

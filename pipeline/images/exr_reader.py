@@ -6,16 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-import deflate
 import numpy as np
 
 from ..errors import RenderError
+from . import libdeflate
+from .blocks import blocks_a_task
 from .codecs import Codecs
 from .decoding import ELEMENTS, FileRows
 from .exr_chunks import CHUNK_HEAD
-
-# Less than this is not worth handing to another thread.
-_TASK_BYTES = 1 << 18
 
 
 class PlaneReader:
@@ -28,8 +26,8 @@ class PlaneReader:
         # The exponent's bits, in two halves or a float.
         self.exponent = 0x7C007C00 if self.element.itemsize == 2 else 0x7F800000
         self._codecs, self._path = codecs, rows.decoder.storage.path
-        # A chunk that the last call did not use up: its index, its data and whether it is raw.
-        self._kept: tuple[int, np.ndarray, bool] | None = None
+        # A chunk that the last call did not use up: its index, and its data inflated.
+        self._kept: tuple[int, np.ndarray] | None = None
         self._seeking = threading.Lock()
         with self._errors():
             self._file = self._path.open("rb", buffering=0)
@@ -59,62 +57,48 @@ class PlaneReader:
 
     def fill(self, first: int, out: np.ndarray) -> None:
         """`out` is contiguous, as (rows, planes, padded width, 1)."""
-        indices = self.chunks.covering(first, first + len(out))
-        step = -(-_TASK_BYTES // (self.chunks.rows * self.chunks.row_bytes))
+        chunks, end, flagged = self.chunks, first + len(out), False
+        indices = chunks.covering(first, end)
+        if self._kept and self._kept[0] == indices[0]:
+            (top, bottom), data = chunks.span(indices[0]), self._kept[1]
+            rows = (bottom - top) * chunks.row_bytes // 2, first - top, min(bottom, end) - first
+            flagged, indices = bool(self._call("copy_planes", data, *rows, out=out)), indices[1:]
+        step = blocks_a_task(len(indices), chunks.rows * chunks.row_bytes, self._codecs.threads)
         tasks = [indices[i : i + step] for i in range(0, len(indices), step)]
-        kept, self._kept = self._kept, None
-        if any(list(self._codecs.map(partial(self._fill, first, out, kept), tasks))):
-            pixels = np.moveaxis(out[:, :, : self.chunks.window.width, 0], 1, 2)
+        if any([*self._codecs.map(partial(self._fill, first, out), tasks), flagged]):
+            pixels = np.moveaxis(out[:, :, : chunks.window.width, 0], 1, 2)
             self.rows.decoder.tally(pixels[:, :, self._distinct()])
             self.rows.check_finite(first, pixels)
 
     def _distinct(self) -> list[int]:
         return list({int(start): i for i, start in enumerate(self.starts)}.values())
 
-    def _fill(
-        self, first: int, out: np.ndarray, kept: tuple[int, np.ndarray, bool] | None, indices: range
-    ) -> bool:
-        """Returns whether a value may not be finite."""
-        chunks, routines, flagged = self.chunks, self._codecs.routines("exr"), 0
-        offsets = chunks.offsets[indices.start : indices.stop + 1].tolist()
-        stored = np.empty(offsets[-1] - offsets[0], np.uint8)
-        if not (kept and range(kept[0], kept[0] + 1) == indices):
-            self.read_stored(indices, stored)
-        for index, start, end in zip(indices, offsets, offsets[1:], strict=False):
-            if kept and kept[0] == index:
-                _, data, is_raw = kept
-            else:
-                data, is_raw = self._inflated(index, stored[start - offsets[0] : end - offsets[0]])
-            top, bottom = chunks.span(index)
-            low, high = max(top, first), min(bottom, first + len(out))
-            flagged |= routines.call(
-                "copy_planes",
-                *(data, 0 if is_raw else data.size // 2, low - top, high - low, chunks.row_bytes),
-                *(self.starts, len(self.starts), self.plane_bytes, self.exponent),
-                *(out[low - first], out[0, 0].nbytes),
-            )
-            if high < bottom:
-                self._kept = index, data, is_raw
-        return bool(flagged)
+    def _call(self, routine: str, *arguments: int | np.ndarray, out: np.ndarray) -> int:
+        shape = self.chunks.row_bytes, self.starts, len(self.starts), self.plane_bytes
+        into = self.exponent, out, out[0, 0].nbytes
+        return self._codecs.routines("exr").call(routine, *arguments, *shape, *into)
 
-    def _inflated(self, index: int, stored: np.ndarray) -> tuple[np.ndarray, bool]:
-        top, bottom = self.chunks.span(index)
-        size, data = (bottom - top) * self.chunks.row_bytes, stored[CHUNK_HEAD.size :]
-        row, length = CHUNK_HEAD.unpack_from(stored.data)
-        if row == top and length <= data.size:
-            # A chunk that deflate would not shrink is stored as it is.
-            if length == size:
-                return data[:size], True
-            try:
-                data = np.frombuffer(deflate.zlib_decompress(data[:length].data, size), np.uint8)
-            except deflate.DeflateError:
-                data = data[:0]
-            if data.size == size and self.chunks.compression != "none":
-                self._codecs.routines("exr").call("undo_differences", data, size)
-                return data, False
-        raise RenderError(
-            f"cannot read {self._path}: rows {top} to {bottom - 1} are damaged or cut short"
-        )
+    def _fill(self, first: int, out: np.ndarray, indices: range) -> bool:
+        """Returns whether a value may not be finite."""
+        chunks, end = self.chunks, first + len(out)
+        offsets = chunks.offsets[indices.start : indices.stop + 1]
+        top, (last, bottom) = chunks.span(indices[0])[0], chunks.span(indices[-1])
+        self.read_stored(indices, stored := np.empty(offsets[-1] - offsets[0], np.uint8))
+        scratch, low = np.empty(chunks.rows * chunks.row_bytes, np.uint8), max(first, top)
+        inflate = 0 if chunks.compression == "none" else libdeflate.address("zlib_decompress")
+        with libdeflate.state() as state:
+            source = inflate, state, stored, offsets, len(indices), top, bottom - top, chunks.rows
+            wanted = scratch, low - top, end - top
+            result = self._call("read_chunks", *source, *wanted, out=out[low - first :])
+        if damaged := result >> 1:
+            top, bottom = chunks.span(indices[damaged - 1])
+            raise RenderError(
+                f"cannot read {self._path}: rows {top} to {bottom - 1} are damaged or cut short"
+            )
+        _, length = CHUNK_HEAD.unpack_from(stored.data, offsets[-2] - offsets[0])
+        if end < bottom and length != (bottom - last) * chunks.row_bytes:
+            self._kept = indices[-1], scratch
+        return bool(result)
 
     def close(self) -> None:
         self._file.close()

@@ -4,12 +4,13 @@ Its Python module is slower, and takes rows of one type only, though no type hol
 a 32-bit ID.
 """
 
+import itertools
 import struct
 from pathlib import Path
 
-import deflate
 import numpy as np
 
+from . import libdeflate
 from .blocks import Blocks
 from .codecs import Codecs
 from .exr_chunks import BLOCK_ROWS, CHUNK_HEAD, attributes
@@ -18,7 +19,6 @@ from .header import Header
 
 # OpenEXR's own.
 _DEFAULT_LEVEL = 4
-_TASK_BYTES = 1 << 18
 
 
 class ExrWriter:
@@ -30,7 +30,7 @@ class ExrWriter:
         fields = dict(header.record.fields or {})
         order = sorted(fields, key=str.encode)
         self._fields = np.array([(fields[n][1], fields[n][0].itemsize) for n in order], np.int64)
-        self._blocks, self._offsets = Blocks(self._block_rows), list[int]()
+        self._blocks, self._offsets = Blocks(self._block_rows, codecs.threads), list[int]()
         GeneralWriter(path, header).close()
         try:
             with path.open("rb") as file:
@@ -47,27 +47,24 @@ class ExrWriter:
     def write(self, rows: np.ndarray) -> None:
         self._emit(self._blocks.cut(rows))
 
-    def _emit(self, blocks: list[np.ndarray]) -> None:
-        step = -(-_TASK_BYTES // (self._block_rows * self._width * self._pixel_bytes))
-        tasks = [blocks[i : i + step] for i in range(0, len(blocks), step)]
-        for chunks in self._codecs.map(lambda task: list(map(self._chunk, task)), tasks):
-            for data in chunks:
-                self._offsets.append(self._end)
-                self._end += self._file.write(CHUNK_HEAD.pack(self._next, len(data)))
-                self._end += self._file.write(data)
-                self._next += self._block_rows
+    def _emit(self, runs: list[np.ndarray]) -> None:
+        *tops, self._next = itertools.accumulate(map(len, runs), initial=self._next)
+        for data, ends in self._codecs.map(self._chunks, list(zip(runs, tops, strict=True))):
+            self._offsets += (self._end + start for start in (0, *ends[:-1]))
+            self._end += self._file.write(data[: ends[-1]].data)
 
-    def _chunk(self, lines: np.ndarray) -> memoryview:
-        """One that would grow is stored as it is."""
-        routines, raw = self._codecs.routines("exr"), np.empty(lines.size, np.uint8)
-        shape = lines.strides[0], len(lines), self._width, self._pixel_bytes
-        routines.call("make_planes", lines, *shape, self._fields, len(self._fields), raw)
-        if self._level is None:
-            return raw.data
-        differences = np.empty_like(raw)
-        routines.call("take_differences", raw, raw.size, differences)
-        packed = deflate.zlib_compress(differences.data, self._level)
-        return memoryview(packed) if len(packed) < raw.size else raw.data
+    def _chunks(self, run: tuple[np.ndarray, int]) -> tuple[np.ndarray, list[int]]:
+        (lines, top), rows = run, self._block_rows
+        ends = np.empty(-(-len(lines) // rows), np.int64)
+        out = np.empty(lines.size + CHUNK_HEAD.size * len(ends), np.uint8)
+        deflate = libdeflate.address("zlib_compress") if self._level else 0
+        with libdeflate.state(self._level) as state:
+            self._codecs.routines("exr").call(
+                *("write_chunks", deflate, state, lines, lines.strides[0], len(lines), len(ends)),
+                *(rows, self._width, self._pixel_bytes, self._fields, len(self._fields)),
+                *(np.empty(lines[:rows].size, np.uint8), top, out, ends),
+            )
+        return out, ends.tolist()
 
     def finish(self) -> None:
         self._emit(self._blocks.rest())

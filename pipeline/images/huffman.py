@@ -7,7 +7,6 @@ Grain has no repeats, so deflate's search for them is wasted. And its residues l
 import heapq
 import itertools
 import threading
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -25,41 +24,29 @@ _SCALES = [round(0.6 * 1.3**i, 2) for i in range(16)]
 _SHAPES = [(1, 1), (3, 1), (7, 1), (31, 1), (3, 3), (7, 8)]
 
 
-class Codes(NamedTuple):
-    lengths: np.ndarray  # by code and symbol
-    # Each symbol's bits, above 8 bits of their length.
-    words: np.ndarray
-    # What starts a deflate block with that code.
-    headers: np.ndarray
-
-    def choose(self, surveys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each block, its code or else -1, and the bytes that it would take."""
-        counts = surveys[:, :_END].astype(np.float64)
-        sizes, costs = counts.sum(1), counts @ self.lengths[:, :_END].T + self.lengths[:, _END]
-        best, bits = costs.argmin(1), costs.min(1)
-        entropy = (counts * np.log2(sizes[:, np.newaxis] / np.maximum(counts, 1))).sum(1)
-        suits = (1.5 * sizes <= bits) & (bits <= np.minimum(8 * sizes, entropy + sizes / 4))
-        suits &= (64.0 * surveys[:, _END] <= sizes) & (surveys[:, _END + 1] == 0)
-        # It ends with an empty stored block.
-        total = HEADER_BYTES + (bits.astype(np.int64) + 3 + 7) // 8 + 4
-        return np.where(suits & (sizes >= SMALLEST_BLOCK), best, -1), total
+CODE_COUNT = len(_SCALES) * len(_SHAPES)
+# Each symbol's bits, above 8 bits of their length; and what starts a deflate block with that code.
+CODE = np.dtype([("words", "<u4", _END + 1), ("header", "u1", HEADER_BYTES)])
+LOG_BITS = 12
 
 
-_loaded: list[Codes] = []
+class Tables(NamedTuple):
+    codes: np.ndarray
+    # The logarithms of 1 and 0 to 255 256ths.
+    logs: np.ndarray
+
+
+_loaded: list[Tables] = []
 _loading = threading.Lock()
 
 
-def codes(cached: Cached) -> Codes:
-    with _loading:
-        if not _loaded:
-            _loaded.append(_unpacked(cached(recipe_of(Path(__file__), ""), _made)))
+def tables(cached: Cached) -> Tables:
+    if not _loaded:
+        with _loading:
+            codes = np.frombuffer(cached(recipe_of("huffman"), _made), CODE)
+            logs = np.rint(np.log2(1 + np.arange(256) / 256) * 2**LOG_BITS).astype(np.uint16)
+            _loaded.append(Tables(codes, logs))
     return _loaded[0]
-
-
-def _unpacked(data: bytes) -> Codes:
-    table = np.frombuffer(data, np.uint8).reshape(-1, 4 * (_END + 1) + HEADER_BYTES)
-    words = table[:, :-HEADER_BYTES].copy().view("<u4")
-    return Codes((words & 255).astype(np.float64), words, table[:, -HEADER_BYTES:].copy())
 
 
 def _made() -> bytes:

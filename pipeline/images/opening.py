@@ -22,12 +22,16 @@ def open_input(path: Path) -> Any:
     config = oiio.ImageSpec()
     config["oiio:UnassociatedAlpha"] = 1
     try:
-        # For the system's own word on why a file cannot be opened.
-        with path.open("rb") as raw:
-            if not raw.read(1):
-                raise RenderError(f"cannot read {path}: the file is empty")
         file = oiio.ImageInput.open(str(path), config)
+        if file is None:
+            # For the system's own word on why.
+            with path.open("rb") as raw:
+                is_empty = not raw.read(1)
+            if is_empty:
+                oiio.geterror()
+                raise RenderError(f"cannot read {path}: the file is empty")
     except OSError as error:
+        oiio.geterror()
         raise RenderError(f"cannot read {path}: {error.strerror}") from None
     except TypeError:
         raise RenderError(f"cannot read {path!a}: its name is not UTF-8") from None

@@ -3,6 +3,7 @@
 OpenImageIO's writer is some 40 times slower, writes false colour tags and misses a full disk.
 """
 
+import os
 import struct
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -22,7 +23,8 @@ from .tags import INTEROP_KEY
 # Blocks are cut by this alone, so the bytes do not depend on tiles or threads.
 BLOCK_BYTES = 1 << 18
 COMPRESSIONS = ("fast", "small", "none")
-_CHUNK_BYTES = 1 << 20
+_CHUNK_BYTES = 1 << 22
+_IDAT_HEAD, _IDAT_CRC = _CHUNK_BYTES.to_bytes(4) + b"IDAT", isal_zlib.crc32(b"IDAT")
 
 
 def color_chunks(space: Space) -> dict[bytes, bytes]:
@@ -71,18 +73,17 @@ def block_rows(header: Header) -> int:
 class PngWriter:
     def __init__(self, path: Path, header: Header, codecs: Codecs) -> None:
         layout, self._codecs, self._rows = header.layout, codecs, block_rows(header)
-        compression = header.compression or "fast"
-        self._deflater = Deflater(codecs, compression, header.bits, layout.pixel_bytes)
-        self._blocks = Blocks(self._rows)
+        self._deflater = Deflater(codecs, header, self._rows)
+        self._blocks = Blocks(self._rows, codecs.threads)
         self._above = np.zeros(header.window.width * layout.pixel_bytes, np.uint8)
         self._adler = 1
         self._serial: Serial | None = None
-        # The next IDAT chunk so far.
-        self._pieces: list[Any] = [b"\x78\x01"]
-        self._size = 2
-        self._file = path.open("wb")
+        # Of the IDAT chunk that is being written. All but the last are full.
+        self._size, self._crc = 0, _IDAT_CRC
+        self._file = path.open("wb", buffering=1 << 16)
         chunks = (_chunk(*chunk) for chunk in _leading_chunks(header))
-        self._file.write(b"\x89PNG\r\n\x1a\n" + b"".join(chunks))
+        self._file.write(b"\x89PNG\r\n\x1a\n" + b"".join(chunks) + _IDAT_HEAD)
+        self._add(b"\x78\x01")
 
     def write(self, rows: np.ndarray) -> None:
         self._deflate(self._blocks.cut(rows))
@@ -94,7 +95,7 @@ class PngWriter:
             assert rows is not None
             lines, first = as_lines(rows), index * self._rows
             above = lines[first - 1] if first else self._above
-            return self._deflater.deflate(lines[first : first + self._rows], above)
+            return self._deflater.deflate(lines[first : first + self._rows], above)[0]
 
         rest = self._codecs.map(made, [i for i, block in enumerate(blocks) if not block])
         self._append(block or next(rest) for block in blocks)
@@ -102,8 +103,9 @@ class PngWriter:
     def _deflate(self, blocks: list[np.ndarray]) -> None:
         aboves = [self._above, *(block[-1] for block in blocks)]
         pairs = list(zip(blocks, aboves, strict=False))
-        self._append(self._codecs.map(lambda pair: self._deflater.deflate(*pair), pairs))
-        self._above = aboves[-1].copy()
+        for some in self._codecs.map(lambda pair: self._deflater.deflate(*pair), pairs):
+            self._append(some)
+        self._above = np.frombuffer(aboves[-1].tobytes(), np.uint8)
 
     def _append(self, blocks: Iterable[Deflated]) -> None:
         for data, adler, length, is_pending in blocks:
@@ -117,25 +119,22 @@ class PngWriter:
             self._add(data)
 
     def _add(self, data: Any) -> None:
-        self._pieces.append(data)
-        self._size += len(data)
-        if self._size >= _CHUNK_BYTES:
-            self._flush()
-
-    def _flush(self) -> None:
-        data = b"".join([b"IDAT", *self._pieces])
-        self._file.write(self._size.to_bytes(4))
-        self._file.write(data)
-        self._file.write(isal_zlib.crc32(data).to_bytes(4))
-        self._pieces, self._size = [], 0
+        rest = memoryview(data)
+        while rest:
+            if self._size == _CHUNK_BYTES:
+                self._file.write(self._crc.to_bytes(4) + _IDAT_HEAD)
+                self._size, self._crc = 0, _IDAT_CRC
+            piece, rest = rest[: _CHUNK_BYTES - self._size], rest[_CHUNK_BYTES - self._size :]
+            self._size += self._file.write(piece)
+            self._crc = isal_zlib.crc32(piece, self._crc)
 
     def finish(self) -> None:
         self._deflate(self._blocks.rest())
         last_block = (self._serial.flush() if self._serial else b"") + b"\x03\x00"
         self._add(last_block + self._adler.to_bytes(4))
-        if self._size:
-            self._flush()
-        self._file.write(_chunk(b"IEND", b""))
+        ending = self._file.write(self._crc.to_bytes(4) + _chunk(b"IEND", b""))
+        self._file.seek(-ending - self._size - len(_IDAT_HEAD), os.SEEK_CUR)
+        self._file.write(self._size.to_bytes(4))
         self._file.close()
 
     def close(self) -> None:

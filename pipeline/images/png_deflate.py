@@ -1,12 +1,14 @@
 """Filters and deflates a block of PNG rows, by itself, so that blocks can go in parallel."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 from isal import isal_zlib
 
-from . import huffman
+from . import huffman, libdeflate
 from .codecs import Codecs
+from .header import Header
 
 _ADLER_MODULUS = 65521
 # On what shrinks more than these, a better search gains much and is quick.
@@ -64,26 +66,57 @@ class Serial:
 
 
 class Deflater:
-    def __init__(self, codecs: Codecs, compression: str, bits: int, pixel_bytes: int) -> None:
-        self._codecs, self._compression = codecs, compression
-        self._bits, self._step = bits, pixel_bytes
+    def __init__(self, codecs: Codecs, header: Header, block_rows: int) -> None:
+        self._codecs, self._compression, self._rows = codecs, header.compression, block_rows
+        self._bits, self._step = header.bits, header.layout.pixel_bytes
 
-    def deflate(self, lines: np.ndarray, above: np.ndarray) -> Deflated:
+    def deflate(self, lines: np.ndarray, above: np.ndarray) -> list[Deflated]:
+        """A run of blocks."""
         if self._bits == 16:
             lines, above = (
                 part.view(np.uint16).astype(">u2").view(np.uint8) for part in (lines, above)
             )
         if self._compression == "none":
-            filtered = np.pad(lines, ((0, 0), (1, 0))).reshape(-1)
-            return _result(_packed(_packer(0), filtered), filtered)
-        grain, repeats = self._as_grain(lines, above)
-        if grain and self._compression == "fast":
-            return grain
-        filtered = self._filtered("filter_best", lines, above)
+            blocks = (lines[i : i + self._rows] for i in range(0, len(lines), self._rows))
+            unfiltered = (np.pad(block, ((0, 0), (1, 0))).reshape(-1) for block in blocks)
+            return [_result(_packed(_packer(0), block), block) for block in unfiltered]
+        data, results = self._as_grain(lines, above)
+        found, end, line = list[Deflated | None](), 0, lines.shape[1] + 1
+        for first, (size, adler, repeats) in zip(
+            range(0, len(lines), self._rows), results, strict=True
+        ):
+            block, end = lines[first : first + self._rows], end + size
+            grain = Deflated(data[end - size : end], adler, len(block) * line) if size else None
+            if not grain or self._compression == "small":
+                grain = self._searched(block, lines[first - 1] if first else above, grain, repeats)
+            found.append(grain)
+        is_grain = self._compression != "small" and all(size for size, _, _ in results)
+        return [joined(data[:end], found)] if is_grain else list(filter(None, found))
+
+    def _as_grain(self, lines: np.ndarray, above: np.ndarray) -> tuple[memoryview, list[list[int]]]:
+        """See `pack_blocks`."""
+        (height, size), tables = lines.shape, huffman.tables(self._codecs.cached)
+        count = -(-height // self._rows)
+        scratch = np.empty(16 * huffman.SURVEY_WORDS + self._rows * (size + 1), np.uint8)
+        out = np.empty(height * (size + 1) + count * 2 * huffman.HEADER_BYTES, np.uint8)
+        results = np.zeros((count, 3), np.int64)
+        self._codecs.routines("png").call(
+            *("pack_blocks", lines, lines.strides[0], height, size, above, self._step, self._rows),
+            *(count, scratch, *tables, libdeflate.address("adler32"), out, results),
+        )
+        return out.data, results.tolist()
+
+    def _searched(
+        self, lines: np.ndarray, above: np.ndarray, grain: Deflated | None, repeats: int
+    ) -> Deflated:
+        count, size = lines.shape
+        filtered = np.empty(count * (size + 1), np.uint8)
+        arguments = lines, lines.strides[0], count, size, above, self._step, filtered
+        self._codecs.routines("png").call("filter_best", *arguments)
         data = _packed(isal_zlib.compressobj(1, wbits=-15), filtered)
         # ISA-L misses many repeats.
         shrinks = _FLAT if repeats else filtered.size / len(data)
-        if self._compression == "fast":
+        if self._compression != "small":
             if shrinks >= _FLAT or filtered.size < huffman.SMALLEST_BLOCK:
                 data = _packed(_packer(5), filtered)
             elif shrinks >= _CLEAN:
@@ -95,29 +128,13 @@ class Deflater:
         searched = _result(_packed(_packer(9), filtered), filtered)
         return grain if grain and len(grain.data) < len(searched.data) else searched
 
-    def _filtered(self, routine: str, lines: np.ndarray, above: np.ndarray) -> np.ndarray:
-        count, size = lines.shape
-        out = np.empty(count * (size + 1), np.uint8)
-        arguments = lines, lines.strides[0], count, size, above, self._step, out
-        self._codecs.routines("png").call(routine, *arguments)
-        return out
 
-    def _as_grain(self, lines: np.ndarray, above: np.ndarray) -> tuple[Deflated | None, bool]:
-        """The block if it is that, and whether it repeats itself."""
-        if lines.size + len(lines) < huffman.SMALLEST_BLOCK:
-            return None, False
-        routines, codes = self._codecs.routines("png"), huffman.codes(self._codecs.cached)
-        filtered = self._filtered("filter_average", lines, above)
-        counts = np.zeros((4, huffman.SURVEY_WORDS), np.uint32)
-        routines.call("survey", filtered, filtered.size, counts)
-        (code,), (size,) = codes.choose(counts[:1])
-        if code < 0 or self._bits != 8:
-            return None, bool(counts[0, -1])
-        out = np.empty(size + 8, np.uint8)
-        out[: huffman.HEADER_BYTES] = codes.headers[code]
-        body = out[huffman.HEADER_BYTES :]
-        routines.call("pack", filtered, filtered.size, codes.words[code], body)
-        return _result(out[:size].data, filtered), False
+def joined(data: Any, blocks: Iterable[Deflated | None]) -> Deflated:
+    """As one, if `data` is all of theirs."""
+    adler, length = 1, 0
+    for block in filter(None, blocks):
+        adler, length = joined_adler(adler, block.adler, block.length), length + block.length
+    return Deflated(data, adler, length)
 
 
 def _result(data: Any, filtered: np.ndarray) -> Deflated:

@@ -5,6 +5,7 @@ zeros, and sealing fills in that of the file's other bytes. For a format with no
 cache gets an entry named after both.
 """
 
+import contextlib
 import io
 import re
 import uuid
@@ -14,7 +15,7 @@ from typing import Literal
 
 import xxhash
 
-from .digests import BLOCK_BYTES, absorb
+from .digests import absorb
 from .header import FINGERPRINT_KEY
 
 Staleness = Literal["missing", "changed", "damaged"]
@@ -40,12 +41,10 @@ def seal(path: Path, extension: str, stamp: str, cache_folder: Path | None) -> N
             file.write(ending)
         elif cache_folder:
             entry = _entry(file, stamp, cache_folder)
-            try:
+            # Without it the picture is still sound, and is only rendered again.
+            with contextlib.suppress(OSError):
                 entry.parent.mkdir(parents=True, exist_ok=True)
                 entry.write_bytes(_CACHE_ENTRY)
-            except OSError:
-                # The picture is sound, and will only be rendered again.
-                pass
 
 
 def staleness(
@@ -77,7 +76,7 @@ def _find(file: io.FileIO, extension: str, stamp: str) -> int | None:
             return start + at + len(mark)
         if len(block) <= len(mark):
             break
-        start, size = start + len(block) - len(mark), BLOCK_BYTES
+        start, size = start + len(block) - len(mark), 1 << 20
     return None
 
 

@@ -6,6 +6,7 @@ A writer holds a lock on its file, which the system lets go however the process 
 import contextlib
 import os
 import platform
+import random
 import re
 import sys
 import time
@@ -19,14 +20,20 @@ _NAME = re.compile(r"\..*\.(?P<host>[0-9a-f]{8})-[0-9a-f]{12}\.tmp", re.DOTALL)
 _HOST = f"{zlib.crc32(os.fsencode(platform.node())):08x}"
 # Some network file systems keep locks to one machine, or have none. There, age must tell.
 _IDLE_SECONDS = 3600
+_chance = random.Random()
 
 
 class Temporary:
     def __init__(self, beside: Path) -> None:
         self._lock: int | None = None
         while True:
-            self.path = beside.with_name(f".{beside.name[:50]}.{_HOST}-{os.urandom(6).hex()}.tmp")
-            self._lock = os.open(self.path, os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o666)
+            self.path = beside.with_name(
+                f".{beside.name[:50]}.{_HOST}-{_chance.getrandbits(48):012x}.tmp"
+            )
+            try:
+                self._lock = os.open(self.path, os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o666)
+            except FileExistsError:
+                continue
             if sys.platform == "win32":
                 # An open file can be neither removed nor renamed there.
                 self._release()

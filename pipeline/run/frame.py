@@ -10,6 +10,7 @@ from ..delivery import Delivery, Panel
 from ..errors import JobError, RenderError
 from ..fingerprint import stamps_of
 from ..images.codecs import Codecs
+from ..images.digests import allow_memory
 from ..images.stamp import Staleness, staleness
 from ..plan.tiles import Limits
 from ..report import OutputRecord, Status
@@ -84,6 +85,7 @@ class Frame:
         session, recorder = self._session, self._session.recorder
         while True:
             limits = replace(limits, total=min(limits.total, worker.proven_memory))
+            allow_memory(limits.total // 32)
             with self._as_failure():
                 deliveries = session.deliveries(self._number)
                 stamps = self._survey(deliveries, resume)

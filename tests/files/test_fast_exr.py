@@ -5,6 +5,7 @@ import OpenImageIO as oiio
 import pytest
 from tensor_render.backends.cuda import nvcomp
 from tensor_render.pipeline.errors import RenderError
+from tensor_render.pipeline.images import libdeflate
 from tensor_render.pipeline.images.decoding import Decoder
 from tensor_render.pipeline.images.exr_reader import PlaneReader
 
@@ -27,14 +28,14 @@ def reader(request, tmp_path, monkeypatch):
         missing("nvcomp", "nvCOMP is not installed")
     monkeypatch.setenv("TENSOR_RENDER_GPU_CODECS", "on" if on_gpu else "off")
     monkeypatch.setattr(Decoder, "_decode", None)
-    studio, real = Studio(tmp_path, backend), PlaneReader._inflated
+    studio, real = Studio(tmp_path, backend), PlaneReader._fill
     studio.on_gpu, studio.inflated = bool(on_gpu), []
 
-    def inflated(self, index, stored):
-        studio.inflated.append(index)
-        return real(self, index, stored)
+    def fill(self, first, out, indices):
+        studio.inflated += indices
+        return real(self, first, out, indices)
 
-    monkeypatch.setattr(PlaneReader, "_inflated", inflated)
+    monkeypatch.setattr(PlaneReader, "_fill", fill)
     return studio
 
 
@@ -129,6 +130,18 @@ def test_openimageio_reads_what_is_written_and_writes_no_less(cpu, compression, 
         assert np.array_equal(found, pixels) and (spec.x, spec.y) == (5, -9)
         assert paths[0].read_bytes() == paths[1].read_bytes()
         assert paths[0].stat().st_size <= 1.01 * layer["path"].stat().st_size + 300
+
+
+def test_where_libdeflate_is_not_exported_the_bytes_are_the_same(cpu, monkeypatch):
+    layer = cpu.image(grainy(333, 70))
+
+    def files():
+        output = {"ops": [{"op": "exposure", "stops": 1}]}
+        return [cpu.file(kind, layer, output=output).read_bytes() for kind in ("exr", "png")]
+
+    expected = files()
+    monkeypatch.setattr(libdeflate, "_library", lambda: None)
+    assert files() == expected
 
 
 def test_gpu_codecs_stay_within_the_cap(reader):

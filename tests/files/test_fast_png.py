@@ -86,11 +86,9 @@ def test_tiles_and_threads_change_no_byte(cpu, compression):
 
 
 def test_every_code_is_complete_and_its_header_is_one_that_zlib_takes():
-    codes = huffman.codes(lambda recipe, make: make())
-    assert ((2.0**-codes.lengths).sum(1) == 1).all()
-    for lengths, words, header in zip(
-        codes.lengths, codes.words.tolist(), codes.headers, strict=True
-    ):
+    for code in huffman.tables(lambda recipe, make: make()).codes:
+        words, header, lengths = code["words"].tolist(), code["header"], code["words"] & 255
+        assert (0.5**lengths).sum() == 1
         bits = 0
         for word in reversed(words):
             bits = bits << (word & 255) | word >> 8
@@ -103,7 +101,9 @@ def test_cuda_deflates_to_the_bytes_that_the_host_does(tmp_path, monkeypatch, na
     device_for("cuda")
     studio, pixels, counts, files = Studio(tmp_path, "cuda"), PICTURES[name](), [], []
     real = Deflater.deflate
-    monkeypatch.setattr(Deflater, "deflate", lambda *args: counts[-1].append(1) or real(*args))
+    monkeypatch.setattr(
+        Deflater, "deflate", lambda *args: counts[-1].append(len(args[1])) or real(*args)
+    )
     for mode in ("off", "on"):
         monkeypatch.setenv("TENSOR_RENDER_GPU_CODECS", mode)
         counts.append([])
@@ -111,4 +111,4 @@ def test_cuda_deflates_to_the_bytes_that_the_host_does(tmp_path, monkeypatch, na
     assert_sound(files[1], pixels)
     assert files[0].read_bytes() == files[1].read_bytes()
     if name in ("plate", "rough plate", "letterboxed plate"):
-        assert len(counts[1]) < len(counts[0])
+        assert sum(counts[1]) < 0.7 * sum(counts[0])

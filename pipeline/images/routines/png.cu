@@ -7,8 +7,12 @@ typedef unsigned char u8;
 
 constexpr int SURVEY_WORDS = 258, HEADER_BYTES = 140, WINDOW = 32768, AVERAGE = 3, END = 256;
 
+// Where a block goes, and what `choose` gave for it.
 struct Order {
-    i64 at;
+    i64 at, choice;
+};
+
+struct Code {
     unsigned words[END + 1];
     u8 header[HEADER_BYTES];
 };
@@ -103,14 +107,28 @@ struct Bits {
     }
 };
 
+template <typename Use>
+__device__ void for_each_byte(const u8* data, int low, int high, Use use) {
+    for (int i = low; i < high; i += 16) {
+        const uint4 group = *(const uint4*)(data + i);
+        const unsigned bytes[] = {group.x, group.y, group.z, group.w};
+        #pragma unroll
+        for (int k = 0; k < 16; k++) {
+            if (i + k < high) use(u8(bytes[k / 4] >> k % 4 * 8));
+        }
+    }
+}
+
 extern "C" __global__ void __launch_bounds__(1024) pack(
-    const u8* filtered, i64 rows, i64 height, i64 line, i64 room, const Order* orders, unsigned* out
+    const u8* filtered, i64 rows, i64 height, i64 line, i64 room,
+    const Order* orders, const Code* codes, unsigned* out
 ) {
     const Order& order = orders[blockIdx.x];
-    if (order.at < 0) return;
+    if (!order.choice) return;
+    const Code& code = codes[order.choice & 255];
     __shared__ unsigned words[END + 1], ends[1024];
-    if (threadIdx.x <= END) words[threadIdx.x] = order.words[threadIdx.x];
-    if (threadIdx.x < HEADER_BYTES) Bits(out, 8 * (order.at + threadIdx.x)).put(order.header[threadIdx.x], 8);
+    if (threadIdx.x <= END) words[threadIdx.x] = code.words[threadIdx.x];
+    if (threadIdx.x < HEADER_BYTES) Bits(out, 8 * (order.at + threadIdx.x)).put(code.header[threadIdx.x], 8);
     __syncthreads();
 
     // Each thread takes a run of whole 16-byte groups.
@@ -118,18 +136,8 @@ extern "C" __global__ void __launch_bounds__(1024) pack(
     const int size = min(rows, height - blockIdx.x * rows) * line;
     const int run = (size + 16 * 1024 - 1) / (16 * 1024) * 16;
     const int low = min(size, run * int(threadIdx.x)), high = min(size, low + run);
-    const auto for_each_word = [&](auto use) {
-        for (int i = low; i < high; i += 16) {
-            const uint4 group = *(const uint4*)(data + i);
-            const unsigned bytes[] = {group.x, group.y, group.z, group.w};
-            #pragma unroll
-            for (int k = 0; k < 16; k++) {
-                if (i + k < high) use(words[bytes[k / 4] >> k % 4 * 8 & 255]);
-            }
-        }
-    };
     unsigned length = 0;
-    for_each_word([&](unsigned word) { length += word & 255; });
+    for_each_byte(data, low, high, [&](u8 byte) { length += words[byte] & 255; });
     ends[threadIdx.x] = length;
     __syncthreads();
     for (int reach = 1; reach < 1024; reach *= 2) {
@@ -139,7 +147,7 @@ extern "C" __global__ void __launch_bounds__(1024) pack(
         __syncthreads();
     }
     Bits bits(out, 8 * (order.at + HEADER_BYTES) + ends[threadIdx.x] - length);
-    for_each_word([&](unsigned word) { bits.put(word >> 8, word & 255); });
+    for_each_byte(data, low, high, [&](u8 byte) { bits.put(words[byte] >> 8, words[byte] & 255); });
     if (threadIdx.x == 1023) {
         // The end of the block, and an empty stored one that ends on a byte.
         bits.put(words[END] >> 8, (words[END] & 255) + 3);

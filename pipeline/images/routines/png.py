@@ -7,6 +7,7 @@ and where the filtered rows go, each after the byte that names its filter.
 from collections.abc import Callable, Iterator
 
 from ....backends.cpu.assembler import Routine, Value, assemble
+from ..huffman import CODE, CODE_COUNT, HEADER_BYTES, LOG_BITS, SMALLEST_BLOCK
 
 _NONE, _SUB, _UP, _AVERAGE, _PAETH = range(5)
 _LANES = 32
@@ -91,7 +92,7 @@ def filter_best(
         for _, here, around in _bytes(r, row, before, size, step):
             for kind, guess in _GUESSES.items():
                 error = here - guess(*around)
-                sums[kind].value += error.min(error.like(0) - error).byte_sum()
+                sums[kind].value += error.min(error.like(0) - error).sum()
         best = r.number(-1)
         for kind, total in sums.items():
             best = best.min(total.value << 3 | kind)
@@ -101,12 +102,14 @@ def filter_best(
 
 
 def survey(r: Routine, data: Value, size: Value, counts: Value) -> None:
-    """Fills in what `Codes.choose` takes. `counts` is 4 x 258 words of 0."""
+    """Fills in what `choose` takes: the first 258 of 4 x 258 words."""
 
     def count(table: int, byte: Value) -> None:
         place = counts + table * 258 * 4 + byte.to(64) * 4
         r.store(place, r.load(place, 32) + 1)
 
+    for i in r.range(0, 4 * 258):
+        r.store(counts + i * 4, r.number(0, 32))
     blank = r.variable(0, 32)
     for i in r.range(0, size, 16):
         blank.value += r.load(data + i, 8, 16).any().equals(0)
@@ -124,7 +127,7 @@ def survey(r: Routine, data: Value, size: Value, counts: Value) -> None:
 
 def _repeats(r: Routine, data: Value, size: Value) -> Value:
     """Whether the bytes at each of three places have also come within the window before."""
-    everywhere = r.variable(1, 1)
+    everywhere = r.variable((size < 128).equals(0), 1)
     for probe_index in r.range(1, 4):
         with r.when(everywhere.value):
             # Not at exact quarters, which would often be the starts of rows.
@@ -167,5 +170,91 @@ def pack(r: Routine, data: Value, size: Value, codes: Value, out: Value) -> None
     put(r.number(0xFFFF0000), r.number(32))
 
 
+def _field(codes: Value, code: Value, name: str) -> Value:
+    assert CODE.fields
+    return codes + code * CODE.itemsize + CODE.fields[name][1]
+
+
+def _log2(r: Routine, number: Value, logs: Value) -> Value:
+    """With `LOG_BITS` bits after the point."""
+    whole = r.number(0)
+    for bits in (16, 8, 4, 2, 1):
+        whole = whole.where((number >> (whole + bits)).equals(0), whole + bits)
+    return (whole << LOG_BITS) + r.load(logs + ((number << 8 >> whole) & 255) * 2, 16)
+
+
+def choose(r: Routine, counts: Value, codes: Value, logs: Value) -> Value:
+    """From a survey: 0 if no code suits, else the deflated size above 8 bits of the code."""
+    best, size, spread = r.variable(-1), r.variable(0), r.variable(0)
+    for code in r.range(0, CODE_COUNT):
+        words, bits = _field(codes, code, "words"), r.variable(0, 32, 16)
+        for i in r.range(0, 256 * 4, 64):
+            bits.value += r.load(counts + i, 32, 16) * (r.load(words + i, 32, 16) & 255)
+        total = bits.value.sum().to(64) + r.load(words + 256 * 4)
+        best.value = best.value.min(total << 8 | code)
+    for i in r.range(0, 256 * 4, 4):
+        count = r.load(counts + i, 32).to(64)
+        size.value += count
+        spread.value += count * _log2(r, count, logs)
+    length, cost = size.value, best.value >> 8
+    entropy = length * _log2(r, length, logs) - spread.value >> LOG_BITS
+    blanks, repeats = (r.load(counts + i * 4, 32).to(64) for i in (256, 257))
+    # A code spends a bit on each byte, where matches could spend far less.
+    suits = (length * 3 <= cost * 2) & (blanks * 64 <= length) & repeats.equals(0)
+    suits &= (cost <= (length * 8).min(entropy + (length >> 2))) & (length < SMALLEST_BLOCK).equals(
+        0
+    )
+    # It ends with an empty stored block.
+    return ((cost + 3 + 7 >> 3) + HEADER_BYTES + 4 << 8 | best.value & 255).where(suits, 0)
+
+
+def choose_all(
+    r: Routine, surveys: Value, stride: Value, count: Value, codes: Value, logs: Value, out: Value
+) -> None:
+    for i in r.range(0, count):
+        r.store(out + i * 8, choose(r, surveys + i * stride, codes, logs))
+
+
+def pack_blocks(
+    r: Routine,
+    rows: Value,
+    stride: Value,
+    height: Value,
+    size: Value,
+    above: Value,
+    step: Value,
+    block_rows: Value,
+    count: Value,
+    scratch: Value,
+    codes: Value,
+    logs: Value,
+    adler: Value,
+    out: Value,
+    results: Value,
+) -> None:
+    """Deflates those of `count` blocks that a code suits, one after the other.
+
+    `scratch` takes a survey and a filtered block. A block's results are its deflated size or 0,
+    its Adler-32 if so, and whether it repeats.
+    """
+    into, filtered = r.variable(out), scratch + 4 * 258 * 4
+    for i in r.range(0, count):
+        first = rows + i * block_rows * stride
+        lines = block_rows.min(height - i * block_rows)
+        before, length = above.where(i.equals(0), first - stride), lines * (size + 1)
+        filter_average(r, first, stride, lines, size, before, step, filtered)
+        survey(r, filtered, length, scratch)
+        choice, result = choose(r, scratch, codes, logs), results + i * 24
+        r.store(result, choice >> 8)
+        r.store(result + 16, r.load(scratch + 257 * 4, 32).to(64))
+        with r.when(choice.equals(0).equals(0)):
+            r.store(result + 8, r.call(adler, 1, filtered, length) & 0xFFFFFFFF)
+            r.store(into.value, r.load(_field(codes, choice & 255, "header"), 8, HEADER_BYTES))
+            pack(
+                r, filtered, length, _field(codes, choice & 255, "words"), into.value + HEADER_BYTES
+            )
+            into.value += choice >> 8
+
+
 def source() -> str:
-    return assemble(filter_average, filter_best, survey, pack)
+    return assemble(filter_best, choose_all, pack_blocks)
