@@ -16,11 +16,13 @@ import xxhash
 from ..backends.cache import source_digest
 from ..shaders.compiler.program import Source
 from .delivery import Delivery
-from .graph import Affine, Stored
+from .graph import Affine, Step, Stored
 from .images.stamp import blank_stamp
 
 # Words for people, and functions that follow from the other fields.
 _INCIDENTAL = frozenset({"label", "needs", "on_host"})
+# The steps of a view or a LUT last from frame to frame, so each keeps its digest under this name.
+_KEPT = "digest"
 
 
 class _Degraded(Exception):
@@ -80,6 +82,8 @@ def _digest(root: Any) -> str:
     pending = [root]
 
     def text(value: Any) -> str:
+        if value is None or type(value) in (int, str, bool):
+            return ascii(value)
         if isinstance(value, tuple):
             return f"({','.join(map(text, value))})"
         if isinstance(value, float):
@@ -87,6 +91,8 @@ def _digest(root: Any) -> str:
             return f"{value:.8e}"
         if not (isinstance(value, np.ndarray) or hasattr(value, "__dataclass_fields__")):
             return ascii(value.item() if isinstance(value, np.generic) else value)
+        if isinstance(value, Step) and _KEPT in vars(value):
+            return str(vars(value)[_KEPT])
         if id(value) not in known:
             pending.append(value)
         return known.get(id(value), "")
@@ -98,5 +104,7 @@ def _digest(root: Any) -> str:
             if len(pending) > depth:
                 continue
             known[id(item)] = xxhash.xxh3_128_hexdigest(described.encode())
+            if isinstance(item, Step):
+                vars(item)[_KEPT] = known[id(item)]
         pending.pop()
     return known[id(root)]

@@ -45,12 +45,13 @@ class Colors:
             ocio.ClearAllCaches()
             with ocio_errors(f"cannot load the config {uri}"):
                 self.config = ocio.Config.CreateFromFile(uri)
+        self.space = cache(self._space)
         self.convert = cache(self._convert)
         self.convert_color = lru_cache(4096)(self._convert_color)
         self.view = cache(self._view)
         self.look = cache(self._look)
 
-    def space(self, name: str, working: Space | None) -> Space:
+    def _space(self, name: str, working: Space | None) -> Space:
         if found := _find(self.config, name, "config"):
             return found
         others = {
