@@ -59,6 +59,10 @@ class Queue(ABC):
     @abstractmethod
     def allocate(self, size: int) -> Buffer: ...
 
+    def borrow(self, array: np.ndarray) -> Buffer | None:
+        """The array itself as a buffer, if kernels can work on it where it lies."""
+        return None
+
     @abstractmethod
     def upload(self, buffer: Buffer, offset: int, data: np.ndarray) -> None:
         """`data` is contiguous and may be reused at once. Offsets and sizes are whole words."""

@@ -80,7 +80,7 @@ def reread(node: Node, window: Region | None = None, edge: Edge = Edge.CLAMP) ->
 
 
 @dataclass(frozen=True, eq=False)
-class _Array:
+class ArrayRows:
     pixels: np.ndarray
     overhead: int = 0
 
@@ -104,4 +104,4 @@ def from_array(label: str, pixels: np.ndarray, straight: bool = False) -> Node:
     """From an array of (height, width, channels)."""
     height, width, channels = pixels.shape
     format = format_of(pixels.dtype.name, channels, straight)
-    return Stored(Region.of_size(width, height), format.alpha < 0, label, format, _Array(pixels))
+    return Stored(Region.of_size(width, height), format.alpha < 0, label, format, ArrayRows(pixels))

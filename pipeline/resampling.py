@@ -10,8 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .graph import PIXEL, Edge, Formula, Node, Sampled, call, floats, ints
-from .region import Region
+from .graph import PIXEL, Edge, Formula, Node, Sampled, Stored, call, floats, ints
+from .nodes import reread
+from .region import X
+
+_FEW_TAPS = 12
 
 
 class Filter(NamedTuple):
@@ -55,6 +58,8 @@ class Taps:
     first: int
     starts: np.ndarray
     weights: np.ndarray
+    # If not 0, each output starts this many inputs after the last, and has the same weights.
+    step: int = 0
 
     @property
     def span(self) -> tuple[int, int]:
@@ -79,7 +84,9 @@ def taps_for(name: str, span: tuple[int, int], inputs: int, outputs: int, origin
     count = int((np.floor(centres - 0.5 + reach) - starts).max()) + 1
     distances = np.abs(starts + np.arange(count)[:, np.newaxis] + 0.5 - centres)
     weights = np.where(distances <= reach, weight(distances / stretch), 0)
-    return Taps(span[0], starts.astype(np.int32), (weights / weights.sum(0)).astype(np.float32))
+    step = inputs // outputs if inputs in (2 * outputs, 3 * outputs, 4 * outputs) else 0
+    weights = (weights / weights.sum(0)).astype(np.float32)
+    return Taps(span[0], starts.astype(np.int32), weights, step)
 
 
 def _pass(
@@ -95,7 +102,8 @@ def resampled(
     """With `limited`, no result leaves the range of the inputs under the filter's main lobe."""
     lobe = floats(0.06 * float(taps.weights.max()))
     picture = _pass(node, edge, axis, taps.needs)
-    table = call("Taps", ints(taps.first), ints(len(taps.weights)), taps.starts, taps.weights)
+    counts, step = (ints(taps.first), ints(len(taps.weights))), taps.step if axis == X else 0
+    table = call("Taps", *counts, taps.starts, taps.weights, step)
     apply = call("resample", picture, PIXEL, axis, table, limited, lobe)
     window = node.window.with_span(axis, *taps.span)
     return Formula(window, node.opaque and edge != Edge.BLACK, f"{label} {'xy'[axis]}", apply)
@@ -111,7 +119,11 @@ def weighted(
 ) -> Node:
     """The same weights at every position. The middle one, or the one before, is on the pixel."""
     before, after = (len(weights) - 1) // 2, len(weights) // 2
+    window = node.window.with_span(axis, *span) if span else node.window
+    if isinstance(node, Stored) and len(weights) > _FEW_TAPS:
+        # Unpacked once and not at every tap; and with margins, since a tap at an edge is a gather.
+        left, right = (before, after) if (axis, edge) == (X, Edge.CLAMP) else (0, 0)
+        node = reread(node, node.window.with_span(X, node.window.x0 - left, node.window.x1 + right))
     picture = _pass(node, edge, axis, lambda low, high: (low - before, high + after))
     apply = call("weigh_line", picture, PIXEL, axis, weights.astype(np.float32))
-    window: Region = node.window.with_span(axis, *span) if span else node.window
     return Formula(window, node.opaque and edge != Edge.BLACK, f"{label} {'xy'[axis]}", apply)

@@ -6,12 +6,55 @@ fn moved_to(p: vec2i, axis: i32, position: i32) -> vec2i {
     return moved;
 }
 
+// A filter's taps along one axis, from `first`.
+struct Line {
+    picture: Picture,
+    first: vec2i,
+    axis: i32,
+    // Whether no tap of any lane meets an edge. Then `row` and `column` are where the first is stored.
+    clear: bool,
+    row: i32,
+    column: i32,
+}
+
+// `count` taps from `start`. Along x, that must be `step * p.x + offset`, or else `step` must be 0.
+fn line_of(q: Picture, p: vec2i, axis: i32, start: i32, count: i32, step: i32, offset: i32) -> Line {
+    let first = moved_to(p, axis, start);
+    let low = max(q.low.x, q.origin.x);
+    let high = min(q.high.x, q.origin.x + q.held.x);
+    var clear = false;
+    if axis == 1 {
+        clear = consecutive(p.x, low, high) & (start >= q.low.y) & (start + count <= q.high.y);
+    } else if step > 0 {
+        // The margin covers the rounding, and the gaps that a strided load reads too.
+        let margin = i32(step > 1);
+        let end = (high + 1 - offset - count) / step - margin;
+        clear = consecutive(p.x, (low - offset) / step + margin, end);
+    }
+    let row = stored_at(first.y, q.edge_y, q.low.y, q.high.y, q.origin.y, q.period.y, q.held.y);
+    return Line(q, first, axis, clear, row, first.x - q.origin.x);
+}
+
+fn tap(line: Line, k: i32) -> vec4f {
+    let q = line.picture;
+    var pixel: vec4f;
+    if line.clear {
+        let y = line.row + k * line.axis;
+        let row = select(y, y - q.period.y, line.axis == 1 && y >= q.period.y);
+        pixel = pixel_at(q, row * (q.pitch * q.format.planes) + k * (1 - line.axis) + line.column);
+    } else {
+        pixel = sample(q, moved_to(line.first, line.axis, line.first[line.axis] + k));
+    }
+    return pixel;
+}
+
 // The middle weight, or the one before it, is on the pixel.
 fn weigh_line(picture: Picture, p: vec2i, axis: i32, weights: Table) -> vec4f {
-    let first = p[axis] - (weights.count - 1) / 2;
+    let offset = -((weights.count - 1) / 2);
+    let line = line_of(picture, p, axis, p[axis] + offset, weights.count, 1, offset);
     var total = vec4f(0.0);
     for (var k = 0; k < weights.count; k++) {
-        total += table_float(weights, k) * sample(picture, moved_to(p, axis, first + k));
+        total += table_float(weights, k) * tap(line, k);
     }
     return total;
 }
@@ -33,18 +76,25 @@ struct Taps {
     count: i32,
     starts: Table,
     weights: Table,
+    step: i32,
 }
 
 // With `limited`, the result stays within the inputs whose weight is above `lobe`.
 fn resample(picture: Picture, p: vec2i, axis: i32, taps: Taps, limited: bool, lobe: f32) -> vec4f {
-    let i = p[axis] - taps.first;
-    let start = table_int(taps.starts, i);
+    var i = p[axis] - taps.first;
+    var start = table_int(taps.starts, i);
+    let offset = table_int(taps.starts, 0) - taps.step * taps.first;
+    if taps.step > 0 {
+        i = 0;
+        start = taps.step * p[axis] + offset;
+    }
+    let line = line_of(picture, p, axis, start, taps.count, taps.step, offset);
     var total = vec4f(0.0);
     var low = vec4f(3e38);
     var high = vec4f(-3e38);
     for (var k = 0; k < taps.count; k++) {
         let weight = table_float(taps.weights, k * taps.starts.count + i);
-        let pixel = sample(picture, moved_to(p, axis, start + k));
+        let pixel = tap(line, k);
         total += weight * pixel;
         low = select(low, pixel, (pixel < low) & vec4(weight > lobe));
         high = select(high, pixel, (pixel > high) & vec4(weight > lobe));

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from ...shaders.compiler.ir import Layout
-from ...shaders.compiler.lanes import Spread
 from .writer import Writer
 
 _ELEMENTS = {"uint8": "i8", "uint16": "i16", "uint32": "i32", "float16": "half", "float32": "float"}
@@ -16,13 +15,14 @@ def _address(w: Writer, buffer: str, layout: Layout, index: str, channel: int = 
     return w.let(f"getelementptr {pixel}, ptr {buffer}, {index}, i32 {channel}")
 
 
-def load(w: Writer, buffer: str, layout: Layout, channel: int, index: str, spread: Spread) -> str:
-    """`index` is a vector if it is varying, and else the first lane's."""
+def load(w: Writer, buffer: str, layout: Layout, channel: int, index: str, step: int | None) -> str:
+    """`index` is the first lane's, and grows by `step` in each; with no step, it is a vector."""
     element, count = _ELEMENTS[layout.element], layout.channels
-    type = element if spread is Spread.UNIFORM else w.vector(element)
-    if spread is Spread.UNIFORM:
+    type = element if step == 0 else w.vector(element)
+    if step == 0:
         name = w.let(f"load {type}, ptr {_address(w, buffer, layout, f'i32 {index}', channel)}")
-    elif spread is Spread.RAMP:
+    elif step:
+        count *= step
         whole = w.vector(element, w.lanes * count)
         name = w.let(f"load {whole}, ptr {_address(w, buffer, layout, f'i32 {index}')}, align 1")
         name = w.shuffle(whole, name, "poison", range(channel, w.lanes * count, count))
@@ -39,7 +39,7 @@ def load(w: Writer, buffer: str, layout: Layout, channel: int, index: str, sprea
         )
     if element not in _WIDEN:
         return name
-    return w.let(f"{_WIDEN[element]} {type} {name} to {w.type(layout.type, bool(spread))}")
+    return w.let(f"{_WIDEN[element]} {type} {name} to {w.type(layout.type, step != 0)}")
 
 
 def store(w: Writer, buffer: str, layout: Layout, index: str, channels: Sequence[str]) -> None:

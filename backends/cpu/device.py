@@ -13,7 +13,7 @@ import numpy as np
 from ...shaders.compiler.ir import Kernel
 from ...shaders.compiler.program import Target
 from .. import host
-from ..device import Binary, Buffer, Device, DeviceInfo, Queue
+from ..device import MAX_BUFFER, Binary, Buffer, Device, DeviceInfo, Queue
 from ..errors import OutOfMemory
 from .jit import jit
 
@@ -80,6 +80,10 @@ class _CpuQueue(Queue):
             raise OutOfMemory(f"the host could not allocate {size} bytes") from None
         # On a cache line's boundary, as rows mostly are then.
         return block[-block.ctypes.data % 64 :][:size]
+
+    def borrow(self, array: np.ndarray) -> Buffer | None:
+        fits = array.flags.c_contiguous and array.nbytes <= MAX_BUFFER
+        return array.reshape(-1).view(np.uint8) if fits else None
 
     def upload(self, buffer: Buffer, offset: int, data: np.ndarray) -> None:
         buffer[offset : offset + data.nbytes] = data.reshape(-1).view(np.uint8)

@@ -7,11 +7,16 @@ It returns the fault code. A value that is uniform stays a scalar, and a ramp is
 
 from collections.abc import Sequence
 
-from ...shaders.compiler.ir import TARGET, Block, Branch, Kernel, Loop, Value
-from ...shaders.compiler.lanes import Spread, find_spreads
+from ...shaders.compiler.ir import TARGET, Block, Branch, Kernel, Loop, Value, walk
+from ...shaders.compiler.lanes import Spread, find_spreads, step_of
 from . import access
 from .instructions import instruction
 from .writer import SCALARS, Writer, literal
+
+# Up to here, loading the pixels between is cheaper than a gather.
+_LONGEST_STEP = 4
+# A kernel that loops goes down strips this wide, so that the rows under a filter stay in the cache.
+_STRIP = 256
 
 
 def emit(kernel: Kernel, lanes: int) -> str:
@@ -36,12 +41,21 @@ class _Emitter:
             w.do(
                 f"%b{slot} = load ptr, ptr {w.let(f'getelementptr ptr, ptr %buffers, i32 {slot}')}"
             )
+        w.jump("strip")
+        w.start("strip")
+        w.do("%start = phi i32 [0, %entry], [%stop, %strip_done]")
+        loops = any(isinstance(statement, Loop) for statement in walk(kernel.body))
+        w.do("%rest = sub i32 %width, %start")
+        wide = w.intrinsic(
+            "smin", "i32", ("i32", "%rest"), ("i32", str(_STRIP if loops else 1 << 30))
+        )
+        w.do(f"%stop = add i32 %start, {wide}")
         w.jump("row")
         w.start("row")
-        w.do("%y = phi i32 [%first, %entry], [%below, %row_done]")
+        w.do("%y = phi i32 [%first, %strip], [%below, %row_done]")
         w.jump("pixels")
         w.start("pixels")
-        w.do("%x = phi i32 [0, %row], [%right, %pixels_done]")
+        w.do("%x = phi i32 [%start, %row], [%right, %pixels_done]")
         w.do("%left = sub i32 %width, %x")
         w.do(f"%full = icmp sge i32 %left, {w.lanes}")
         mask = w.let(f"icmp slt {w.indices(range(w.lanes))}, {w.splat('i32', '%left')}")
@@ -54,10 +68,12 @@ class _Emitter:
         w.jump("pixels_done")
         w.start("pixels_done")
         w.do(f"%right = add i32 %x, {w.lanes}")
-        w.fork(w.let("icmp slt i32 %right, %width"), "pixels", "row_done")
+        w.fork(w.let("icmp slt i32 %right, %stop"), "pixels", "row_done")
         w.start("row_done")
         w.do("%below = add i32 %y, 1")
-        w.fork(w.let("icmp slt i32 %below, %end"), "row", "done")
+        w.fork(w.let("icmp slt i32 %below, %end"), "row", "strip_done")
+        w.start("strip_done")
+        w.fork(w.let("icmp slt i32 %stop, %width"), "strip", "done")
         w.start("done")
         w.do("ret i32 0")
         head = (
@@ -123,8 +139,11 @@ class _Emitter:
             return w.let(f"load {self.type(value)}, ptr {address}")
         if value.op == "load":
             (slot, channel), index = value.attr, value.args[0]
-            layout, spread = self.kernel.layouts[slot], self.spreads[index]
-            return access.load(w, f"%b{slot}", layout, channel, self.narrow(index), spread)
+            place, step = self.narrow(index), step_of(index, self.spreads)
+            if self.varies(index):
+                step = step if step in range(2, _LONGEST_STEP + 1) else None
+                place = w.let(f"extractelement {w.vector('i32')} {place}, i32 0") if step else place
+            return access.load(w, f"%b{slot}", self.kernel.layouts[slot], channel, place, step)
         if value.op == "consecutive":
             if [self.spreads[a] for a in value.args] != [Spread.RAMP, 0, 0]:
                 return "false"

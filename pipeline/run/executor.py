@@ -14,7 +14,8 @@ from ...backends.kernels import Loaded
 from ...shaders.compiler.program import Call
 from ..errors import RenderError
 from ..images.atomic import OutputFile
-from ..plan.footprint import bytes_of, leaves_device
+from ..nodes import ArrayRows
+from ..plan.footprint import bytes_of, leaves_device, pitch_of
 from ..plan.plan import Plan
 from ..plan.stages import VIEW_WORDS, Launch, Read, Stage
 from ..region import Region, Y
@@ -22,7 +23,7 @@ from ..report import Recorder
 from ..site import Cancelled
 from .gpu_codecs import GpuCodecs
 from .ring import Ring, view_of
-from .sink import Opener, Sink
+from .sink import InMemory, Opener, Sink
 from .sources import Fill, Sources
 from .spill import Spill, empty_rows
 from .worker import Worker
@@ -53,6 +54,8 @@ class Executor:
         tiling, launches = self._tiling, self._plan.launches
         kept, (width, height) = tiling.schedule.kept_rows, tiling.tile
         held = [s for s in self._plan.stages if not s.delivery and s not in tiling.spills]
+        self._borrowed = {stage: ring for stage in held if (ring := self._borrow(stage))}
+        held = [stage for stage in held if stage not in self._borrowed]
         tiles = [
             bytes_of(stage, min(width, region.width), min(height, region.height))
             for stage, region in tiling.demand.items()
@@ -66,7 +69,7 @@ class Executor:
             [max(tiles), second, 0, *sizes]
         )
         self._tiles = [first, other] if second else [first]
-        self._rings = {
+        self._rings = self._borrowed | {
             s: Ring(b, tiling.demand[s], kept[s]) for s, b in zip(held, buffers, strict=False)
         }
         self._tables = dict(zip(tabled, buffers[len(held) :], strict=True))
@@ -74,6 +77,13 @@ class Executor:
             for launch, buffer in self._tables.items():
                 words = [table.reshape(-1).view(np.uint32) for table in launch.tables]
                 self._queue.upload(buffer, 0, np.concatenate(words))
+
+    def _borrow(self, stage: Stage) -> Ring | None:
+        rows, window = stage.source.rows if stage.source else None, stage.window
+        if not isinstance(rows, ArrayRows) or pitch_of(window.width) != window.width:
+            return None
+        buffer = self._queue.borrow(rows.pixels)
+        return None if buffer is None else Ring(buffer, window, window.height)
 
     def run(self, spill_folder: Path, open: Opener, advance: Callable[[float], None]) -> None:
         tiling, bands = self._tiling, self._tiling.schedule.bands
@@ -106,6 +116,8 @@ class Executor:
             self._finish_writing()
 
     def _read(self, stage: Stage, band: Region, sources: Sources) -> None:
+        if stage in self._borrowed:
+            return
         if not stage.chunks:
             self._keep(stage, band, sources.filler(stage, band), "upload")
             return
@@ -138,19 +150,8 @@ class Executor:
                     staged.close()
 
     def _deliver(self, stage: Stage, band: Region, sink: Sink) -> None:
-        assert stage.delivery
-        panel = stage.delivery.panels[0]
-        if self._gpu_codecs.deflates(stage) and band == stage.window:
-            self._finish_writing()
-            file = sink.destination(panel)
-            if isinstance(file, OutputFile) and file.header.extension == "png":
-                self._compute(stage, band, (self._tiles[0], view_of(band)))
-                self._gpu_codecs.deflate(
-                    self._tiles[0], file, lambda: self._download(stage, band)[:, 0]
-                )
-                with self._timing("write"):
-                    sink.commit(panel)
-                return
+        if self._deliver_directly(stage, band, sink):
+            return
         rows = self._compute_to_host(stage, band)
 
         def write() -> None:
@@ -161,6 +162,29 @@ class Executor:
         self._writing = self._worker.writer.submit(write)
         # The rows may be a view of the tile.
         self._tiles.reverse()
+
+    def _deliver_directly(self, stage: Stage, band: Region, sink: Sink) -> bool:
+        """Where the pixels need not pass through the host's hands."""
+        assert stage.delivery
+        (panel, *others), tile = stage.delivery.panels, self._tiles[0]
+        if others or len(stage.delivery.parts) > 1 or band.width > self._tiling.tile[0]:
+            return False
+        to = sink.destination(panel)
+        if isinstance(to, InMemory) and pitch_of(band.width) == band.width:
+            rows = to.pixels[band.y0 - panel.region.y0 :][: band.height]
+            if (buffer := self._queue.borrow(rows)) is not None:
+                self._compute(stage, band, (buffer, view_of(band)))
+                return True
+        is_png = isinstance(to, OutputFile) and to.header.extension == "png"
+        if not (is_png and self._gpu_codecs.deflates(stage) and band == stage.window):
+            return False
+        assert isinstance(to, OutputFile)
+        self._finish_writing()
+        self._compute(stage, band, (tile, view_of(band)))
+        self._gpu_codecs.deflate(tile, to, lambda: self._download(stage, band)[:, 0])
+        with self._timing("write"):
+            sink.commit(panel)
+        return True
 
     def _finish_writing(self) -> None:
         if self._writing:

@@ -37,7 +37,7 @@ class InMemory(Nowhere):
     """A destination that fills an array of (height, width, channels)."""
 
     def __init__(self, pixels: np.ndarray) -> None:
-        self._rest = pixels
+        self.pixels = self._rest = pixels
 
     def write(self, rows: np.ndarray) -> None:
         self._rest[: len(rows)] = rows

@@ -47,6 +47,21 @@ def find_spreads(kernel: Kernel) -> defaultdict[Value, Spread]:
     return spreads
 
 
+def step_of(value: Value, spreads: defaultdict[Value, Spread]) -> int | None:
+    """How much more it is in each lane than in the one before, if that is known."""
+    if spreads[value] is not Spread.VARYING:
+        return int(spreads[value])
+    if value.op not in ("add", "sub", "mul"):
+        return None
+    a, b = (step_of(arg, spreads) for arg in value.args)
+    if a is None or b is None:
+        return None
+    if value.op != "mul":
+        return a + b if value.op == "add" else a - b
+    factors = [arg.attr for arg in value.args if arg.op == "const"]
+    return int(factors[0]) * (a + b) if factors else None
+
+
 def _spread(op: str, args: list[Spread]) -> Spread:
     if op == "x":
         return Spread.RAMP
