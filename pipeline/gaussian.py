@@ -12,8 +12,9 @@ from functools import partial
 import numpy as np
 
 from .errors import JobError
-from .graph import Edge, Node
+from .graph import Edge, Node, Stored
 from .limits import MAX_SIGMA
+from .nodes import reread
 from .region import X, Y
 from .resampling import resampled, taps_for, weighted
 
@@ -21,6 +22,7 @@ from .resampling import resampled, taps_for, weighted
 DIRECT_LIMIT = 8.0
 # Shrinking in steps no larger than this keeps few full-width rows in memory.
 _MAX_STEP = 4
+_FEW_TAPS = 20
 
 Pass = Callable[[Node], Node]
 
@@ -49,12 +51,21 @@ def blurred(
             blurs.append(blur)
             enlargements.append(up)
         elif sigma:
-            blurs.append(partial(_weighted, axis, gaussian_weights(sigma), edge, None))
+            blurs.append(partial(_direct, axis, gaussian_weights(sigma), edge))
     # Passes along y are the cheap ones, so they go where the picture is largest.
     levels = range(max(map(len, shrinks), default=0))
     for step in (*(d[i] for i in levels for d in shrinks if i < len(d)), *blurs, *enlargements):
         node = step(node)
     return node
+
+
+def _direct(axis: int, weights: np.ndarray, edge: Edge, node: Node) -> Node:
+    span, reach = node.window.span(axis), len(weights) // 2
+    if isinstance(node, Stored) and len(weights) > _FEW_TAPS:
+        # Unpacked once and not at every tap; and with margins, since a tap at an edge is a gather.
+        margin = reach if (axis, edge) == (X, Edge.CLAMP) else 0
+        node = reread(node, node.window.with_span(axis, span[0] - margin, span[1] + margin))
+    return weighted("blur", node, axis, weights, edge, span)
 
 
 def _weighted(

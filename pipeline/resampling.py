@@ -10,11 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .graph import PIXEL, Edge, Formula, Node, Sampled, Stored, call, floats, ints
-from .nodes import reread
+from .graph import PIXEL, Edge, Formula, Node, Sampled, call, floats, ints
 from .region import X
-
-_FEW_TAPS = 12
 
 
 class Filter(NamedTuple):
@@ -120,10 +117,6 @@ def weighted(
     """The same weights at every position. The middle one, or the one before, is on the pixel."""
     before, after = (len(weights) - 1) // 2, len(weights) // 2
     window = node.window.with_span(axis, *span) if span else node.window
-    if isinstance(node, Stored) and len(weights) > _FEW_TAPS:
-        # Unpacked once and not at every tap; and with margins, since a tap at an edge is a gather.
-        left, right = (before, after) if (axis, edge) == (X, Edge.CLAMP) else (0, 0)
-        node = reread(node, node.window.with_span(X, node.window.x0 - left, node.window.x1 + right))
     picture = _pass(node, edge, axis, lambda low, high: (low - before, high + after))
     apply = call("weigh_line", picture, PIXEL, axis, weights.astype(np.float32))
     return Formula(window, node.opaque and edge != Edge.BLACK, f"{label} {'xy'[axis]}", apply)

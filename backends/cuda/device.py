@@ -1,7 +1,10 @@
 """Runs kernels on an NVIDIA GPU through CuPy."""
 
+import ctypes
 import importlib.util
 import os
+import sys
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -36,6 +39,8 @@ def describe() -> list[DeviceInfo]:
         os.environ.setdefault("CUPY_CACHE_IN_MEMORY", "1")
         # With the default of 8, frames on more streams than that would wait for each other.
         os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "32")
+        if cards and "cupy" not in sys.modules:
+            threading.Thread(target=_start_context, daemon=True).start()
         import cupy
 
         name = cupy.cuda.runtime.getDeviceProperties(0)["name"].decode()
@@ -51,12 +56,20 @@ def describe() -> list[DeviceInfo]:
 
 def _driver_loads() -> bool:
     """Some containers and boards have CUDA's driver but not NVML."""
-    import ctypes
-
     try:
-        return not ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1").cuInit(0)
+        return not _driver().cuInit(0)
     except OSError:
         return False
+
+
+def _driver() -> ctypes.CDLL:
+    return ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+
+
+def _start_context() -> None:
+    """It takes as long as importing CuPy, which then finds it ready, or meets the same error."""
+    if _driver_loads():
+        _driver().cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0)
 
 
 def open_device() -> Device:

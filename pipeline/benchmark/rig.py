@@ -1,6 +1,7 @@
 """Renders from an array to an array, with no files, and replays a frame's launches."""
 
 import threading
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -24,6 +25,7 @@ from ..run.session import Session
 from ..run.shots import load_shots
 from ..run.sink import InMemory, Nowhere, Opener
 from ..run.worker import Worker
+from .bench import is_gpu
 from .results import Timing, timed
 
 # A batch of launches takes about this long, so that the wait at its end is a small part.
@@ -35,6 +37,7 @@ class Rig:
 
     def __init__(self, session: Session, pixels: np.ndarray | None = None) -> None:
         self.session, self._pixels = session, pixels
+        self.warm_up_seconds = 1.0 * is_gpu(session.site.device)
         self._worker = Worker(session.kernels, session.resources.threads)
 
     @classmethod
@@ -99,6 +102,10 @@ class Rig:
 
         (first,) = timed([lambda: batch(1)], 2)
         count = min(max(1, round(_BATCH_SECONDS / first.low)), 500)
+        # An idle GPU lowers its clocks.
+        began = time.perf_counter()
+        while count > 1 and time.perf_counter() - began < self.warm_up_seconds:
+            batch(count)
         return timed([lambda: batch(count)], runs)[0].per(count)
 
     def close(self) -> None:

@@ -78,6 +78,13 @@ class Image(Fill, frozen=True):
 
     def read(self, context: Context) -> Picture:
         """At the file's own size."""
+        known, key = context.images.pictures, (id(self), context.working)
+        if key not in known:
+            known[key] = self, self._read(context)
+        picture: Picture = known[key][1]
+        return picture
+
+    def _read(self, context: Context) -> Picture:
         file = self.file(context.images)
         node = context.images.node(file, self.nonfinite == "error")
         if self.nonfinite == "zero":

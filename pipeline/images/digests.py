@@ -3,6 +3,7 @@
 import io
 import threading
 import time
+from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
@@ -29,18 +30,12 @@ def allow_memory(size: int) -> None:
     _thread.size = min(max(size, _LEAST_BYTES), _MOST_BYTES)
 
 
-def block() -> memoryview:
-    """This thread's buffer."""
+def pieces(file: io.FileIO, count: int = 1 << 62) -> Iterator[memoryview]:
+    """Up to `count` bytes from where the file stands. Each lasts until the next is asked for."""
     if len(_thread.block) != _thread.size:
         _thread.block = np.empty(_thread.size, np.uint8).data
-    return _thread.block
-
-
-def absorb(digest: xxhash.xxh3_128, file: io.FileIO, count: int = 1 << 62) -> None:
-    """Up to `count` bytes from where the file stands."""
-    buffer = block()
-    while count > 0 and (size := file.readinto(buffer[:count])):
-        digest.update(buffer[:size])
+    while count > 0 and (size := file.readinto(_thread.block[:count])):
+        yield _thread.block[:size]
         count -= size
 
 
@@ -58,5 +53,7 @@ def file_digest(path: Path) -> str:
 @lru_cache(256)
 def _digest(path: Path, size: int, *version: int) -> str:
     with path.open("rb", buffering=0) as file:
-        absorb(digest := xxhash.xxh3_128(), file, size)
+        digest = xxhash.xxh3_128()
+        for data in pieces(file, size):
+            digest.update(data)
     return digest.hexdigest()

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -48,3 +49,5 @@ class Images:
         self.file = cache(ImageFile)
         self.node = cache(_node)
         self.extra = cache(_extra)
+        # By a fill's id, and with the fill, which keeps that id taken.
+        self.pictures: dict[object, tuple[object, Any]] = {}

@@ -15,7 +15,7 @@ from typing import Literal
 
 import xxhash
 
-from .digests import absorb
+from .digests import pieces
 from .header import FINGERPRINT_KEY
 
 Staleness = Literal["missing", "changed", "damaged"]
@@ -67,16 +67,16 @@ def staleness(
 
 
 def _find(file: io.FileIO, extension: str, stamp: str) -> int | None:
-    """Where the checksum begins. A TIFF's header is at its end, and an EXR's may be long."""
+    """Where the checksum begins, from a file at its start. A TIFF's header is at its end, and an EXR's may be long."""
     mark, start, size = stamp.removesuffix(_BLANK).encode(), 0, 1 << 14
     while extension in _HAVE_ROOM:
-        file.seek(start)
         block = file.read(size)
         if (at := block.find(mark)) >= 0:
             return start + at + len(mark)
         if len(block) <= len(mark):
             break
         start, size = start + len(block) - len(mark), 1 << 20
+        file.seek(start)
     return None
 
 
@@ -84,9 +84,11 @@ def _ending(file: io.FileIO, extension: str, stamp: str, place: int) -> bytes:
     """The checksum; in a PNG, with its chunk's CRC."""
     crc_bytes = 4 * (extension == "png")
     file.seek(0)
-    absorb(digest := xxhash.xxh3_128(), file, place)
-    file.seek(place + len(_BLANK) + crc_bytes)
-    absorb(digest, file)
+    digest, start, after = xxhash.xxh3_128(), 0, place + len(_BLANK) + crc_bytes
+    for data in pieces(file):
+        digest.update(data[: max(0, place - start)])
+        digest.update(data[max(0, after - start) :])
+        start += len(data)
     checksum = digest.hexdigest()[: len(_BLANK)]
     chunk = f"tEXt{FINGERPRINT_KEY}\0{stamp.removesuffix(_BLANK)}{checksum}"
     return checksum.encode() + zlib.crc32(chunk.encode()).to_bytes(4)[:crc_bytes]
@@ -94,5 +96,7 @@ def _ending(file: io.FileIO, extension: str, stamp: str, place: int) -> bytes:
 
 def _entry(file: io.FileIO, stamp: str, cache_folder: Path) -> Path:
     file.seek(0)
-    absorb(digest := xxhash.xxh3_128(stamp.encode()), file)
+    digest = xxhash.xxh3_128(stamp.encode())
+    for data in pieces(file):
+        digest.update(data)
     return cache_folder / CACHE_FOLDER / str(uuid.UUID(bytes=digest.digest()))

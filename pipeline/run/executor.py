@@ -74,9 +74,7 @@ class Executor:
         }
         self._tables = dict(zip(tabled, buffers[len(held) :], strict=True))
         with self._timing("upload"):
-            for launch, buffer in self._tables.items():
-                words = [table.reshape(-1).view(np.uint32) for table in launch.tables]
-                self._queue.upload(buffer, 0, np.concatenate(words))
+            self._worker.upload_tables([(b, launch.tables) for launch, b in self._tables.items()])
 
     def _borrow(self, stage: Stage) -> Ring | None:
         rows, window = stage.source.rows if stage.source else None, stage.window

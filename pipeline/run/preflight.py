@@ -1,7 +1,8 @@
 """Checks a job's files for all its frames, before anything is written."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,6 +32,18 @@ class Writer(NamedTuple):
 Writers = dict[str, Writer]
 
 
+def _resolver() -> Callable[[Path], str]:
+    """As `realpath`, but it looks at each folder once."""
+    real_folder = cache(os.path.realpath)
+
+    def real_path(path: Path) -> str:
+        folder, name = os.path.split(path)
+        real = os.path.join(real_folder(folder), name)
+        return os.path.realpath(real) if os.path.islink(real) else real
+
+    return real_path
+
+
 def _inputs(value: Any) -> Iterator[tuple[Table, str, Pattern]]:
     if isinstance(value, Table):
         for key in keys_of(type(value)):
@@ -43,7 +56,7 @@ def _inputs(value: Any) -> Iterator[tuple[Table, str, Pattern]]:
 
 def check_inputs(renders: Sequence[Render], frames: Sequence[int]) -> tuple[set[str], set[int]]:
     """The real paths of the inputs, and the frames to skip because an image is missing."""
-    problems, paths, skipped = Problems(), set(), set()
+    problems, paths, skipped, real_path = Problems(), set(), set(), _resolver()
     for render in renders:
         wanted = (
             [f for f in frames if f in render.output.frames] if render.output.frames else frames
@@ -53,7 +66,7 @@ def check_inputs(renders: Sequence[Render], frames: Sequence[int]) -> tuple[set[
                 frame: pattern.at(frame)
                 for frame in (wanted if pattern.uses("frame") else wanted[:1])
             }
-            paths |= set(map(os.path.realpath, files.values()))
+            paths |= set(map(real_path, files.values()))
             absent = [frame for frame, path in files.items() if not path.exists()]
             if not absent:
                 continue
@@ -86,7 +99,7 @@ def check_outputs(
     """`others` is None if nothing goes to a file. Else it gains these files, if they are sound."""
     agenda, problems = Agenda([], {}, {}), Problems()
     writers: Writers = {}
-    real_folders: dict[Path, str] = {}
+    real_path = _resolver()
     for delivery in deliveries:
         output = delivery.output
         with problems.gathering():
@@ -99,11 +112,7 @@ def check_outputs(
                 )
                 if others is None:
                     continue
-                if path.parent not in real_folders:
-                    real_folders[path.parent] = os.path.realpath(path.parent)
-                real = os.path.join(real_folders[path.parent], path.name)
-                real = os.path.realpath(real) if os.path.islink(real) else real
-                if real in inputs:
+                if (real := real_path(path)) in inputs:
                     raise output.error("path", f"{path} is one of the job's inputs")
                 if os.path.exists(real) and not os.path.isfile(real):
                     raise output.error("path", f"{path} exists and is not a file")
