@@ -7,6 +7,7 @@ anchored at the origin and chosen by sigma alone.
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -46,7 +47,7 @@ def blurred(
     for axis in (X, Y):
         sigma, edge = sigmas[axis], edges[axis]
         if animated or sigma > DIRECT_LIMIT:
-            *down, blur, up = _pyramid(axis, sigma, node.window.span(axis), edge)
+            *down, blur, up = _pyramid(axis, sigma, node.window.span(axis), edge, animated)
             shrinks.insert(0, down)
             blurs.append(blur)
             enlargements.append(up)
@@ -74,7 +75,9 @@ def _weighted(
     return weighted("blur", node, axis, weights, edge, span)
 
 
-def _pyramid(axis: int, sigma: float, span: tuple[int, int], edge: Edge) -> Iterator[Pass]:
+def _pyramid(
+    axis: int, sigma: float, span: tuple[int, int], edge: Edge, animated: bool
+) -> Iterator[Pass]:
     """The passes along one axis: those that shrink, the blur, and the one that enlarges."""
     factor = 2 ** int(math.log2(sigma / 2)) if sigma > DIRECT_LIMIT else 1
     spline = "b-spline" if factor > 1 else "nearest"
@@ -95,6 +98,8 @@ def _pyramid(axis: int, sigma: float, span: tuple[int, int], edge: Edge) -> Iter
         downs.append(taps_for(spline, (low, high), total // before, 1))
         low, high = downs[-1].needs(low, high)
     for taps in downs[::-1]:
+        # The step would be compiled in.
+        taps = replace(taps, step=0) if animated else taps
         yield partial(resampled, "blur", axis=axis, taps=taps, edge=edge)
     yield partial(_weighted, axis, weights, edge, small)
     yield partial(resampled, "blur", axis=axis, taps=up, edge=edge)

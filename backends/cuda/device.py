@@ -37,8 +37,6 @@ def describe() -> list[DeviceInfo]:
     try:
         # CuPy makes a cache folder when it is imported, though nothing here uses it.
         os.environ.setdefault("CUPY_CACHE_IN_MEMORY", "1")
-        # With the default of 8, frames on more streams than that would wait for each other.
-        os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "32")
         if cards and "cupy" not in sys.modules:
             threading.Thread(target=_start_context, daemon=True).start()
         import cupy

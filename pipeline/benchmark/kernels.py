@@ -35,7 +35,11 @@ def grade(bench: Bench) -> Iterator[Row]:
             options = bench.options(info, tile=pixels.shape[1])
             with rigged({"output": {"ops": _GRADE}}, pixels, options) as rig:
                 seconds = rig.time_kernels(2 * bench.runs + 1)
-                found.append((info, seconds, rig.copy_bandwidth(pixels.nbytes, 2 * bench.runs + 1)))
+                copy = rig.copy_bandwidth(pixels.nbytes, 2 * bench.runs + 1)
+            # Vulkan's own copy can be far slower than a kernel that does nothing else.
+            with rigged({}, pixels, options) as rig:
+                plain = 2 * pixels.nbytes / rig.time_kernels(2 * bench.runs + 1).median
+            found.append((info, seconds, max(copy, plain)))
         for info, seconds, _ in found:
             card = info.device.partition(" (")[0]
             best = max(copy for other, _, copy in found if other.device.startswith(card))

@@ -55,7 +55,8 @@ def _made() -> bytes:
 
 
 def _lengths(scale: float, freedom: int, spike: int) -> list[int]:
-    distances = [min(byte, 256 - byte) / scale for byte in range(_END)]
+    # The filter rounds its guess down, by a quarter on average.
+    distances = [((byte + 128) % 256 - 128.25) / scale for byte in range(_END)]
     weights = [round(2**30 / (1 + d * d / freedom) ** ((freedom + 1) // 2)) for d in distances]
     weights = [weights[0] * spike, *weights[1:], 0]
     # Raising the rarest weights is the simplest way to bound the lengths.

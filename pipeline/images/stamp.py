@@ -67,7 +67,7 @@ def staleness(
 
 
 def _find(file: io.FileIO, extension: str, stamp: str) -> int | None:
-    """Where the checksum begins, from a file at its start. A TIFF's header is at its end, and an EXR's may be long."""
+    """Where the checksum begins. A TIFF's header is at its end, and an EXR's may be long."""
     mark, start, size = stamp.removesuffix(_BLANK).encode(), 0, 1 << 14
     while extension in _HAVE_ROOM:
         block = file.read(size)

@@ -59,7 +59,8 @@ def test_integers_round_half_up_and_nan_is_zero(studio):
     pixels = np.array([[[0.5, np.nan, -1], [np.inf, 2, 0.498 / 255]]], np.float32)
     path = studio.file("png", studio.image(pixels), output={"space": "raw"})
     assert read_image(path)[0].tolist() == [[[128, 0, 0], [255, 255, 0]]]
-    assert set(chunks_of(path)) == {b"IHDR", b"IDAT", b"IEND"}
+    assert set(chunks_of(path)) == {b"IHDR", b"tEXt", b"IDAT", b"IEND"}
+    assert b"colorInteropID" not in path.read_bytes()
 
 
 def test_half_overflow_stops_at_the_largest_half(studio):
