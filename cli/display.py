@@ -1,6 +1,7 @@
 """Consoles and tables. Users' text is never taken for markup."""
 
 import json
+import os
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -43,14 +44,18 @@ def write_data(name: str | None, data: bytes, what: str) -> None:
     """To the file, if one is named; - is standard output."""
     from ..pipeline.errors import RenderError
 
-    if name == "-":
-        sys.stdout.buffer.write(data)
-    elif name:
-        try:
+    try:
+        if name == "-":
+            sys.stdout.buffer.write(data)
+            sys.stdout.buffer.flush()
+        elif name:
             Path(name).parent.mkdir(parents=True, exist_ok=True)
             Path(name).write_bytes(data)
-        except OSError as error:
-            raise RenderError(f"cannot write {what} {name}: {error.strerror}") from None
+    except BrokenPipeError:
+        # Else what is left in the buffer would fail again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        raise RenderError(f"cannot write {what} {name}: {error.strerror}") from None
 
 
 def print_json(data: Any) -> None:

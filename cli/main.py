@@ -1,5 +1,7 @@
 """The `tensor-render` command. Commands import what is heavy only when they run."""
 
+import atexit
+import contextlib
 import os
 import sys
 from pathlib import Path
@@ -49,11 +51,24 @@ def _options(
 def main() -> None:
     # Its threads take time to start, and nothing here gives them work.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    code = [1]
     try:
         is_run = sys.argv[1:2] == ["run"] and "_TENSOR_RENDER_COMPLETE" not in os.environ
         if is_run and (arguments := quick.parsed(run.run, sys.argv[2:])):
+            # First, so that it comes after the libraries' own.
+            atexit.register(_leave, code)
             run.run(**arguments)
+            code[0] = 0
         else:
             app(prog_name="tensor-render")
     except typer.Exit as ending:
+        code[0] = ending.exit_code
         sys.exit(ending.exit_code)
+
+
+def _leave(code: list[int]) -> None:
+    """Taking the interpreter and the drivers apart would be a fifth of a small job."""
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(OSError, ValueError, AttributeError):
+            stream.flush()
+    os._exit(code[0])

@@ -8,6 +8,7 @@ from .writer import Writer
 _ELEMENTS = {"uint8": "i8", "uint16": "i16", "uint32": "i32", "float16": "half", "float32": "float"}
 _WIDEN = {"i8": "zext", "i16": "zext", "half": "fpext"}
 _NARROW = {"i8": "trunc", "i16": "trunc", "half": "fptrunc"}
+_UNPACK_WORDS, _UNPACK_PAIRS = ((0, 4, 1, 5), (2, 6, 3, 7)), ((0, 1, 4, 5), (2, 3, 6, 7))
 
 
 def _address(w: Writer, buffer: str, layout: Layout, index: str, channel: int = 0) -> str:
@@ -40,6 +41,29 @@ def load(w: Writer, buffer: str, layout: Layout, channel: int, index: str, step:
     if element not in _WIDEN:
         return name
     return w.let(f"{_WIDEN[element]} {type} {name} to {w.type(layout.type, step != 0)}")
+
+
+def load_words(w: Writer, buffer: str, indices: str) -> list[str]:
+    """The four words from each lane's index on. This takes less time than one gather."""
+    quad, whole, rows = w.vector("i32", 4), w.vector("i32"), []
+    for first in range(4):
+        pieces = []
+        for lane in range(first, w.lanes, 4):
+            index = w.let(f"extractelement {whole} {indices}, i32 {lane}")
+            address = w.let(f"getelementptr i32, ptr {buffer}, i32 {index}")
+            pieces.append(w.let(f"load {quad}, ptr {address}, align 1"))
+        while len(pieces) > 1:
+            size, pairs = w.lanes // len(pieces), zip(pieces[::2], pieces[1::2], strict=True)
+            pieces = [w.shuffle(w.vector("i32", size), a, b, range(2 * size)) for a, b in pairs]
+        rows += pieces
+
+    def mixed(a: str, b: str, picks: Sequence[int]) -> str:
+        """Within each four lanes, where 4 to 7 are those of `b`."""
+        order = [at + i % 4 + i // 4 * w.lanes for at in range(0, w.lanes, 4) for i in picks]
+        return w.shuffle(whole, a, b, order)
+
+    halves = [[mixed(*rows[i : i + 2], picks) for i in (0, 2)] for picks in _UNPACK_WORDS]
+    return [mixed(a, b, picks) for a, b in halves for picks in _UNPACK_PAIRS]
 
 
 def store(w: Writer, buffer: str, layout: Layout, index: str, channels: Sequence[str]) -> None:

@@ -75,10 +75,10 @@ class _CpuQueue(Queue):
 
     def allocate(self, size: int) -> Buffer:
         try:
-            block = np.empty(size + 64, np.uint8)
+            block = np.empty(size + 128, np.uint8)
         except MemoryError:
             raise OutOfMemory(f"the host could not allocate {size} bytes") from None
-        # On a cache line's boundary, as rows mostly are then.
+        # On a cache line's boundary, as rows mostly are then. A wide load may pass the end.
         return block[-block.ctypes.data % 64 :][:size]
 
     def borrow(self, array: np.ndarray) -> Buffer | None:

@@ -7,7 +7,7 @@ It returns the fault code. A value that is uniform stays a scalar, and a ramp is
 
 from collections.abc import Sequence
 
-from ...shaders.compiler.ir import TARGET, Block, Branch, Kernel, Loop, Value, walk
+from ...shaders.compiler.ir import TABLES, TARGET, Block, Branch, Kernel, Loop, Value, walk
 from ...shaders.compiler.lanes import Spread, find_spreads, step_of
 from . import access
 from .instructions import instruction
@@ -120,8 +120,13 @@ class _Emitter:
 
     def block(self, block: Block, mask: str) -> None:
         """`mask` has the lanes whose results matter."""
+        texels = self.texels(block)
         for statement in block.statements:
-            if isinstance(statement, Loop):
+            if isinstance(statement, Value) and statement in texels:
+                if statement not in self.names:
+                    words = access.load_words(self.w, f"%b{TABLES}", self.narrow(statement.args[0]))
+                    self.names.update(zip(texels[statement], words, strict=False))
+            elif isinstance(statement, Loop):
                 self.loop(statement, mask)
             elif not isinstance(statement, Branch):
                 self.names[statement] = self.value(statement)
@@ -129,6 +134,24 @@ class _Emitter:
                 self.divergent_branch(statement, mask)
             else:
                 self.uniform_branch(statement, mask)
+
+    def texels(self, block: Block) -> dict[Value, list[Value]]:
+        """For each of three gathers from adjacent words of a table, all three."""
+        gathers: dict[tuple[Value, int], Value] = {}
+        for s in block.statements:
+            if isinstance(s, Value) and s.op == "load" and s.attr[0] == TABLES and self.varies(s):
+                (index,) = s.args
+                gathers[index, 0] = s
+                if index.op == "add" and index.args[1].op == "const":
+                    gathers[index.args[0], index.args[1].attr] = s
+        places = {s: i for i, s in enumerate(block.statements) if isinstance(s, Value)}
+        found: dict[Value, list[Value]] = {}
+        for index, offset in gathers:
+            if offset == 0 and self.varies(index) and {(index, 1), (index, 2)} <= gathers.keys():
+                texel = [gathers[index, k] for k in range(3)]
+                if min(texel, key=places.__getitem__) is texel[0] and not found.keys() & texel:
+                    found |= dict.fromkeys(texel, texel)
+        return found
 
     def value(self, value: Value) -> str:
         w = self.w

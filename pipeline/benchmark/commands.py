@@ -53,7 +53,7 @@ def aces(bench: Bench) -> Iterator[Row]:
     view += ["--ociodisplay", DISPLAY, VIEW, "-d", "uint8"]
     rivals = [
         _Rival("oiiotool", [*view, "-o", "theirs/#.png"], 12.0),
-        _Rival("oiiotool, zip:1", [*view, "--compression", "zip:1", "-o", "theirs/#.png"]),
+        _Rival("oiiotool, pngfast", [*view, "--compression", "pngfast", "-o", "theirs/#.png"]),
     ]
     output: dict[str, object] = {"ops": [{"op": "view", "display": DISPLAY, "view": VIEW}]}
     yield from _rows(
