@@ -1,7 +1,9 @@
 """The memory and processors that this process may use, container limits included."""
 
+import contextlib
 import math
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -31,6 +33,18 @@ def processor_count(root: Path = Path("/")) -> int:
         if len(words) == 2 and words[0].isdigit():
             counts.append(math.ceil(int(words[0]) / int(words[1])))
     return max(1, min(counts))
+
+
+def allow_open_files(count: int) -> None:
+    """As far as the system lets a process raise its own limit."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < count:
+            with contextlib.suppress(ValueError, OSError):
+                wanted = count if hard == resource.RLIM_INFINITY else min(count, hard)
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _cgroups(root: Path, controller: str) -> Iterator[Path]:

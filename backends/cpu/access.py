@@ -62,7 +62,7 @@ def load_words(w: Writer, buffer: str, indices: str) -> list[str]:
         order = [at + i % 4 + i // 4 * w.lanes for at in range(0, w.lanes, 4) for i in picks]
         return w.shuffle(whole, a, b, order)
 
-    halves = [[mixed(*rows[i : i + 2], picks) for i in (0, 2)] for picks in _UNPACK_WORDS]
+    halves = [[mixed(rows[i], rows[i + 1], picks) for i in (0, 2)] for picks in _UNPACK_WORDS]
     return [mixed(a, b, picks) for a, b in halves for picks in _UNPACK_PAIRS]
 
 

@@ -36,7 +36,7 @@ def blur(bench: Bench) -> Iterator[Row]:
         cv2.setNumThreads(host.processor_count())
         out, side = np.empty_like(pixels), 8 * _SIGMA + 1
         settings = {"dst": out, "borderType": cv2.BORDER_REPLICATE}
-        run = lambda: cv2.GaussianBlur(pixels, (side, side), _SIGMA, **settings)  # noqa: E731
+        run = partial(cv2.GaussianBlur, pixels, (side, side), _SIGMA, **settings)
         return _Rival(f"OpenCV {cv2.__version__}", run)
 
     job = {"output": {"ops": [{"op": "blur", "sigma": _SIGMA}]}}

@@ -50,9 +50,13 @@ def footprint(
             host += 2 * band * (len(stage.delivery.parts) > 1)
         elif stage not in spilled:
             buffers.append(bytes_of(stage, region.width, order.kept_rows[stage]))
-        if stage.source and region:
-            # Staged for the device; by the general reader also decoded, rearranged and read ahead.
-            host += (2 if stage.chunks else 4) * band + stage.source.rows.overhead
+        if stage.chunks and region:
+            # Staged for the device; and with all the file's channels, as stored and inflated.
+            rows = min(height + stage.chunks.rows, stage.window.height)
+            host += band + 2 * rows * stage.chunks.row_bytes
+        elif stage.source and region:
+            # As decoded, rearranged, read ahead, and staged for the device.
+            host += 4 * band + stage.source.rows.overhead
         if leaves_device(stage, spilled):
             tile_bytes = max(tile_bytes, bytes_of(stage, width, height))
             host += 0 if stage.delivery else 3 * band

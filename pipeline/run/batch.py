@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import OpenImageIO as oiio
 
+from ...backends import host
 from ...backends.errors import OutOfMemory
 from ..errors import RenderError
 from ..site import Cancelled, Postponed
@@ -18,6 +19,8 @@ from .options import Options
 from .outlet import Outlet
 from .session import Session
 from .worker import Worker
+
+_SPARE_FILES = 256
 
 
 class Task(NamedTuple):
@@ -46,6 +49,9 @@ class Batch:
             memory = session.first_plan.tiling.memory
             while count > 1 and not share(session.limits, count).allow(memory):
                 count -= 1
+        files = max(len(task.session.agenda.targets.get(task.frame, ())) for task in self._tasks)
+        # Each has its writer and its lock.
+        host.allow_open_files(_SPARE_FILES + 2 * files * count)
         try:
             # A frame that does not fit its share of the memory gets all of it afterwards.
             if postponed := self._render(self._tasks, count):

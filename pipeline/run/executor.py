@@ -9,26 +9,22 @@ from pathlib import Path
 
 import numpy as np
 
-from ...backends.device import LOOPS_CUT_SHORT, Buffer
 from ...backends.kernels import Loaded
-from ...shaders.compiler.program import Call
-from ..errors import RenderError
 from ..images.atomic import OutputFile
 from ..nodes import ArrayRows
 from ..plan.footprint import bytes_of, leaves_device, pitch_of
 from ..plan.plan import Plan
-from ..plan.stages import VIEW_WORDS, Launch, Read, Stage
+from ..plan.stages import Launch, Stage
 from ..region import Region, Y
 from ..report import Recorder
 from ..site import Cancelled
 from .gpu_codecs import GpuCodecs
+from .launcher import Launcher
 from .ring import Ring, view_of
 from .sink import InMemory, Opener, Sink
 from .sources import Fill, Sources
 from .spill import Spill, empty_rows
 from .worker import Worker
-
-View = tuple[Buffer, tuple[int, ...]]
 
 
 class Executor:
@@ -41,12 +37,11 @@ class Executor:
         stop: threading.Event,
         gpu_codecs: GpuCodecs,
     ) -> None:
-        self._plan, self._kernels, self._worker, self._recorder = plan, kernels, worker, recorder
+        self._plan, self._worker, self._recorder = plan, worker, recorder
+        self._launcher = Launcher(kernels, worker.queue, recorder, stop)
         self._queue, self._tiling, self._timing = worker.queue, plan.tiling, recorder.timing
-        self._spills: dict[Stage, Spill] = {}
-        # For parts of spills: by source slot, a buffer and its size.
-        self._windows: dict[int, tuple[Buffer, int]] = {}
-        self._stop, self._busy, self._gpu_codecs = stop, False, gpu_codecs
+        self._rings, self._spills = self._launcher.rings, self._launcher.spills
+        self._stop, self._gpu_codecs = stop, gpu_codecs
         self._writing: Future[None] | None = None
         self._allocate()
 
@@ -65,16 +60,16 @@ class Executor:
         sizes = [bytes_of(stage, tiling.demand[stage].width, kept[stage]) for stage in held]
         sizes += [sum(table.nbytes for table in launch.tables) for launch in tabled]
         second = max(tiles) * (self._worker.threads > 1)
-        first, other, self._nothing, *buffers = self._worker.buffers(
+        first, other, self._launcher.nothing, *buffers = self._worker.buffers(
             [max(tiles), second, 0, *sizes]
         )
         self._tiles = [first, other] if second else [first]
-        self._rings = self._borrowed | {
+        self._rings |= self._borrowed | {
             s: Ring(b, tiling.demand[s], kept[s]) for s, b in zip(held, buffers, strict=False)
         }
-        self._tables = dict(zip(tabled, buffers[len(held) :], strict=True))
+        tables = self._launcher.tables = dict(zip(tabled, buffers[len(held) :], strict=True))
         with self._timing("upload"):
-            self._worker.upload_tables([(b, launch.tables) for launch, b in self._tables.items()])
+            self._worker.upload_tables([(b, launch.tables) for launch, b in tables.items()])
 
     def _borrow(self, stage: Stage) -> Ring | None:
         rows, window = stage.source.rows if stage.source else None, stage.window
@@ -134,7 +129,7 @@ class Executor:
             with self._timing("download"):
                 self._spills[stage].write(band.y0, rows)
             return
-        self._wait()
+        self._launcher.wait()
         ring, row_bytes = self._rings[stage], bytes_of(stage, band.width, 1)
         ring.end = band.y1
         for first, slot, count in ring.pieces(*band.span(Y)):
@@ -171,14 +166,14 @@ class Executor:
         if isinstance(to, InMemory) and pitch_of(band.width) == band.width:
             rows = to.pixels[band.y0 - panel.region.y0 :][: band.height]
             if (buffer := self._queue.borrow(rows)) is not None:
-                self._compute(stage, band, (buffer, view_of(band)))
+                self._launcher.compute(stage, band, (buffer, view_of(band)))
                 return True
         is_png = isinstance(to, OutputFile) and to.header.extension == "png"
         if not (is_png and self._gpu_codecs.deflates(stage) and band == stage.window):
             return False
         assert isinstance(to, OutputFile)
         self._finish_writing()
-        self._compute(stage, band, (tile, view_of(band)))
+        self._launcher.compute(stage, band, (tile, view_of(band)))
         self._gpu_codecs.deflate(tile, to, lambda: self._download(stage, band)[:, 0])
         with self._timing("write"):
             sink.commit(panel)
@@ -203,12 +198,12 @@ class Executor:
         ring = self._rings[stage]
         ring.end = band.y1
         for tile in self._tiling.tiles(band):
-            self._compute(stage, tile, (ring.buffer, ring.view()))
+            self._launcher.compute(stage, tile, (ring.buffer, ring.view()))
 
     def _compute_to_host(self, stage: Stage, band: Region) -> np.ndarray:
         rows = None if band.width <= self._tiling.tile[0] else empty_rows(stage, *band.size)
         for tile in self._tiling.tiles(band):
-            self._compute(stage, tile, (self._tiles[0], view_of(tile)))
+            self._launcher.compute(stage, tile, (self._tiles[0], view_of(tile)))
             if rows is None:
                 return self._download(stage, tile)
             rows[:, :, tile.x0 - band.x0 : tile.x1 - band.x0] = self._download(stage, tile)
@@ -216,58 +211,10 @@ class Executor:
         return rows
 
     def _download(self, stage: Stage, tile: Region) -> np.ndarray:
-        self._wait()
+        self._launcher.wait()
         with self._timing("download"):
             data = self._queue.read(self._tiles[0], bytes_of(stage, *tile.size))
         return _shaped(data, stage, tile.height)[:, :, : tile.width]
-
-    def _compute(self, stage: Stage, tile: Region, target: View) -> None:
-        for launch in stage.launches:
-            if self._stop.is_set():
-                raise Cancelled
-            if region := tile & launch.bounds:
-                self._launch(launch, region, target)
-
-    def _launch(self, launch: Launch, region: Region, target: View) -> None:
-        params = launch.params.copy()
-        words = params.view(np.int32)
-        words[:2] = region.size
-        words[launch.corner_word : launch.corner_word + 2] = region.corner
-        views = [
-            target,
-            *(self._source(slot, read, region) for slot, read in enumerate(launch.reads)),
-        ]
-        places = (launch.target_word, *(read.view_word for read in launch.reads))
-        for word, (_, view) in zip(places, views, strict=True):
-            words[word : word + VIEW_WORDS] = view
-        kernel, tables = self._kernels[launch], self._tables.get(launch, self._nothing)
-        with self._timing("compute"):
-            self._queue.launch(kernel.handle, params, [tables, *(buffer for buffer, _ in views)])
-        self._busy = True
-        if kernel.may_fault and (fault := self._wait()):
-            raise RenderError(_fault_message(launch, fault))
-
-    def _source(self, slot: int, read: Read, region: Region) -> View:
-        if read.stage in self._rings:
-            return self._rings[read.stage].buffer, self._rings[read.stage].view()
-        if not (wanted := read.needs(region)):
-            return self._nothing, view_of(wanted)
-        self._wait()
-        with self._timing("upload"):
-            pixels = self._spills[read.stage].read(wanted)
-            if self._windows.get(slot, (None, 0))[1] < pixels.nbytes:
-                self._windows.pop(slot, None)
-                self._windows[slot] = self._queue.allocate(max(pixels.nbytes, 256)), pixels.nbytes
-            self._queue.upload(self._windows[slot][0], 0, pixels)
-        return self._windows[slot][0], view_of(wanted, read.stage.window.size)
-
-    def _wait(self) -> int:
-        """Before a transfer too, so that the report does not count kernels as part of it."""
-        if not self._busy:
-            return 0
-        self._busy = False
-        with self._timing("compute"):
-            return self._queue.finish()
 
 
 def _shaped(data: np.ndarray, stage: Stage, height: int) -> np.ndarray:
@@ -276,19 +223,3 @@ def _shaped(data: np.ndarray, stage: Stage, height: int) -> np.ndarray:
 
 def _copy(rows: np.ndarray, top: int, first: int, out: np.ndarray) -> None:
     out[:, :, : rows.shape[2]] = rows[first - top :][: len(out)]
-
-
-def _fault_message(launch: Launch, fault: int) -> str:
-    from ...shaders.compiler.modules import MAX_ITERATIONS
-
-    if fault == LOOPS_CUT_SHORT:
-        return (
-            f"{', '.join(launch.labels)}: a pixel's loops ran more than the 65535 iterations that "
-            "this software adapter allows. If the loop is not endless, use --backend cpu"
-        )
-    call = launch.program.calls[fault - 1]
-    assert isinstance(call, Call) and call.source
-    return (
-        f"{call.source.name}: a pixel's loops ran more than {MAX_ITERATIONS} iterations; "
-        "is one of them endless?"
-    )

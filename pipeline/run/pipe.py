@@ -3,6 +3,7 @@
 import tempfile
 import threading
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, Literal, get_args
 
@@ -77,7 +78,7 @@ class Pipe(Outlet):
     ) -> Destination:
         if self._format in _RAW:
             header = header.as_raw()
-        send = lambda file: self._send(turn, file, header.window.size)  # noqa: E731
+        send = partial(self._send, turn, header.window.size)
         return _Spool(Path(tempfile.gettempdir(), "frame"), header, codecs, done, send)
 
     def finished(self, turn: int) -> None:
@@ -97,7 +98,7 @@ class Pipe(Outlet):
     def resumed(self) -> None:
         self._postponed.clear()
 
-    def _send(self, turn: int, file: Path, size: tuple[int, int]) -> None:
+    def _send(self, turn: int, size: tuple[int, int], file: Path) -> None:
         with self._changed:
             while self._next != turn and not self._stop.is_set():
                 if self._next in self._postponed:

@@ -209,3 +209,16 @@ def test_a_hub_that_does_not_answer(fills, monkeypatch):
         fills.still(model=None)
     with pytest.raises(api.Unavailable, match="--offline is set"):
         fills.still(model=None, options={"offline": True})
+
+
+def test_a_fallback_is_never_resumed_as_the_real_picture(fills):
+    job = fills.job(size=(64, 64), latent=[64, 64], steps=1, fallback="smaller")
+
+    def status(**options):
+        fills.run(job, resume=True, **options)
+        return fills.report.outputs[0].status, bool(fills.report.fallbacks)
+
+    assert [status(memory="20MB"), status(memory="20MB")] == [("rendered", True)] * 2
+    assert [status(), status()] == [("rendered", False), ("skipped", False)]
+    job["layer"]["prompt"] = "a blue fox"
+    assert status() == ("rendered", False)

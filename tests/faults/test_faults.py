@@ -11,11 +11,11 @@ from tensor_render.backends.errors import DeviceError
 from tensor_render.cli.main import app
 from tensor_render.pipeline import api
 from tensor_render.pipeline.api import JobError, RenderError
-from tensor_render.pipeline.run.executor import Executor
+from tensor_render.pipeline.run.launcher import Launcher
 from typer.testing import CliRunner
 
 from ..files.plain_exr import write_exr
-from ..support import random_picture, read_image
+from ..support import command, random_picture, read_image
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX limits and permissions")
 SOLID = {"viewport": {"size": [8, 8]}, "layer": {"fill": "solid", "color": "#fff"}}
@@ -103,14 +103,14 @@ def test_a_cache_that_cannot_be_written_costs_only_time(cpu):
 
 
 def test_a_device_that_is_lost_in_mid_frame(tmp_path, monkeypatch):
-    real = Executor._launch
+    real = Launcher._launch
 
     def launch(self, *args):
         if (tmp_path / "out/1.png").exists() and list(tmp_path.glob("out/.*")):
             raise DeviceError("the device was lost")
         real(self, *args)
 
-    monkeypatch.setattr(Executor, "_launch", launch)
+    monkeypatch.setattr(Launcher, "_launch", launch)
     (job := tmp_path / "job.toml").write_text(
         'frames = "1-3"\nviewport.size = [8, 64]\nlayer.fill = "solid"\noutput.path = "out/#.png"'
     )
@@ -150,3 +150,16 @@ def test_limits(tmp_path, monkeypatch, keys, message):
         (tmp_path / f"wide{i}.toml").write_text(f"include = {[f'wide{i + 1}.toml'] * 2 * (i < 30)}")
     with pytest.raises(JobError, match=message):
         api.render(SOLID | {"output": {"path": "a.png"}} | keys, backend="cpu")
+
+
+@posix
+def test_a_row_of_many_panels_under_a_low_limit_on_open_files(tmp_path):
+    import resource
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (128, 1024))
+
+    output = 'output = { path = "out/{col}.png", split = [1, 8] }'
+    (tmp_path / "job.toml").write_text(f'viewport.size = [100, 8]\nlayer.fill = "solid"\n{output}')
+    done = command("run", "job.toml", "--tile", 4, cwd=tmp_path, preexec_fn=limit)
+    assert done.returncode == 0 and len(os.listdir(tmp_path / "out")) == 100, done.stderr
