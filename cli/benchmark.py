@@ -41,8 +41,6 @@ def benchmark(
 ) -> None:
     """Time the backends, and installed peers, on standard work or on a job."""
     with exit_codes():
-        import msgspec
-
         from ..pipeline.benchmark import suite
         from ..pipeline.benchmark.bench import Bench
         from ..pipeline.benchmark.job import job_rows
@@ -59,18 +57,19 @@ def benchmark(
         else:
             works = suite.standard_work(_split(only))
         found = list(map(_loaded, load or ()))
+        for results in found:
+            _show(results, as_json)
         if not load:
             devices = suite.devices_for(_split(backend))
             with suite.scratch_folder(folder) as scratch:
                 tell = partial(print, "timing:", file=sys.stderr)
-                found = [suite.measure(Bench(scratch, devices, runs, peers, quick, tell), works)]
-        for results in found:
-            if as_json:
-                print(msgspec.json.format(msgspec.json.encode(results)).decode())
-            else:
-                print(results.machine)
-                rows = (cells for row in results.rows for cells in _cells(row))
-                print_table(console(), _COLUMNS, rows, _COLUMNS[2:6])
+                found = [results := suite.no_results(scratch)]
+                try:
+                    suite.measure(Bench(scratch, devices, runs, peers, quick, tell), works, results)
+                finally:
+                    # Minutes of work are not lost to a signal or a late failure.
+                    if results.rows:
+                        _show(results, as_json)
         if chart:
             from ..pipeline.benchmark.chart import draw_chart
 
@@ -83,6 +82,17 @@ _KINDS = {"command": "whole command", "memory": "in memory", "kernel": "kernel o
 
 def _split(lists: flags.Many) -> list[str]:
     return [name for names in lists or () for name in names.split(",")]
+
+
+def _show(results: "Results", as_json: bool) -> None:
+    import msgspec
+
+    if as_json:
+        print(msgspec.json.format(msgspec.json.encode(results)).decode())
+        return
+    print(results.machine)
+    rows = (cells for row in results.rows for cells in _cells(row))
+    print_table(console(), _COLUMNS, rows, _COLUMNS[2:6])
 
 
 def _loaded(path: Path) -> "Results":

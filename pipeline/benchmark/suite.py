@@ -60,11 +60,16 @@ def scratch_folder(within: Path | None) -> Iterator[Path]:
         raise RenderError(f"cannot use {error.filename}: {error.strerror}") from None
 
 
-def measure(bench: Bench, works: Sequence[Work]) -> Results:
+def no_results(folder: Path) -> Results:
     cpu = describe("cpu")[0].device
-    results = Results(machine=f"{platform.system()} {cpu}; files in {bench.folder.parent}")
+    return Results(machine=f"{platform.system()} {cpu}; files in {folder.parent}")
+
+
+def measure(bench: Bench, works: Sequence[Work], results: Results) -> None:
+    """`results` holds what was finished even if this raises."""
     try:
-        results.rows = [row for work in works for row in work(bench)]
+        for work in works:
+            for row in work(bench):
+                results.rows.append(row)
     except DeviceError as error:
         raise RenderError(str(error)) from None
-    return results

@@ -7,7 +7,8 @@ _LEAST_BYTES, _MOST_BYTES = 1 << 18, 1 << 22
 
 
 def blocks_a_task(count: int, block_bytes: int, threads: int) -> int:
-    even = -(-count // threads)
+    # Several for each thread, so that none is left long with the last.
+    even = count if threads == 1 else -(-count // (3 * threads))
     return max(min(even, _MOST_BYTES // block_bytes), -(-_LEAST_BYTES // block_bytes))
 
 

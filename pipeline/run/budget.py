@@ -23,7 +23,7 @@ def detect_limits(device: Device, resources: Resources) -> Limits:
         on_host,
         device.max_buffer,
         device.max_launch,
-        _CPU_TILE_PIXELS * max(1, resources.threads // 4)
+        _CPU_TILE_PIXELS * max(1, resources.threads // 2)
         if device.target.simd
         else _GPU_TILE_PIXELS,
         resources.tile,

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from tensor_render.pipeline.benchmark import arrays, plates, suite
+from tensor_render.pipeline.errors import RenderError
 
 from ..batches.support import invoke, needs_program
 from ..support import read_image
@@ -40,6 +41,15 @@ def test_a_peer_that_does_less_gets_no_ratio(monkeypatch):
 
     monkeypatch.setattr(cv2, "GaussianBlur", lambda pixels, *_, **__: pixels)
     assert "differs" in invoke(*QUICK, "--only", "blur").stdout
+
+
+def test_what_was_timed_before_a_failure_is_shown(monkeypatch):
+    def fail(bench):
+        raise RenderError("the disk is full")
+
+    monkeypatch.setitem(suite.STANDARD, "noise", fail)
+    done = invoke(*QUICK, "--only", "blur,noise", "--json", code=1)
+    assert [row["name"] for row in json.loads(done.stdout)["rows"]] == ["blur"]
 
 
 def test_a_missing_octave_would_show(cpu):
