@@ -34,6 +34,15 @@ def wanted_mode(frames: int, threads: int) -> str:
     return "off" if mode == "auto" and frames < 2 * threads else mode
 
 
+def make_room_for_streams(frames: int, threads: int) -> None:
+    """Before CUDA starts. With its 8 channels, one frame would wait behind another's inflate.
+
+    Not for every run, since a card has only so many channels for all its processes.
+    """
+    if threads > 8 and wanted_mode(frames, threads) != "off":
+        os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "32")
+
+
 class GpuCodecs:
     """They get the memory that the plan leaves."""
 

@@ -15,6 +15,7 @@ from ..plan.stages import Launch
 from ..plan.tiles import Limits
 from ..scene import Scene
 from .budget import detect_limits
+from .gpu_codecs import make_room_for_streams
 from .options import Options, resolve
 from .pipe import piped
 from .preflight import Writers, check_inputs, check_outputs
@@ -50,6 +51,7 @@ class Session:
                 "choose with --only OUTPUT, and with --set output.viewports=NAME"
             )
         self.inputs, skip = check_inputs(renders, frames)
+        make_room_for_streams(len(frames), self.resources.threads)
         self.site, self.kernels = shared.place(self.resources)
         first, deliveries = self._first_deliveries(shared, options.keep_going)
         self.agenda = check_outputs(
