@@ -35,10 +35,10 @@ fn line_of(q: Picture, p: vec2i, axis: i32, start: i32, count: i32, step: i32, o
     return Line(q, first, axis, clear, row, first.x - q.origin.x);
 }
 
-fn tap(line: Line, k: i32) -> vec4f {
+fn tap(line: Line, clear: bool, k: i32) -> vec4f {
     let q = line.picture;
     var pixel: vec4f;
-    if line.clear {
+    if clear {
         let y = line.row + k * line.axis;
         let row = select(y, y - q.period.y, line.axis == 1 && y >= q.period.y);
         pixel = pixel_at(q, row * (q.pitch * q.format.planes) + k * (1 - line.axis) + line.column);
@@ -52,9 +52,20 @@ fn tap(line: Line, k: i32) -> vec4f {
 fn weigh_line(picture: Picture, p: vec2i, axis: i32, weights: Table) -> vec4f {
     let offset = -((weights.count - 1) / 2);
     let line = line_of(picture, p, axis, p[axis] + offset, weights.count, 1, offset);
+    // Two loops, so that the gathers of one do not take the other's registers.
+    var total: vec4f;
+    if line.clear {
+        total = weigh_taps(line, true, weights);
+    } else {
+        total = weigh_taps(line, false, weights);
+    }
+    return total;
+}
+
+fn weigh_taps(line: Line, clear: bool, weights: Table) -> vec4f {
     var total = vec4f(0.0);
     for (var k = 0; k < weights.count; k++) {
-        total += table_float(weights, k) * tap(line, k);
+        total += bitcast<f32>(load(TABLES, weights.start + k, 0)) * tap(line, clear, k);
     }
     return total;
 }
@@ -94,7 +105,7 @@ fn resample(picture: Picture, p: vec2i, axis: i32, taps: Taps, limited: bool, lo
     var high = vec4f(-3e38);
     for (var k = 0; k < taps.count; k++) {
         let weight = table_float(taps.weights, k * taps.starts.count + i);
-        let pixel = tap(line, k);
+        let pixel = tap(line, line.clear, k);
         total += weight * pixel;
         low = select(low, pixel, (pixel < low) & vec4(weight > lobe));
         high = select(high, pixel, (pixel > high) & vec4(weight > lobe));

@@ -58,25 +58,52 @@ fn wave(turns: f32) -> f32 {
     return t * t * (32.0 * t - 24.0) + 1.0;
 }
 
-fn slope_at(lattice: Lattice, cell: vec2i, offset: vec2f) -> f32 {
+// A value is its first component.
+fn gradient_at(lattice: Lattice, cell: vec2i) -> vec2f {
     let phase = phase_of(point_hash(lattice, cell), lattice.noise);
-    return wave(phase) * offset.x + wave(phase - 0.25) * offset.y;
+    return vec2f(wave(phase), wave(phase - 0.25));
 }
 
-fn square_corner(lattice: Lattice, cell: vec2i, within: vec2f, corner: vec2i) -> f32 {
-    if lattice.noise.kind == VALUE {
-        return wave(phase_of(point_hash(lattice, cell + corner), lattice.noise));
-    }
-    return sqrt(2.0) * slope_at(lattice, cell + corner, within - vec2f(corner));
+fn slope(gradient: vec2f, offset: vec2f) -> f32 { return gradient.x * offset.x + gradient.y * offset.y; }
+
+// The gradients at the top and the bottom of a cell's left side.
+fn side_at(lattice: Lattice, cell: vec2i) -> vec4f {
+    return vec4f(gradient_at(lattice, cell), gradient_at(lattice, cell + vec2i(0, 1)));
 }
 
-// Perlin's gradient noise, or value noise.
-fn square_noise(lattice: Lattice, cell: vec2i, f: vec2f) -> f32 {
+fn square_corner(kind: i32, gradient: vec2f, offset: vec2f) -> f32 {
+    return select(sqrt(2.0) * slope(gradient, offset), gradient.x, kind == VALUE);
+}
+
+fn square_cell(kind: i32, left: vec4f, right: vec4f, f: vec2f) -> f32 {
     let ease = f * f * f * (f * (f * 6.0 - 15.0) + 10.0);
-    let top = vec2f(square_corner(lattice, cell, f, vec2i(0, 0)), square_corner(lattice, cell, f, vec2i(1, 0)));
-    let bottom = vec2f(square_corner(lattice, cell, f, vec2i(0, 1)), square_corner(lattice, cell, f, vec2i(1, 1)));
+    let back = f - 1.0;
+    let top = vec2f(square_corner(kind, left.xy, f), square_corner(kind, right.xy, vec2f(back.x, f.y)));
+    let bottom = vec2f(square_corner(kind, left.zw, vec2f(f.x, back.y)), square_corner(kind, right.zw, back));
     let sides = top + (bottom - top) * ease.y;
     return sides.x + (sides.y - sides.x) * ease.x;
+}
+
+// Perlin's gradient noise, or value noise. Lanes that lie in one cell or two share their corners.
+fn square_noise(lattice: Lattice, cell: vec2i, f: vec2f) -> f32 {
+    let kind = lattice.noise.kind;
+    let next = vec2i(1, 0);
+    let first = vec2i(first_lane(cell.x), first_lane(cell.y));
+    var n: f32;
+    if all_lanes((cell.y == first.y) & (u32(cell.x - first.x) < 2)) {
+        let left = side_at(lattice, first);
+        let right = side_at(lattice, first + next);
+        let stays = cell.x == first.x;
+        if all_lanes(stays) {
+            n = square_cell(kind, left, right, f);
+        } else {
+            let beyond = side_at(lattice, first + 2 * next);
+            n = square_cell(kind, select(right, left, stays), select(beyond, right, stays), f);
+        }
+    } else {
+        n = square_cell(kind, side_at(lattice, cell), side_at(lattice, cell + next), f);
+    }
+    return n;
 }
 
 fn triangle_corner(lattice: Lattice, base: vec2i, skewed: vec2f, corner: vec2i) -> f32 {
@@ -84,7 +111,7 @@ fn triangle_corner(lattice: Lattice, base: vec2i, skewed: vec2f, corner: vec2i) 
     let offset = vec2f(along.x + 0.5 * along.y, sqrt(0.75) * along.y);
     let falloff = max(0.75 - dot(offset, offset), 0.0);
     let point = base + vec2i(2 * corner.x + corner.y, corner.y);
-    return pow(falloff, 4.0) * slope_at(lattice, point, offset);
+    return pow(falloff, 4.0) * slope(gradient_at(lattice, point), offset);
 }
 
 // Odd rows are shifted by half a cell, rather than the usual skew along the diagonal, so that the

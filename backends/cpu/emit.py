@@ -167,6 +167,10 @@ class _Emitter:
                 step = step if step in range(2, _LONGEST_STEP + 1) else None
                 place = w.let(f"extractelement {w.vector('i32')} {place}, i32 0") if step else place
             return access.load(w, f"%b{slot}", self.kernel.layouts[slot], channel, place, step)
+        if value.op == "first_lane":
+            return w.let(f"extractelement {w.vector('i32')} {self.wide(value.args[0])}, i32 0")
+        if value.op == "all_lanes":
+            return w.intrinsic("vector.reduce.and", "i1", (self.flags, self.wide(value.args[0])))
         if value.op == "consecutive":
             if [self.spreads[a] for a in value.args] != [Spread.RAMP, 0, 0]:
                 return "false"

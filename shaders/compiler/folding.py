@@ -75,6 +75,8 @@ _INTEGER: dict[str, Callable[..., Any]] = {
     "from_half": lambda a: np.uint16(a & 0xFFFF).view(np.float16),
     "convert": lambda a: a,
     "consecutive": lambda *_: False,
+    "first_lane": lambda a: a,
+    "all_lanes": lambda a: a,
 }
 
 

@@ -22,6 +22,8 @@ class Intrinsics:
             "to_half": lambda args: b.emit("to_half", as_type(b, scalar(args[0]), F32)),
             "from_half": lambda args: b.emit("from_half", as_type(b, scalar(args[0]), U32)),
             "consecutive": self._consecutive,
+            "first_lane": self._first_lane,
+            "all_lanes": self._all_lanes,
             "load": self._load,
             "store": self._store,
         }
@@ -33,6 +35,16 @@ class Intrinsics:
         if not self.target.simd:
             return self.b.const(False, BOOL)
         return self.b.emit("consecutive", *self._integers(args))
+
+    def _first_lane(self, args: Sequence[Item]) -> Item:
+        (value,) = self._integers(args)
+        return self.b.emit("first_lane", value) if self.target.simd else value
+
+    def _all_lanes(self, args: Sequence[Item]) -> Item:
+        """False on a GPU, where a short cut for agreeing lanes would save nothing."""
+        if not self.target.simd:
+            return self.b.const(False, BOOL)
+        return self.b.emit("all_lanes", as_type(self.b, scalar(args[0]), BOOL))
 
     def _load(self, args: Sequence[Item]) -> Item:
         """load(slot, index, channel): an f32 from a float buffer, else a u32."""

@@ -65,7 +65,7 @@ def step_of(value: Value, spreads: defaultdict[Value, Spread]) -> int | None:
 def _spread(op: str, args: list[Spread]) -> Spread:
     if op == "x":
         return Spread.RAMP
-    if op == "consecutive" or not any(args):
+    if op in ("consecutive", "first_lane", "all_lanes") or not any(args):
         return Spread.UNIFORM
     if (op == "add" and sum(args) == Spread.RAMP) or (op == "sub" and args == [1, 0]):
         return Spread.RAMP
