@@ -13,7 +13,7 @@ Instructions are pure. A kernel's only effects are its stores and its fault code
 | `lt le eq ne`, `select` | `select` takes (condition, if true, if false) |
 | `convert`, `bitcast`, `to_half`, `from_half` | a float must fit the integer it converts to |
 | `consecutive` | (i, low, high): SIMD lanes hold i, i+1, ... and all lie in [low, high) |
-| `first_lane`, `all_lanes` | of an integer, and of a condition, over all SIMD lanes, in use or not |
+| `first_lane`, `all_lanes` | of an integer, and of a condition; unused SIMD lanes count too |
 | `carried`, `result` | defined by a `Loop` or a `Branch` |
 """
 
