@@ -87,6 +87,8 @@ class Golden:
             for name in files:
                 if os.path.realpath(self._folder / name) in self._inputs:
                     raise JobError(f"--golden: {self._folder / name} is one of the job's inputs")
+            if extras := self._extras(files):
+                self._refuse_a_shared_folder(extras[0])
             for name, new in files.items():
                 self._forget(name)
                 existed = (golden := self._folder / name).exists()
@@ -95,11 +97,22 @@ class Golden:
                     continue
                 _put(new, golden)
                 verdicts.append(Verdict(name, "updated" if existed else "added"))
-            for name in self._extras(files):
+            for name in extras:
                 _put(self._folder / name, kept := self._diffs / "removed" / name)
                 (self._folder / name).unlink()
                 verdicts.append(Verdict(name, "removed", (f"it is kept as {kept}",)))
         return verdicts
+
+    def _refuse_a_shared_folder(self, extra: str) -> None:
+        """With `--golden .`, say, the extras are other shots' plates and not stale goldens."""
+        real = os.path.realpath(self._folder)
+        uses = {os.getcwd(): "the current folder"} | dict.fromkeys(self._inputs, "a job's input")
+        for path, use in uses.items():
+            if Path(path).is_relative_to(real):
+                raise JobError(
+                    f"--golden: {self._folder} holds {use}, so pictures such as {extra} may not be "
+                    "goldens to remove; give the goldens a folder of their own"
+                )
 
     def _name(self, path: Path) -> str:
         absolute = Path(os.path.abspath(path))

@@ -97,6 +97,17 @@ def test_missing_and_extra_files():
     assert Path("golden-diff/removed/old.exr").read_bytes() == old
 
 
+@pytest.mark.parametrize(("folder", "use"), [(".", "the current folder"), ("plates", "input")])
+def test_an_update_takes_no_pictures_from_a_folder_that_has_other_uses(folder, use):
+    os.mkdir("plates")
+    shutil.copy("plate.exr", "plates/mine.exr")
+    shutil.copy("plate.exr", "plates/other.exr")
+    before = contents(".")
+    flags = ["--set", "layer.path=plates/mine.exr", "--golden", folder, "--update"]
+    assert use in invoke("check", "job.toml", *flags, code=2).stderr
+    assert contents(".") == before
+
+
 def test_a_damaged_golden_fails():
     os.truncate("golden/a.exr", 2000)
     assert "cannot read golden/a.exr" in check(code=1)
