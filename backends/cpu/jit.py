@@ -21,8 +21,10 @@ class Jit:
 
     def _machine(self) -> Any:
         target = self._llvm.Target.from_triple(self._llvm.get_process_triple())
+        # A GPU's driver breaks up the address space, so code and its constants may be loaded more
+        # than the small model's 2 GB apart.
         return target.create_target_machine(
-            **self._processor, opt=2, reloc="pic", codemodel="small", jit=True
+            **self._processor, opt=2, reloc="pic", codemodel="large", jit=True
         )
 
     def compile(self, text: str) -> bytes:
