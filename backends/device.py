@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..shaders.compiler.ir import Kernel, Layout
-from ..shaders.compiler.program import Target
+from ..shaders.compiler.ir.program import Target
+from ..shaders.compiler.ir.values import Kernel, Layout
 
 if TYPE_CHECKING:
     from .cuda.workbench import Workbench

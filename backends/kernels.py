@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from ..shaders.compiler.program import Program
+from ..shaders.compiler.ir.program import Program
 from .cache import KernelCache, kernel_key
 from .device import Binary, Device
 
@@ -72,7 +72,7 @@ class Kernels:
 
 def compile_program(device: Device, program: Program) -> Binary:
     # Imported late: a run that finds its kernels in the cache never loads the parser.
-    from ..shaders.compiler.lower import lower
+    from ..shaders.compiler.lower.lower import lower
 
     kernel = lower(program, device.target)
     code = device.compile(kernel)

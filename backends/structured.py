@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 
-from ..shaders.compiler.ir import Block, Branch, Kernel, Loop, Type, Value
+from ..shaders.compiler.ir.values import Block, Branch, Kernel, Loop, Type, Value
 
 # The threads in a block.
 BLOCK_WIDTH, BLOCK_HEIGHT = 64, 4

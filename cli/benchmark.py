@@ -41,10 +41,10 @@ def benchmark(
 ) -> None:
     """Time the backends, and installed peers, on standard work or on a job."""
     with exit_codes():
+        from ..pipeline.base.errors import JobError
         from ..pipeline.benchmark import suite
         from ..pipeline.benchmark.bench import Bench
         from ..pipeline.benchmark.job import job_rows
-        from ..pipeline.errors import JobError
         from ..pipeline.run.options import Options
 
         works: list[suite.Work]
@@ -98,9 +98,9 @@ def _show(results: "Results", as_json: bool) -> None:
 def _loaded(path: Path) -> "Results":
     import msgspec
 
+    from ..pipeline.base.errors import JobError
+    from ..pipeline.base.text import read_bytes
     from ..pipeline.benchmark.results import Results
-    from ..pipeline.errors import JobError
-    from ..pipeline.job.source import read_bytes
 
     try:
         return msgspec.json.decode(read_bytes(path), type=Results)

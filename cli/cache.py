@@ -44,10 +44,10 @@ def cache(
     """Show or clear the caches of kernels, diffusion results and fingerprints."""
     with exit_codes():
         from ..backends.cache import KernelCache
+        from ..pipeline.base.sizes import format_bytes
         from ..pipeline.diffusion.cache import disk_limit
         from ..pipeline.diffusion.store import DiskStore, items_in
         from ..pipeline.images import stamp
-        from ..pipeline.plan.tiles import format_bytes
         from ..pipeline.run.options import cache_folder
 
         folder, limit = cache_folder(cache_dir), disk_limit()
@@ -79,8 +79,8 @@ def cache(
 
 
 def _remove(path: Path) -> None:
+    from ..pipeline.base.errors import RenderError
     from ..pipeline.diffusion.store import remove
-    from ..pipeline.errors import RenderError
 
     try:
         remove(path)

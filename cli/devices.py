@@ -7,7 +7,7 @@ from .display import console, print_json, print_table
 def devices(as_json: flags.Json = False) -> None:
     """List the backends, with their priority and free memory, and why any is unavailable."""
     from ..backends.selection import list_devices
-    from ..pipeline.plan.tiles import format_bytes
+    from ..pipeline.base.sizes import format_bytes
 
     infos = list_devices()
     if as_json:

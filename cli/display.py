@@ -42,7 +42,7 @@ def print_table(
 
 def write_data(name: str | None, data: bytes, what: str) -> None:
     """To the file, if one is named; - is standard output."""
-    from ..pipeline.errors import RenderError
+    from ..pipeline.base.errors import RenderError
 
     try:
         if name == "-":

@@ -9,7 +9,7 @@ from types import FrameType
 import typer
 
 from ..backends.errors import OutOfMemory, Unavailable
-from ..pipeline.errors import JobError, RenderError
+from ..pipeline.base.errors import JobError, RenderError
 
 _CODES = {RenderError: 1, JobError: 2, OutOfMemory: 3, MemoryError: 3, Unavailable: 4}
 _MOST_LINES = 40

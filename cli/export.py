@@ -23,10 +23,10 @@ def export(
 ) -> None:
     """Write an Open Job Description template, for a render farm."""
     with exit_codes():
-        from ..pipeline.errors import JobError
+        from ..pipeline.base.errors import JobError
+        from ..pipeline.base.report import Observer, Recorder, Report
         from ..pipeline.farm.openjd import job_template
-        from ..pipeline.job.stdin import was_read
-        from ..pipeline.report import Observer, Recorder, Report
+        from ..pipeline.language.stdin import was_read
         from ..pipeline.run.options import Options
         from ..pipeline.run.run import Run
         from ..pipeline.run.shots import load_shots

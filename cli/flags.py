@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from ..pipeline.errors import JobError, Where, located
+from ..pipeline.base.errors import JobError, Where, located
 
 
 def _one_of(*choices: str) -> dict[str, Any]:
@@ -75,8 +75,8 @@ class JobFlags:
         return [sys.stdin.buffer.read() if j == "-" else Path(j).expanduser() for j in self.jobs]
 
     def options(self) -> dict[str, Any]:
-        from ..pipeline.job.overrides import parse_value
-        from ..pipeline.job.variables import Untyped
+        from ..pipeline.language.overrides import parse_value
+        from ..pipeline.language.variables import Untyped
 
         same = ("backend", "memory", "tile", "threads", "frames", "shard", "cache_dir", "offline")
         each: dict[str, list[str]] = {}
@@ -126,7 +126,7 @@ def _pairs(assignments: Many, flag: str) -> list[tuple[str, str]]:
 
 
 def _values(text: str) -> list[str]:
-    from ..pipeline.job.source import decode_text, read_bytes
+    from ..pipeline.base.text import decode_text, read_bytes
 
     if not text.startswith("@"):
         return [value.strip() for value in text.split(",") if value.strip()]

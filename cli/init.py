@@ -14,8 +14,8 @@ def init(
     ] = "still",
 ) -> None:
     """Write a starter job. An existing file is never overwritten."""
-    from ..pipeline.errors import JobError, RenderError, suggestion
-    from ..pipeline.job.presets import starter_jobs
+    from ..pipeline.base.errors import JobError, RenderError, suggestion
+    from ..pipeline.language.presets import starter_jobs
 
     starters = starter_jobs()
     path = path / "job.toml" if path.is_dir() else path

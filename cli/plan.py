@@ -30,7 +30,7 @@ def _some(paths: list[str], most: int) -> str:
 
 
 def _rows(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    from ..pipeline.plan.tiles import format_bytes
+    from ..pipeline.base.sizes import format_bytes
 
     yield "device", f"{summary['backend']} ({summary['device']})"
     if summary["shots"] > 1:

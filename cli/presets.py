@@ -4,7 +4,7 @@ from .display import console, print_json, print_table
 
 def presets(as_json: flags.Json = False) -> None:
     """List the built-in presets. With --json, their keys too."""
-    from ..pipeline.job.presets import KINDS, built_in
+    from ..pipeline.language.presets import KINDS, built_in
 
     found = [
         {"name": name, "kind": file.removesuffix("s"), "for": kind, **keys}

@@ -4,8 +4,8 @@ import sys
 import threading
 import time
 
-from ..pipeline.plan.tiles import format_bytes
-from ..pipeline.report import Observer, Report
+from ..pipeline.base.report import Observer, Report
+from ..pipeline.base.sizes import format_bytes
 
 _SECONDS_BETWEEN_LINES = 10
 

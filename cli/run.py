@@ -31,7 +31,7 @@ def run(
     quiet: flags.Quiet = False,
 ) -> None:
     """Render jobs."""
-    from ..pipeline.report import Report
+    from ..pipeline.base.report import Report
 
     result = Report()
 
@@ -76,7 +76,7 @@ def _without_collection() -> Iterator[None]:
 
 
 def _frame_stream(report: str | None) -> BinaryIO:
-    from ..pipeline.errors import JobError
+    from ..pipeline.base.errors import JobError
 
     if report == "-":
         raise JobError("--stdout takes standard output; give --report a file")

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from ..backends.errors import DeviceError, OutOfMemory, Unavailable
-from .errors import JobError, RenderError
-from .report import Observer, Recorder, Report
+from .base.errors import JobError, RenderError
+from .base.report import Observer, Recorder, Report
+from .base.trace import write_trace
+from .run.destinations import Outlet
 from .run.options import Options
-from .run.outlet import Outlet
 from .run.pipe import Pipe, PipeClosed
 from .run.run import Run
 from .run.shots import JobSource, load_shots
-from .trace import write_trace
 
 if TYPE_CHECKING:
     from .check.golden import Verdict

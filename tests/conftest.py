@@ -13,7 +13,7 @@ from tensor_render.backends.cuda.device import CudaDevice
 from tensor_render.backends.cuda.emit import emit as emit_cuda
 from tensor_render.backends.cuda.nvrtc import compile_cuda
 from tensor_render.backends.errors import Unavailable
-from tensor_render.shaders.compiler.lower import lower
+from tensor_render.shaders.compiler.lower.lower import lower
 
 from .support import Studio
 

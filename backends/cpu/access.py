@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ...shaders.compiler.ir import Layout
+from ...shaders.compiler.ir.values import Layout
 from .writer import Writer
 
 _ELEMENTS = {"uint8": "i8", "uint16": "i16", "uint32": "i32", "float16": "half", "float32": "float"}

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...shaders.compiler.ir import Kernel
-from ...shaders.compiler.program import Target
+from ...shaders.compiler.ir.program import Target
+from ...shaders.compiler.ir.values import Kernel
 from .. import host
 from ..device import MAX_BUFFER, Binary, Buffer, Device, DeviceInfo, Queue
 from ..errors import OutOfMemory

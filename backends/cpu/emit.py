@@ -7,8 +7,8 @@ It returns the fault code. A value that is uniform stays a scalar, and a ramp is
 
 from collections.abc import Sequence
 
-from ...shaders.compiler.ir import TABLES, TARGET, Block, Branch, Kernel, Loop, Value, walk
-from ...shaders.compiler.lanes import Spread, find_spreads, step_of
+from ...shaders.compiler.ir.lanes import Spread, find_spreads, step_of
+from ...shaders.compiler.ir.values import TABLES, TARGET, Block, Branch, Kernel, Loop, Value, walk
 from . import access
 from .instructions import instruction
 from .writer import SCALARS, Writer, literal

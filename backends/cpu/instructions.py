@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from ...shaders.compiler.ir import BOOL, F32, I32, Value
+from ...shaders.compiler.ir.values import BOOL, F32, I32, Value
 from .writer import Writer
 
 # For floats, signed and unsigned integers.

@@ -4,7 +4,7 @@ import itertools
 import struct
 from collections.abc import Sequence
 
-from ...shaders.compiler.ir import BOOL, F32, Type, Value
+from ...shaders.compiler.ir.values import BOOL, F32, Type, Value
 
 SCALARS = {"f32": "float", "i32": "i32", "u32": "i32", "bool": "i1"}
 _MANGLED = {"float": "f32", "half": "f16"}

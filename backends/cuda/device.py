@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...shaders.compiler.ir import Kernel
-from ...shaders.compiler.program import Target
+from ...shaders.compiler.ir.program import Target
+from ...shaders.compiler.ir.values import Kernel
 from .. import gpu_memory
 from ..device import Binary, Buffer, Device, DeviceInfo, Queue
 from ..structured import BLOCK_HEIGHT, BLOCK_WIDTH

@@ -2,8 +2,8 @@
 
 import math
 
-from ...shaders.compiler.folding import bits_of
-from ...shaders.compiler.ir import BOOL, F32, I32, TARGET, U32, Kernel, Layout, Value
+from ...shaders.compiler.ir.folding import bits_of
+from ...shaders.compiler.ir.values import BOOL, F32, I32, TARGET, U32, Kernel, Layout, Value
 from ..structured import BLOCK_HEIGHT, BLOCK_WIDTH, INFIX, StructuredEmitter
 
 _ELEMENTS = {"uint8": "u8", "uint16": "u16", "uint32": "u32", "float16": "u16", "float32": "float"}

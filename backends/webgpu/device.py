@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...shaders.compiler.ir import TARGET, Kernel
-from ...shaders.compiler.program import Target
+from ...shaders.compiler.ir.program import Target
+from ...shaders.compiler.ir.values import TARGET, Kernel
 from ..device import MAX_BUFFER, MAX_WORDS, Binary, Buffer, Device, DeviceInfo, Queue
 from ..errors import DeviceError, OutOfMemory, Unavailable
 from ..gpu_memory import NVIDIA

@@ -2,8 +2,8 @@
 
 import math
 
-from ...shaders.compiler.folding import bits_of
-from ...shaders.compiler.ir import BOOL, F32, TARGET, Kernel, Loop, Type, Value, walk
+from ...shaders.compiler.ir.folding import bits_of
+from ...shaders.compiler.ir.values import BOOL, F32, TARGET, Kernel, Loop, Type, Value, walk
 from ..device import LOOPS_CUT_SHORT
 from ..structured import BLOCK_HEIGHT, BLOCK_WIDTH, INFIX, StructuredEmitter
 

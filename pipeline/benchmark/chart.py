@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from xml.sax.saxutils import escape
 
 from .. import api
-from ..errors import JobError, RenderError
+from ..base.errors import JobError, RenderError
 from .results import Results
 
 _WIDTH, _ROW, _TOP, _LEFT, _BARS = 900, 44, 64, 400, 410

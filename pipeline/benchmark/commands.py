@@ -12,8 +12,8 @@ import numpy as np
 import OpenImageIO as oiio
 
 from ...backends import host
+from ..base.errors import RenderError
 from ..color.manager import DEFAULT_CONFIG
-from ..errors import RenderError
 from .bench import DISPLAY, VIEW, Bench, is_gpu
 from .kernels import size_name
 from .plates import extend_plates, plate_path, write_look, write_plates

@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from ..report import Observer, Recorder, Report
+from ..base.report import Observer, Recorder, Report
 from ..run.options import Options
 from ..run.run import Run
 from ..run.shots import load_shots

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import OpenImageIO as oiio
 
-from ..errors import RenderError
+from ..base.errors import RenderError
 
 # The side of a patch in pixels, and its standard deviation in stops.
 _PATCHES = {512: 1.4, 128: 0.6, 32: 0.25, 8: 0.1}

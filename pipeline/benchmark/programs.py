@@ -11,7 +11,7 @@ from pathlib import Path
 import OpenImageIO as oiio
 
 from ...backends.device import DeviceInfo
-from ..errors import RenderError
+from ..base.errors import RenderError
 from .bench import Bench
 from .results import timed
 

@@ -11,20 +11,20 @@ from typing import Any
 import numpy as np
 
 from ...backends.device import Buffer
-from ..context import Context
-from ..delivery import Delivery, deliver
-from ..images.library import Images
-from ..nodes import from_array
-from ..picture import Picture
-from ..report import Observer, Recorder, Report
-from ..run.executor import Executor
-from ..run.gpu_codecs import GpuCodecs
+from ..base.report import Observer, Recorder, Report
+from ..execute.executor import Executor
+from ..execute.gpu_codecs import GpuCodecs
+from ..execute.sink import InMemory, Nowhere, Opener
+from ..execute.worker import Worker
+from ..graph.makers import from_array
+from ..images.read.library import Images
+from ..picture.context import Context
+from ..picture.picture import Picture
 from ..run.options import Options
 from ..run.run import Run
 from ..run.session import Session
 from ..run.shots import load_shots
-from ..run.sink import InMemory, Nowhere, Opener
-from ..run.worker import Worker
+from ..scene.delivery import Delivery, deliver
 from .bench import is_gpu
 from .results import Timing, timed
 

@@ -11,7 +11,7 @@ from ...backends import host
 from ...backends.device import DeviceInfo
 from ...backends.errors import DeviceError, Unavailable
 from ...backends.selection import BACKENDS, describe
-from ..errors import JobError, RenderError, suggestion
+from ..base.errors import JobError, RenderError, suggestion
 from . import arrays, commands, kernels
 from .bench import Bench
 from .results import Results, Row

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..errors import RenderError
+from ..base.errors import RenderError
 from .difference import DifferencePicture
 from .headers import header_differences
 from .parts import open_parts

@@ -12,9 +12,9 @@ from typing import Literal, NamedTuple
 
 import OpenImageIO as oiio
 
-from ..errors import JobError, RenderError
-from ..images.temporary import Temporary
-from ..run.outlet import Outlet
+from ..base.errors import JobError, RenderError
+from ..base.temporary import Temporary
+from ..run.destinations import Outlet
 from ..run.run import Run
 from .comparison import Leeway, compare_files
 

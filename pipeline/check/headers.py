@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..region import Region
+from ..base.region import Region
 from .parts import Part
 
 # The date is the input's, and an input that a script makes has a new one each time.

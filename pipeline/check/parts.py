@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import RenderError
+from ..base.errors import RenderError
+from ..base.region import Region
 from ..images.metadata import as_text, timecode_of
-from ..images.opening import first_line, open_input
+from ..images.read.opening import first_line, open_input
+from ..images.read.tags import find_tags
 from ..images.stamp import is_stamp
-from ..images.tags import find_tags
-from ..region import Region
 
 ID_TYPE = "32-bit integer"
 _TYPES = {"uint": ID_TYPE, "uint32": ID_TYPE, "float16": "half", "float32": "float"}

@@ -7,8 +7,8 @@ from typing import Any
 
 import PyOpenColorIO as ocio
 
-from ..graph import Step
-from ..nodes import affine
+from ..graph.makers import affine
+from ..graph.nodes import Step
 from .processors import bare_config, ocio_errors, steps_of
 from .space import Space
 from .standards import REC709, XYZ, Curve, Primaries, between

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import PyOpenColorIO as ocio
 
-from ..errors import JobError, Where, located
-from ..graph import Step
-from ..job.source import decode_text, read_bytes, wide_encoding
-from ..limits import MAX_LUT_BYTES
+from ..base.errors import JobError, Where, located
+from ..base.limits import MAX_LUT_BYTES
+from ..base.text import decode_text, read_bytes, wide_encoding
+from ..graph.nodes import Step
 from .processors import bare_config, ocio_errors, steps_of
 
 _TABLE_FORMATS = (".cube", ".3dl", ".spi1d", ".spi3d", ".spimtx", ".csp")

@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 import PyOpenColorIO as ocio
 
-from ..errors import JobError, suggestion
-from ..graph import Convert, Step
-from ..job.values import plain
+from ..base.errors import JobError, suggestion
+from ..base.text import plain
+from ..graph.nodes import Convert, Step
 from .curves import around, linear_steps
 from .processors import evaluate, ocio_errors, steps_of
 from .space import LINEAR, RAW, Space, Tag

@@ -9,10 +9,10 @@ import numpy as np
 import PyOpenColorIO as ocio
 import xxhash
 
-from ...shaders.compiler.program import Source
-from ..errors import JobError
-from ..graph import Affine, Apply, Convert, Shade, Step, call, ints
-from ..nodes import affine
+from ...shaders.compiler.ir.program import Source
+from ..base.errors import JobError
+from ..graph.makers import affine
+from ..graph.nodes import Affine, Apply, Convert, Shade, Step, call, ints
 
 # Nothing that approximates, or that drops a clamp.
 _FLAGS = ocio.OptimizationFlags(

@@ -5,8 +5,9 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Literal
 
-from ..errors import RenderError, Where, located
-from ..site import Site
+from ..base.environment import Site
+from ..base.errors import RenderError, Where, located
+from ..base.sizes import parse_bytes
 from .store import DiskStore, Entry, Key, MemoryStore, file_digest, key_of
 
 Mode = Literal["disk", "memory", "off"]
@@ -16,11 +17,8 @@ _OF_PROCESS = MemoryStore()
 
 
 def disk_limit() -> int:
-    # Late, because the schema imports every fill.
-    from ..job.schema import Bytes
-
     with located(Where(LIMIT_VARIABLE)):
-        return Bytes.parse(os.environ.get(LIMIT_VARIABLE) or _DISK_LIMIT)
+        return parse_bytes(os.environ.get(LIMIT_VARIABLE) or _DISK_LIMIT)
 
 
 class Cache:

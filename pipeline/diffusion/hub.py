@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ...backends.errors import Unavailable
-from ..site import Site
-from .card import Listing
-from .extras import require
+from ..base.environment import Site
+from .model import Listing
+from .packages import require
 
 
 @contextmanager

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import OpenImageIO as oiio
 
-from ..errors import JobError, RenderError
-from ..graph import Affine, Convert, Shade, Step
-from ..images.reader import ImageFile
-from .card import Shape, tensor_shapes
+from ..base.errors import JobError, RenderError
+from ..graph.nodes import Affine, Convert, Shade, Step
+from ..images.read.reader import ImageFile
+from .model import Shape, tensor_shapes
 
 TOKENS, POOLED = "prompt_embeds", "pooled_prompt_embeds"
 

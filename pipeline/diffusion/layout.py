@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .card import Shape
+from .model import Shape
 
 Size = tuple[int, int]
 LAYOUT_PIXELS_PER_LATENT = 8

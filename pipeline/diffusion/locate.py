@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ...backends.errors import Unavailable
-from ..errors import JobError, Where
-from ..job.decoder import Decoder
-from ..site import Site
+from ..base.environment import Site
+from ..base.errors import JobError, Where
+from ..language.decoder import Decoder
 from . import hub
 from .cache import Cache
-from .card import Card, Listing, pickle_refusal, shape_of, tensor_shapes, weights_of
+from .model import Card, Listing, pickle_refusal, shape_of, tensor_shapes, weights_of
 from .store import Entry, Key, key_of
 
 SD_1_5 = "stable-diffusion-v1-5/stable-diffusion-v1-5"

@@ -2,9 +2,9 @@
 
 import math
 
+from .keys import is_guided
 from .layout import SURVEY, decodes_whole, group_size
-from .order import Order
-from .request import is_guided
+from .request import Order
 
 # How many tensors of the largest layer's size are alive at the peak; see docs/diffusion.md.
 _DENOISER_TENSORS, _DECODER_TENSORS = 40, 6

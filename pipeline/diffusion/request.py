@@ -1,87 +1,44 @@
-"""Everything that shapes a latent or a picture. The cache's keys are made from these."""
+"""A picture that a frame wants, with all that it takes to make it."""
 
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
 
-import msgspec
-
-from .card import Shape
-from .mixing import Mix
-from .store import Key, key_of
-
-Dtype = Literal["auto", "float16", "bfloat16", "float32"]
-Scheduler = Literal[
-    "ddim", "ddpm", "euler", "euler-a", "heun", "dpm++", "dpm++-karras", "unipc", "pndm", "lcm"
-]
+from .cache import Cache
+from .inputs import Init
+from .keys import Blend, Run, Setup
+from .model import Card
 
 
-class Setup(msgspec.Struct, frozen=True):
-    """What a fill's states share."""
-
-    model: str
-    dtype: Dtype
-    size: tuple[int, int]
-    wrap: tuple[bool, bool]
-    window: tuple[int, int]
-    scheduler: Scheduler
-    steps: int
-    # The digest of the starting picture, with what decides its colours.
-    init: str | None
-    strength: float | None
-    # How many states are denoised together, since rounding depends on it.
-    batch: int
-
-
-class Text(msgspec.Struct, frozen=True):
-    """Words, or the digest of an embedding file; or neither, for a negative that is not given."""
-
-    words: str | None = None
-    embedding: str | None = None
-
-
-class Run(msgspec.Struct, frozen=True):
-    """One state's denoising."""
-
-    setup: Setup
-    seed: int
-    prompt: Text
-    negative: Text
-    guidance: float
+@dataclass(frozen=True, eq=False)
+class Order:
+    card: Card
+    cache: Cache
+    blend: Blend
+    # The runs that are denoised together, if any of them is.
+    batch: tuple[Run, ...]
+    # By their digests.
+    embeddings: Mapping[str, Path]
+    init: Init | None
 
     @property
-    def key(self) -> Key:
-        return key_of("latent", self)
-
-
-class Blend(msgspec.Struct, frozen=True):
-    """One frame's picture: a latent, moved part of the way towards each of some others."""
-
-    start: Run
-    moves: tuple[tuple[Run, float], ...]
-    mix: Mix
+    def setup(self) -> Setup:
+        return self.blend.start.setup
 
     @property
-    def runs(self) -> list[Run]:
-        return list(dict.fromkeys((self.start, *(run for run, _ in self.moves))))
+    def size(self) -> tuple[int, int]:
+        """Of the picture."""
+        (width, height), scale = self.setup.size, self.card.shape.scale
+        return width * scale, height * scale
 
     @property
-    def key(self) -> Key:
-        moves = [(run.key.id, round(amount, 9), self.mix) for run, amount in self.moves]
-        return key_of("picture", self.start.key.id, moves)
+    def picture_bytes(self) -> int:
+        return self.size[0] * self.size[1] * 3 * 2
 
-
-def is_guided(shape: Shape, guidance: float) -> bool:
-    """Whether each step also runs on the negative."""
-    return shape.family != "pixel" and guidance > 1 and not shape.guidance_width
-
-
-def defaults(shape: Shape) -> tuple[Scheduler, int, float]:
-    """The scheduler, steps and guidance that suit the model."""
-    own = shape.scheduler
-    if shape.family == "pixel":
-        return "ddim", 50, 0.0
-    if shape.guidance_width or own.get("_class_name") == "LCMScheduler":
-        return "lcm", 4, 8.5 if shape.guidance_width else 1.0
-    # Nothing else in their files marks Turbo and Lightning models.
-    if own.get("timestep_spacing") == "trailing" and own.get("prediction_type") != "v_prediction":
-        return "ddim", 4, 1.0
-    return "ddim", 20, 5.0 if shape.family == "sdxl" else 7.5
+    @property
+    def is_cached(self) -> bool:
+        """Whether it can be made without running a network."""
+        return self.cache.has(self.blend.key) or (
+            self.card.shape.family == "pixel"
+            and all(self.cache.has(run.key) for run in self.blend.runs)
+        )

@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from typing import Annotated, Any, NamedTuple
 
-from ..errors import Where
-from ..job.decoder import Decoder
-from ..job.easing import Ease
-from ..job.values import Range, Table
-from ..job.variables import Pattern
+from ..base.errors import Where
+from ..language.decoder import Decoder
+from ..language.easing import Ease
+from ..language.values import Range, Table
+from ..language.variables import Pattern
 
 IDLE = "idle"
 Seed = Annotated[int, Range(-(2**63), 2**64 - 1)]

@@ -13,15 +13,15 @@ from typing import Any
 from ...backends import gpu_memory
 from ...backends.errors import Unavailable
 from ...backends.webgpu.adapters import ADAPTER_VARIABLE
-from ..errors import JobError, Problem, RenderError, Where
-from ..fingerprint import engine_digest
-from ..job.stdin import was_read
-from ..job.variables import Untyped
-from ..report import Observer, Recorder, Report
+from ..base.errors import JobError, Problem, RenderError, Where
+from ..base.report import Observer, Recorder, Report
+from ..language.stdin import was_read
+from ..language.variables import Untyped
+from ..run.destinations import Outlet
 from ..run.options import Options, resolve
-from ..run.outlet import Outlet
 from ..run.run import Run, Unit
 from ..run.shots import Shot
+from ..scene.fingerprint import engine_digest
 from .remote import Commission, Outcome, dismiss, outlook, render_chunk
 
 _LOOPBACK = "127.0.0.1"

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from ..errors import JobError
+from ..base.errors import JobError
 from ..run.run import Run
 
 # The specification's limit on the values of a task parameter.

@@ -5,14 +5,14 @@ import threading
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..errors import RenderError
-from ..fingerprint import engine_digest, stamps_of
-from ..report import Observer, Recorder, Report
+from ..base.errors import RenderError
+from ..base.report import Observer, Recorder, Report
+from ..base.trace import Span
+from ..run.destinations import Outlet
 from ..run.options import Options
-from ..run.outlet import Outlet
 from ..run.run import Run, Unit
 from ..run.shots import Shot
-from ..trace import Span
+from ..scene.fingerprint import engine_digest, stamps_of
 
 
 class Commission(NamedTuple):

@@ -2,10 +2,10 @@
 
 from abc import abstractmethod
 
-from ..context import Context
-from ..graph import Node
-from ..job.values import Table
-from ..picture import Picture
+from ..graph.nodes import Node
+from ..language.values import Table
+from ..picture.context import Context
+from ..picture.picture import Picture
 
 
 class Fill(Table, frozen=True):

@@ -2,16 +2,19 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from ...backends.errors import OutOfMemory
+from ..base.errors import located, suggestion
+from ..base.limits import checked_size
+from ..base.region import Region, X, Y
 from ..color.space import RAW, SRGB
-from ..context import Context
 from ..diffusion import layout
 from ..diffusion.cache import Cache, Mode
-from ..diffusion.card import Card, Shape
 from ..diffusion.inputs import Init, embedding_names
+from ..diffusion.keys import Blend, Dtype, Run, Scheduler, Setup, Text, defaults, is_guided
 from ..diffusion.locate import SD_1_5, Name, Wanted
 from ..diffusion.mixing import Mix
-from ..diffusion.order import Order
-from ..diffusion.request import Blend, Dtype, Run, Scheduler, Setup, Text, defaults, is_guided
+from ..diffusion.model import Card, Shape
+from ..diffusion.provider import UNUSABLE, Source, Studio
+from ..diffusion.request import Order
 from ..diffusion.states import (
     IDLE,
     Guidance,
@@ -23,17 +26,14 @@ from ..diffusion.states import (
     edits,
     extended,
 )
-from ..diffusion.studio import UNUSABLE, Source, Studio
-from ..errors import located, suggestion
-from ..graph import Stored
-from ..job.easing import parse_ease
-from ..job.values import Above, Range, Size
-from ..job.variables import Pattern
-from ..limits import checked_size
-from ..nodes import format_of
-from ..picture import Picture
-from ..region import Region, X, Y
-from ..scaling import fitted
+from ..graph.makers import format_of
+from ..graph.nodes import Stored
+from ..language.easing import parse_ease
+from ..language.values import Above, Range, Size
+from ..language.variables import Pattern
+from ..picture.context import Context
+from ..picture.picture import Picture
+from ..picture.scaling import fitted
 from .base import Fill
 from .image import Image
 from .noise import Noise

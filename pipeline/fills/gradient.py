@@ -2,11 +2,11 @@ import math
 from dataclasses import replace
 from typing import Literal
 
-from ..context import Context
-from ..graph import PIXEL, Apply, call, floats, ints
-from ..job.values import BLACK, WHITE, Color, Length, Point
-from ..picture import Picture
-from ..region import Region
+from ..base.region import Region
+from ..graph.nodes import PIXEL, Apply, call, floats, ints
+from ..language.values import BLACK, WHITE, Color, Length, Point
+from ..picture.context import Context
+from ..picture.picture import Picture
 from .base import Fill, picture_of
 from .ramp import AnyStops, Mix, Mixer
 

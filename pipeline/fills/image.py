@@ -3,21 +3,21 @@ from typing import Literal
 
 import msgspec
 
+from ..base.errors import located
+from ..base.limits import checked_size
+from ..base.region import Region
 from ..color.manager import Colors
 from ..color.space import RAW, SRGB, Space
-from ..context import Context
-from ..errors import located
-from ..graph import Edge
-from ..images.decoding import ELEMENTS
-from ..images.library import Images
-from ..images.reader import ImageFile
-from ..job.variables import Pattern
-from ..limits import checked_size
-from ..nodes import derived, flat, half_up, reread, transparent
-from ..picture import Extra, Picture
-from ..region import Region
-from ..scaling import Fit, boxed, fitted, resized
-from ..turning import upright
+from ..graph.makers import derived, flat, half_up, reread, transparent
+from ..graph.nodes import Edge
+from ..images.read.decoding import ELEMENTS
+from ..images.read.library import Images
+from ..images.read.reader import ImageFile
+from ..language.variables import Pattern
+from ..picture.context import Context
+from ..picture.picture import Extra, Picture
+from ..picture.scaling import Fit, boxed, fitted, resized
+from ..picture.turning import upright
 from .base import Fill
 
 

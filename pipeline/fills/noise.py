@@ -5,11 +5,11 @@ from typing import Annotated, Literal, get_args
 import numpy as np
 import xxhash
 
-from ..context import Context
-from ..graph import PIXEL, Apply, Argument, Formula, call, floats
-from ..job.values import Above, Averaged, Length, Range
-from ..picture import Picture
-from ..region import Region
+from ..base.region import Region
+from ..graph.nodes import PIXEL, Apply, Argument, Formula, call, floats
+from ..language.values import Above, Averaged, Length, Range
+from ..picture.context import Context
+from ..picture.picture import Picture
 from .base import Fill, picture_of
 from .ramp import AnyStops, Mix, Mixer
 

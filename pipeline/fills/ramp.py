@@ -5,13 +5,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from ..base.errors import JobError
+from ..base.region import Region
 from ..color.space import LINEAR, RAW, SRGB, Space
-from ..context import Context
-from ..errors import JobError
-from ..graph import Apply, Formula, Node, call
-from ..job.values import Color, Stops
-from ..nodes import colored
-from ..region import Region
+from ..graph.makers import colored
+from ..graph.nodes import Apply, Formula, Node, call
+from ..language.values import Color, Stops
+from ..picture.context import Context
 
 Mix = Literal["linear", "srgb", "oklab"]
 AnyStops = Stops | tuple[Color, ...]

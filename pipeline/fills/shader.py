@@ -1,9 +1,9 @@
-from ..context import Context
-from ..graph import Formula, call
-from ..job.variables import Pattern
-from ..picture import Picture
-from ..region import Region
-from ..user_shader import Param, call_main
+from ..base.region import Region
+from ..graph.nodes import Formula, call
+from ..language.variables import Pattern
+from ..picture.context import Context
+from ..picture.picture import Picture
+from ..picture.user_shader import Param, call_main
 from .base import Fill, picture_of
 
 

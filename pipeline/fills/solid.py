@@ -1,8 +1,8 @@
-from ..context import Context
-from ..job.values import BLACK, CLEAR, Color
-from ..nodes import flat
-from ..picture import Picture
-from ..region import Region
+from ..base.region import Region
+from ..graph.makers import flat
+from ..language.values import BLACK, CLEAR, Color
+from ..picture.context import Context
+from ..picture.picture import Picture
 from .base import Fill, picture_of
 
 

@@ -6,11 +6,13 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ...shaders.compiler.ir import Layout
+from ...shaders.compiler.ir.values import Layout
+from ..base.region import Region
 from ..color.space import Space
-from ..region import Region
 
 FINGERPRINT_KEY = "tensor-render:fingerprint"
+# Carries the space of a PNG that none of PNG's own chunks can describe.
+INTEROP_KEY = "colorInteropID"
 # In the place of an extension, and unlike any.
 RAW_PIXELS = "raw pixels"
 

@@ -15,7 +15,7 @@ from typing import Literal
 
 import xxhash
 
-from .digests import pieces
+from ..base.digests import pieces
 from .header import FINGERPRINT_KEY
 
 Staleness = Literal["missing", "changed", "damaged"]

@@ -1,1 +1,1 @@
-"""The job file: loading, variables, keyframes and the schema."""
+"""A job's schema, and its tables in any one frame."""

@@ -7,14 +7,14 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from ..errors import JobError, Problem, Problems, located, suggestion
-from ..limits import MAX_FRAMES, MAX_LAYERS, MAX_OUTPUTS, MAX_VIEWPORTS
-from .clock import Clock
-from .decoder import Decoder
+from ..base.errors import JobError, Problem, Problems, located, suggestion
+from ..base.limits import MAX_FRAMES, MAX_LAYERS, MAX_OUTPUTS, MAX_VIEWPORTS
+from ..base.text import plain
+from ..language.clock import Clock
+from ..language.decoder import Decoder
+from ..language.source import LISTS, Section, Text
+from ..language.variables import BUILT_IN, Pattern, local_path
 from .schema import Layer, Output, Settings, Viewport
-from .source import LISTS, Section, Text
-from .values import plain
-from .variables import BUILT_IN, Pattern, local_path
 
 
 class Render(NamedTuple):

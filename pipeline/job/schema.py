@@ -4,19 +4,21 @@ import re
 from fractions import Fraction
 from typing import Annotated, Any, Literal, NamedTuple
 
-from ..blending import Mode
-from ..errors import JobError, Problems, Where, located, suggestion
+from ..base.errors import JobError, Problems, Where, located, suggestion
+from ..base.limits import MAX_OPS, MAX_SIDE
+from ..base.sizes import parse_bytes
+from ..base.text import plain
 from ..fills.base import Fill
 from ..fills.registry import FILLS
-from ..limits import MAX_OPS, MAX_SIDE
+from ..graph.blending import Mode
+from ..language.clock import parse_frames
+from ..language.decoder import Decoder, keys_of
+from ..language.presets import built_in, with_preset
+from ..language.source import Section
+from ..language.values import Above, Fixed, Length, Point, Range, Size, Table
+from ..language.variables import Pattern
 from ..ops.base import Op
 from ..ops.registry import OPS
-from .clock import parse_frames
-from .decoder import Decoder, keys_of
-from .presets import built_in, with_preset
-from .source import Section
-from .values import Above, Fixed, Length, Point, Range, Size, Table, plain
-from .variables import Pattern
 
 
 def _kind(key: str, known: dict[str, Any], section: Section, decoder: Decoder) -> Any:
@@ -155,13 +157,9 @@ class Rate(Fraction):
 
 
 class Bytes(int):
-    @classmethod
-    def parse(cls, raw: Any) -> int:
-        """As memory is sold, a KB is 1024 bytes."""
-        found = re.fullmatch(r"(\d{1,15}(?:\.\d+)?)\s*(?:([kmgt])i?)?b?", str(raw).strip().lower())
-        if not found or not float(found[1]):
-            raise JobError(f'expected an amount of memory such as "512MB" or "8GB", not {raw!r}')
-        return int(float(found[1]) * 1024 ** " kmgt".index(found[2] or " "))
+    """An amount of memory."""
+
+    parse = staticmethod(parse_bytes)
 
 
 class RenderDefaults(Table, frozen=True):

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import ClassVar, Literal
 
-from ..context import Context, graded
-from ..errors import located
-from ..graph import Step
-from ..job.values import Table
-from ..picture import Picture
-from ..region import Region
+from ..base.errors import located
+from ..base.region import Region
+from ..graph.nodes import Step
+from ..language.values import Table
+from ..picture.context import Context, graded
+from ..picture.picture import Picture
 
 REC709_LUMA = (0.2126, 0.7152, 0.0722)
 Wrap = tuple[bool, bool]

@@ -1,10 +1,10 @@
-from ..context import Context
-from ..gaussian import blurred
-from ..graph import Node
-from ..job.values import Length, Point
-from ..nodes import framed
-from ..picture import Picture
-from ..region import X, Y
+from ..base.region import X, Y
+from ..graph.gaussian import blurred
+from ..graph.makers import framed
+from ..graph.nodes import Node
+from ..language.values import Length, Point
+from ..picture.context import Context
+from ..picture.picture import Picture
 from .base import EdgeName, Op
 
 

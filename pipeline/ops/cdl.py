@@ -2,11 +2,11 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from ..color.files import Grade, read_grade
-from ..context import Context
-from ..graph import Shade, Step, call, floats
-from ..job.values import Above
-from ..job.variables import Pattern
-from ..picture import Picture
+from ..graph.nodes import Shade, Step, call, floats
+from ..language.values import Above
+from ..language.variables import Pattern
+from ..picture.context import Context
+from ..picture.picture import Picture
 from .base import Op
 
 Positive = Annotated[float, Above(0)]

@@ -2,10 +2,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..context import Context
-from ..errors import JobError
-from ..graph import Shade, Step, call, floats
-from ..picture import Picture
+from ..base.errors import JobError
+from ..graph.nodes import Shade, Step, call, floats
+from ..picture.context import Context
+from ..picture.picture import Picture
 from .base import Op
 
 

@@ -1,10 +1,10 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-from ..context import Context
-from ..graph import Shade, Step, call, floats
-from ..job.values import Above, Range
-from ..picture import Picture
+from ..graph.nodes import Shade, Step, call, floats
+from ..language.values import Above, Range
+from ..picture.context import Context
+from ..picture.picture import Picture
 from .base import Op
 
 

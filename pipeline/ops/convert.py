@@ -1,6 +1,6 @@
-from ..context import Context
-from ..errors import located
-from ..picture import Picture
+from ..base.errors import located
+from ..picture.context import Context
+from ..picture.picture import Picture
 from .base import Op
 
 

@@ -1,14 +1,14 @@
 import numpy as np
 
-from ..context import Context
-from ..errors import JobError, located
-from ..graph import PIXEL, Edge, Formula, Node, Sampled, call, floats, ints
-from ..job.variables import Pattern
-from ..limits import MAX_KERNEL_SIDE
-from ..nodes import derived, framed, reread
-from ..picture import Picture
-from ..region import Region, X, Y
-from ..resampling import weighted
+from ..base.errors import JobError, located
+from ..base.limits import MAX_KERNEL_SIDE
+from ..base.region import Region, X, Y
+from ..graph.makers import derived, framed, reread
+from ..graph.nodes import PIXEL, Edge, Formula, Node, Sampled, call, floats, ints
+from ..graph.resampling import weighted
+from ..language.variables import Pattern
+from ..picture.context import Context
+from ..picture.picture import Picture
 from .base import REC709_LUMA, EdgeName, Op
 
 

@@ -1,10 +1,10 @@
 from typing import Annotated
 
-from ..context import Context
-from ..job.values import Fixed, Point
-from ..nodes import framed, half_up, shifted
-from ..picture import Picture
-from ..region import Region
+from ..base.region import Region
+from ..graph.makers import framed, half_up, shifted
+from ..language.values import Fixed, Point
+from ..picture.context import Context
+from ..picture.picture import Picture
 from .base import Move, Wrap
 
 

@@ -3,10 +3,10 @@ from typing import Annotated
 
 import numpy as np
 
-from ..context import Context
-from ..graph import Affine, Step
-from ..job.values import Range
-from ..picture import Picture
+from ..graph.nodes import Affine, Step
+from ..language.values import Range
+from ..picture.context import Context
+from ..picture.picture import Picture
 from .base import Op
 
 

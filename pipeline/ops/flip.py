@@ -1,8 +1,8 @@
 from typing import Literal
 
-from ..context import Context
-from ..picture import Picture
-from ..turning import turned
+from ..picture.context import Context
+from ..picture.picture import Picture
+from ..picture.turning import turned
 from .base import Move
 
 

@@ -1,8 +1,8 @@
 from collections.abc import Sequence
 
-from ..context import Context
-from ..graph import Step
-from ..picture import Picture
+from ..graph.nodes import Step
+from ..picture.context import Context
+from ..picture.picture import Picture
 from .base import Op
 
 

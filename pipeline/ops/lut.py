@@ -1,10 +1,10 @@
 from typing import Literal
 
+from ..base.errors import JobError, located
 from ..color.files import lut_steps
-from ..context import Context, graded
-from ..errors import JobError, located
-from ..job.variables import Pattern
-from ..picture import Picture
+from ..language.variables import Pattern
+from ..picture.context import Context, graded
+from ..picture.picture import Picture
 from .base import Op
 
 

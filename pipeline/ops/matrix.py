@@ -1,9 +1,9 @@
 import numpy as np
 
-from ..context import Context, graded
-from ..graph import floats
-from ..nodes import affine, derived
-from ..picture import Picture
+from ..graph.makers import affine, derived
+from ..graph.nodes import floats
+from ..picture.context import Context, graded
+from ..picture.picture import Picture
 from .base import Op
 
 

@@ -1,12 +1,12 @@
 from typing import Annotated, Literal
 
-from ..context import Context
-from ..job.values import BLACK, Above, Color, Fixed, Range, Side, Size
-from ..limits import checked_size
-from ..nodes import flat, half_up
-from ..picture import Picture
-from ..region import Region
-from ..scaling import Fit, boxed, fitted
+from ..base.limits import checked_size
+from ..base.region import Region
+from ..graph.makers import flat, half_up
+from ..language.values import BLACK, Above, Color, Fixed, Range, Side, Size
+from ..picture.context import Context
+from ..picture.picture import Picture
+from ..picture.scaling import Fit, boxed, fitted
 from .base import Move, Wrap
 
 _ALIASES = {"bilinear": "triangle", "bicubic": "catmull-rom"}

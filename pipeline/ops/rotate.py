@@ -2,11 +2,11 @@ import math
 
 import numpy as np
 
-from ..context import Context
-from ..graph import PIXEL, Edge, Formula, Sampled, call, floats
-from ..picture import Picture
-from ..region import Region, X, Y
-from ..turning import turned
+from ..base.region import Region, X, Y
+from ..graph.nodes import PIXEL, Edge, Formula, Sampled, call, floats
+from ..picture.context import Context
+from ..picture.picture import Picture
+from ..picture.turning import turned
 from .base import Move, Wrap
 
 

@@ -2,10 +2,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..context import Context
-from ..graph import Step
-from ..nodes import affine
-from ..picture import Picture
+from ..graph.makers import affine
+from ..graph.nodes import Step
+from ..picture.context import Context
+from ..picture.picture import Picture
 from .base import REC709_LUMA, Op
 
 

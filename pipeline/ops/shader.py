@@ -1,12 +1,12 @@
 from typing import Annotated
 
-from ..context import Context
-from ..graph import PIXEL, Sampled, call, ints
-from ..job.values import Fixed, Range
-from ..job.variables import Pattern
-from ..nodes import derived, reread
-from ..picture import Picture
-from ..user_shader import Param, call_main
+from ..graph.makers import derived, reread
+from ..graph.nodes import PIXEL, Sampled, call, ints
+from ..language.values import Fixed, Range
+from ..language.variables import Pattern
+from ..picture.context import Context
+from ..picture.picture import Picture
+from ..picture.user_shader import Param, call_main
 from .base import EdgeName, Op
 
 

@@ -1,8 +1,8 @@
-from ..context import Context
-from ..graph import Formula, call, floats
-from ..job.values import Length, Point
-from ..nodes import reread
-from ..picture import Picture
+from ..graph.makers import reread
+from ..graph.nodes import Formula, call, floats
+from ..language.values import Length, Point
+from ..picture.context import Context
+from ..picture.picture import Picture
 from .blur import Blur
 
 

@@ -1,14 +1,14 @@
 from typing import Literal
 
-from ..blending import over
-from ..context import Context
-from ..graph import floats
-from ..job.values import CLEAR, WHITE, Color, Length, Point
-from ..job.variables import Pattern
-from ..lettering import Face, letter
-from ..nodes import derived, framed, from_array, half_up, shifted
-from ..picture import Picture
-from ..region import X, Y
+from ..base.region import X, Y
+from ..graph.blending import over
+from ..graph.makers import derived, framed, from_array, half_up, shifted
+from ..graph.nodes import floats
+from ..language.values import CLEAR, WHITE, Color, Length, Point
+from ..language.variables import Pattern
+from ..picture.context import Context
+from ..picture.lettering import Face, letter
+from ..picture.picture import Picture
 from .base import Op
 
 Anchor = Literal[

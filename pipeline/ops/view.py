@@ -1,5 +1,5 @@
-from ..context import Context, graded
-from ..picture import Picture
+from ..picture.context import Context, graded
+from ..picture.picture import Picture
 from .base import Op
 
 

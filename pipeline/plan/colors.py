@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from ..graph import Affine, Apply, Colored, Formula, Node, OnHost, Shade, Step, call, floats
+from ..graph.nodes import Affine, Apply, Colored, Formula, Node, OnHost, Shade, Step, call, floats
 from .rewrites import Log, rewrite
 
 # A longer run is split, so that fusion has somewhere to cut.

@@ -4,8 +4,8 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from ...backends.device import ROW_ALIGNMENT
-from ..images.formats import writer_overhead
-from ..region import Region
+from ..base.region import Region
+from ..images.write.formats import writer_overhead
 from .schedule import Schedule
 from .stages import Read, Stage
 

@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from ...backends.device import MAX_SOURCES, MAX_WORDS
-from ..errors import JobError
-from ..graph import (
+from ..base.errors import JobError
+from ..graph.nodes import (
     Apply,
     Below,
     Colored,

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from ..delivery import Delivery
+from ..scene.delivery import Delivery
 from .stages import Launch, Stage
 from .staging import build_stages
 from .tiles import Limits, Tiling, plan_tiles

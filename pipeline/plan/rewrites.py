@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from ..graph import Affine, Convert, Step
-from ..nodes import affine
+from ..graph.makers import affine
+from ..graph.nodes import Affine, Convert, Step
 
 # Told of each rewrite, for `plan`.
 Log = Callable[[str], None]

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..region import EMPTY, Region, Y
+from ..base.region import EMPTY, Region, Y
 from .stages import Stage
 
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ...shaders.compiler.ir import Layout
-from ...shaders.compiler.program import Program
-from ..delivery import Delivery
-from ..graph import Edge, Stored
-from ..images.exr_chunks import Chunks
-from ..region import EMPTY, Region, X, Y
+from ...shaders.compiler.ir.program import Program
+from ...shaders.compiler.ir.values import Layout
+from ..base.region import EMPTY, Region, X, Y
+from ..graph.nodes import Edge, Stored
+from ..images.codecs.exr_chunks import Chunks
+from ..scene.delivery import Delivery
 
 PLANAR = Layout("float32")
 # A buffer's place in a picture: origin, period and held size, each as x and y, then the pitch.

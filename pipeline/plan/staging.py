@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from ...shaders.compiler.ir import Layout
-from ..delivery import Delivery
-from ..graph import Node, OnHost, Patched, Stored
-from ..images.decoding import Decoder, FileRows
+from ...shaders.compiler.ir.values import Layout
+from ..graph.nodes import Node, OnHost, Patched, Stored
+from ..images.read.decoding import Decoder, FileRows
+from ..scene.delivery import Delivery
 from .fusion import Fusion
-from .recipes import Recipe
+from .programs import Recipe
 from .rewrites import Log
 from .stages import PLANAR, Stage
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 
 from ...backends.errors import OutOfMemory
-from ..region import Region
+from ..base.region import Region
+from ..base.sizes import format_bytes
 from .footprint import Footprint, bytes_of, footprint
 from .schedule import Schedule, find_demand, schedule
 from .stages import Stage
@@ -50,11 +51,6 @@ class Tiling:
         return sum(
             -(-width // self.tile[0]) * -(-height // self.tile[1]) for width, height in sizes
         )
-
-
-def format_bytes(count: float) -> str:
-    power = min(max(int(count).bit_length() - 1, 0) // 10, 4)
-    return f"{count / 1024**power:.4g} {('B', 'KB', 'MB', 'GB', 'TB')[power]}"
 
 
 def plan_tiles(stages: Sequence[Stage], limits: Limits) -> Tiling:

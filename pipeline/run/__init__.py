@@ -1,1 +1,1 @@
-"""Runs plans, and reports on them."""
+"""Runs jobs: their shots and checks, frames side by side, and where pictures go."""

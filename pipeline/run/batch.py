@@ -10,15 +10,15 @@ import OpenImageIO as oiio
 
 from ...backends import host
 from ...backends.errors import OutOfMemory
-from ..errors import RenderError
-from ..site import Cancelled, Postponed
+from ..base.environment import Cancelled, Postponed
+from ..base.errors import RenderError
+from ..execute.gpu_codecs import wanted_mode
+from ..execute.worker import Worker
 from .budget import share
+from .destinations import Outlet
 from .frame import Frame
-from .gpu_codecs import wanted_mode
 from .options import Options
-from .outlet import Outlet
 from .session import Session
-from .worker import Worker
 
 _SPARE_FILES = 256
 

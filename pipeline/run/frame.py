@@ -6,22 +6,22 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...backends.errors import OutOfMemory
-from ..delivery import Delivery, Panel
-from ..errors import JobError, RenderError
-from ..fingerprint import stamps_of
-from ..images.codecs import Codecs
-from ..images.digests import allow_memory
+from ..base.digests import allow_memory
+from ..base.environment import Replan
+from ..base.errors import JobError, RenderError
+from ..base.report import OutputRecord, Status
+from ..execute.executor import Executor
+from ..execute.gpu_codecs import GpuCodecs
+from ..execute.sink import Destination, Nowhere
+from ..execute.worker import Worker
+from ..images.codecs.tools import Codecs
 from ..images.stamp import Staleness, staleness
 from ..plan.tiles import Limits
-from ..report import OutputRecord, Status
-from ..site import Replan
-from .executor import Executor
-from .gpu_codecs import GpuCodecs
+from ..scene.delivery import Delivery, Panel
+from ..scene.fingerprint import stamps_of
+from .destinations import Outlet
 from .options import Options
-from .outlet import Outlet
 from .session import Session
-from .sink import Destination, Nowhere
-from .worker import Worker
 
 
 def find_stale(

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...backends import cache, host
-from ..errors import Where
-from ..job.decoder import Decoder, keys_of
+from ..base.errors import Where
 from ..job.schema import RenderDefaults
-from ..job.variables import Untyped
+from ..language.decoder import Decoder, keys_of
+from ..language.variables import Untyped
 
 
 @dataclass(frozen=True, kw_only=True)

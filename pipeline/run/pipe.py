@@ -9,16 +9,16 @@ from typing import BinaryIO, Literal, get_args
 
 import msgspec
 
-from ..errors import JobError, Problem, RenderError, Where, suggestion
-from ..images.atomic import OutputFile
-from ..images.codecs import Codecs
+from ..base.environment import Cancelled, Postponed
+from ..base.errors import JobError, Problem, RenderError, Where, suggestion
+from ..base.temporary import Temporary, clear_leftovers
+from ..execute.sink import Destination
+from ..images.codecs.tools import Codecs
 from ..images.header import Header
-from ..images.temporary import Temporary, clear_leftovers
+from ..images.write.atomic import OutputFile
 from ..job.schema import Output
-from ..job.variables import Pattern
-from ..site import Cancelled, Postponed
-from .outlet import Outlet
-from .sink import Destination
+from ..language.variables import Pattern
+from .destinations import Outlet
 
 PipeFormat = Literal["png", "exr", "rgb24", "rgba", "rgb48le"]
 # ffmpeg's names, with the depth and channels of the PNG that would hold the same numbers.

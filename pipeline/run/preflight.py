@@ -6,13 +6,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..delivery import Delivery
-from ..errors import Problems, Where
+from ..base.errors import Problems, Where
 from ..fills.image import Image
-from ..job.decoder import keys_of
 from ..job.job import Render
-from ..job.values import Table
-from ..job.variables import Pattern
+from ..language.decoder import keys_of
+from ..language.values import Table
+from ..language.variables import Pattern
+from ..scene.delivery import Delivery
 
 
 class Agenda(NamedTuple):

@@ -6,16 +6,16 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ...backends.errors import OutOfMemory
-from ..errors import JobError, Problem, Problems, RenderError, Where, suggestion
+from ..base.errors import JobError, Problem, Problems, RenderError, Where, suggestion
+from ..base.report import Recorder
 from ..job.job import Job
-from ..report import Recorder
 from .batch import Batch, Task
+from .destinations import Outlet
+from .devices import Shared
 from .options import Options
-from .outlet import Outlet
 from .pipe import check_format
 from .preflight import Writers
 from .session import Session, job_of
-from .shared import Shared
 from .shots import Shot
 
 

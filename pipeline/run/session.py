@@ -5,21 +5,21 @@ from functools import partial
 from typing import NamedTuple
 
 from ...backends.kernels import Loaded
-from ...shaders.compiler.errors import ShaderError
-from ..delivery import Delivery
-from ..errors import JobError, RenderError, Where, located
-from ..job.clock import parse_frames
+from ...shaders.compiler.ir.errors import ShaderError
+from ..base.errors import JobError, RenderError, Where, located
+from ..execute.gpu_codecs import make_room_for_streams
 from ..job.job import Job
+from ..language.clock import parse_frames
 from ..plan.plan import Plan, plan_frame
 from ..plan.stages import Launch
 from ..plan.tiles import Limits
-from ..scene import Scene
+from ..scene.delivery import Delivery
+from ..scene.scene import Scene
 from .budget import detect_limits
-from .gpu_codecs import make_room_for_streams
+from .devices import Shared
 from .options import Options, resolve
 from .pipe import piped
 from .preflight import Writers, check_inputs, check_outputs
-from .shared import Shared
 from .shots import Shot
 
 

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..errors import JobError, Problem, Problems, Where
-from ..job.overrides import override
-from ..job.source import Section, load_bytes, load_file, load_table
-from ..limits import MAX_SHOTS
+from ..base.errors import JobError, Problem, Problems, Where
+from ..base.limits import MAX_SHOTS
+from ..language.overrides import override
+from ..language.source import Section, load_bytes, load_file, load_table
 from .options import Options
 
 # A file's path, TOML as bytes, or what that TOML would parse to.

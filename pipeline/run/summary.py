@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from ..errors import JobError, RenderError
-from ..fingerprint import stamps_of
+from ..base.errors import JobError, RenderError
 from ..images.stamp import Staleness
+from ..scene.fingerprint import stamps_of
 from .frame import find_stale
 from .run import Run, Unit
 from .session import Session

@@ -8,10 +8,10 @@ import pytest
 from tensor_render.backends.cache import KernelCache, kernel_key
 from tensor_render.backends.device import Binary
 from tensor_render.backends.kernels import Kernels
-from tensor_render.shaders.compiler.ir import Layout
+from tensor_render.shaders.compiler.ir.values import Layout
 
-from ..compiler.harness import launch, program_of
 from ..conftest import device_for
+from ..shaders.harness import launch, program_of
 
 KEY = uuid.UUID(int=1)
 BINARY = Binary(b"code", b"\0\1\2\3", (Layout("uint8", 3),), 5, True)

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from tensor_render.backends.device import ROW_ALIGNMENT
-from tensor_render.shaders.compiler.ir import FIRST_PARAM, FIRST_SOURCE, Layout
-from tensor_render.shaders.compiler.program import Call, Program
+from tensor_render.shaders.compiler.ir.program import Call, Program
+from tensor_render.shaders.compiler.ir.values import FIRST_PARAM, FIRST_SOURCE, Layout
 
-from ..compiler.harness import INTRINSICS, RGBA, launch, loaded, shader_call
+from ..shaders.harness import INTRINSICS, RGBA, launch, loaded, shader_call
 
 ELEMENTS = ("uint8", "uint16", "uint32", "float16", "float32")
 LAYOUTS = [Layout(element, channels) for element in ELEMENTS for channels in (1, 2, 3, 4)]

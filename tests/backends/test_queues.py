@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from tensor_render.shaders.compiler.ir import FIRST_SOURCE
+from tensor_render.shaders.compiler.ir.values import FIRST_SOURCE
 
-from ..compiler.harness import INTRINSICS, loaded, program_of
+from ..shaders.harness import INTRINSICS, loaded, program_of
 
 STEP = f"""
 fn main(p: vec2i, n: i32) -> vec4f {{

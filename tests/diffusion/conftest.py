@@ -3,7 +3,7 @@ import functools
 import numpy as np
 import pytest
 from tensor_render.pipeline import api
-from tensor_render.pipeline.diffusion import extras
+from tensor_render.pipeline.diffusion import packages
 
 from ..conftest import missing
 
@@ -11,7 +11,7 @@ from ..conftest import missing
 @pytest.fixture(scope="session")
 def model(tmp_path_factory):
     """From a kind of model to its folder."""
-    if absent := extras.lacking(*extras.NETWORK):
+    if absent := packages.lacking(*packages.NETWORK):
         missing("diffusion", f"{absent[0]} is not installed")
     from .models import build
 

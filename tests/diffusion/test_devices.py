@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from tensor_render.pipeline.diffusion import extras
+from tensor_render.pipeline.diffusion import packages
 
 from ..conftest import device_for, missing
 from .reference import codes_apart
@@ -43,7 +43,7 @@ def test_without_its_extra_wgpu_says_that_the_cpu_ran_the_network(fills, monkeyp
     from tensor_render.pipeline.diffusion.network import webgpu
 
     device_for("wgpu")
-    monkeypatch.setattr(extras, "WEBGPU", ("not_installed",))
+    monkeypatch.setattr(packages, "WEBGPU", ("not_installed",))
     monkeypatch.setattr(webgpu, "obstacle", webgpu.obstacle.__wrapped__)
     fills.still(options={"backend": "wgpu"})
     assert fills.report.diffusion_device == "cpu (torch)"
@@ -55,7 +55,7 @@ def test_the_fused_kernels_compile(model, brain):
     from tensor_render.backends.cuda.nvrtc import compile_cuda
     from tensor_render.pipeline.diffusion.network.fused import source
 
-    if extras.lacking("cupy"):
+    if packages.lacking("cupy"):
         missing("nvrtc", "CuPy is not installed")
     assert b"normalize" in compile_cuda(source(brain), 90)
 

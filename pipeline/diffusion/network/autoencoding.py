@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from diffusers.models.autoencoders.vae import DiagonalGaussianDistribution
 
-from ...errors import RenderError
+from ...base.errors import RenderError
+from ..keys import Setup
 from ..layout import decodes_whole, survey_indices, tiles_along
-from ..request import Setup
 from .denoising import Progress
 from .local import Survey, Tiled, layers_of, reach_of
 from .runner import Network, Runner

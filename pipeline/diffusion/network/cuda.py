@@ -9,9 +9,9 @@ import torch
 
 from ....backends import host
 from ....backends.errors import OutOfMemory
-from ...plan.tiles import format_bytes
+from ...base.sizes import format_bytes
 from ..memory import host_bytes
-from ..order import Order
+from ..request import Order
 from .fused import fuse
 from .runner import Network, Runner
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import torch
 
-from ..card import Shape
+from ..keys import Run, Setup
 from ..layout import group_size, window_spans
-from ..request import Run, Setup
+from ..model import Shape
 from .runner import Runner
 from .schedulers import scheduled
 

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 
 from ....backends.errors import OutOfMemory
-from ...errors import RenderError
-from ...site import Site
-from ..order import Order
-from ..request import Run
+from ...base.environment import Site
+from ...base.errors import RenderError
+from ..keys import Run
+from ..request import Order
 from ..store import Entry
 from .autoencoding import Autoencoder, check_finite
 from .denoising import denoise

@@ -11,11 +11,10 @@ import diffusers
 import torch
 import transformers
 
-from ...errors import JobError
-from ...site import Site
+from ...base.environment import Site
+from ...base.errors import JobError
 from .. import hub
-from ..card import Card, parameter_count
-from ..studio import LoadError
+from ..model import Card, LoadError, parameter_count
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from diffusers.models.resnet import ResnetBlock2D
 from diffusers.models.upsampling import Upsample2D
 from torch.nn import functional
 
-from ...errors import RenderError
+from ...base.errors import RenderError
 
 
 def layers_of(vae: Any, decodes: bool) -> list[Any]:

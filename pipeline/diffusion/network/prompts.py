@@ -9,9 +9,9 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
-from ...errors import RenderError
+from ...base.errors import RenderError
 from ..inputs import embedding_names, numpy_arrays
-from ..request import Run, Text, is_guided
+from ..keys import Run, Text, is_guided
 from .runner import Runner
 
 

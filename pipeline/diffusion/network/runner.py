@@ -8,12 +8,12 @@ import torch
 
 from ....backends import host
 from ....backends.errors import OutOfMemory
-from ...plan.tiles import format_bytes
-from ...site import Site
-from ..card import Card
+from ...base.environment import Site
+from ...base.sizes import format_bytes
+from ..keys import Dtype
 from ..memory import host_bytes, working_bytes
-from ..order import Order
-from ..request import Dtype
+from ..model import Card
+from ..request import Order
 from .loading import Files
 
 # From tensors to a list of tensors, which the next call may overwrite.

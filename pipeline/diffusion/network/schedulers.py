@@ -5,9 +5,9 @@ from typing import Any
 
 import diffusers
 
-from ...errors import RenderError
-from ..card import Shape
-from ..request import Scheduler, Setup
+from ...base.errors import RenderError
+from ..keys import Scheduler, Setup
+from ..model import Shape
 from .loading import quietly
 
 _DPM = {"algorithm_type": "dpmsolver++", "solver_type": "midpoint"}

@@ -14,12 +14,12 @@ from typing import Any
 import torch
 
 from ....backends import host
-from ...site import Site
-from .. import extras
-from ..card import Card
+from ...base.environment import Site
+from .. import packages
+from ..keys import Dtype
 from ..memory import attention_bytes, host_bytes, working_bytes
-from ..order import Order
-from ..request import Dtype
+from ..model import Card
+from ..request import Order
 from ..store import MAGIC, DiskStore, file_digest, key_of, remove
 from .loading import quietly
 from .runner import Network, Runner
@@ -66,8 +66,8 @@ def _session(model: Path | bytes) -> Any:
 @cache
 def obstacle() -> str | None:
     """Why WebGPU cannot be used. Only a session shows whether the provider has an adapter."""
-    if absent := extras.lacking(*extras.WEBGPU):
-        return f"{absent[0]} is not installed; {extras.install_hint('diffusion-webgpu')}"
+    if absent := packages.lacking(*packages.WEBGPU):
+        return f"{absent[0]} is not installed; {packages.install_hint('diffusion-webgpu')}"
     from onnx import parser
 
     trial = '<ir_version: 9, opset_import: ["": 18]> g (float[4] x) => (float[4] y) { y = Neg(x) }'

@@ -1,0 +1,1 @@
+"""What every stage uses: errors, limits, regions, files and the report."""

@@ -1,0 +1,93 @@
+"""What the pipeline raises. Devices add `Unavailable` and `OutOfMemory`."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from .lines import line_of
+
+
+class JobFile(str):
+    """A job file's name, with its text, in which a key's line is looked up only for an error."""
+
+    text: str
+
+
+class Where(NamedTuple):
+    """A place in a job file, such as `layer[1].ops[2].stops`. Lists count from 1."""
+
+    file: str = ""
+    key: str = ""
+
+    def child(self, key: str | int) -> "Where":
+        step = f"[{key + 1}]" if isinstance(key, int) else f".{key}"
+        return Where(self.file, (self.key + step).removeprefix("."))
+
+
+class Problem(NamedTuple):
+    message: str
+    where: Where | None = None
+
+    def __str__(self) -> str:
+        file, key = self.where or Where()
+        if isinstance(file, JobFile) and (line := line_of(file.text, key)):
+            file = f"{file}:{line}"
+        return ": ".join(filter(None, (file, key, self.message)))
+
+
+class JobError(Exception):
+    """The job, or a file that it names, is invalid."""
+
+    def __init__(self, *problems: Problem | str) -> None:
+        super().__init__(*problems)
+        self.problems = [Problem(p) if isinstance(p, str) else p for p in dict.fromkeys(problems)]
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+class RenderError(Exception):
+    """A valid job could not be rendered: a damaged input, say, or a full disk."""
+
+
+@contextmanager
+def located(where: Where) -> Iterator[None]:
+    """Gives `where` to the problems that have no place yet."""
+    try:
+        yield
+    except JobError as error:
+        error.problems = [Problem(p.message, p.where or where) for p in error.problems]
+        raise
+
+
+class Problems:
+    """Gathers several errors, so that a user sees them all at once."""
+
+    def __init__(self) -> None:
+        self.found: list[Problem] = []
+
+    def add(self, message: str, where: Where) -> None:
+        self.found.append(Problem(message, where))
+
+    @contextmanager
+    def gathering(self) -> Iterator[None]:
+        try:
+            yield
+        except JobError as error:
+            self.found += error.problems
+
+    def raise_any(self) -> None:
+        if self.found:
+            raise JobError(*self.found)
+
+
+def suggestion(name: str, known: Iterable[str], listed: int = 20) -> str:
+    """The nearest of `known` to a name that is not among them; failing that, the choices."""
+    choices = {choice.lower(): choice for choice in known}
+    if close := difflib.get_close_matches(name.lower(), choices, 1):
+        return f"did you mean {choices[close[0]]}?"
+    names = [choice for key, choice in choices.items() if name.lower() in key] or [
+        *choices.values()
+    ]
+    return "choose from " + ", ".join(names[:listed]) + ", ..." * (len(names) > listed)

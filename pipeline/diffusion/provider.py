@@ -1,0 +1,192 @@
+"""Makes a run's pictures: from the cache where it can, else through the network."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...backends.errors import OutOfMemory, Unavailable
+from ..base.environment import Replan, Site
+from ..base.errors import JobError, RenderError
+from . import packages
+from .cache import Cache, Mode
+from .keys import Run, Setup
+from .locate import Wanted, locate
+from .memory import fills_share
+from .mixing import mixed
+from .model import Card, LoadError
+from .request import Order
+from .store import Entry
+
+if TYPE_CHECKING:
+    from .network.engine import Engine
+
+# What a model that cannot be found or loaded raises.
+UNUSABLE = (JobError, RenderError, Unavailable)
+# One network runs at a time, since it takes the whole device.
+_NETWORK = threading.Lock()
+
+
+class Studio:
+    """Lasts for a run. It remembers failures, so that all later frames fail or degrade alike."""
+
+    def __init__(self, site: Site) -> None:
+        self._site, self._lock = site, threading.RLock()
+        self._caches: dict[Mode, Cache] = {}
+        self._cards: dict[tuple[Wanted, Mode], Card | Exception] = {}
+        self._failures: dict[Setup | str, Exception] = {}
+
+    @classmethod
+    def of(cls, site: Site) -> "Studio":
+        return site.kept.setdefault("diffusion", cls(site))
+
+    def cache(self, mode: Mode) -> Cache:
+        with self._lock:
+            if mode not in self._caches:
+                self._caches[mode] = Cache(mode, self._site)
+            return self._caches[mode]
+
+    def card(self, wanted: Wanted, mode: Mode) -> Card:
+        with self._lock:
+            if (wanted, mode) not in self._cards:
+                try:
+                    self._cards[wanted, mode] = locate(wanted, self.cache(mode), self._site)
+                except UNUSABLE as error:
+                    self._cards[wanted, mode] = error
+            card = self._cards[wanted, mode]
+        if isinstance(card, Exception):
+            raise card
+        return card
+
+    def reserve(self, order: Order) -> None:
+        """Keeps the frames from planning with memory that the network may need."""
+        if cap := self._site.memory:
+            reserved = self._site.reserved
+            reserved["diffusion"] = min(fills_share(cap, order), reserved.get("diffusion", cap))
+
+    def obstacle(self, order: Order) -> Exception | None:
+        """Why the order cannot be filled, as far as is known by now."""
+        # Even a picture from the disk is held twice while it is read.
+        if (cap := self._site.memory) and fills_share(cap, order) < order.picture_bytes:
+            picture = "{}x{} pixels".format(*order.size)
+            return _too_large(
+                order, f"makes a picture of {picture}, too large for the memory allowed"
+            )
+        if failure := self._failures.get(order.setup) or self._failures.get(order.card.digest):
+            # Reading proves the entry whole. A damaged one would be planned again for ever.
+            return None if order.cache.read(order.blend.key) else failure
+        try:
+            if not order.is_cached:
+                _check_runnable(order.card)
+        except Unavailable as error:
+            return error
+        return None
+
+    def picture(self, order: Order) -> np.ndarray:
+        """sRGB, as 16-bit RGB."""
+        if entry := order.cache.read(order.blend.key):
+            return entry.array
+        with self._turn():
+            try:
+                return (order.cache.read(order.blend.key) or self._make(order)).array
+            except (OutOfMemory, MemoryError) as error:
+                known = isinstance(error, OutOfMemory)
+                cause = str(error) if known else "ran out of memory"
+                self._failures[order.setup] = _too_large(order, cause)
+            except (LoadError, Unavailable) as error:
+                self._failures[order.card.digest] = error
+        raise Replan
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        recorder, asked = self._site.recorder, time.perf_counter()
+        while not _NETWORK.acquire(timeout=0.05):
+            self._site.check_stop()
+        began = time.perf_counter()
+        try:
+            self._site.check_stop()
+            yield
+        finally:
+            _NETWORK.release()
+            recorder.spend("diffusion", time.perf_counter() - began)
+            # To the executor, all of this is the reading of a source.
+            recorder.spend("read", asked - time.perf_counter())
+
+    def _make(self, order: Order) -> Entry:
+        blend, cache = order.blend, order.cache
+        with ExitStack() as cleanup:
+            engines: list[Engine] = []
+
+            def engine() -> "Engine":
+                if not engines:
+                    _check_runnable(order.card)
+                    from .network.engine import running
+
+                    engines.append(cleanup.enter_context(running(order, self._site)))
+                return engines[0]
+
+            entries = {run: self._latent(run, order, engine) for run in blend.runs}
+            latent = entries[blend.start].array
+            for run, amount in blend.moves:
+                latent = mixed(latent, entries[run].array, amount, blend.mix)
+            if order.card.shape.family == "pixel":
+                levels = np.moveaxis(latent / 2 + 0.5, 0, 2).clip(0, 1)
+                pixels = np.rint(levels * 65535).astype(np.uint16).repeat(3 // len(latent), 2)
+            else:
+                pixels = engine().decode(latent)
+        notices = dict.fromkeys(text for entry in entries.values() for text in entry.notices)
+        return cache.write(blend.key, Entry.of(pixels, tuple(notices)))
+
+    def _latent(self, run: Run, order: Order, engine: Callable[[], "Engine"]) -> Entry:
+        if entry := order.cache.read(run.key):
+            return entry
+        runs, ready = order.batch or (run,), engine()
+        with order.cache.claiming(runs[0].key):
+            if entry := order.cache.read(run.key):
+                return entry
+            made = dict(zip(runs, ready.denoise(runs), strict=True))
+            self._site.recorder.report.diffusion_runs += len(runs)
+            for other, entry in made.items():
+                order.cache.write(other.key, entry)
+        return made[run]
+
+
+def _too_large(order: Order, cause: str) -> OutOfMemory:
+    width, height = order.setup.size
+    return OutOfMemory(f"{order.card.name} at a latent of {width}x{height} {cause}")
+
+
+def _check_runnable(card: Card) -> None:
+    if not card.source:
+        raise Unavailable(
+            f"this diffusion fill is not in the cache, and {card.name} cannot be read to make it"
+        )
+    packages.require(*packages.NETWORK)
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """An order as the rows of a `Stored` node. Nothing is made until they are opened."""
+
+    studio: Studio
+    order: Order
+    # Only for a fallback.
+    on_made: Callable[[], None] | None = None
+
+    def identity(self) -> str | None:
+        return None if self.on_made else str(self.order.blend.key)
+
+    @property
+    def overhead(self) -> int:
+        return self.order.picture_bytes
+
+    @contextmanager
+    def open(self) -> Iterator[Callable[[int, int], np.ndarray]]:
+        pixels = self.studio.picture(self.order)
+        if self.on_made:
+            self.on_made()
+        yield lambda first, end: pixels[first:end]

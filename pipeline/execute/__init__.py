@@ -1,0 +1,1 @@
+"""Carries out a frame's plan on a device."""

@@ -1,0 +1,1 @@
+"""The op graph: its nodes, and the ways to make and join them."""

@@ -1,0 +1,107 @@
+"""Makes the nodes that many fills and ops share."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...shaders.compiler.ir.values import Layout
+from ..base.region import Region
+from .nodes import (
+    PIXEL,
+    Affine,
+    Argument,
+    Colored,
+    Edge,
+    Format,
+    Formula,
+    Node,
+    Patched,
+    Remapped,
+    Sampled,
+    Step,
+    Stored,
+    call,
+    floats,
+)
+
+
+def half_up(number: float) -> int:
+    # The margin keeps a half that arithmetic left a hair short, as in 0.35 * 10, a half.
+    return math.floor(number + 0.5 + 1e-9)
+
+
+def derived(node: Node, label: str, function: str, *args: Argument, opaque: bool) -> Node:
+    """`function(node's pixel, *args)`, in the node's window."""
+    return Formula(node.window, opaque, label, call(function, node, *args))
+
+
+def transparent(window: Region) -> Node:
+    return Formula(window, False, "", call("transparent"))
+
+
+def flat(window: Region, color: Sequence[float], opaque: bool) -> Node:
+    """`color` has straight alpha."""
+    return Formula(window, opaque, "solid", call("premultiply", floats(*color)))
+
+
+def colored(node: Node, steps: Sequence[Step]) -> Node:
+    return Colored(node.window, node.opaque, node, tuple(steps)) if steps else node
+
+
+def affine(label: str, matrix: np.ndarray, animated: bool = False) -> Affine:
+    """From 3x3 or 3x4 numbers."""
+    rows = np.zeros((3, 4))
+    rows[:, : matrix.shape[1]] = matrix
+    scale = np.abs(rows.diagonal()).min()
+    is_gain = not animated and bool(np.all(np.abs(rows * (1 - np.eye(3, 4))) <= 1e-9 * scale))
+    return Affine(label, tuple(map(tuple, rows.tolist())), animated, is_gain)
+
+
+def shifted(node: Node, dx: int, dy: int, animated: bool = False) -> Node:
+    if (dx, dy) == (0, 0) and not animated:
+        return node
+    return Remapped(node.window.shifted(dx, dy), node.opaque, node, (-dx, -dy))
+
+
+def framed(node: Node, window: Region, animated: bool = False) -> Node:
+    """The node cut, or padded with transparent black, to `window`."""
+    if animated or not node.window.covers(window):
+        return Patched(window, False, transparent(window), node, node.window & window)
+    return node if window == node.window else Remapped(window, node.opaque, node, (0, 0))
+
+
+def reread(node: Node, window: Region | None = None, edge: Edge = Edge.CLAMP) -> Node:
+    """The node read back from memory, rather than computed again, and extended to `window`."""
+    picture = Sampled(node, lambda wanted: wanted, (edge, edge))
+    return Formula(window or node.window, node.opaque, "", call("sample", picture, PIXEL))
+
+
+@dataclass(frozen=True, eq=False)
+class ArrayRows:
+    pixels: np.ndarray
+    overhead: int = 0
+
+    def identity(self) -> np.ndarray:
+        return self.pixels
+
+    @contextmanager
+    def open(self) -> Iterator[Callable[[int, int], np.ndarray]]:
+        yield lambda first, end: self.pixels[first:end]
+
+
+def format_of(element: str, channels: int, straight: bool) -> Format:
+    """For pixels of grey, grey and alpha, RGB or RGBA."""
+    unit = float(np.iinfo(element).max) if element.startswith("uint") else 1.0
+    red, green, blue = (0, 1, 2) if channels > 2 else (0, 0, 0)
+    alpha = channels - 1 if channels % 2 == 0 else -1
+    return Format(Layout(element, channels), red, green, blue, alpha, unit, straight and alpha > 0)
+
+
+def from_array(label: str, pixels: np.ndarray, straight: bool = False) -> Node:
+    """From an array of (height, width, channels)."""
+    height, width, channels = pixels.shape
+    format = format_of(pixels.dtype.name, channels, straight)
+    return Stored(Region.of_size(width, height), format.alpha < 0, label, format, ArrayRows(pixels))

@@ -1,0 +1,1 @@
+"""The fast paths: native loops over raw pointers, and what they are called with."""

@@ -1,0 +1,188 @@
+"""What OpenEXR's zip does around deflate.
+
+A chunk is rows of planes. Before it is deflated, its even bytes are put ahead of its odd ones, and
+each byte becomes 128 plus its difference from the one before.
+"""
+
+from .....backends.cpu.assembler import Routine, Value, assemble
+
+
+def undo_differences(r: Routine, data: Value, size: Value) -> None:
+    last = r.variable(128, 8)
+    for i, lanes in r.vectors(0, size, 16):
+        sums, reach = r.load(data + i, 8, lanes) - 128, 1
+        while reach < lanes:
+            sums += sums.like(0).picked(range(lanes - reach, 2 * lanes - reach), sums)
+            reach *= 2
+        r.store(data + i, sums + last.value)
+        last.value += sums.picked([lanes - 1])
+
+
+def copy_planes(
+    r: Routine,
+    data: Value,
+    odd: Value,
+    first: Value,
+    count: Value,
+    row_bytes: Value,
+    starts: Value,
+    planes: Value,
+    plane_bytes: Value,
+    exponent: Value,
+    out: Value,
+    out_plane_bytes: Value,
+) -> Value:
+    """Copies the planes at `starts` in each row, and returns whether a value may not be finite.
+
+    `odd` is where the odd bytes begin, or 0 for a chunk that is stored as it is. `exponent` has
+    the bits of that field in 32 bits of pixels: one float, or two halves.
+    """
+    masks = r.number(exponent, 32, 16).recut(16)
+    top, seen = (exponent >> 16).to(16), r.variable(0, 16, 32)
+    for row in r.range(0, count):
+        for plane in r.range(0, planes):
+            start = (first + row) * row_bytes + r.load(starts + plane * 8, 64)
+            into = out + (row * planes + plane) * out_plane_bytes
+            for is_plain in (False, True):
+                with r.when(odd.equals(0).equals(int(is_plain))):
+                    for i, lanes in r.vectors(0, plane_bytes >> 1, 32):
+                        if is_plain:
+                            words = r.load(data + start + i * 2, 16, lanes)
+                        else:
+                            at = data + (start >> 1) + i
+                            low, high = (r.load(p, 8, lanes).to(16) for p in (at, at + odd))
+                            words = low | high << 8
+                        r.store(into + i * 2, words)
+                        mask = masks if lanes > 1 else exponent >> (i & 1) * 16
+                        seen.value = seen.value.max(masks.like(words & mask))
+    return seen.value.equals(top).any()
+
+
+def make_planes(
+    r: Routine,
+    pixels: Value,
+    stride: Value,
+    count: Value,
+    width: Value,
+    pixel_bytes: Value,
+    fields: Value,
+    channels: Value,
+    out: Value,
+) -> None:
+    """`fields` has each channel's place in a pixel and its size, in the file's order."""
+    into = r.variable(out)
+    for row in r.range(0, count):
+        for channel in r.range(0, channels):
+            start = pixels + row * stride + r.load(fields + channel * 16, 64)
+            size = r.load(fields + channel * 16 + 8, 64)
+            for known in (2, 4):
+                with r.when(size.equals(known)):
+                    for x in r.range(0, width):
+                        r.store(into.value + x * known, r.load(start + x * pixel_bytes, 8 * known))
+            into.value += width * size
+
+
+def take_differences(r: Routine, data: Value, size: Value, out: Value) -> None:
+    odd = out + (size >> 1)
+    r.store(out, r.load(data))
+    r.store(odd, r.load(data + 1) - r.load(data + size - 2) + 128)
+    for i, lanes in r.vectors(1, size >> 1, 32):
+        now, before = (r.load(data + i * 2 - back, 8, 2 * lanes) for back in (0, 2))
+        both = now - before + 128
+        r.store(out + i, both.picked(range(0, 2 * lanes, 2)))
+        r.store(odd + i, both.picked(range(1, 2 * lanes, 2)))
+
+
+def read_chunks(
+    r: Routine,
+    inflate: Value,
+    state: Value,
+    stored: Value,
+    offsets: Value,
+    count: Value,
+    top: Value,
+    bottom: Value,
+    chunk_rows: Value,
+    scratch: Value,
+    first: Value,
+    end: Value,
+    row_bytes: Value,
+    starts: Value,
+    planes: Value,
+    plane_bytes: Value,
+    exponent: Value,
+    out: Value,
+    out_plane_bytes: Value,
+) -> Value:
+    """Copies the rows `first` to `end` of chunks that begin at row `top`, and end by `bottom`.
+
+    `top` is as the file counts, and the other rows count from it. `inflate` is 0 if no chunk may be
+    deflated. The last that was stays in `scratch`. The result's lowest bit is as `copy_planes`
+    gives it, and the others are 0 or one more than the index of a damaged chunk.
+    """
+    flagged, damaged = r.variable(0), r.variable(0)
+    for i in r.range(0, count):
+        start, stop = (r.load(offsets + (i + k) * 8, 64) for k in (0, 1))
+        head, y = stored + start - r.load(offsets, 64), i * chunk_rows
+        below = bottom.min(y + chunk_rows)
+        length, size = r.load(head + 4, 32).to(64), (below - y) * row_bytes
+        sound = r.variable(r.load(head, 32).equals(top + y) & (length + 8 <= stop - start), 1)
+        # A chunk that deflate would not shrink is stored as it is.
+        is_raw = length.equals(size)
+        sound.value &= is_raw | inflate.equals(0).equals(0)
+        with r.when(sound.value & is_raw.equals(0)):
+            sound.value = (
+                r.call(inflate, state, head + 8, length, scratch, size, 0).to(32).equals(0)
+            )
+            undo_differences(r, scratch, size)
+        damaged.value = damaged.value.where(sound.value | damaged.value.equals(0).equals(0), i + 1)
+        with r.when(sound.value):
+            low, data = first.max(y), (head + 8).where(is_raw, scratch)
+            into = out + (low - first) * planes * out_plane_bytes
+            rows = (size >> 1).where(is_raw.equals(0), 0), low - y, end.min(below) - low
+            shape = row_bytes, starts, planes, plane_bytes, exponent
+            flagged.value |= copy_planes(r, data, *rows, *shape, into, out_plane_bytes)
+    return damaged.value << 1 | flagged.value
+
+
+def write_chunks(
+    r: Routine,
+    deflate: Value,
+    state: Value,
+    pixels: Value,
+    stride: Value,
+    rows: Value,
+    count: Value,
+    chunk_rows: Value,
+    width: Value,
+    pixel_bytes: Value,
+    fields: Value,
+    channels: Value,
+    scratch: Value,
+    top: Value,
+    out: Value,
+    ends: Value,
+) -> None:
+    """`count` chunks as the file holds them, and where each ends. `scratch` takes one."""
+    into = r.variable(out)
+    for i in r.range(0, count):
+        y = i * chunk_rows
+        height, data, length = chunk_rows.min(rows - y), into.value + 8, r.variable(0)
+        size = height * width * pixel_bytes
+        planes = pixels + y * stride, stride, height, width, pixel_bytes, fields, channels, data
+        # The second time only for a chunk that would not shrink, which is stored as it is.
+        for attempt in r.range(0, 2):
+            with r.when(length.value.equals(0)):
+                make_planes(r, *planes)
+                length.value = size
+                with r.when((attempt | deflate.equals(0)).equals(0)):
+                    take_differences(r, data, size, scratch)
+                    length.value = r.call(deflate, state, scratch, size, data, size - 1)
+        r.store(into.value, (top + y).to(32))
+        r.store(into.value + 4, length.value.to(32))
+        into.value = data + length.value
+        r.store(ends + i * 8, into.value - out)
+
+
+def source() -> str:
+    return assemble(copy_planes, read_chunks, write_chunks)

@@ -1,0 +1,1 @@
+"""Describes image files, and decodes them in bands."""

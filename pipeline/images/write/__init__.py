@@ -1,0 +1,1 @@
+"""Encodes image files in bands."""

@@ -1,0 +1,83 @@
+"""A file that appears whole under its name, or not at all."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from ...base.errors import RenderError
+from ...base.temporary import Temporary
+from ..codecs.tools import Codecs
+from ..header import Header, Writer
+from ..stamp import seal
+from .formats import open_writer
+
+
+class OutputFile:
+    def __init__(
+        self,
+        path: Path,
+        header: Header,
+        codecs: Codecs,
+        done: Callable[[], None],
+        cache_folder: Path | None = None,
+    ) -> None:
+        """The cache keeps the fingerprint if the file cannot."""
+        self.path, self.header, self._done, self._cache_folder = path, header, done, cache_folder
+        # Through a link, it is the file linked to that is replaced.
+        self._final = Path(os.path.realpath(path)) if os.path.islink(path) else path
+        self._writer: Writer | None = None
+        self._temporary: Temporary | None = None
+        with self._failing():
+            try:
+                self._temporary = Temporary(self._final)
+            except FileNotFoundError:
+                self._final.parent.mkdir(parents=True, exist_ok=True)
+                self._temporary = Temporary(self._final)
+            self._writer = open_writer(self._temporary.path, header, codecs)
+
+    @contextlib.contextmanager
+    def _failing(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            self.discard()
+            if not isinstance(error, OSError):
+                raise
+            in_the_way = isinstance(error, FileExistsError | NotADirectoryError)
+            cause = (
+                "a file is in the place of its folder" if in_the_way else error.strerror or error
+            )
+            raise RenderError(f"cannot write {self.path}: {cause}") from None
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[Writer]:
+        assert self._writer
+        with self._failing():
+            yield self._writer
+
+    def write(self, rows: np.ndarray) -> None:
+        with self.writing() as writer:
+            writer.write(rows)
+
+    def commit(self) -> None:
+        assert self._writer and self._temporary
+        header = self.header
+        with self._failing():
+            self._writer.finish()
+            if header.fingerprint:
+                seal(self._temporary.path, header.extension, header.fingerprint, self._cache_folder)
+            self._publish(self._temporary)
+        self._done()
+
+    def _publish(self, whole: Temporary) -> None:
+        whole.rename(self._final)
+
+    def discard(self) -> None:
+        if self._writer:
+            with contextlib.suppress(OSError):
+                self._writer.close()
+        if self._temporary:
+            self._temporary.remove()

@@ -1,0 +1,116 @@
+"""Writes EXR, and the other formats of OpenImageIO."""
+
+import os
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+import OpenImageIO as oiio
+
+from ...color.icc import profile_of
+from ...color.standards import NAMED
+from ..header import FINGERPRINT_KEY, INTEROP_KEY, Header
+
+_TYPES = {"float16": "half", "float32": "float", "uint32": "uint"}
+_DPX_NAME = range(36, 136)
+TIFF = ("tif", "tiff")
+
+
+def _spec(header: Header) -> Any:
+    layout, space = header.layout, header.space
+    types = [_TYPES.get(element, element) for _, element in header.channels]
+    spec = oiio.ImageSpec(*header.window.size, len(types), types[0])
+    if header.extras:
+        spec.channelnames = [name for name, _ in header.channels]
+        spec.alpha_channel = 3 if layout.channels == 4 else -1
+    if header.is_mixed:
+        spec.channelformats = tuple(map(oiio.TypeDesc, types))
+    # Else the time of writing is stamped in, and no two runs give the same bytes.
+    spec["DateTime"] = ""
+    if header.extension == "exr":
+        spec.x, spec.y = header.window.corner
+        spec.full_x, spec.full_y = header.display.corner
+        spec.full_width, spec.full_height = header.display.size
+        for name, (type, value) in header.metadata.items():
+            spec.attribute(name, type, value)
+        if header.fingerprint:
+            spec[FINGERPRINT_KEY] = header.fingerprint
+        if space.kind != "raw":
+            spec[INTEROP_KEY] = space.interop or ("unknown" if space.standard else space.name)
+        if space.standard and space.standard.curve == 1.0:
+            spec.attribute("chromaticities", "float[8]", space.standard.primaries)
+    else:
+        spec["oiio:BitsPerSample"] = header.bits
+        if header.fingerprint and header.extension in (*TIFF, "dpx"):
+            spec["Software"] = header.fingerprint
+        spec["oiio:UnassociatedAlpha"] = int(layout.element not in _TYPES)
+        # There is none to write, and libtiff can fail on the empty directory.
+        spec["tiff:write_exif"] = 0
+        if space.standard == NAMED["srgb"]:
+            spec["oiio:ColorSpace"] = "srgb_rec709_scene"
+        if header.extension in TIFF and (profile := profile_of(space)):
+            spec.attribute("ICCProfile", f"uint8[{len(profile)}]", profile)
+    if header.compression:
+        spec["compression"] = header.compression
+    spec["PixelAspectRatio"] = header.pixel_aspect
+    if header.pixels_per_metre:
+        spec["XResolution"], spec["YResolution"] = (d * 0.0254 for d in header.pixels_per_metre)
+        spec["ResolutionUnit"] = "in"
+    return spec
+
+
+class GeneralWriter:
+    def __init__(self, path: Path, header: Header) -> None:
+        self._path, self._spec = path, _spec(header)
+        self._next, self._header = self._spec.y, header
+        file = oiio.ImageOutput.create(f"x.{header.extension}")
+        assert file is not None
+        self._file = file
+        self._check(self._file.open(str(path), self._spec))
+        self._is_open = True
+
+    def _check(self, succeeded: bool) -> None:
+        if (message := self._file.geterror()) or not succeeded:
+            self._fail(message)
+
+    def _fail(self, message: str) -> NoReturn:
+        # The library seldom names the cause. If it is the disk, a write of our own will.
+        with self._path.open("ab") as file:
+            file.write(bytes(1 << 16))
+        raise OSError(message.strip().partition("\n")[0] or "the file is not whole")
+
+    def write(self, rows: np.ndarray) -> None:
+        if self._header.is_mixed:
+            pixels = np.ascontiguousarray(rows).view(self._header.record)[..., 0]
+            rows = np.stack([pixels[name] for name, _ in self._header.channels], 2, dtype="f4")
+        first, self._next = self._next, self._next + len(rows)
+        self._check(self._file.write_scanlines(first, self._next, 0, np.ascontiguousarray(rows)))
+
+    def finish(self) -> None:
+        """The loss of the last buffer is reported as a success, so this reads the end back."""
+        self._is_open = False
+        self._check(self._file.close())
+        # Some formats end in bytes that no reader misses. If one more fits, none was refused.
+        with self._path.open("ab", buffering=0) as end:
+            size = end.tell()
+            end.write(b"\0")
+            end.truncate(size)
+        if self._header.extension == "dpx":
+            # The library puts the temporary path in the header.
+            with self._path.open("r+b") as raw:
+                raw.seek(_DPX_NAME.start)
+                raw.write(bytes(len(_DPX_NAME)))
+        file = oiio.ImageInput.open(os.fspath(self._path))
+        if file is None:
+            self._fail(oiio.geterror())
+        last = file.read_scanline(self._next - 1)
+        message = file.geterror()
+        file.close()
+        if message or last is None:
+            self._fail(message)
+
+    def close(self) -> None:
+        if self._is_open:
+            self._is_open = False
+            self._file.close()
+            self._file.geterror()

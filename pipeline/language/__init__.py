@@ -1,0 +1,1 @@
+"""The job language: loading, variables, keyframes and typed tables."""

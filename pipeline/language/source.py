@@ -1,0 +1,178 @@
+"""Reads job files, with their includes, into tables that remember where they came from."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import tomli
+
+from ..base.errors import JobError, JobFile, Problem, Where, located
+from ..base.limits import MAX_INCLUDE_DEPTH, MAX_INCLUDES, MAX_NESTING
+from ..base.text import decode_text, read_bytes
+from .variables import local_path
+
+LISTS = ("viewport", "layer", "output")
+# The keys of these tables are the user's own names, which keep their letter case.
+NAMED_BY_USER = ("vars", "params", "presets", "states")
+# Word processors and chat programs put these in. Each is mended only where TOML stumbles on it.
+_TYPOGRAPHY = {r"[“”„]([^“”\"\n]*)[“”\"]": r'"\1"', r"[‘’]([^‘’'\n]*)[‘’']": r"'\1'", "\xa0": " "}
+_MOST_MENDS = 1000
+_SYNTAX_HINTS = {
+    r"[“”‘’]": "use straight quotes",
+    r'"[^"]*\\': "in double quotes a backslash is an escape; use / or single quotes",
+    r"=\s*-?\d+,\d+\s*(#.*)?$": "write decimals with a point",
+    r"[=\[,]\s*-?\.\d": "write 0.5, not .5",
+    r"=\s*(True|False|TRUE|FALSE)\b": "write true or false in lower case",
+    r"^\s*[\w-]+\s*=\s*([A-Za-z#]|-?\d+[-%a-z])": "text needs quotes",
+}
+
+
+class Text(str):
+    """A string, and the folder that it is relative to if it is a path."""
+
+    folder: Path
+
+
+class Section(dict[str, Any]):
+    """A table, and its place. Includes merge tables, so each key has its own."""
+
+    def __init__(self, where: Where) -> None:
+        super().__init__()
+        self.where = where
+        self.places: dict[str, Where] = {}
+
+    def place(self, key: str) -> Where:
+        return self.places.get(key) or self.where.child(key)
+
+    def over(self, defaults: "Section") -> "Section":
+        """Tables merge, and this one wins."""
+        merged = Section(self.where)
+        for section in (defaults, self):
+            for key, value in section.items():
+                both = isinstance(value, Section) and isinstance(merged.get(key), Section)
+                merged[key] = value.over(merged[key]) if both and "keys" not in value else value
+                merged.places[key] = section.place(key)
+        return merged
+
+    def part(self, keys: Any) -> "Section":
+        part = Section(self.where)
+        part.update((key, value) for key, value in self.items() if key in keys)
+        part.places = self.places
+        return part
+
+
+def tagged(value: Any, where: Where, folder: Path, depth: int = 0) -> Any:
+    if depth > MAX_NESTING:
+        raise JobError(Problem("values are nested too deeply", Where(where.file)))
+    if isinstance(value, Mapping):
+        section = Section(where)
+        keeps_case = where.key.rpartition(".")[2] in NAMED_BY_USER
+        for given, item in value.items():
+            key = str(given) if keeps_case else str(given).lower()
+            if key in section:
+                raise JobError(Problem("is given twice, in other letter case", where.child(key)))
+            section[key] = tagged(item, where.child(key), folder, depth + 1)
+        return section
+    if isinstance(value, list | tuple):
+        return [tagged(item, where.child(i), folder, depth + 1) for i, item in enumerate(value)]
+    if isinstance(value, str | Path):
+        text = Text(value)
+        text.folder = folder
+        return text
+    return value
+
+
+class _Includes(NamedTuple):
+    # The files that lead to this one, and all that have been read.
+    chain: tuple[str, ...]
+    seen: list[str]
+
+
+def load_file(path: Path, includes: _Includes | None = None) -> Section:
+    chain, seen = includes or _Includes((), [])
+    seen.append(real := os.path.realpath(path))
+    if real in chain:
+        raise JobError(f"{path} includes itself")
+    if len(chain) > MAX_INCLUDE_DEPTH:
+        raise JobError(f"includes may nest {MAX_INCLUDE_DEPTH} deep")
+    if len(seen) > MAX_INCLUDES:
+        raise JobError(f"a job may be made of at most {MAX_INCLUDES} files")
+    return load_bytes(read_bytes(path), str(path), path.parent, _Includes((*chain, real), seen))
+
+
+def load_bytes(data: bytes, name: str, folder: Path, includes: _Includes | None = None) -> Section:
+    with located(Where(name)):
+        text = decode_text(data)
+    file = JobFile(name)
+    table, file.text = _parsed(text, name)
+    return load_table(table, file, folder, includes)
+
+
+def _parsed(text: str, name: str) -> tuple[dict[str, Any], str]:
+    """The table, and the text that gave it."""
+    mends = 0
+    while True:
+        try:
+            return tomli.loads(text), text
+        except tomli.TOMLDecodeError as error:
+            mended = _mended(text, error.pos)
+            if mended == text or (mends := mends + 1) > _MOST_MENDS:
+                raise _syntax_error(error, text, name) from None
+            text = mended
+        except RecursionError:
+            raise JobError(Problem("values are nested too deeply", Where(name))) from None
+        except ValueError:
+            raise JobError(Problem("a number has too many digits", Where(name))) from None
+
+
+def _mended(text: str, at: int) -> str:
+    for pattern, plain in _TYPOGRAPHY.items():
+        if found := re.compile(pattern).match(text, at):
+            return text[:at] + found.expand(plain) + text[found.end() :]
+    return text
+
+
+def _syntax_error(error: tomli.TOMLDecodeError, text: str, name: str) -> JobError:
+    line = text.split("\n")[error.lineno - 1]
+    hints = [hint for pattern, hint in _SYNTAX_HINTS.items() if re.search(pattern, line[:1000])]
+    shown = "".join(c if c.isprintable() else " " for c in line.strip()[:80])
+    message = "; ".join([f"{error.msg}, in `{shown}`", *hints[:1]])
+    return JobError(Problem(message, Where(f"{name}:{error.lineno}:{error.colno}")))
+
+
+def load_table(
+    table: Mapping[str, Any], name: str, folder: Path, includes: _Includes | None = None
+) -> Section:
+    own: Section = tagged(table, Where(name), folder)
+    for key in LISTS:
+        items = own.get(key, [])
+        own[key] = items = items if isinstance(items, list) else [items]
+        if not all(isinstance(item, Section) for item in items):
+            raise JobError(Problem(f"expected tables; start each with [[{key}]]", own.place(key)))
+    names = own.pop("include", [])
+    parts, includes = [], includes or _Includes((), [])
+    with located(own.place("include")):
+        for included in names if isinstance(names, list) else [names]:
+            if not isinstance(included, str):
+                raise JobError("expected the path of a job file, or a list of them")
+            parts.append(load_file(folder / local_path(included), includes))
+    job = Section(own.where)
+    for part in (*parts, own):
+        lists = {key: _joined(key, job.get(key, []), part[key]) for key in LISTS}
+        job = part.over(job)
+        job.update(lists)
+    return job
+
+
+def _joined(key: str, earlier: list[Section], later: list[Section]) -> list[Section]:
+    """Layers and outputs are appended. A viewport overrides an included one of the same name."""
+    joined = list(earlier)
+    for item in later:
+        same = [i for i, old in enumerate(earlier) if old.get("name") == item.get("name")]
+        if key == "viewport" and same:
+            joined[same[0]] = item.over(joined[same[0]])
+        else:
+            joined.append(item)
+    return joined

@@ -1,0 +1,64 @@
+"""A picture on its way through a job."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ..base.region import Region
+from ..color.space import Space
+from ..graph.makers import derived, framed
+from ..graph.nodes import Node
+
+
+class Extra(NamedTuple):
+    """Channels that travel beside the picture. Beyond the node's window they are 0."""
+
+    node: Node
+    names: tuple[str, ...]
+    element: str
+    # None for data, whose node holds bits (see `as_words`) that may be moved but never mixed.
+    space: Space | None
+
+
+@dataclass(frozen=True)
+class Picture:
+    # Its window is the data window; beyond it the picture is transparent black.
+    node: Node
+    display: Region
+    space: Space
+    # Whether it can be transparent, in any frame. An RGB file cannot, whatever its windows.
+    has_alpha: bool
+    # Whether `space` was chosen by an op, and so is the default for outputs.
+    space_chosen: bool = False
+    pixel_aspect: float = 1.0
+    # Along x and y, on the wall or screen that the viewport stands for.
+    pixels_per_metre: tuple[float, float] | None = None
+    # Name: (OpenImageIO type, value).
+    metadata: Mapping[str, tuple[Any, Any]] = field(default_factory=dict)
+    extras: tuple[Extra, ...] = ()
+    # Whether it is one of another picture's extras, for the time of an op.
+    is_aov: bool = False
+
+    def but(self, node: Node | None = None, **changes: Any) -> "Picture":
+        # As `dataclasses.replace` would, at a fifth of its cost: a frame makes dozens.
+        changed = object.__new__(Picture)
+        vars(changed).update(vars(self), node=node or self.node, **changes)
+        return changed
+
+    def with_each(self, change: "Callable[[Picture, bool], Picture]") -> "Picture":
+        """Changes the picture, and each extra as a picture. The flag is true for data."""
+        extras = []
+        for extra in self.extras:
+            alone = self.but(extra.node, space=extra.space or self.space, extras=(), is_aov=True)
+            changed = change(alone, extra.space is None)
+            extras.append(extra._replace(node=changed.node, space=extra.space and changed.space))
+        return change(self.but(extras=()), False).but(extras=tuple(extras))
+
+    def over_black(self) -> "Picture":
+        if self.node.opaque:
+            return self
+        return self.but(derived(self.node, "over black", "opaque", opaque=True))
+
+    def padded(self) -> Node:
+        """Covers the display window too, so that a filter finds black round a small data window."""
+        return framed(self.node, self.node.window | self.display)

@@ -1,0 +1,50 @@
+"""Where a run's pictures go."""
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from ..base.temporary import clear_leftovers
+from ..execute.sink import Destination
+from ..images.codecs.tools import Codecs
+from ..images.header import Header
+from ..images.write.atomic import OutputFile
+
+
+class Outlet:
+    """To their files. A frame's `turn` is its place in the run, from 0."""
+
+    def __init__(self, place: Callable[[Path], Path] = lambda path: path) -> None:
+        self._place = place
+
+    def tidy(self, paths: Iterable[Path]) -> None:
+        """Clears what killed runs left beside these."""
+        placed = map(self._place, paths)
+        real = (Path(os.path.realpath(path)) if os.path.islink(path) else path for path in placed)
+        for folder in {path.parent for path in real}:
+            clear_leftovers(folder)
+
+    def name(self, path: Path) -> str:
+        """For the report."""
+        return str(path)
+
+    def open(
+        self,
+        turn: int,
+        path: Path,
+        header: Header,
+        codecs: Codecs,
+        done: Callable[[], None],
+        cache_folder: Path,
+    ) -> Destination:
+        return OutputFile(self._place(path), header, codecs, done, cache_folder)
+
+    def finished(self, turn: int) -> None:
+        """Well or badly."""
+
+    def postponed(self, turn: int) -> bool:
+        """Returns whether later frames must wait for it."""
+        return False
+
+    def resumed(self) -> None:
+        """The postponed frames come now."""

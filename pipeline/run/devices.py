@@ -1,0 +1,41 @@
+"""What the shots of one run have in common: devices, kernels and colour configs."""
+
+import threading
+from functools import cache
+from typing import NamedTuple
+
+from ...backends.kernels import Kernels
+from ...backends.selection import open_device
+from ..base.environment import Site
+from ..base.report import Recorder
+from ..color.manager import Colors
+from .options import Resources
+
+
+class Place(NamedTuple):
+    site: Site
+    kernels: Kernels
+
+
+class Shared:
+    def __init__(self, recorder: Recorder, offline: bool) -> None:
+        self.recorder, self._offline, self.stop = recorder, offline, threading.Event()
+        self.place = cache(self._place)
+        self.colors = cache(lambda uri: Colors(uri, recorder.notify))
+        self._device = cache(lambda backend: open_device(backend, recorder.notify))
+        self._kernels: dict[object, Kernels] = {}
+
+    def _place(self, resources: Resources) -> Place:
+        backend, memory, _, threads, folder = resources
+        device, recorder = self._device(backend), self.recorder
+        kernels = self._kernels.setdefault(
+            (device, folder), Kernels(device, folder, recorder.notify)
+        )
+        site = Site(device.info, memory, threads, folder, self._offline, recorder, stop=self.stop)
+        return Place(site, kernels)
+
+    def count_kernels(self) -> None:
+        """Moves the count of compiled kernels into the report."""
+        for kernels in self._kernels.values():
+            self.recorder.report.kernels_compiled += kernels.compiled
+            kernels.compiled = 0

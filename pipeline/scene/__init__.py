@@ -1,0 +1,1 @@
+"""Builds a frame's graph from a job's tables."""

@@ -1,0 +1,68 @@
+"""Turns an output's pixels and extra channels into the numbers that its file stores."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...shaders.compiler.ir.values import Layout
+from ..base.region import Region
+from ..graph.makers import derived, framed
+from ..graph.nodes import PIXEL, Argument, Formula, Node, Stored, call, floats, ints
+from ..images.header import Header
+from ..images.read.decoding import ELEMENTS, FileRows
+from ..images.read.library import as_words, word_count
+from ..picture.picture import Extra
+from .dither import thresholds
+
+
+class Part(NamedTuple):
+    """Some of each pixel's bytes. A file's pixel is its parts, one after the other."""
+
+    node: Node
+    layout: Layout
+
+
+def packed(node: Node, header: Header, dither: bool | str) -> list[Part]:
+    layout = header.layout
+    if layout.element.startswith("float"):
+        return _floats(node, layout, exact=header.extension == "exr")
+    threshold: Argument = floats(0.5)
+    if dither:
+        table = thresholds("ordered" if dither == "ordered" else "blue-noise")
+        threshold = call("dither_threshold", PIXEL, table, ints(len(table)))
+    # Formats with 10 or 12 bits take their codes from the top of 16.
+    top, stored = 2**header.bits - 1, 256**layout.element_bytes - 1
+    straight = node if header.extension == "npy" else call("unpremultiply", node)
+    apply = call("quantize", straight, threshold, float(top), stored / top)
+    label = f"{'dither, ' * bool(dither)}pack {header.bits}-bit"
+    return [Part(Formula(node.window, False, label, apply), layout)]
+
+
+def packed_extra(extra: Extra, window: Region) -> list[Part]:
+    node, count = framed(extra.node, window), len(extra.names)
+    if extra.space is None:
+        return [_words(node, word_count(extra.element, count))]
+    if count == 2:
+        node = derived(node, "", "grey_and_alpha", opaque=False)
+    return _floats(node, Layout(extra.element, count), exact=count > 2)
+
+
+def _words(node: Node, count: int) -> Part:
+    return Part(derived(node, "copy", "unchanged", opaque=False), Layout("uint16", count))
+
+
+def _floats(node: Node, layout: Layout, exact: bool) -> list[Part]:
+    """With `exact`, pixels that are straight from a file of this type keep their very bits."""
+    if exact and isinstance(node, Stored) and isinstance(node.rows, FileRows):
+        format, (indices, type) = node.format, node.rows.channels
+        places = (format.red, format.green, format.blue, format.alpha)[: layout.channels]
+        if ELEMENTS[type] == layout.element and min(places) >= 0 and not format.straight:
+            chosen = tuple(indices[place] for place in places)
+            step = 8 // np.dtype(layout.element).itemsize
+            return [
+                _words(as_words(node, some), word_count(layout.element, len(some)))
+                for some in (chosen[i : i + step] for i in range(0, len(chosen), step))
+            ]
+    half = layout.element == "float16"
+    label, function = ("pack half", "limit_to_half") if half else ("pack float", "unchanged")
+    return [Part(derived(node, label, function, opaque=node.opaque), layout)]

@@ -1,0 +1,1 @@
+"""Scalar SSA, the passes over it, and the programs that are lowered to it."""

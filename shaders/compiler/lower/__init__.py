@@ -1,0 +1,1 @@
+"""Lowers a program's functions from the syntax tree to the IR."""

@@ -1,0 +1,62 @@
+"""The functions that only the library can call: the pixel's position, and buffers."""
+
+from collections.abc import Sequence
+
+from ..ir.builder import Builder
+from ..ir.errors import ShaderError
+from ..ir.program import Program, Target
+from ..ir.values import BOOL, F32, I32, TARGET, U32, Store, Value
+from .items import Item, as_type, scalar, values_of, vector
+from .modules import Import
+
+
+class Intrinsics:
+    def __init__(self, b: Builder, program: Program, target: Target) -> None:
+        self.b, self.layouts, self.target = b, program.layouts, target
+        self.stores: list[Store] = []
+
+    def functions(self) -> dict[str, Import]:
+        b = self.b
+        return {
+            "launch_pixel": lambda _: vector(b.emit(axis, type=I32) for axis in "xy"),
+            "to_half": lambda args: b.emit("to_half", as_type(b, scalar(args[0]), F32)),
+            "from_half": lambda args: b.emit("from_half", as_type(b, scalar(args[0]), U32)),
+            "consecutive": self._consecutive,
+            "first_lane": self._first_lane,
+            "all_lanes": self._all_lanes,
+            "load": self._load,
+            "store": self._store,
+        }
+
+    def _integers(self, args: Sequence[Item]) -> list[Value]:
+        return [as_type(self.b, scalar(arg), I32) for arg in args]
+
+    def _consecutive(self, args: Sequence[Item]) -> Item:
+        if not self.target.simd:
+            return self.b.const(False, BOOL)
+        return self.b.emit("consecutive", *self._integers(args))
+
+    def _first_lane(self, args: Sequence[Item]) -> Item:
+        (value,) = self._integers(args)
+        return self.b.emit("first_lane", value) if self.target.simd else value
+
+    def _all_lanes(self, args: Sequence[Item]) -> Item:
+        """False on a GPU, where a short cut for agreeing lanes would save nothing."""
+        if not self.target.simd:
+            return self.b.const(False, BOOL)
+        return self.b.emit("all_lanes", as_type(self.b, scalar(args[0]), BOOL))
+
+    def _load(self, args: Sequence[Item]) -> Item:
+        """load(slot, index, channel): an f32 from a float buffer, else a u32."""
+        slot, index, channel = self._integers(args)
+        if slot.op != "const" or channel.op != "const":
+            raise ShaderError("a load's slot and channel must be constants")
+        type = self.layouts[slot.attr].type
+        return self.b.emit("load", index, type=type, attr=(slot.attr, channel.attr))
+
+    def _store(self, args: Sequence[Item]) -> None:
+        """store(index, pixel): writes as many of the components as the target has channels."""
+        (index,) = self._integers(args[:1])
+        layout = self.layouts[TARGET]
+        channels = values_of(args[1])[: layout.channels]
+        self.stores.append(Store(index, tuple(as_type(self.b, c, layout.type) for c in channels)))

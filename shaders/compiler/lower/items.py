@@ -1,0 +1,144 @@
+"""What an expression evaluates to while lowering: scalars, and trees of them.
+
+A type is represented by an item of that type.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from ..ir.builder import Builder
+from ..ir.errors import ShaderError
+from ..ir.values import F32, I32, MAX_F32, U32, Type, Value
+
+# Python numbers are WGSL's abstract numbers: they take the type of what they meet.
+Scalar = Value | int | float
+
+_RANGES = {F32: (-MAX_F32, MAX_F32), I32: (-(2**31), 2**31 - 1), U32: (0, 2**32 - 1)}
+
+
+@dataclass(frozen=True)
+class Composite:
+    kind: str  # vec, mat (of columns), array, or "struct" and its name
+    parts: tuple["Item", ...]
+    fields: tuple[str, ...] = ()
+
+
+@dataclass(eq=False)
+class Cell:
+    """A named slot. `State` says what it holds."""
+
+    name: str
+    mutable: bool = True
+
+
+@dataclass(frozen=True)
+class Place:
+    """Part of a cell. A step is an index, or a swizzle's indices."""
+
+    cell: Cell
+    path: tuple[Value | int | tuple[int, ...], ...] = ()
+
+
+Item = Scalar | Composite | Place
+
+
+def vector(parts: Iterable[Item]) -> Composite:
+    return Composite("vec", tuple(parts))
+
+
+def parts_of(item: Item, kind: str) -> tuple[Item, ...]:
+    """The parts of a composite of that kind; empty for anything else."""
+    return item.parts if isinstance(item, Composite) and item.kind == kind else ()
+
+
+def scalar(item: Item) -> Scalar:
+    if isinstance(item, Composite | Place):
+        raise ShaderError(f"expected a single number, found {describe(item)}")
+    return item
+
+
+def storable(item: Item) -> Item:
+    if isinstance(item, Place):
+        raise ShaderError("only a let or a parameter can hold a pointer")
+    return item
+
+
+def leaves(item: Item) -> Iterator[Scalar]:
+    """Those of a pointer are its indices that are known only at run time."""
+    if isinstance(item, Composite):
+        for part in item.parts:
+            yield from leaves(part)
+    elif isinstance(item, Place):
+        yield from (step for step in item.path if isinstance(step, Value))
+    else:
+        yield item
+
+
+def values_of(item: Item) -> list[Value]:
+    return [leaf for leaf in leaves(item) if isinstance(leaf, Value)]
+
+
+def mapped(item: Item, change: Callable[[Scalar], Item]) -> Item:
+    if isinstance(item, Composite):
+        return replace(item, parts=tuple(mapped(part, change) for part in item.parts))
+    if isinstance(item, Place):
+        path = (values_of(change(s))[0] if isinstance(s, Value) else s for s in item.path)
+        return replace(item, path=tuple(path))
+    return change(item)
+
+
+def refilled(item: Item, values: Iterator[Value]) -> Item:
+    """The inverse of `values_of`."""
+    return mapped(item, lambda leaf: next(values) if isinstance(leaf, Value) else leaf)
+
+
+def describe(item: Item) -> str:
+    if isinstance(item, Place):
+        return "a pointer"
+    if not isinstance(item, Composite):
+        return type_of(item).value
+    first, count = item.parts[0], len(item.parts)
+    if item.kind == "vec":
+        return f"vec{count}<{describe(first)}>"
+    if item.kind == "mat":
+        return f"mat{count}x{len(parts_of(first, 'vec'))}<f32>"
+    return f"array<{describe(first)}, {count}>" if item.kind == "array" else item.kind
+
+
+def type_of(number: Scalar) -> Type:
+    if isinstance(number, Value):
+        return number.type
+    return I32 if isinstance(number, int) else F32
+
+
+def concrete(b: Builder, item: Item) -> Item:
+    return mapped(item, lambda leaf: as_type(b, leaf, type_of(leaf)))
+
+
+def as_type(b: Builder, number: Scalar, type: Type, promote: bool = False) -> Value:
+    """An implicit conversion. With `promote`, as in GLSL, an i32 may become an f32."""
+    if isinstance(number, Value):
+        if number.type is type:
+            return number
+        if promote and (number.type, type) == (I32, F32):
+            return b.emit("convert", number, type=F32)
+    elif type is F32 or (isinstance(number, int) and type in (I32, U32)):
+        low, high = _RANGES[type]
+        if not low <= number <= high:
+            raise ShaderError(f"{number} does not fit in {type.value}")
+        return b.const(number, type)
+    raise ShaderError(f"expected {type.value}, found {describe(number)}")
+
+
+def like(b: Builder, item: Item, model: Item, promote: bool = False) -> Item:
+    """`item` implicitly converted to the type of `model`."""
+    if isinstance(model, Composite):
+        if len(parts := parts_of(item, model.kind)) == len(model.parts):
+            pairs = zip(parts, model.parts, strict=True)
+            return replace(model, parts=tuple(like(b, p, m, promote) for p, m in pairs))
+    elif isinstance(model, Place):
+        if isinstance(item, Place):
+            return item
+    elif not isinstance(item, Composite | Place):
+        return as_type(b, item, type_of(model), promote)
+    raise ShaderError(f"expected {describe(model)}, found {describe(item)}")

@@ -1,0 +1,137 @@
+"""Turns a program into a kernel."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from ..ir.builder import Builder
+from ..ir.errors import Position, ShaderError
+from ..ir.program import Argument, Call, Guard, Param, Program, Result, Target
+from ..ir.simplify import simplify
+from ..ir.stacking import stacked
+from ..ir.values import BOOL, F32, U32, Kernel, Type, Value
+from ..syntax import tree as s
+from ..syntax.library import library, parsed
+from .constructors import construct
+from .expressions import Expressions, unknown
+from .indexing import Indexer
+from .intrinsics import Intrinsics
+from .items import Composite, Item, describe, parts_of, refilled, values_of, vector
+from .modules import Instance, Lowering
+from .state import State
+
+
+def lower(program: Program, target: Target) -> Kernel:
+    """A kernel's fault code is one more than the index of the call whose loops ran too long."""
+    try:
+        kernel = simplify(lower_unsimplified(program, target))
+    except RecursionError:
+        files = [c.source.name for c in program.calls if isinstance(c, Call) and c.source]
+        raise ShaderError(f"{', '.join(files)}: the shader is nested too deeply") from None
+    return kernel if target.simd else stacked(kernel)
+
+
+def lower_unsimplified(program: Program, target: Target) -> Kernel:
+    return _Linker(program, target).run()
+
+
+class _Linker:
+    def __init__(self, program: Program, target: Target) -> None:
+        self.program = program
+        self.b = Builder()
+        self.intrinsics = Intrinsics(self.b, program, target)
+        self.lowering = Lowering(State(self.b), Indexer(self.b), target.native_logs)
+        self.lowering.library = Instance(self.lowering, library(), self.intrinsics.functions())
+        self.results: list[Item | None] = []
+        self.fault = self.lowering.state.declare("fault", self.b.const(0, U32))
+
+    def run(self) -> Kernel:
+        program = self.program
+        self.run_until(len(program.calls))
+        stores, constants = tuple(self.intrinsics.stores), self.lowering.indexer.constants()
+        fault = self.lowering.state.value(self.fault)
+        return Kernel(self.b.block, stores, fault, program.layouts, program.words, constants)
+
+    def run_until(self, end: int) -> None:
+        while len(self.results) < end:
+            call = self.program.calls[len(self.results)]
+            if isinstance(call, Guard):
+                self.guard(call)
+            else:
+                self.results.append((self.outside_call if call.source else self.library_call)(call))
+
+    def guard(self, guard: Guard) -> None:
+        state, index = self.lowering.state, len(self.results)
+        result = state.declare("guarded", self.argument(guard.otherwise))
+        self.results.append(None)
+
+        def guarded() -> None:
+            self.run_until(index + 1 + guard.length)
+            state.cells[result] = self.argument(guard.value)
+
+        state.fork(values_of(self.argument(guard.condition))[0], guarded)
+        self.results[index] = state.cells.pop(result)
+
+    def argument(self, arg: Argument) -> Item:
+        if isinstance(arg, Result):
+            result = self.results[arg.index]
+            assert result is not None
+            return result
+        if isinstance(arg, Param):
+            words = range(arg.word, arg.word + arg.count)
+            parts = tuple(self.b.emit("param", type=Type(arg.type), attr=word) for word in words)
+            if len(parts) > 4:
+                return Composite("array", parts)
+            return vector(parts) if len(parts) > 1 else parts[0]
+        return self.b.const(arg, BOOL) if isinstance(arg, bool) else arg
+
+    def library_call(self, call: Call, more: Sequence[Item] = ()) -> Item | None:
+        instance = self.lowering.library
+        args = [*map(self.argument, call.args), *more]
+        name = s.Name(Position("library", 1, 1), call.function)
+        if isinstance(instance.module.definitions.get(call.function), s.Struct):
+            return construct(instance.ops, Expressions(instance).zero(name), args)
+        return instance.call(name, (), args)
+
+    def outside_call(self, call: Call) -> Item:
+        assert call.source is not None
+        module = parsed(call.source)
+        imports = {name: partial(self.library_call, bound) for name, bound in call.imports}
+        instance = Instance(self.lowering, module, imports, metered=module.language == "wgsl")
+        function = module.definitions.get(call.function)
+        if not isinstance(function, s.Function):
+            raise ShaderError(f"there is no fn {call.function}", Position(call.source.name, 1, 1))
+        args = list(map(self.argument, call.args))
+        if call.names:
+            offered = dict(zip(call.names, args, strict=True))
+            args = [_bound(instance, parameter, offered) for parameter in function.parameters]
+        result = instance.call(s.Name(function.at, function.name), (), args)
+        if result is None or describe(result) != "vec4<f32>":
+            raise ShaderError(f"{function.name} must return a vec4f", function.at)
+        code = self.b.const(len(self.results) + 1, U32)
+        state = self.lowering.state
+        earlier = state.value(self.fault)
+        state.cells[self.fault] = self.b.emit("select", instance.has_fuel(), earlier, code)
+        return result
+
+
+def _bound(instance: Instance, parameter: s.Declare, offered: dict[str, Item]) -> Item:
+    """The value of that name, converted: a job does not say whether 3 is an f32 or an i32."""
+    if parameter.name not in offered:
+        problem = unknown("argument", parameter.name, offered).message
+        raise ShaderError(f"{problem} (add it to the job's params)", parameter.at)
+    model = Expressions(instance).initial_value(parameter)
+    item = offered[parameter.name]
+    given, wanted = values_of(item), values_of(model)
+    # A colour always arrives with its alpha.
+    if len(given) != len(wanted) and (len(given), len(parts_of(model, "vec"))) != (4, 3):
+        raise ShaderError(
+            f"{parameter.name} is declared {describe(model)} but is given {len(given)} numbers",
+            parameter.at,
+        )
+
+    def converted(value: Value, to: Value) -> Value:
+        if value.type is F32 and to.type is not F32:
+            value = instance.state.b.emit("round", value)
+        return instance.ops.convert(value, to.type)
+
+    return refilled(model, map(converted, given, wanted))

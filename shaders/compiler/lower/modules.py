@@ -1,0 +1,138 @@
+"""Resolves a module's global names and calls while its functions are inlined."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ..ir.errors import ShaderError
+from ..ir.values import BOOL, F32, I32, Value
+from ..syntax import tree as s
+from .builtins import Builtins, check_count
+from .expressions import Expressions, unknown
+from .indexing import Indexer
+from .items import Cell, Item, as_type, scalar, values_of
+from .operators import Operators
+from .state import State
+from .statements import inline
+
+# Loop iterations that a user's shader may run for one pixel.
+MAX_ITERATIONS = 1 << 20
+_UNSUPPORTED = ("arrayLength", "dot4U8Packed", "dot4I8Packed", "workgroupUniformLoad")
+
+Import = Callable[[Sequence[Item]], Item | None]
+
+
+@dataclass
+class Lowering:
+    """What all modules in one kernel share."""
+
+    state: State
+    indexer: Indexer
+    native_logs: bool
+    library: "Instance" = field(init=False)
+
+
+class Instance:
+    """A module with its variables. With `metered`, its loops count against `MAX_ITERATIONS`."""
+
+    def __init__(
+        self,
+        lowering: Lowering,
+        module: s.Module,
+        imports: Mapping[str, Import],
+        metered: bool = False,
+    ) -> None:
+        self.lowering, self.module, self.imports = lowering, module, imports
+        self.state, self.indexer = lowering.state, lowering.indexer
+        b = self.state.b
+        self.ops = Operators(b, promote=module.language == "glsl")
+        self.builtins = Builtins(self.ops, self._from_library, lowering.native_logs)
+        self.fuel = self.state.declare("fuel", b.const(MAX_ITERATIONS, I32)) if metered else None
+        self._active: list[str] = []
+        self._constants: dict[str, Item] = {}
+        self._variables: dict[str, Cell] = {}
+        for name, node in module.definitions.items():
+            if isinstance(node, s.Declare) and node.keyword == "var":
+                self._variables[name] = self.state.declare(name, self._initial_value(node))
+
+    def global_named(self, name: str) -> Cell | Item | None:
+        node = self.module.definitions.get(name)
+        if not isinstance(node, s.Declare) or node.keyword == "var":
+            return self._variables.get(name)
+        if name not in self._constants:
+            self._constants[name] = self._initial_value(node)
+        return self._constants[name]
+
+    def _initial_value(self, node: s.Declare) -> Item:
+        self._enter(node.name)
+        emitted = len(self.state.b.block.statements)
+        try:
+            item = Expressions(self).initial_value(node)
+        except ShaderError as error:
+            error.at = error.at or node.at
+            raise
+        self._active.pop()
+        varies = any(value.op != "const" for value in values_of(item))
+        if varies or len(self.state.b.block.statements) != emitted:
+            raise ShaderError(f"the value of {node.name} is not constant", node.at)
+        return item
+
+    def _enter(self, name: str) -> None:
+        if name in self._active:
+            raise ShaderError(f"recursion is not supported: {name} refers to itself")
+        self._active.append(name)
+
+    def call(self, callee: s.Name, template: Sequence[Item], args: Sequence[Item]) -> Item | None:
+        name = callee.name
+        if isinstance(function := self.module.definitions.get(name), s.Function):
+            self._enter(name)
+            result = inline(self, function, args)
+            self._active.pop()
+            return result
+        if name in self.imports:
+            return self.imports[name](args)
+        if name == "bitcast" and template:
+            return self.builtins.bitcast(template[0], args)
+        if name in Builtins.names():
+            return self.builtins.call(name, args)
+        return self._call_wgsl_builtin(name, args)
+
+    def _call_wgsl_builtin(self, name: str, args: Sequence[Item]) -> Item:
+        definitions = self.lowering.library.module.definitions
+        function = definitions.get(f"builtin_{name}")
+        if isinstance(function, s.Function):
+            check_count(name, args, len(function.parameters))
+            # One that takes and returns scalars applies to each component of vectors.
+            types = [function.returns, *(parameter.type for parameter in function.parameters)]
+            if any(type and type.name.startswith("vec") for type in types):
+                return self._from_library(function.name, args)
+            return self.ops.each(lambda *row: self._from_library(function.name, row), *args)
+        if name == "bitcast":
+            raise ShaderError("bitcast needs a type: bitcast<u32>(x)")
+        if name == "source":
+            raise ShaderError("source() is only there in a shader op that has a reach")
+        if name in _UNSUPPORTED or name.startswith(("subgroup", "quad", "pack", "unpack")):
+            raise ShaderError(f"{name} is not supported")
+        builtins = [n.removeprefix("builtin_") for n in definitions if n.startswith("builtin_")]
+        raise unknown("function", name, [*self.module.definitions, *builtins, *Builtins.names()])
+
+    def _from_library(self, name: str, args: Sequence[Item]) -> Item:
+        library = self.lowering.library
+        function = library.module.definitions[name]
+        assert isinstance(function, s.Function)
+        if self.ops.promote:
+            args = [self.ops.each(lambda n: as_type(self.ops.b, n, F32, True), a) for a in args]
+        result = inline(library, function, args)
+        assert result is not None
+        return result
+
+    def spend_fuel(self) -> Value:
+        """Counts one iteration, and says whether it may run."""
+        if self.fuel is not None:
+            self.state.cells[self.fuel] = self.ops.binary("-", self.state.cells[self.fuel], 1)
+        return self.has_fuel()
+
+    def has_fuel(self) -> Value:
+        if self.fuel is None:
+            return self.state.b.const(True, BOOL)
+        left = self.ops.binary(">=", self.state.cells[self.fuel], 0)
+        return as_type(self.state.b, scalar(left), BOOL)

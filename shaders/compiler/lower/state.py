@@ -1,0 +1,77 @@
+"""What each variable holds at the current point, and how branches and loops change that."""
+
+from collections.abc import Callable
+
+from ..ir.builder import Builder
+from ..ir.values import Block, Value
+from .items import Cell, Item, mapped, refilled, values_of
+
+
+class State:
+    def __init__(self, b: Builder) -> None:
+        self.b = b
+        self.cells: dict[Cell, Item] = {}
+
+    def declare(self, name: str, item: Item, mutable: bool = True) -> Cell:
+        cell = Cell(name, mutable)
+        self.cells[cell] = item
+        return cell
+
+    def value(self, cell: Cell) -> Value:
+        (value,) = values_of(self.cells[cell])
+        return value
+
+    def fork(
+        self,
+        condition: Value,
+        then: Callable[[], object],
+        otherwise: Callable[[], object] = lambda: None,
+    ) -> None:
+        """Lowers both arms, and leaves in each cell what the arm that is taken put there."""
+        if condition.op == "const":
+            (then if condition.attr else otherwise)()
+            return
+        before = self.cells
+        (yes, a), (no, c) = self._arm(then, before), self._arm(otherwise, before)
+        # A name that one arm declared can outlive it: a loop's `continuing` sees the body's names.
+        for mine, theirs in ((a, c), (c, a)):
+            theirs.update({cell: self._zeroed(mine[cell]) for cell in mine if cell not in theirs})
+        changed = [cell for cell in a if a[cell] is not c[cell]]
+        yes.yields = [v for cell in changed for v in values_of(a[cell])]
+        no.yields = [v for cell in changed for v in values_of(c[cell])]
+        results = iter(self.b.branch(condition, yes, no))
+        self.cells = a | {cell: refilled(a[cell], results) for cell in changed}
+
+    def _arm(
+        self, lower: Callable[[], object], before: dict[Cell, Item]
+    ) -> tuple[Block, dict[Cell, Item]]:
+        def fill() -> list[Value]:
+            lower()
+            return []
+
+        self.cells = dict(before)
+        return self.b.nested(fill), self.cells
+
+    def _zeroed(self, item: Item) -> Item:
+        return mapped(item, lambda v: self.b.const(0, v.type) if isinstance(v, Value) else v)
+
+    def repeat(self, body: Callable[[], Value]) -> None:
+        """Lowers a loop that runs `body` until it returns false.
+
+        Every variable is carried; the simplifier drops those that the body leaves alone.
+        """
+        variables = [cell for cell in self.cells if cell.mutable]
+
+        def current() -> list[Value]:
+            return [v for cell in variables for v in values_of(self.cells[cell])]
+
+        def assign(values: list[Value]) -> None:
+            remaining = iter(values)
+            self.cells.update({cell: refilled(self.cells[cell], remaining) for cell in variables})
+
+        def step(carried: list[Value]) -> list[Value]:
+            assign(carried)
+            again = body()
+            return [*current(), again]
+
+        assign(self.b.loop(current(), step))

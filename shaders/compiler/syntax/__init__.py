@@ -1,0 +1,1 @@
+"""Parses WGSL and GLSL into one syntax tree."""
