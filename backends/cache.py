@@ -11,9 +11,9 @@ import msgspec
 import platformdirs
 import xxhash
 
-from .device import Binary
+from .device import Compiled
 
-# An entry is MAGIC, the XXH3-128 of its key and payload, and a MessagePack `Binary`.
+# An entry is MAGIC, the XXH3-128 of its key and payload, and a MessagePack `Compiled`.
 MAGIC = b"tensor-render kernel 1\n"
 _NAMESPACE = uuid.UUID("0b0e6f5e-6c0f-4d0c-9a52-6f1d4a7be3c1")
 
@@ -49,7 +49,7 @@ class KernelCache:
     def __init__(self, folder: Path) -> None:
         self.folder = folder / "kernels"
 
-    def read(self, key: uuid.UUID) -> Binary | None:
+    def read(self, key: uuid.UUID) -> Compiled | None:
         """A missing or damaged entry is a miss."""
         try:
             data = (self.folder / str(key)).read_bytes()
@@ -58,9 +58,9 @@ class KernelCache:
         payload = data[len(MAGIC) + 16 :]
         if data != _entry(key, payload):
             return None
-        return msgspec.msgpack.decode(payload, type=Binary)
+        return msgspec.msgpack.decode(payload, type=Compiled)
 
-    def write(self, key: uuid.UUID, binary: Binary) -> None:
+    def write(self, key: uuid.UUID, binary: Compiled) -> None:
         """Other processes see the whole entry or none. Raises OSError."""
         self.folder.mkdir(parents=True, exist_ok=True)
         handle, temporary = tempfile.mkstemp(dir=self.folder, suffix=".tmp")

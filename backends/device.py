@@ -40,7 +40,7 @@ class DeviceInfo:
 
 
 @dataclass(frozen=True)
-class Binary:
+class Compiled:
     """A compiled kernel, as the cache keeps it."""
 
     code: bytes
@@ -113,7 +113,7 @@ class Device(ABC):
     def compile(self, kernel: Kernel) -> bytes: ...
 
     @abstractmethod
-    def load(self, binary: Binary) -> Any:
+    def load(self, binary: Compiled) -> Any:
         """The kernel in the form that `Queue.launch` takes."""
 
     @abstractmethod

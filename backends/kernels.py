@@ -9,7 +9,7 @@ import msgspec
 
 from ..shaders.compiler.ir.program import Program
 from .cache import KernelCache, kernel_key
-from .device import Binary, Device
+from .device import Compiled, Device
 
 # Gives the bytes kept under a recipe, making them if need be.
 Cached = Callable[[str, Callable[[], bytes]], bytes]
@@ -43,14 +43,14 @@ class Kernels:
 
     def cached(self, recipe: str, make: Callable[[], bytes]) -> bytes:
         """For code that comes from no program. `recipe` says all that shapes it."""
-        return self._binary(recipe.encode(), "", lambda: Binary(make(), b"", (), 0, False)).code
+        return self._binary(recipe.encode(), "", lambda: Compiled(make(), b"", (), 0, False)).code
 
-    def _compile(self, program: Program) -> Binary:
+    def _compile(self, program: Program) -> Compiled:
         binary = compile_program(self.device, program)
         self.compiled += 1
         return binary
 
-    def _binary(self, recipe: bytes, toolchain: str, make: Callable[[], Binary]) -> Binary:
+    def _binary(self, recipe: bytes, toolchain: str, make: Callable[[], Compiled]) -> Compiled:
         key = kernel_key(recipe, toolchain)
         binary = self._cache.read(key)
         if binary is None:
@@ -70,11 +70,11 @@ class Kernels:
             )
 
 
-def compile_program(device: Device, program: Program) -> Binary:
+def compile_program(device: Device, program: Program) -> Compiled:
     # Imported late: a run that finds its kernels in the cache never loads the parser.
     from ..shaders.compiler.lower.lower import lower
 
     kernel = lower(program, device.target)
     code = device.compile(kernel)
     may_fault = device.can_fault(kernel)
-    return Binary(code, kernel.constants, kernel.layouts, kernel.words, may_fault, kernel.rows)
+    return Compiled(code, kernel.constants, kernel.layouts, kernel.words, may_fault, kernel.rows)

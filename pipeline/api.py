@@ -11,7 +11,7 @@ from ..backends.errors import DeviceError, OutOfMemory, Unavailable
 from .base.errors import JobError, RenderError
 from .base.report import Observer, Recorder, Report
 from .base.trace import write_trace
-from .run.destinations import Outlet
+from .run.destinations import Destinations
 from .run.options import Options
 from .run.pipe import Pipe, PipeClosed
 from .run.run import Run
@@ -60,11 +60,11 @@ def render(
                 render_on_cluster(cluster, load_shots(job, chosen), chosen, recorder)
             else:
                 run = Run(load_shots(job, chosen), chosen, recorder)
-                outlet = Outlet()
+                destinations = Destinations()
                 if chosen.stdout:
-                    outlet = Pipe(stream or sys.stdout.buffer, chosen.stdout, run.shared.stop)
+                    destinations = Pipe(stream or sys.stdout.buffer, chosen.stdout, run.shared.stop)
                 with suppress(PipeClosed):
-                    run.render_all(outlet)
+                    run.render_all(destinations)
     except JobError:
         is_refused = True
         raise

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ...shaders.compiler.ir.values import Layout
-from .writer import Writer
+from .writer import LlvmText
 
 _ELEMENTS = {"uint8": "i8", "uint16": "i16", "uint32": "i32", "float16": "half", "float32": "float"}
 _WIDEN = {"i8": "zext", "i16": "zext", "half": "fpext"}
@@ -11,12 +11,14 @@ _NARROW = {"i8": "trunc", "i16": "trunc", "half": "fptrunc"}
 _UNPACK_WORDS, _UNPACK_PAIRS = ((0, 4, 1, 5), (2, 6, 3, 7)), ((0, 1, 4, 5), (2, 3, 6, 7))
 
 
-def _address(w: Writer, buffer: str, layout: Layout, index: str, channel: int = 0) -> str:
+def _address(w: LlvmText, buffer: str, layout: Layout, index: str, channel: int = 0) -> str:
     pixel = f"[{layout.channels} x {_ELEMENTS[layout.element]}]"
     return w.let(f"getelementptr {pixel}, ptr {buffer}, {index}, i32 {channel}")
 
 
-def load(w: Writer, buffer: str, layout: Layout, channel: int, index: str, step: int | None) -> str:
+def load(
+    w: LlvmText, buffer: str, layout: Layout, channel: int, index: str, step: int | None
+) -> str:
     """`index` is the first lane's, and grows by `step` in each; with no step, it is a vector."""
     element, count = _ELEMENTS[layout.element], layout.channels
     type = element if step == 0 else w.vector(element)
@@ -43,7 +45,7 @@ def load(w: Writer, buffer: str, layout: Layout, channel: int, index: str, step:
     return w.let(f"{_WIDEN[element]} {type} {name} to {w.type(layout.type, step != 0)}")
 
 
-def load_words(w: Writer, buffer: str, indices: str) -> list[str]:
+def load_words(w: LlvmText, buffer: str, indices: str) -> list[str]:
     """The four words from each lane's index on. This takes less time than one gather."""
     quad, whole, rows = w.vector("i32", 4), w.vector("i32"), []
     for first in range(4):
@@ -66,7 +68,7 @@ def load_words(w: Writer, buffer: str, indices: str) -> list[str]:
     return [mixed(a, b, picks) for a, b in halves for picks in _UNPACK_PAIRS]
 
 
-def store(w: Writer, buffer: str, layout: Layout, index: str, channels: Sequence[str]) -> None:
+def store(w: LlvmText, buffer: str, layout: Layout, index: str, channels: Sequence[str]) -> None:
     """The end of a row goes through `%spare`, so that every pixel comes from the same code."""
     element, lanes, count = _ELEMENTS[layout.element], w.lanes, layout.channels
     type = w.vector(element)

@@ -13,7 +13,7 @@ import numpy as np
 from ...shaders.compiler.ir.program import Target
 from ...shaders.compiler.ir.values import Kernel
 from .. import host
-from ..device import MAX_BUFFER, Binary, Buffer, Device, DeviceInfo, Queue
+from ..device import MAX_BUFFER, Buffer, Compiled, Device, DeviceInfo, Queue
 from ..errors import OutOfMemory
 from .jit import jit
 
@@ -58,7 +58,7 @@ class CpuDevice(Device):
 
         return self._jit.compile(emit(kernel, self.lanes))
 
-    def load(self, binary: Binary) -> _Function:
+    def load(self, binary: Compiled) -> _Function:
         engine = self._jit.load(binary.code)
         call = _SIGNATURE(engine.get_function_address("kernel"))
         return _Function(call, np.frombuffer(binary.constants, np.uint8), engine)

@@ -11,7 +11,7 @@ from ...shaders.compiler.ir.lanes import Spread, find_spreads, step_of
 from ...shaders.compiler.ir.values import TABLES, TARGET, Block, Branch, Kernel, Loop, Value, walk
 from . import access
 from .instructions import instruction
-from .writer import SCALARS, Writer, literal
+from .writer import SCALARS, LlvmText, literal
 
 # Up to here, loading the pixels between is cheaper than a gather.
 _LONGEST_STEP = 4
@@ -26,7 +26,7 @@ def emit(kernel: Kernel, lanes: int) -> str:
 class _Emitter:
     def __init__(self, kernel: Kernel, lanes: int) -> None:
         self.kernel = kernel
-        self.w = Writer(lanes)
+        self.w = LlvmText(lanes)
         self.spreads = find_spreads(kernel)
         self.names: dict[Value, str] = {}
         self.flags = self.w.vector("i1")

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from ...shaders.compiler.ir.values import BOOL, F32, I32, Value
-from .writer import Writer
+from .writer import LlvmText
 
 # For floats, signed and unsigned integers.
 _BINARY = {
@@ -35,7 +35,7 @@ _INTRINSICS = {
 } | {name: (name, "", "") for name in ("sqrt", "floor", "ceil", "trunc")}
 
 
-def instruction(w: Writer, value: Value, args: Sequence[str], wide: bool) -> str:
+def instruction(w: LlvmText, value: Value, args: Sequence[str], wide: bool) -> str:
     op, source = value.op, value.args[0].type
     kind = 0 if source is F32 else 1 if source is I32 else 2
     given, result = w.type(source, wide), w.type(value.type, wide)
@@ -74,7 +74,7 @@ def instruction(w: Writer, value: Value, args: Sequence[str], wide: bool) -> str
     return name
 
 
-def _extreme(w: Writer, value: Value, args: Sequence[str], wide: bool) -> str:
+def _extreme(w: LlvmText, value: Value, args: Sequence[str], wide: bool) -> str:
     """A compare and a select, which x86 does in one instruction; then the other NaN's case."""
     type, flags = w.type(F32, wide), w.type(BOOL, wide)
     a, b = args

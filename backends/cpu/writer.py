@@ -16,7 +16,7 @@ def literal(constant: Value) -> str:
     return str(constant.attr).lower() if constant.type is BOOL else str(constant.attr)
 
 
-class Writer:
+class LlvmText:
     def __init__(self, lanes: int) -> None:
         self.lanes = lanes
         self.lines: list[str] = []

@@ -15,7 +15,7 @@ import numpy as np
 from ...shaders.compiler.ir.program import Target
 from ...shaders.compiler.ir.values import Kernel
 from .. import gpu_memory
-from ..device import Binary, Buffer, Device, DeviceInfo, Queue
+from ..device import Buffer, Compiled, Device, DeviceInfo, Queue
 from ..structured import BLOCK_HEIGHT, BLOCK_WIDTH
 from . import nvrtc
 from .errors import translated_errors
@@ -103,7 +103,7 @@ class CudaDevice(Device):
         return nvrtc.compile_cuda(emit(kernel), self._capability)
 
     @translated_errors()
-    def load(self, binary: Binary) -> _Function:
+    def load(self, binary: Compiled) -> _Function:
         cuda = self._cupy.cuda
         module = cuda.Module()
         module.load(binary.code)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...shaders.compiler.ir.program import Target
 from ...shaders.compiler.ir.values import TARGET, Kernel
-from ..device import MAX_BUFFER, MAX_WORDS, Binary, Buffer, Device, DeviceInfo, Queue
+from ..device import MAX_BUFFER, MAX_WORDS, Buffer, Compiled, Device, DeviceInfo, Queue
 from ..errors import DeviceError, OutOfMemory, Unavailable
 from ..gpu_memory import NVIDIA
 from ..structured import BLOCK_HEIGHT, BLOCK_WIDTH
@@ -88,7 +88,7 @@ class WgpuDevice(Device):
         return super().can_fault(kernel) or (self._limits_loops and has_loops(kernel))
 
     @_translated_errors()
-    def load(self, binary: Binary) -> _Pipeline:
+    def load(self, binary: Compiled) -> _Pipeline:
         gpu = self.gpu
         kinds = ["read-only-storage"] * len(binary.layouts) + ["storage", "uniform"]
         kinds[TARGET] = "storage"

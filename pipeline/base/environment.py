@@ -22,7 +22,7 @@ class Replan(Exception):
 
 
 @dataclass(frozen=True)
-class Site:
+class Environment:
     device: DeviceInfo
     memory: int | None  # the user's cap
     threads: int

@@ -37,7 +37,7 @@ class Rig:
 
     def __init__(self, session: Session, pixels: np.ndarray | None = None) -> None:
         self.session, self._pixels = session, pixels
-        self.warm_up_seconds = 1.0 * is_gpu(session.site.device)
+        self.warm_up_seconds = 1.0 * is_gpu(session.environment.device)
         self._worker = Worker(session.kernels, session.resources.threads)
 
     @classmethod
@@ -54,7 +54,7 @@ class Rig:
         ((_, viewport, _, output, _),) = job.renders(0, job.clock.timecode(0))
         node, scene = from_array("array", self._pixels), session.scene
         picture = Picture(node, node.window, scene.working, not node.opaque)
-        context = Context(scene.colors, scene.working, Images(), job.clock, 0, session.site)
+        context = Context(scene.colors, scene.working, Images(), job.clock, 0, session.environment)
         return [deliver(output, viewport, picture, replace(context, size=node.window.size), True)]
 
     def _execute(self, open: Opener) -> None:

@@ -14,7 +14,7 @@ import OpenImageIO as oiio
 
 from ..base.errors import JobError, RenderError
 from ..base.temporary import Temporary
-from ..run.destinations import Outlet
+from ..run.destinations import Destinations
 from ..run.run import Run
 from .comparison import Leeway, compare_files
 
@@ -124,7 +124,7 @@ class Golden:
     def _rendered(self) -> Iterator[dict[str, Path]]:
         with tempfile.TemporaryDirectory(prefix="tensor-render-") as scratch:
             run = self._run
-            run.render_all(Outlet(lambda path: Path(scratch, self._name(path))))
+            run.render_all(Destinations(lambda path: Path(scratch, self._name(path))))
             run.recorder.raise_failures()
             records = (r for r in run.recorder.report.outputs if r.status == "rendered")
             names = (self._name(Path(record.path)) for record in records)

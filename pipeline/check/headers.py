@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from ..base.region import Region
-from .parts import Part
+from .parts import FilePart
 
 # The date is the input's, and an input that a script makes has a new one each time.
 _IGNORED = ("DateTime",)
 _MOST_CHARACTERS = 100
 
 
-def header_differences(golden: Part, new: Part, ignore: Sequence[str]) -> Iterator[str]:
+def header_differences(golden: FilePart, new: FilePart, ignore: Sequence[str]) -> Iterator[str]:
     if golden.window != new.window:
         yield f"the data window was {_box(golden.window)} and is {_box(new.window)}"
     are_plain = golden.display == golden.window and new.display == new.window

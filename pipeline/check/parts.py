@@ -23,7 +23,7 @@ _TYPES |= {"uint8": "8-bit", "uint16": "16-bit"}
 _DERIVED = ("oiio:", "openexr:chunkcount", "iccprofile:")
 
 
-class Part(NamedTuple):
+class FilePart(NamedTuple):
     name: str
     window: Region
     display: Region
@@ -35,13 +35,13 @@ class Part(NamedTuple):
 
 
 @contextmanager
-def open_parts(path: Path) -> Iterator[list[Part]]:
+def open_parts(path: Path) -> Iterator[list[FilePart]]:
     if path.suffix.lower() == ".npy":
         yield [_tensor(path)]
         return
     file = open_input(path)
     try:
-        parts: list[Part] = []
+        parts: list[FilePart] = []
         try:
             while file.seek_subimage(len(parts), 0):
                 parts.append(_part(path, file, len(parts)))
@@ -53,7 +53,7 @@ def open_parts(path: Path) -> Iterator[list[Part]]:
         file.close()
 
 
-def _part(path: Path, file: Any, index: int) -> Part:
+def _part(path: Path, file: Any, index: int) -> FilePart:
     spec = file.spec(index, 0)
     if spec.deep or spec.depth > 1:
         raise RenderError(f"cannot read {path}: it is a deep or volume image")
@@ -63,7 +63,7 @@ def _part(path: Path, file: Any, index: int) -> Part:
         type = str(spec.channelformat(i))
         is_packed = bits and type in ("uint8", "uint16")
         channels[name] = f"{bits}-bit" if is_packed else _TYPES.get(type, type)
-    return Part(
+    return FilePart(
         spec.get_string_attribute("oiio:subimagename") or str(index),
         Region.of_size(spec.width, spec.height, spec.x, spec.y),
         Region.of_size(spec.full_width, spec.full_height, spec.full_x, spec.full_y),
@@ -118,7 +118,7 @@ def _rows(
     }
 
 
-def _tensor(path: Path) -> Part:
+def _tensor(path: Path) -> FilePart:
     def mapped() -> np.ndarray:
         try:
             return np.load(path, mmap_mode="r")
@@ -140,4 +140,6 @@ def _tensor(path: Path) -> Part:
         return {name: rows[..., i] for i, name in enumerate(names)}
 
     window = Region.of_size(width, height)
-    return Part("0", window, window, dict.fromkeys(names, _TYPES[element]), {"shape": shape}, read)
+    return FilePart(
+        "0", window, window, dict.fromkeys(names, _TYPES[element]), {"shape": shape}, read
+    )

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from .difference import DifferencePicture
-from .parts import ID_TYPE, Part
+from .parts import ID_TYPE, FilePart
 
 # How far two devices may be apart (docs/accuracy.md), and the widest step between halves.
 _BETWEEN_DEVICES, _HALF_STEP = 4e-4, 1e-3
@@ -36,7 +36,7 @@ class PixelDifference:
         )
 
 
-def compare_pixels(golden: Part, new: Part, tolerance: float | None) -> PixelDifference:
+def compare_pixels(golden: FilePart, new: FilePart, tolerance: float | None) -> PixelDifference:
     """Over the channels that both have. The data windows must be the same."""
     window, found = golden.window, PixelDifference(DifferencePicture(golden.window.size))
     limits = {
@@ -70,14 +70,14 @@ def compare_pixels(golden: Part, new: Part, tolerance: float | None) -> PixelDif
     return found
 
 
-def _bands(part: Part) -> Iterator[tuple[int, int]]:
+def _bands(part: FilePart) -> Iterator[tuple[int, int]]:
     window = part.window
     blocks = _BAND_SAMPLES // (window.width * len(part.channels) * _BLOCK_ROWS)
     step = max(1, blocks) * _BLOCK_ROWS
     return ((y, min(y + step, window.y1)) for y in range(window.y0, window.y1, step))
 
 
-def _is_id(name: str, part: Part) -> bool:
+def _is_id(name: str, part: FilePart) -> bool:
     """A float may be an ID too, and half of a cryptomatte's are smaller than any tolerance."""
     mattes = tuple(
         str(value)
@@ -120,7 +120,7 @@ def _value(value: np.generic, type: str) -> str:
     return str(round(value.item() * top)) if top else str(value)
 
 
-def _luminance(rows: dict[str, np.ndarray], part: Part) -> np.ndarray:
+def _luminance(rows: dict[str, np.ndarray], part: FilePart) -> np.ndarray:
     """Roughly as a display would show it: it only has to be recognised."""
     name = "G" if "G" in rows else next(iter(rows))
     with np.errstate(invalid="ignore"):

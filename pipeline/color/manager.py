@@ -8,7 +8,7 @@ import PyOpenColorIO as ocio
 
 from ..base.errors import JobError, suggestion
 from ..base.text import plain
-from ..graph.nodes import Convert, Step
+from ..graph.nodes import Conversion, Step
 from .curves import around, linear_steps
 from .processors import evaluate, ocio_errors, steps_of
 from .space import LINEAR, RAW, Space, Tag
@@ -98,7 +98,7 @@ class Colors:
                 return ()
             else:
                 steps = self._linear_steps(source, True) + self._linear_steps(to, False)
-        return (Convert(label, source, to, steps),)
+        return (Conversion(label, source, to, steps),)
 
     def _convert_color(self, rgb: tuple[float, ...], source: Space, to: Space) -> tuple[float, ...]:
         return evaluate(self.convert(source, to), rgb)

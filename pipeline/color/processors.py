@@ -9,10 +9,10 @@ import numpy as np
 import PyOpenColorIO as ocio
 import xxhash
 
-from ...shaders.compiler.ir.program import Source
+from ...shaders.compiler.ir.program import ShaderText
 from ..base.errors import JobError
 from ..graph.makers import affine
-from ..graph.nodes import Affine, Apply, Convert, Shade, Step, call, ints
+from ..graph.nodes import Affine, Apply, Conversion, Shade, Step, call, ints
 
 # Nothing that approximates, or that drops a clamp.
 _FLAGS = ocio.OptimizationFlags(
@@ -69,7 +69,7 @@ def _shade(label: str, processor: Any) -> Shade:
     ] + [_sampler(t, (t.edgeLen,) * 3, 3) for t in shader.get3DTextures()]
     # The name leaves the label out, so that LUTs of one size share a kernel.
     text = shader.getShaderText()
-    source = Source("glsl", f"OpenColorIO {xxhash.xxh3_64_hexdigest(text.encode())}", text)
+    source = ShaderText("glsl", f"OpenColorIO {xxhash.xxh3_64_hexdigest(text.encode())}", text)
     apply = Apply("OCIOMain", (), source, imports=tuple(samplers))
     return Shade(label, apply, partial(_apply_on_host, processor))
 
@@ -89,7 +89,7 @@ def _apply_on_host(processor: Any, rgba: np.ndarray) -> None:
 def evaluate(steps: Sequence[Step], rgb: Sequence[float]) -> tuple[float, ...]:
     """A conversion's steps on one colour, on the host."""
     for step in steps:
-        if isinstance(step, Convert):
+        if isinstance(step, Conversion):
             rgb = evaluate(step.steps, rgb)
         elif isinstance(step, Affine):
             rgb = (np.array(step.rows) @ (*rgb, 1.0)).tolist()

@@ -5,12 +5,12 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Literal
 
-from ..base.environment import Site
+from ..base.environment import Environment
 from ..base.errors import RenderError, Where, located
 from ..base.sizes import parse_bytes
 from .store import DiskStore, Entry, Key, MemoryStore, file_digest, key_of
 
-Mode = Literal["disk", "memory", "off"]
+CacheMode = Literal["disk", "memory", "off"]
 LIMIT_VARIABLE = "TENSOR_RENDER_CACHE_LIMIT"
 _DISK_LIMIT, _MEMORY_LIMIT = "20GB", 512 << 20
 _OF_PROCESS = MemoryStore()
@@ -22,11 +22,13 @@ def disk_limit() -> int:
 
 
 class Cache:
-    def __init__(self, mode: Mode, site: Site) -> None:
-        self._site = site
+    def __init__(self, mode: CacheMode, environment: Environment) -> None:
+        self._environment = environment
         self._memory = _OF_PROCESS if mode == "memory" else MemoryStore()
-        self.memory_limit = min(_MEMORY_LIMIT, site.memory // 16) if site.memory else _MEMORY_LIMIT
-        self.disk = DiskStore(site.cache_folder, disk_limit()) if mode == "disk" else None
+        self.memory_limit = (
+            min(_MEMORY_LIMIT, environment.memory // 16) if environment.memory else _MEMORY_LIMIT
+        )
+        self.disk = DiskStore(environment.cache_folder, disk_limit()) if mode == "disk" else None
 
     def has(self, key: Key) -> bool:
         return bool(self._memory.read(key) or (self.disk and self.disk.find(key)))
@@ -36,7 +38,7 @@ class Cache:
         if not entry and self.disk and (entry := self.disk.read(key)):
             self._memory.write(key, entry, self.memory_limit)
         for notice in entry.notices if entry else ():
-            self._site.recorder.notify(notice)
+            self._environment.recorder.notify(notice)
         return entry
 
     def write(self, key: Key, entry: Entry) -> Entry:
@@ -45,13 +47,13 @@ class Cache:
             try:
                 self.disk.write(key, entry)
             except OSError as error:
-                self._site.recorder.notify(
+                self._environment.recorder.notify(
                     f"diffusion results cannot be kept in {self.disk.folder}: {error.strerror}"
                 )
         return entry
 
     def claiming(self, key: Key) -> AbstractContextManager[None]:
-        return self.disk.claiming(key, self._site.check_stop) if self.disk else nullcontext()
+        return self.disk.claiming(key, self._environment.check_stop) if self.disk else nullcontext()
 
     def digest(self, path: Path) -> str:
         """Of a file's contents, which are read again only when the file has been touched."""

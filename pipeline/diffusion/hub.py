@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ...backends.errors import Unavailable
-from ..base.environment import Site
+from ..base.environment import Environment
 from .model import Listing
 from .packages import require
 
@@ -29,19 +29,19 @@ def _reaching(name: str, offline: bool) -> Iterator[None]:
         ) from None
 
 
-def listing_of(name: str, revision: str | None, site: Site) -> Listing:
+def listing_of(name: str, revision: str | None, environment: Environment) -> Listing:
     require("huggingface_hub")
     import huggingface_hub
 
-    if not site.offline:
+    if not environment.offline:
         try:
             with _reaching(name, False):
                 info = huggingface_hub.model_info(name, revision=revision, timeout=20)
             commit, names = str(info.sha), {file.rfilename for file in info.siblings or ()}
             # Naming the branch once lets the hub's own cache resolve it offline.
             if "model_index.json" in names:
-                fetch(name, revision, "model_index.json", site)
-            return Listing(name, commit, names, lambda file: fetch(name, commit, file, site))
+                fetch(name, revision, "model_index.json", environment)
+            return Listing(name, commit, names, lambda file: fetch(name, commit, file, environment))
         except Unavailable:
             if not _downloaded(name, revision):
                 raise
@@ -63,7 +63,7 @@ def files_in(folder: Path) -> set[str]:
     return {path.relative_to(folder).as_posix() for path in paths if path.is_file()}
 
 
-def fetch(name: str, revision: str | None, file: str, site: Site) -> Path:
+def fetch(name: str, revision: str | None, file: str, environment: Environment) -> Path:
     """A download cannot be cancelled, so it runs on a thread that a signal can leave behind."""
     from huggingface_hub import hf_hub_download
 
@@ -71,13 +71,15 @@ def fetch(name: str, revision: str | None, file: str, site: Site) -> Path:
 
     def download() -> None:
         try:
-            path = hf_hub_download(name, file, revision=revision, local_files_only=site.offline)
+            path = hf_hub_download(
+                name, file, revision=revision, local_files_only=environment.offline
+            )
             result.set_result(path)
         except BaseException as error:
             result.set_exception(error)
 
     threading.Thread(target=download, daemon=True).start()
     while not wait([result], 0.1).done:
-        site.check_stop()
-    with _reaching(name, site.offline):
+        environment.check_stop()
+    with _reaching(name, environment.offline):
         return Path(result.result())

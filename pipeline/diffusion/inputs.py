@@ -9,7 +9,7 @@ import numpy as np
 import OpenImageIO as oiio
 
 from ..base.errors import JobError, RenderError
-from ..graph.nodes import Affine, Convert, Shade, Step
+from ..graph.nodes import Affine, Conversion, Shade, Step
 from ..images.read.reader import ImageFile
 from .model import Shape, tensor_shapes
 
@@ -86,7 +86,7 @@ class Init(NamedTuple):
 
 def _convert(rgba: np.ndarray, steps: Sequence[Step]) -> None:
     for step in steps:
-        if isinstance(step, Convert):
+        if isinstance(step, Conversion):
             _convert(rgba, step.steps)
         elif isinstance(step, Affine):
             rgba[..., 3] = 1

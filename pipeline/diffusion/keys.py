@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-from .mixing import Mix
+from .mixing import LatentMix
 from .model import Shape
 from .store import Key, key_of
 
@@ -31,20 +31,20 @@ class Setup(msgspec.Struct, frozen=True):
     batch: int
 
 
-class Text(msgspec.Struct, frozen=True):
+class Prompt(msgspec.Struct, frozen=True):
     """Words, or the digest of an embedding file; or neither, for a negative that is not given."""
 
     words: str | None = None
     embedding: str | None = None
 
 
-class Run(msgspec.Struct, frozen=True):
+class Denoising(msgspec.Struct, frozen=True):
     """One state's denoising."""
 
     setup: Setup
     seed: int
-    prompt: Text
-    negative: Text
+    prompt: Prompt
+    negative: Prompt
     guidance: float
 
     @property
@@ -55,12 +55,12 @@ class Run(msgspec.Struct, frozen=True):
 class Blend(msgspec.Struct, frozen=True):
     """One frame's picture: a latent, moved part of the way towards each of some others."""
 
-    start: Run
-    moves: tuple[tuple[Run, float], ...]
-    mix: Mix
+    start: Denoising
+    moves: tuple[tuple[Denoising, float], ...]
+    mix: LatentMix
 
     @property
-    def runs(self) -> list[Run]:
+    def runs(self) -> list[Denoising]:
         return list(dict.fromkeys((self.start, *(run for run, _ in self.moves))))
 
     @property

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ...backends.errors import Unavailable
-from ..base.environment import Site
+from ..base.environment import Environment
 from ..base.errors import JobError, Where
 from ..language.decoder import Decoder
 from . import hub
 from .cache import Cache
-from .model import Card, Listing, pickle_refusal, shape_of, tensor_shapes, weights_of
+from .model import Listing, Model, pickle_refusal, shape_of, tensor_shapes, weights_of
 from .store import Entry, Key, key_of
 
 SD_1_5 = "stable-diffusion-v1-5/stable-diffusion-v1-5"
@@ -21,14 +21,14 @@ _SDXL = "stabilityai/stable-diffusion-xl-base-1.0"
 _SUFFIXES = (".safetensors", ".ckpt", ".pt", ".pth", ".bin")
 
 
-class Name(NamedTuple):
+class ModelName(NamedTuple):
     """As the job wrote it, and where it is if it is a path."""
 
     text: str
     path: Path
 
     @classmethod
-    def from_job(cls, raw: Any, decoder: Decoder, where: Where) -> "Name":
+    def from_job(cls, raw: Any, decoder: Decoder, where: Where) -> "ModelName":
         if not isinstance(raw, str) or not re.fullmatch(r"[^\x00-\x1f]+", raw):
             raise JobError("expected a name on the Hugging Face hub, a folder or a file")
         # Text that has had a variable put in no longer knows its job's folder.
@@ -42,8 +42,8 @@ class Name(NamedTuple):
 
 
 class Wanted(NamedTuple):
-    model: Name
-    config: Name | None
+    model: ModelName
+    config: ModelName | None
     revision: str | None
     allow_pickle: bool
 
@@ -54,21 +54,21 @@ class Wanted(NamedTuple):
         return [key_of("model", os.fsencode(name), config, self.revision) for name in names]
 
 
-def locate(wanted: Wanted, cache: Cache, site: Site) -> Card:
+def locate(wanted: Wanted, cache: Cache, environment: Environment) -> Model:
     keys, on_hub = wanted.record_keys(), wanted.model.on_hub
     records = filter(None, map(cache.read, keys))
-    known = next((msgspec.msgpack.decode(record.data, type=Card) for record in records), None)
+    known = next((msgspec.msgpack.decode(record.data, type=Model) for record in records), None)
     from_hub = known if known and on_hub and known.commit and not known.checkpoint else None
-    if from_hub and site.offline:
+    if from_hub and environment.offline:
         return _allowed(from_hub, wanted)
     try:
-        card = _examine(wanted, cache, site)
+        card = _examine(wanted, cache, environment)
     except (JobError, Unavailable) as error:
         if from_hub and isinstance(error, Unavailable):
             return _allowed(from_hub, wanted)
-        if not (known and site.offline):
+        if not (known and environment.offline):
             raise
-        site.recorder.notify(
+        environment.recorder.notify(
             f"{wanted.model.text} cannot be read here, so its results come from the cache, "
             "as the model was when it was last used"
         )
@@ -80,13 +80,13 @@ def locate(wanted: Wanted, cache: Cache, site: Site) -> Card:
     return card
 
 
-def _allowed(card: Card, wanted: Wanted) -> Card:
+def _allowed(card: Model, wanted: Wanted) -> Model:
     if not wanted.allow_pickle and any(weights.pickled for weights in card.weights.values()):
         raise pickle_refusal(card.name)
     return card
 
 
-def _examine(wanted: Wanted, cache: Cache, site: Site) -> Card:
+def _examine(wanted: Wanted, cache: Cache, environment: Environment) -> Model:
     model = wanted.model
     checkpoint = model.path if os.path.isfile(model.path) else None
     if wanted.config and not checkpoint and (model.on_hub or os.path.exists(model.path)):
@@ -97,7 +97,7 @@ def _examine(wanted: Wanted, cache: Cache, site: Site) -> Card:
         if not wanted.allow_pickle:
             raise pickle_refusal(str(checkpoint))
     source = (wanted.config or _config_for(checkpoint)) if checkpoint else model
-    listing = _listing(source, wanted.revision, site)
+    listing = _listing(source, wanted.revision, environment)
     shape = shape_of(listing)
     if checkpoint and shape.family == "pixel":
         raise JobError(f"{checkpoint} is part of a model; name the model's folder")
@@ -115,14 +115,14 @@ def _examine(wanted: Wanted, cache: Cache, site: Site) -> Card:
     contents = listing.commit or [cache.digest(listing.fetch(file)) for file in files]
     digest = key_of("digest", files, contents, checkpoint and cache.digest(checkpoint))
     single = os.path.abspath(checkpoint) if checkpoint else None
-    return Card(
+    return Model(
         model.text, str(digest.id), shape, listing.source, listing.commit, texts, weights, single
     )
 
 
-def _listing(name: Name, revision: str | None, site: Site) -> Listing:
+def _listing(name: ModelName, revision: str | None, environment: Environment) -> Listing:
     if name.on_hub:
-        return hub.listing_of(name.text, revision, site)
+        return hub.listing_of(name.text, revision, environment)
     if not os.path.isdir(name.path):
         raise JobError(f"{name.path} does not exist, and is not a name on the hub (owner/model)")
     if revision:
@@ -131,11 +131,11 @@ def _listing(name: Name, revision: str | None, site: Site) -> Listing:
     return Listing(str(folder), None, hub.files_in(folder), folder.joinpath)
 
 
-def _config_for(checkpoint: Path) -> Name:
+def _config_for(checkpoint: Path) -> ModelName:
     """A single file holds only weights; the rest comes from the model that it was tuned from."""
     folder = checkpoint.parent
     if (folder / "model_index.json").exists():
-        return Name(os.path.abspath(folder), folder)
+        return ModelName(os.path.abspath(folder), folder)
     shapes = tensor_shapes(checkpoint) if checkpoint.suffix == ".safetensors" else {}
     prefix = "model.diffusion_model."
     text = shapes.get(f"{prefix}middle_block.1.transformer_blocks.0.attn2.to_k.weight", [0])[-1]
@@ -146,4 +146,4 @@ def _config_for(checkpoint: Path) -> Name:
             f"{checkpoint} is not known as Stable Diffusion 1.x or SDXL; "
             "set config to the folder or hub name of the model that it was tuned from"
         )
-    return Name(name, folder / name)
+    return ModelName(name, folder / name)

@@ -4,7 +4,7 @@ import math
 
 from .keys import is_guided
 from .layout import SURVEY, decodes_whole, group_size
-from .request import Order
+from .request import Request
 
 # How many tensors of the largest layer's size are alive at the peak; see docs/diffusion.md.
 _DENOISER_TENSORS, _DECODER_TENSORS = 40, 6
@@ -12,18 +12,18 @@ _DENOISER_TENSORS, _DECODER_TENSORS = 40, 6
 _LATENT_COPIES = 12
 
 
-def fills_share(cap: int, order: Order) -> int:
+def fills_share(cap: int, order: Request) -> int:
     """What is left of the user's cap when the frames have their part, and the picture."""
     return cap - max(min(cap // 4, 1 << 30), cap // 8) - order.picture_bytes
 
 
-def host_bytes(order: Order) -> int:
+def host_bytes(order: Request) -> int:
     """The picture as it is put together, cached and written to disk; and the starting picture."""
     init = order.init.file.window.area * 64 + 4 * order.picture_bytes if order.init else 0
     return 3 * order.picture_bytes + init + order.cache.memory_limit
 
 
-def working_bytes(order: Order, element_bytes: int) -> int:
+def working_bytes(order: Request, element_bytes: int) -> int:
     shape, setup = order.card.shape, order.setup
     area, window = math.prod(setup.size), math.prod(setup.window)
     windows = 1 if setup.window == setup.size and not any(setup.wrap) else group_size(setup.window)
@@ -37,7 +37,7 @@ def working_bytes(order: Order, element_bytes: int) -> int:
     return int(max(denoiser, decoder)) + area * shape.channels * 4 * _LATENT_COPIES * setup.batch
 
 
-def attention_bytes(order: Order) -> int:
+def attention_bytes(order: Request) -> int:
     """For a device that writes out attention's scores and their softmax, with eight heads."""
     guided = any(is_guided(order.card.shape, run.guidance) for run in order.blend.runs)
     # Only Stable Diffusion 1 and 2 attend at the latent's full resolution.

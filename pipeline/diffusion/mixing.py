@@ -5,12 +5,12 @@ from typing import Literal
 
 import numpy as np
 
-Mix = Literal["slerp", "lerp"]
+LatentMix = Literal["slerp", "lerp"]
 # Below this sine of the angle between two latents, the arc is a line or has no direction.
 _STRAIGHT = 1e-4
 
 
-def mixed(start: np.ndarray, end: np.ndarray, amount: float, mix: Mix) -> np.ndarray:
+def mixed(start: np.ndarray, end: np.ndarray, amount: float, mix: LatentMix) -> np.ndarray:
     """slerp takes each latent as one vector (Shoemake 1985)."""
     a, b = start.astype(np.float64), end.astype(np.float64)
     weights = 1 - amount, amount

@@ -59,7 +59,7 @@ class Shape(msgspec.Struct, frozen=True):
         return _PARTS[self.family]
 
 
-class Card(msgspec.Struct, frozen=True):
+class Model(msgspec.Struct, frozen=True):
     name: str
     # Changes with the weights and their configuration.
     digest: str

@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...backends.errors import OutOfMemory, Unavailable
-from ..base.environment import Replan, Site
+from ..base.environment import Environment, Replan
 from ..base.errors import JobError, RenderError
 from . import packages
-from .cache import Cache, Mode
-from .keys import Run, Setup
+from .cache import Cache, CacheMode
+from .keys import Denoising, Setup
 from .locate import Wanted, locate
 from .memory import fills_share
 from .mixing import mixed
-from .model import Card, LoadError
-from .request import Order
+from .model import LoadError, Model
+from .request import Request
 from .store import Entry
 
 if TYPE_CHECKING:
@@ -31,30 +31,30 @@ UNUSABLE = (JobError, RenderError, Unavailable)
 _NETWORK = threading.Lock()
 
 
-class Studio:
+class Provider:
     """Lasts for a run. It remembers failures, so that all later frames fail or degrade alike."""
 
-    def __init__(self, site: Site) -> None:
-        self._site, self._lock = site, threading.RLock()
-        self._caches: dict[Mode, Cache] = {}
-        self._cards: dict[tuple[Wanted, Mode], Card | Exception] = {}
+    def __init__(self, environment: Environment) -> None:
+        self._environment, self._lock = environment, threading.RLock()
+        self._caches: dict[CacheMode, Cache] = {}
+        self._cards: dict[tuple[Wanted, CacheMode], Model | Exception] = {}
         self._failures: dict[Setup | str, Exception] = {}
 
     @classmethod
-    def of(cls, site: Site) -> "Studio":
-        return site.kept.setdefault("diffusion", cls(site))
+    def of(cls, environment: Environment) -> "Provider":
+        return environment.kept.setdefault("diffusion", cls(environment))
 
-    def cache(self, mode: Mode) -> Cache:
+    def cache(self, mode: CacheMode) -> Cache:
         with self._lock:
             if mode not in self._caches:
-                self._caches[mode] = Cache(mode, self._site)
+                self._caches[mode] = Cache(mode, self._environment)
             return self._caches[mode]
 
-    def card(self, wanted: Wanted, mode: Mode) -> Card:
+    def card(self, wanted: Wanted, mode: CacheMode) -> Model:
         with self._lock:
             if (wanted, mode) not in self._cards:
                 try:
-                    self._cards[wanted, mode] = locate(wanted, self.cache(mode), self._site)
+                    self._cards[wanted, mode] = locate(wanted, self.cache(mode), self._environment)
                 except UNUSABLE as error:
                     self._cards[wanted, mode] = error
             card = self._cards[wanted, mode]
@@ -62,16 +62,16 @@ class Studio:
             raise card
         return card
 
-    def reserve(self, order: Order) -> None:
+    def reserve(self, order: Request) -> None:
         """Keeps the frames from planning with memory that the network may need."""
-        if cap := self._site.memory:
-            reserved = self._site.reserved
+        if cap := self._environment.memory:
+            reserved = self._environment.reserved
             reserved["diffusion"] = min(fills_share(cap, order), reserved.get("diffusion", cap))
 
-    def obstacle(self, order: Order) -> Exception | None:
+    def obstacle(self, order: Request) -> Exception | None:
         """Why the order cannot be filled, as far as is known by now."""
         # Even a picture from the disk is held twice while it is read.
-        if (cap := self._site.memory) and fills_share(cap, order) < order.picture_bytes:
+        if (cap := self._environment.memory) and fills_share(cap, order) < order.picture_bytes:
             picture = "{}x{} pixels".format(*order.size)
             return _too_large(
                 order, f"makes a picture of {picture}, too large for the memory allowed"
@@ -86,7 +86,7 @@ class Studio:
             return error
         return None
 
-    def picture(self, order: Order) -> np.ndarray:
+    def picture(self, order: Request) -> np.ndarray:
         """sRGB, as 16-bit RGB."""
         if entry := order.cache.read(order.blend.key):
             return entry.array
@@ -103,12 +103,12 @@ class Studio:
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
-        recorder, asked = self._site.recorder, time.perf_counter()
+        recorder, asked = self._environment.recorder, time.perf_counter()
         while not _NETWORK.acquire(timeout=0.05):
-            self._site.check_stop()
+            self._environment.check_stop()
         began = time.perf_counter()
         try:
-            self._site.check_stop()
+            self._environment.check_stop()
             yield
         finally:
             _NETWORK.release()
@@ -116,7 +116,7 @@ class Studio:
             # To the executor, all of this is the reading of a source.
             recorder.spend("read", asked - time.perf_counter())
 
-    def _make(self, order: Order) -> Entry:
+    def _make(self, order: Request) -> Entry:
         blend, cache = order.blend, order.cache
         with ExitStack() as cleanup:
             engines: list[Engine] = []
@@ -126,7 +126,7 @@ class Studio:
                     _check_runnable(order.card)
                     from .network.engine import running
 
-                    engines.append(cleanup.enter_context(running(order, self._site)))
+                    engines.append(cleanup.enter_context(running(order, self._environment)))
                 return engines[0]
 
             entries = {run: self._latent(run, order, engine) for run in blend.runs}
@@ -141,7 +141,7 @@ class Studio:
         notices = dict.fromkeys(text for entry in entries.values() for text in entry.notices)
         return cache.write(blend.key, Entry.of(pixels, tuple(notices)))
 
-    def _latent(self, run: Run, order: Order, engine: Callable[[], "Engine"]) -> Entry:
+    def _latent(self, run: Denoising, order: Request, engine: Callable[[], "Engine"]) -> Entry:
         if entry := order.cache.read(run.key):
             return entry
         runs, ready = order.batch or (run,), engine()
@@ -149,18 +149,18 @@ class Studio:
             if entry := order.cache.read(run.key):
                 return entry
             made = dict(zip(runs, ready.denoise(runs), strict=True))
-            self._site.recorder.report.diffusion_runs += len(runs)
+            self._environment.recorder.report.diffusion_runs += len(runs)
             for other, entry in made.items():
                 order.cache.write(other.key, entry)
         return made[run]
 
 
-def _too_large(order: Order, cause: str) -> OutOfMemory:
+def _too_large(order: Request, cause: str) -> OutOfMemory:
     width, height = order.setup.size
     return OutOfMemory(f"{order.card.name} at a latent of {width}x{height} {cause}")
 
 
-def _check_runnable(card: Card) -> None:
+def _check_runnable(card: Model) -> None:
     if not card.source:
         raise Unavailable(
             f"this diffusion fill is not in the cache, and {card.name} cannot be read to make it"
@@ -169,11 +169,11 @@ def _check_runnable(card: Card) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class DiffusionSource:
     """An order as the rows of a `Stored` node. Nothing is made until they are opened."""
 
-    studio: Studio
-    order: Order
+    provider: Provider
+    order: Request
     # Only for a fallback.
     on_made: Callable[[], None] | None = None
 
@@ -186,7 +186,7 @@ class Source:
 
     @contextmanager
     def open(self) -> Iterator[Callable[[int, int], np.ndarray]]:
-        pixels = self.studio.picture(self.order)
+        pixels = self.provider.picture(self.order)
         if self.on_made:
             self.on_made()
         yield lambda first, end: pixels[first:end]

@@ -6,17 +6,17 @@ from pathlib import Path
 
 from .cache import Cache
 from .inputs import Init
-from .keys import Blend, Run, Setup
-from .model import Card
+from .keys import Blend, Denoising, Setup
+from .model import Model
 
 
 @dataclass(frozen=True, eq=False)
-class Order:
-    card: Card
+class Request:
+    card: Model
     cache: Cache
     blend: Blend
     # The runs that are denoised together, if any of them is.
-    batch: tuple[Run, ...]
+    batch: tuple[Denoising, ...]
     # By their digests.
     embeddings: Mapping[str, Path]
     init: Init | None

@@ -56,7 +56,7 @@ def extended(prompt: str | None, phrases: Sequence[str]) -> str | None:
     return ", ".join(filter(None, (prompt, *phrases))) if phrases else prompt
 
 
-class Step(NamedTuple):
+class StateChange(NamedTuple):
     """A move from whatever came before, that much of the way towards a state."""
 
     state: str
@@ -65,19 +65,19 @@ class Step(NamedTuple):
 
 def blend_at(
     frame: float, start: str, events: Sequence[tuple[float, str]], duration: float, ease: Ease
-) -> list[Step]:
+) -> list[StateChange]:
     """The first step has amount 1. An interrupted transition stays in the list where it stopped."""
     changes: list[tuple[float, str]] = []
     for time, state in events:
         if time <= frame and state != (changes[-1][1] if changes else start):
             changes.append((time, state))
-    steps = [Step(start, 1.0)]
+    steps = [StateChange(start, 1.0)]
     ends = [*(time for time, _ in changes[1:]), frame]
     for (time, state), end in zip(changes, ends, strict=False):
         # The margin keeps a transition that ends on a frame from stopping a hair short of it.
         amount = 1.0 if end - time >= duration - 1e-9 else ease((end - time) / duration)
         if amount == 1:
-            steps = [Step(state, 1.0)]
+            steps = [StateChange(state, 1.0)]
         elif amount:
-            steps.append(Step(state, amount))
+            steps.append(StateChange(state, amount))
     return steps

@@ -10,8 +10,8 @@ import numpy as np
 
 from ..base.region import Region, Y
 from ..base.report import Recorder
-from ..images.read.decoding import FileRows
 from ..images.read.exr import PlaneReader
+from ..images.read.source import FileRows
 from ..plan.stages import Stage
 from ..plan.tiles import Tiling
 from .worker import Worker

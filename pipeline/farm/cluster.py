@@ -17,7 +17,7 @@ from ..base.errors import JobError, Problem, RenderError, Where
 from ..base.report import Observer, Recorder, Report
 from ..language.stdin import was_read
 from ..language.variables import Untyped
-from ..run.destinations import Outlet
+from ..run.destinations import Destinations
 from ..run.options import Options, resolve
 from ..run.run import Run, Unit
 from ..run.shots import Shot
@@ -54,9 +54,9 @@ def render_on_cluster(
     run.shared.count_kernels()
     with ExitStack() as cleanup:
         # Last, for what killed workers have left.
-        cleanup.callback(run.tidy, Outlet())
+        cleanup.callback(run.tidy, Destinations())
         client = cleanup.enter_context(_client(distributed, address, local))
-        run.begin(Outlet())
+        run.begin(Destinations())
         workers = len(client.nthreads())
         if not workers:
             recorder.notify(f"{address} has no workers yet; the run waits for one")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..base.errors import RenderError
 from ..base.report import Observer, Recorder, Report
 from ..base.trace import Span
-from ..run.destinations import Outlet
+from ..run.destinations import Destinations
 from ..run.options import Options
 from ..run.run import Run, Unit
 from ..run.shots import Shot
@@ -66,7 +66,7 @@ def render_chunk(commission: Commission, units: Sequence[Unit]) -> Outcome:
             # A fallback keeps `resume` from trusting any file, for the rest of the run.
             report.fallbacks = recorder.report.fallbacks
             recorder.report, recorder.observer = report, listener
-            run.render(units, Outlet())
+            run.render(units, Destinations())
             error = None
         except Exception as raised:  # The client raises it, after adding up what was done.
             error = raised

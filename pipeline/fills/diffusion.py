@@ -7,20 +7,20 @@ from ..base.limits import checked_size
 from ..base.region import Region, X, Y
 from ..color.space import RAW, SRGB
 from ..diffusion import layout
-from ..diffusion.cache import Cache, Mode
+from ..diffusion.cache import Cache, CacheMode
 from ..diffusion.inputs import Init, embedding_names
-from ..diffusion.keys import Blend, Dtype, Run, Scheduler, Setup, Text, defaults, is_guided
-from ..diffusion.locate import SD_1_5, Name, Wanted
-from ..diffusion.mixing import Mix
-from ..diffusion.model import Card, Shape
-from ..diffusion.provider import UNUSABLE, Source, Studio
-from ..diffusion.request import Order
+from ..diffusion.keys import Blend, Denoising, Dtype, Prompt, Scheduler, Setup, defaults, is_guided
+from ..diffusion.locate import SD_1_5, ModelName, Wanted
+from ..diffusion.mixing import LatentMix
+from ..diffusion.model import Model, Shape
+from ..diffusion.provider import UNUSABLE, DiffusionSource, Provider
+from ..diffusion.request import Request
 from ..diffusion.states import (
     IDLE,
     Guidance,
     Seed,
     State,
-    Step,
+    StateChange,
     Transition,
     blend_at,
     edits,
@@ -45,8 +45,8 @@ _LARGE_ENLARGEMENT, _VISIBLE_STRETCH = 4.0, 1.03
 class Diffusion(Fill, frozen=True):
     """A picture from a diffusion model. Its latents are cached, and mixed between states."""
 
-    model: Name = Name(SD_1_5, Path(SD_1_5))
-    config: Name | None = None
+    model: ModelName = ModelName(SD_1_5, Path(SD_1_5))
+    config: ModelName | None = None
     revision: str | None = None
     allow_pickle: bool = False
     prompt: str | None = None
@@ -67,9 +67,9 @@ class Diffusion(Fill, frozen=True):
     state: str = IDLE
     events: tuple[tuple[Any, str], ...] = ()
     transition: Transition = Transition()
-    mix: Mix = "slerp"
+    mix: LatentMix = "slerp"
     batch: bool = False
-    cache: Mode = "disk"
+    cache: CacheMode = "disk"
     fallback: Literal["error", "smaller", "noise"] = "error"
 
     def __post_init__(self) -> None:
@@ -89,29 +89,31 @@ class Diffusion(Fill, frozen=True):
 
     def make(self, size: tuple[int, int] | None, context: Context) -> Picture:
         box, steps = size or context.size, self._steps(context)
-        studio = Studio.of(context.site)
-        cache = studio.cache(self.cache)
+        provider = Provider.of(context.environment)
+        cache = provider.cache(self.cache)
         wanted = Wanted(self.model, self.config, self.revision, self.allow_pickle)
         try:
             with located(self.where.child("model")):
-                card = studio.card(wanted, self.cache)
+                card = provider.card(wanted, self.cache)
         except UNUSABLE as error:
             return self._noise(error, box, context)
         self._note_unused(card, context)
         latent = asked = self._latent(box, card.shape, context)
         order = self._order(card, cache, latent, steps, context)
-        first_obstacle = obstacle = studio.obstacle(order)
+        first_obstacle = obstacle = provider.obstacle(order)
         while obstacle:
             shrinks = self.fallback == "smaller" and isinstance(obstacle, OutOfMemory)
             if not (shrinks and (less := layout.smaller(latent, card.shape))):
                 return self._noise(obstacle, box, context)
             order = self._order(card, cache, latent := less, steps, context)
-            obstacle = studio.obstacle(order)
-        source = Source(studio, order)
+            obstacle = provider.obstacle(order)
+        source = DiffusionSource(provider, order)
         if latent != asked:
             what = "a latent of {}x{}".format(*latent)
-            source = Source(studio, order, lambda: self._degrade(what, first_obstacle, context))
-        studio.reserve(order)
+            source = DiffusionSource(
+                provider, order, lambda: self._degrade(what, first_obstacle, context)
+            )
+        provider.reserve(order)
         window, format = Region.of_size(*order.size), format_of("uint16", 3, False)
         node = Stored(window, True, f"diffusion {card.name}", format, source)
         picture = context.converted(Picture(node, window, SRGB, False), context.working)
@@ -126,9 +128,9 @@ class Diffusion(Fill, frozen=True):
         return Noise(seed=self.seed, octaves=6, where=self.where).make(box, context)
 
     def _degrade(self, what: str, cause: Exception | None, context: Context) -> None:
-        context.site.recorder.fall_back(f"{self.where.key} falls back to {what}: {cause}")
+        context.environment.recorder.fall_back(f"{self.where.key} falls back to {what}: {cause}")
 
-    def _steps(self, context: Context) -> list[Step]:
+    def _steps(self, context: Context) -> list[StateChange]:
         clock, transition = context.clock, self.transition
         with located(self.where.child("events")):
             events = [(clock.frame_at(time), state) for time, state in self.events]
@@ -153,8 +155,13 @@ class Diffusion(Fill, frozen=True):
         return latent
 
     def _order(
-        self, card: Card, cache: Cache, latent: tuple[int, int], steps: list[Step], context: Context
-    ) -> Order:
+        self,
+        card: Model,
+        cache: Cache,
+        latent: tuple[int, int],
+        steps: list[StateChange],
+        context: Context,
+    ) -> Request:
         shape, (scheduler, count, _) = card.shape, defaults(card.shape)
         scheduler, count = self.scheduler or scheduler, self.steps or count
         if count > (most := _most_steps(shape, scheduler)):
@@ -175,39 +182,39 @@ class Diffusion(Fill, frozen=True):
         while moves and moves[0][0] == start:
             moves.pop(0)
         batch = tuple(dict.fromkeys(runs.values())) if self.batch else ()
-        return Order(card, cache, Blend(start, tuple(moves), self.mix), batch, files, init)
+        return Request(card, cache, Blend(start, tuple(moves), self.mix), batch, files, init)
 
     def _run(
         self, name: str, setup: Setup, shape: Shape, cache: Cache, files: dict[str, Path]
-    ) -> Run:
+    ) -> Denoising:
         """Adds the embeddings that it uses to `files`."""
         state = (self.states or {}).get(name, State())
         seed = self.seed if state.seed is None else state.seed
         if shape.family == "pixel":
-            return Run(setup, seed, Text(), Text(), 0.0)
+            return Denoising(setup, seed, Prompt(), Prompt(), 0.0)
         added, avoided = (changes := edits(state.prompt or "")) or ([], [])
 
-        def text(words: str | None, key: str, own_words: str | None, more: list[str]) -> Text:
+        def text(words: str | None, key: str, own_words: str | None, more: list[str]) -> Prompt:
             table: State | Diffusion = state
             if words is None and not getattr(state, key):
                 table, words = self, own_words
             if not (pattern := getattr(table, key)):
-                return Text(extended(words, more))
+                return Prompt(extended(words, more))
             if more:
                 raise state.error("", f"words cannot be added to {key}; give the state its own")
             with located(table.where.child(key)):
                 embedding_names(pattern.path, shape)
             files[digest := cache.digest(pattern.path)] = pattern.path
-            return Text(embedding=digest)
+            return Prompt(embedding=digest)
 
         prompt = text(None if changes else state.prompt, "embedding", self.prompt, added)
-        if prompt == Text():
+        if prompt == Prompt():
             raise self.error("", "prompt or embedding is required for this model")
         negative = text(state.negative, "negative_embedding", self.negative, avoided)
         guidance = next(
             g for g in (state.guidance, self.guidance, defaults(shape)[2]) if g is not None
         )
-        return Run(setup, seed, prompt, negative, guidance)
+        return Denoising(setup, seed, prompt, negative, guidance)
 
     def _init(self, cache: Cache, context: Context) -> tuple[Init | None, str | None]:
         if not self.init:
@@ -224,8 +231,8 @@ class Diffusion(Fill, frozen=True):
         colors = " ".join(f"{number:.3f}" for probe in probes for number in probe)
         return Init(file, steps), f"{cache.digest(file.path)} {colors}"
 
-    def _note_unused(self, card: Card, context: Context) -> None:
-        shape, notify = card.shape, context.site.recorder.notify
+    def _note_unused(self, card: Model, context: Context) -> None:
+        shape, notify = card.shape, context.environment.recorder.notify
         tables: list[Diffusion | State] = [self, *(self.states or {}).values()]
         for table in tables:
             avoided = (edits(table.prompt or "") or ((), ()))[1] if table is not self else ()
@@ -242,7 +249,7 @@ class Diffusion(Fill, frozen=True):
 
     def _fitted(self, picture: Picture, box: tuple[int, int], context: Context) -> Picture:
         """Cut to cover the box, unless that would cut an axis that wraps."""
-        own, notify = picture.display.size, context.site.recorder.notify
+        own, notify = picture.display.size, context.environment.recorder.notify
         scales = [box[axis] / own[axis] for axis in (X, Y)]
         stretches = any(context.wrap[axis] and scales[axis] < max(scales) for axis in (X, Y))
         sizes = "{}x{} to {}x{}".format(*own, *box)

@@ -96,7 +96,7 @@ class Image(Fill, frozen=True):
             empty = transparent(node.window)
             extras = [extra._replace(node=empty, space=extra.space and space) for extra in extras]
         if file.has_more_parts and self.part is None:
-            context.site.recorder.notify(
+            context.environment.recorder.notify(
                 f"{self.path} has several parts, and only the first is read; set part to choose"
             )
         picture = Picture(node, file.display, space, has_alpha=file.format.alpha > 0)
@@ -131,7 +131,7 @@ class Image(Fill, frozen=True):
         finding = f"has a colour tag that is not known ({unknown[0]})" if unknown else "is untagged"
         # These formats mostly hold log or linear values.
         doubtful = unknown or file.format_name in ("dpx", "cineon")
-        recorder = context.site.recorder
+        recorder = context.environment.recorder
         (recorder.notify if doubtful else recorder.assume)(
             f"{self.path} {finding}, so it is read as {space.name}; set space if that is wrong"
         )

@@ -5,7 +5,7 @@ from .diffusion import Diffusion
 from .gradient import Gradient
 from .image import Image
 from .noise import Noise
-from .shader import Shader
+from .shader import ShaderFill
 from .solid import Nothing, Solid
 
 FILLS: dict[str, type[Fill]] = {
@@ -14,6 +14,6 @@ FILLS: dict[str, type[Fill]] = {
     "gradient": Gradient,
     "noise": Noise,
     "image": Image,
-    "shader": Shader,
+    "shader": ShaderFill,
     "diffusion": Diffusion,
 }

@@ -3,15 +3,15 @@ from ..graph.nodes import Formula, call
 from ..language.variables import Pattern
 from ..picture.context import Context
 from ..picture.picture import Picture
-from ..picture.user_shader import Param, call_main
+from ..picture.user_shader import ShaderParam, call_main
 from .base import Fill, picture_of
 
 
-class Shader(Fill, frozen=True):
+class ShaderFill(Fill, frozen=True):
     """A user's WGSL function, called for each pixel."""
 
     path: Pattern
-    params: dict[str, Param] = {}
+    params: dict[str, ShaderParam] = {}
 
     def make(self, size: tuple[int, int] | None, context: Context) -> Picture:
         box = Region.of_size(*size or context.size)

@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ...shaders.compiler.ir.program import Source
+from ...shaders.compiler.ir.program import ShaderText
 from ...shaders.compiler.ir.values import Layout
 from ..base.region import Region
 
@@ -71,7 +71,7 @@ class Apply:
 
     function: str
     args: tuple["Argument", ...] = ()
-    source: Source | None = None
+    source: ShaderText | None = None
     names: tuple[str, ...] = ()
     imports: tuple[tuple[str, "Apply"], ...] = ()
 
@@ -154,12 +154,12 @@ class Shade(Step):
 
 
 @dataclass(frozen=True)
-class Convert(Step):
+class Conversion(Step):
     source: object
     to: object
     steps: tuple[Step, ...]
 
-    def undone_by(self, other: "Convert") -> bool:
+    def undone_by(self, other: "Conversion") -> bool:
         return (self.source, self.to) == (other.to, other.source)
 
 

@@ -12,7 +12,7 @@ from ..base.limits import MAX_FRAMES, MAX_LAYERS, MAX_OUTPUTS, MAX_VIEWPORTS
 from ..base.text import plain
 from ..language.clock import Clock
 from ..language.decoder import Decoder
-from ..language.source import LISTS, Section, Text
+from ..language.source import LISTS, JobString, Section
 from ..language.variables import BUILT_IN, Pattern, local_path
 from .schema import Layer, Output, Settings, Viewport
 
@@ -110,7 +110,7 @@ class Job:
             raise settings.error("config", "expected a path or an ocio:// URI")
         if settings.config.startswith("ocio://"):
             return str(settings.config)
-        raw: Text = self._raw["color"]["config"]
+        raw: JobString = self._raw["color"]["config"]
         return str(raw.folder / local_path(settings.config))
 
     def image_paths(self, frame: int) -> list[Pattern]:

@@ -20,7 +20,7 @@ from ..base.errors import JobError, Problem, Problems, Where, located, suggestio
 from ..base.text import plain
 from .clock import Clock
 from .easing import parse_ease
-from .keyframes import Key, mean_between, value_at
+from .keyframes import Keyframe, mean_between, value_at
 from .source import Section
 from .values import Above, Averaged, Fixed, Range, Table, is_number
 from .variables import Pattern, Untyped, Verbatim, substitute
@@ -182,7 +182,9 @@ class Decoder:
             with located(place):
                 time = self._inner(key[:1])[0]
                 ease = parse_ease(self.value(str, key[2], place) if key[2:] else track.ease)
-                keys.append(Key(self.clock.frame_at(time), self.value(type, key[1], place), ease))
+                keys.append(
+                    Keyframe(self.clock.frame_at(time), self.value(type, key[1], place), ease)
+                )
         self.moving += 1
         if "frame" not in self.variables:
             raise JobError("this cannot be keyframed")

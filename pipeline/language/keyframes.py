@@ -12,13 +12,13 @@ from .values import Color, Length
 _SAMPLES = 32
 
 
-class Key(NamedTuple):
+class Keyframe(NamedTuple):
     frame: float
     value: Any
     ease: Ease  # towards the next key
 
 
-def value_at(keys: Sequence[Key], frame: float) -> Any:
+def value_at(keys: Sequence[Keyframe], frame: float) -> Any:
     """The first and last values hold before and after. Two keys at one time make a cut."""
     if any(b.frame < a.frame for a, b in pairwise(keys)):
         raise JobError("keys must be in order of time")
@@ -33,7 +33,7 @@ def value_at(keys: Sequence[Key], frame: float) -> Any:
     return _mixed([key.value for key in keys], weights)
 
 
-def mean_between(keys: Sequence[Key], first: int, frame: int) -> float:
+def mean_between(keys: Sequence[Keyframe], first: int, frame: int) -> float:
     if frame == first:
         return float(value_at(keys, frame))
     low, high = sorted((first, frame))

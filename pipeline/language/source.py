@@ -29,7 +29,7 @@ _SYNTAX_HINTS = {
 }
 
 
-class Text(str):
+class JobString(str):
     """A string, and the folder that it is relative to if it is a path."""
 
     folder: Path
@@ -78,7 +78,7 @@ def tagged(value: Any, where: Where, folder: Path, depth: int = 0) -> Any:
     if isinstance(value, list | tuple):
         return [tagged(item, where.child(i), folder, depth + 1) for i, item in enumerate(value)]
     if isinstance(value, str | Path):
-        text = Text(value)
+        text = JobString(value)
         text.folder = folder
         return text
     return value

@@ -16,7 +16,7 @@ from .matrix import Matrix
 from .resize import Resize
 from .rotate import Rotate
 from .saturation import Saturation
-from .shader import Shader
+from .shader import ShaderOp
 from .sharpen import Sharpen
 from .text import Text
 from .view import View
@@ -40,5 +40,5 @@ OPS: dict[str, type[Op]] = {
     "flip": Flip,
     "rotate": Rotate,
     "text": Text,
-    "shader": Shader,
+    "shader": ShaderOp,
 }

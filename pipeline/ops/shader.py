@@ -6,15 +6,15 @@ from ..language.values import Fixed, Range
 from ..language.variables import Pattern
 from ..picture.context import Context
 from ..picture.picture import Picture
-from ..picture.user_shader import Param, call_main
+from ..picture.user_shader import ShaderParam, call_main
 from .base import EdgeName, Op
 
 
-class Shader(Op, frozen=True):
+class ShaderOp(Op, frozen=True):
     """A user's WGSL function of each pixel and, with a `reach`, of those round it."""
 
     path: Pattern
-    params: dict[str, Param] = {}
+    params: dict[str, ShaderParam] = {}
     reach: Annotated[int, Range(0, 65536), Fixed] | None = None
     edge: EdgeName | None = None
 

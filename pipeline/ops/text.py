@@ -39,7 +39,9 @@ class Text(Op, frozen=True):
         font = self.font.path if isinstance(self.font, Pattern) else self.font
         coverage, absent = letter(text, font, size, side)
         if absent:
-            context.site.recorder.notify(f"the font has no {absent!r}; set font to a file that has")
+            context.environment.recorder.notify(
+                f"the font has no {absent!r}; set font to a file that has"
+            )
         ink, paper = (
             context.color(color, picture.space) for color in (self.color, self.background)
         )

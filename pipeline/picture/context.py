@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..base.environment import Site
+from ..base.environment import Environment
 from ..base.errors import JobError
 from ..base.limits import MAX_SIDE, checked_size
 from ..base.region import X, Y
@@ -26,7 +26,7 @@ class Context:
     images: Images
     clock: Clock
     frame: int
-    site: Site
+    environment: Environment
     # In device pixels: what percentages refer to.
     size: tuple[int, int] = (1, 1)
     scale: float = 1.0

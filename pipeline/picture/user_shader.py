@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ...shaders.compiler.ir.program import Source
+from ...shaders.compiler.ir.program import ShaderText
 from ..base.errors import JobError, Where, located
 from ..base.limits import MAX_SHADER_BYTES
 from ..base.region import Region
@@ -15,13 +15,13 @@ from ..language.values import Color
 from ..language.variables import Pattern
 from .context import Context
 
-Param = bool | float | tuple[float, ...] | tuple[tuple[float, ...], ...] | Color
+ShaderParam = bool | float | tuple[float, ...] | tuple[tuple[float, ...], ...] | Color
 MAX_PARAM_NUMBERS = 512
 
 
 def call_main(
     path: Pattern,
-    params: Mapping[str, Param],
+    params: Mapping[str, ShaderParam],
     box: Region,
     space: Space,
     context: Context,
@@ -32,7 +32,7 @@ def call_main(
     if len(data) > MAX_SHADER_BYTES:
         raise JobError(f"{path.path} is larger than {MAX_SHADER_BYTES} bytes")
     with located(Where(str(path.path))):
-        source = Source("wgsl", str(path.path), decode_text(data))
+        source = ShaderText("wgsl", str(path.path), decode_text(data))
     clock, size = context.clock, floats(*box.size)
     pixel = call("pixel_center", PIXEL, ints(*box.corner))
     arguments: dict[str, Argument] = {

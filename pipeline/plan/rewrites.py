@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from ..graph.makers import affine
-from ..graph.nodes import Affine, Convert, Step
+from ..graph.nodes import Affine, Conversion, Step
 
 # Told of each rewrite, for `plan`.
 Log = Callable[[str], None]
@@ -29,7 +29,7 @@ def _cancel_conversions(steps: Sequence[Step], log: Log) -> list[Step]:
         last = kept[-1] if kept else None
         if _is_identity(step):
             log(f"dropped {step.label}, an identity")
-        elif isinstance(step, Convert) and isinstance(last, Convert) and last.undone_by(step):
+        elif isinstance(step, Conversion) and isinstance(last, Conversion) and last.undone_by(step):
             log(f"cancelled {kept.pop().label} and {step.label}")
         elif _are_fixed_matrices(last, step):
             kept[-1:] = _fold_matrices([kept[-1], step], log)
@@ -44,7 +44,7 @@ def _are_fixed_matrices(*steps: Step | None) -> bool:
 
 def _expanded(steps: Sequence[Step]) -> Iterator[Step]:
     for step in steps:
-        yield from step.steps if isinstance(step, Convert) else (step,)
+        yield from step.steps if isinstance(step, Conversion) else (step,)
 
 
 def _fold_matrices(steps: Sequence[Step], log: Log) -> list[Step]:

@@ -5,7 +5,8 @@ from collections.abc import Collection, Sequence
 
 from ...shaders.compiler.ir.values import Layout
 from ..graph.nodes import Node, OnHost, Patched, Stored
-from ..images.read.decoding import Decoder, FileRows
+from ..images.read.decoding import RowDecoder
+from ..images.read.source import FileRows
 from ..scene.delivery import Delivery
 from .fusion import Fusion
 from .programs import Recipe
@@ -51,7 +52,7 @@ def build_stages(
     return [stages[node] for node in order if node in stages] + outputs
 
 
-def _source_stage(node: Stored, readers: Counter[Decoder]) -> Stage:
+def _source_stage(node: Stored, readers: Counter[RowDecoder]) -> Stage:
     """Only the general reader shares a decode among several stages."""
     rows, layout = node.rows, node.format.layout
     if isinstance(rows, FileRows) and rows.planes and readers[rows.decoder] == 1:
@@ -61,7 +62,7 @@ def _source_stage(node: Stored, readers: Counter[Decoder]) -> Stage:
 
 
 def _link_siblings(stages: Collection[Stage]) -> None:
-    by_file: dict[Decoder, list[Stage]] = {}
+    by_file: dict[RowDecoder, list[Stage]] = {}
     for stage in stages:
         if stage.source and isinstance(stage.source.rows, FileRows):
             by_file.setdefault(stage.source.rows.decoder, []).append(stage)

@@ -15,7 +15,7 @@ from ..base.errors import RenderError
 from ..execute.gpu_codecs import wanted_mode
 from ..execute.worker import Worker
 from .budget import share
-from .destinations import Outlet
+from .destinations import Destinations
 from .frame import Frame
 from .options import Options
 from .session import Session
@@ -32,10 +32,10 @@ class Task(NamedTuple):
 class Batch:
     """Its tasks' sessions have the same resources."""
 
-    def __init__(self, tasks: Sequence[Task], options: Options, outlet: Outlet) -> None:
-        self._tasks, self._options, self._outlet = tasks, options, outlet
+    def __init__(self, tasks: Sequence[Task], options: Options, destinations: Destinations) -> None:
+        self._tasks, self._options, self._destinations = tasks, options, destinations
         self._any = tasks[0].session
-        self._recorder, self._stop = self._any.recorder, self._any.site.stop
+        self._recorder, self._stop = self._any.recorder, self._any.environment.stop
         self._gpu_codecs = wanted_mode(len(tasks), self._any.resources.threads)
         self._begun: dict[int, Frame] = {}
 
@@ -55,7 +55,7 @@ class Batch:
         try:
             # A frame that does not fit its share of the memory gets all of it afterwards.
             if postponed := self._render(self._tasks, count):
-                self._outlet.resumed()
+                self._destinations.resumed()
                 self._render(postponed, 1)
         finally:
             for _, frame in sorted(self._begun.items()):
@@ -73,7 +73,7 @@ class Batch:
                     while not self._stop.is_set() and (task := _next(waiting)):
                         if not self._attempt(task, worker, count):
                             postponed.append(task)
-                            if self._outlet.postponed(task.turn):
+                            if self._destinations.postponed(task.turn):
                                 return
             except Cancelled:
                 pass
@@ -96,7 +96,7 @@ class Batch:
     def _attempt(self, task: Task, worker: Worker, count: int) -> bool:
         """Returns whether the frame is over and done with."""
         turn, session, number = task
-        frame = self._begun.setdefault(turn, Frame(session, number, turn, self._outlet))
+        frame = self._begun.setdefault(turn, Frame(session, number, turn, self._destinations))
         which = f"{session.label} frame {number}".strip()
         try:
             with self._recorder.span(which):
@@ -110,7 +110,7 @@ class Batch:
                 raise
             self._recorder.failed(f"{which}: {str(error).removeprefix(f'frame {number}: ')}")
         frame.complete_progress()
-        self._outlet.finished(turn)
+        self._destinations.finished(turn)
         return True
 
 

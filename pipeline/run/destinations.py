@@ -11,7 +11,7 @@ from ..images.header import Header
 from ..images.write.atomic import OutputFile
 
 
-class Outlet:
+class Destinations:
     """To their files. A frame's `turn` is its place in the run, from 0."""
 
     def __init__(self, place: Callable[[Path], Path] = lambda path: path) -> None:

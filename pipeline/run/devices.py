@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from ...backends.kernels import Kernels
 from ...backends.selection import open_device
-from ..base.environment import Site
+from ..base.environment import Environment
 from ..base.report import Recorder
 from ..color.manager import Colors
 from .options import Resources
 
 
 class Place(NamedTuple):
-    site: Site
+    environment: Environment
     kernels: Kernels
 
 
@@ -31,8 +31,10 @@ class Shared:
         kernels = self._kernels.setdefault(
             (device, folder), Kernels(device, folder, recorder.notify)
         )
-        site = Site(device.info, memory, threads, folder, self._offline, recorder, stop=self.stop)
-        return Place(site, kernels)
+        environment = Environment(
+            device.info, memory, threads, folder, self._offline, recorder, stop=self.stop
+        )
+        return Place(environment, kernels)
 
     def count_kernels(self) -> None:
         """Moves the count of compiled kernels into the report."""

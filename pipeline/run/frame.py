@@ -19,7 +19,7 @@ from ..images.stamp import Staleness, staleness
 from ..plan.tiles import Limits
 from ..scene.delivery import Delivery, Panel
 from ..scene.fingerprint import stamps_of
-from .destinations import Outlet
+from .destinations import Destinations
 from .options import Options
 from .session import Session
 
@@ -37,8 +37,15 @@ def find_stale(
 
 
 class Frame:
-    def __init__(self, session: Session, number: int, turn: int, outlet: Outlet) -> None:
-        self._session, self._number, self._turn, self._outlet = session, number, turn, outlet
+    def __init__(
+        self, session: Session, number: int, turn: int, destinations: Destinations
+    ) -> None:
+        self._session, self._number, self._turn, self._destinations = (
+            session,
+            number,
+            turn,
+            destinations,
+        )
         self._progress = 0.0
         self.records: dict[Path, OutputRecord] = {}
         for path in session.agenda.targets.get(number, ()):
@@ -52,7 +59,7 @@ class Frame:
         return "rendered" in statuses and "failed" not in statuses
 
     def _record(self, path: Path, status: Status) -> None:
-        self.records[path] = OutputRecord(self._outlet.name(path), self._number, status)
+        self.records[path] = OutputRecord(self._destinations.name(path), self._number, status)
 
     def _is_due(self, panel: Panel) -> bool:
         return self.records[panel.path].status == "failed"
@@ -103,7 +110,9 @@ class Frame:
                 recorder.frame(memory + codecs.memory, plan.tiling.count, len(kernels)),
             ):
                 try:
-                    executor = Executor(plan, kernels, worker, recorder, session.site.stop, codecs)
+                    executor = Executor(
+                        plan, kernels, worker, recorder, session.environment.stop, codecs
+                    )
                     executor.run(session.resources.cache_folder, open, self._advance)
                 except Replan:
                     continue
@@ -138,7 +147,7 @@ class Frame:
     def _open(self, panel: Panel, codecs: Codecs, stamp: str | None) -> Destination:
         if not self._is_due(panel):
             return Nowhere()
-        return self._outlet.open(
+        return self._destinations.open(
             self._turn,
             panel.path,
             replace(panel.header, fingerprint=stamp),

@@ -18,7 +18,7 @@ from ..images.header import Header
 from ..images.write.atomic import OutputFile
 from ..job.schema import Output
 from ..language.variables import Pattern
-from .destinations import Outlet
+from .destinations import Destinations
 
 PipeFormat = Literal["png", "exr", "rgb24", "rgba", "rgb48le"]
 # ffmpeg's names, with the depth and channels of the PNG that would hold the same numbers.
@@ -51,7 +51,7 @@ def piped(output: Output, name: str) -> Output:
     return msgspec.structs.replace(output, **changes)
 
 
-class Pipe(Outlet):
+class Pipe(Destinations):
     """A frame waits in a temporary file for its turn, so one that fails sends nothing."""
 
     def __init__(self, stream: BinaryIO, format: str, stop: threading.Event) -> None:

@@ -10,7 +10,7 @@ from ..base.errors import JobError, Problem, Problems, RenderError, Where, sugge
 from ..base.report import Recorder
 from ..job.job import Job
 from .batch import Batch, Task
-from .destinations import Outlet
+from .destinations import Destinations
 from .devices import Shared
 from .options import Options
 from .pipe import check_format
@@ -72,7 +72,7 @@ class Run:
 
     def _session(self, job: Job, shot: Shot, writers: Writers) -> Session:
         session = Session(job, shot.label, self.options, self.shared, writers)
-        info, report = session.site.device, self.recorder.report
+        info, report = session.environment.device, self.recorder.report
         report.backend, report.device = info.backend, info.device
         return session
 
@@ -109,23 +109,23 @@ class Run:
                 f"{labels} share files, so they must run in order, which {flag} does not do"
             )
 
-    def render_all(self, outlet: Outlet) -> None:
-        self.begin(outlet)
-        self.render(self.units, outlet)
+    def render_all(self, destinations: Destinations) -> None:
+        self.begin(destinations)
+        self.render(self.units, destinations)
 
-    def begin(self, outlet: Outlet) -> None:
+    def begin(self, destinations: Destinations) -> None:
         self.recorder.observer.started(len(self.units))
         for refusal in self.refusals:
             self.recorder.failed(refusal)
-        self.tidy(outlet)
+        self.tidy(destinations)
 
-    def render(self, units: Sequence[Unit], outlet: Outlet) -> None:
+    def render(self, units: Sequence[Unit], destinations: Destinations) -> None:
         """With `keep_going`, what fails is only recorded."""
         turns = itertools.count()
         try:
             for group in self._groups(units):
                 tasks = [Task(next(turns), self.sessions[shot], frame) for shot, frame in group]
-                Batch(tasks, self.options, outlet).run()
+                Batch(tasks, self.options, destinations).run()
         finally:
             self.shared.count_kernels()
 
@@ -145,9 +145,9 @@ class Run:
                     raise RenderError(str(error)) from None
             yield group
 
-    def tidy(self, outlet: Outlet) -> None:
+    def tidy(self, destinations: Destinations) -> None:
         agendas = (session.agenda for session in self.sessions.values())
-        outlet.tidy(path for a in agendas for paths in a.targets.values() for path in paths)
+        destinations.tidy(path for a in agendas for paths in a.targets.values() for path in paths)
 
 
 def _shard(text: str | None) -> tuple[int, int]:

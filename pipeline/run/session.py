@@ -52,13 +52,13 @@ class Session:
             )
         self.inputs, skip = check_inputs(renders, frames)
         make_room_for_streams(len(frames), self.resources.threads)
-        self.site, self.kernels = shared.place(self.resources)
+        self.environment, self.kernels = shared.place(self.resources)
         first, deliveries = self._first_deliveries(shared, options.keep_going)
         self.agenda = check_outputs(
             deliveries, frames, self.inputs, skip, None if options.stdout else writers, label
         )
         memory = self.resources.memory
-        left = memory and max(1, memory - sum(self.site.reserved.values()))
+        left = memory and max(1, memory - sum(self.environment.reserved.values()))
         self.limits = detect_limits(self.kernels.device, self.resources._replace(memory=left))
         self._unsupported: set[str] = set()
         self._first = self._compiled(deliveries, self.limits)
@@ -72,7 +72,7 @@ class Session:
         # What the first image decides comes from the job's first frame, whichever are rendered.
         for leader in sorted(job.frames) if keep_going else [job.clock.first]:
             try:
-                self.scene = Scene(job, self.site, shared.colors, leader)
+                self.scene = Scene(job, self.environment, shared.colors, leader)
                 break
             except RenderError as error:
                 failures.append(error)

@@ -31,8 +31,8 @@ def summarize(run: Run) -> dict[str, Any]:
         pool.shutdown(cancel_futures=True)
     return {
         "version": report.version,
-        "backend": session.site.device.backend,
-        "device": session.site.device.device,
+        "backend": session.environment.device.backend,
+        "device": session.environment.device.device,
         "shots": len(run.sessions),
         "frames": len(units),
         "working": session.scene.working.name,

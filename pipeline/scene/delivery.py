@@ -73,7 +73,7 @@ def deliver(
         output, viewport, picture, context, isinstance(depth, int) and extension != "npy"
     )
     if not is_tagged(extension, space):
-        context.site.recorder.notify(
+        context.environment.recorder.notify(
             f"{output.path} is in {space.name}, which .{extension} cannot tell other programs"
         )
     if extension != "exr" or output.split:
@@ -148,7 +148,7 @@ def _safe_for_data(
     data = [(name, extra.element) for extra in extras if not extra.space for name in extra.names]
     if compression is None or keeps_data(compression, data):
         return compression
-    context.site.recorder.notify(
+    context.environment.recorder.notify(
         f"{output.path} is written with zip, since {compression} would not keep its data "
         f'channels exact; set channels = "rgba" to drop them instead'
     )

@@ -14,7 +14,7 @@ import numpy as np
 import xxhash
 
 from ...backends.cache import source_digest
-from ...shaders.compiler.ir.program import Source
+from ...shaders.compiler.ir.program import ShaderText
 from ..graph.nodes import Affine, Step, Stored
 from ..images.stamp import blank_stamp
 from .delivery import Delivery
@@ -61,7 +61,7 @@ def _contents(item: Any) -> Any:
         return item.dtype.str, item.shape, xxhash.xxh3_128_hexdigest(data)
     if isinstance(item, tuple):
         return item
-    if isinstance(item, Source):
+    if isinstance(item, ShaderText):
         return item.language, xxhash.xxh3_128_hexdigest(item.text.encode())
     if isinstance(item, Stored):
         if (identity := item.rows.identity()) is None:

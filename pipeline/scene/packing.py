@@ -9,8 +9,9 @@ from ..base.region import Region
 from ..graph.makers import derived, framed
 from ..graph.nodes import PIXEL, Argument, Formula, Node, Stored, call, floats, ints
 from ..images.header import Header
-from ..images.read.decoding import ELEMENTS, FileRows
+from ..images.read.decoding import ELEMENTS
 from ..images.read.library import as_words, word_count
+from ..images.read.source import FileRows
 from ..picture.picture import Extra
 from .dither import thresholds
 

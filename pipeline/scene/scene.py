@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from ..base.environment import Site
+from ..base.environment import Environment
 from ..base.errors import Problems, located
 from ..color.manager import Colors
 from ..color.space import RAW, Space
@@ -20,10 +20,10 @@ from .layers import composite, first_image
 
 class Scene:
     def __init__(
-        self, job: Job, site: Site, colors: Callable[[str | None], Colors], first: int
+        self, job: Job, environment: Environment, colors: Callable[[str | None], Colors], first: int
     ) -> None:
         """The first image of the frame `first` decides the working space and default depth."""
-        self.job, self._site = job, site
+        self.job, self._environment = job, environment
         settings = job.settings.color
         renders = job.renders(first, job.clock.timecode(first))
         with located(job.settings.where.child("color").child("config")):
@@ -56,7 +56,7 @@ class Scene:
         # A plate's own timecode wins over one counted from the frame number.
         if image and self._wants_timecode and (timecode := image.file(images).timecode):
             renders = self.job.renders(frame, timecode)
-        base = Context(self.colors, self.working, images, clock, frame, self._site)
+        base = Context(self.colors, self.working, images, clock, frame, self._environment)
         problems, deliveries = Problems(), []
         pictures: dict[int, Picture] = {}
         for _, viewport, layers, output, wanted in renders:
@@ -78,7 +78,7 @@ class Scene:
         self, image: Image, file: ImageFile, deliveries: list[Delivery]
     ) -> None:
         """Aloud only where the output could have held them."""
-        recorder = self._site.recorder
+        recorder = self._environment.recorder
         for delivery in deliveries:
             header, output = delivery.panels[0].header, delivery.output
             written = dict(header.extras)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from tensor_render.backends.cache import KernelCache, kernel_key
-from tensor_render.backends.device import Binary
+from tensor_render.backends.device import Compiled
 from tensor_render.backends.kernels import Kernels
 from tensor_render.shaders.compiler.ir.values import Layout
 
@@ -14,7 +14,7 @@ from ..conftest import device_for
 from ..shaders.harness import launch, program_of
 
 KEY = uuid.UUID(int=1)
-BINARY = Binary(b"code", b"\0\1\2\3", (Layout("uint8", 3),), 5, True)
+BINARY = Compiled(b"code", b"\0\1\2\3", (Layout("uint8", 3),), 5, True)
 
 
 def program(number):

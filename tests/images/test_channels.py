@@ -8,7 +8,7 @@ import numpy as np
 import OpenImageIO as oiio
 import pytest
 from tensor_render.pipeline.api import JobError
-from tensor_render.pipeline.images.read.decoding import Decoder
+from tensor_render.pipeline.images.read.decoding import RowDecoder
 
 from ..support import assert_close, one_pixel, read_image
 from .plain_exr import read_exr, same_bits, write_exr
@@ -183,13 +183,13 @@ def test_bytes_do_not_depend_on_tiles_threads_or_memory(cpu):
 def test_each_row_is_decoded_once(cpu, monkeypatch):
     layer, _ = render_pass(cpu, (200, 40), {"Z": "f4"} | dict.fromkeys(CRYPTO, "f4"))
     layer["path"] = cpu.file("exr", layer)
-    rows, real = Counter(), Decoder._decode
+    rows, real = Counter(), RowDecoder._decode
 
     def counted(self, span, first, end):
         rows.update(range(first, end))
         return real(self, span, first, end)
 
-    monkeypatch.setattr(Decoder, "_decode", counted)
+    monkeypatch.setattr(RowDecoder, "_decode", counted)
     ops = [{"op": "blur", "sigma": 5}, {"op": "resize", "scale": 0.25}]
     cpu.file("exr", layer | {"ops": ops}, options={"tile": 7})
     assert rows == dict.fromkeys(range(200), 1)

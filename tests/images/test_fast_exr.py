@@ -6,7 +6,7 @@ import pytest
 from tensor_render.backends.cuda import nvcomp
 from tensor_render.pipeline.base.errors import RenderError
 from tensor_render.pipeline.images.codecs import libdeflate
-from tensor_render.pipeline.images.read.decoding import Decoder
+from tensor_render.pipeline.images.read.decoding import RowDecoder
 from tensor_render.pipeline.images.read.exr import PlaneReader
 
 from ..conftest import device_for, missing
@@ -27,7 +27,7 @@ def reader(request, tmp_path, monkeypatch):
     if on_gpu and not nvcomp.is_installed():
         missing("nvcomp", "nvCOMP is not installed")
     monkeypatch.setenv("TENSOR_RENDER_GPU_CODECS", "on" if on_gpu else "off")
-    monkeypatch.setattr(Decoder, "_decode", None)
+    monkeypatch.setattr(RowDecoder, "_decode", None)
     studio, real = Studio(tmp_path, backend), PlaneReader._fill
     studio.on_gpu, studio.inflated = bool(on_gpu), []
 

@@ -159,13 +159,13 @@ def test_outputs_share_one_read_and_only_changes_no_byte(monkeypatch):
     write_shots(1, compression="piz")
     with open("job.toml", "a") as job:
         job.write('[[output]]\npath = "out/small.#.exr"\nops = [{ op = "resize", scale = 0.5 }]')
-    rows, real = [], reader.Decoder._decode
+    rows, real = [], reader.RowDecoder._decode
 
     def decode(self, span, first, end):
         rows.append(end - first)
         return real(self, span, first, end)
 
-    monkeypatch.setattr(reader.Decoder, "_decode", decode)
+    monkeypatch.setattr(reader.RowDecoder, "_decode", decode)
     invoke("run", *EACH)
     assert sum(rows) == 2 * 16
     both = contents("out")

@@ -2,7 +2,14 @@
 
 import numpy as np
 from tensor_render.backends.kernels import compile_program
-from tensor_render.shaders.compiler.ir.program import Call, Param, Program, Result, Source, Target
+from tensor_render.shaders.compiler.ir.program import (
+    Call,
+    Param,
+    Program,
+    Result,
+    ShaderText,
+    Target,
+)
 from tensor_render.shaders.compiler.ir.values import FIRST_PARAM, FIRST_SOURCE, Layout
 from tensor_render.shaders.compiler.lower.lower import lower
 
@@ -27,12 +34,12 @@ _ENTRY = """
 
 def shader_call(text, imports=()):
     """`main` may take the pixel `p`, and the launch's `n` and `width`."""
-    source = Source("wgsl", "test.wgsl", text)
+    source = ShaderText("wgsl", "test.wgsl", text)
     return Call("main", (Result(0), N, WIDTH), source, ("p", "n", "width"), imports)
 
 
 def write_call(color):
-    writer = Source("wgsl", "writer.wgsl", _WRITER)
+    writer = ShaderText("wgsl", "writer.wgsl", _WRITER)
     return Call("main", (color, Result(0), WIDTH), writer, imports=INTRINSICS)
 
 

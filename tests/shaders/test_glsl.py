@@ -3,7 +3,7 @@
 import numpy as np
 import PyOpenColorIO as ocio
 import pytest
-from tensor_render.shaders.compiler.ir.program import Call, Program, Result, Source
+from tensor_render.shaders.compiler.ir.program import Call, Program, Result, ShaderText
 from tensor_render.shaders.compiler.ir.values import FIRST_PARAM, FIRST_SOURCE, Layout
 
 from .harness import INTRINSICS, RGBA, launch, loaded, shader_call, write_call
@@ -47,7 +47,7 @@ def test_matches_the_cpu_processor(device, name):
     processor = ocio.Config.CreateRaw().getProcessor(TRANSFORMS[name]())
     shader = ocio.GpuShaderDesc.CreateShaderDesc(language=ocio.GPU_LANGUAGE_GLSL_4_0)
     processor.getDefaultGPUProcessor().extractGpuShaderInfo(shader)
-    transform = Call("OCIOMain", (Result(1),), Source("glsl", name, shader.getShaderText()))
+    transform = Call("OCIOMain", (Result(1),), ShaderText("glsl", name, shader.getShaderText()))
     calls = (
         Call("launch_pixel"),
         shader_call(READER, INTRINSICS),

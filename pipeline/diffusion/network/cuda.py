@@ -11,7 +11,7 @@ from ....backends import host
 from ....backends.errors import OutOfMemory
 from ...base.sizes import format_bytes
 from ..memory import host_bytes
-from ..request import Order
+from ..request import Request
 from .fused import fuse
 from .runner import Network, Runner
 
@@ -75,7 +75,7 @@ class CudaRunner(Runner):
         return graphs[shapes](inputs)
 
     @contextmanager
-    def _within(self, order: Order, cap: int | None) -> Iterator[None]:
+    def _within(self, order: Request, cap: int | None) -> Iterator[None]:
         """The allocator itself keeps to the cap."""
         on_host, free = host_bytes(order), host.available_memory()[0]
         self._claim(on_host, min(free, cap or free))
@@ -96,4 +96,4 @@ class CudaRunner(Runner):
             raise OutOfMemory(f"does not fit in {where} on the GPU") from None
         finally:
             torch.cuda.set_per_process_memory_fraction(before)
-        self._site.recorder.used(on_host + torch.cuda.max_memory_reserved())
+        self._environment.recorder.used(on_host + torch.cuda.max_memory_reserved())

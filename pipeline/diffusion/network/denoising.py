@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from ..keys import Run, Setup
+from ..keys import Denoising, Setup
 from ..layout import group_size, window_spans
 from ..model import Shape
 from .runner import Runner
@@ -73,7 +73,7 @@ class _Predictor:
 class _Walk:
     """One run's way from noise to a latent. Its own generator makes it the same in a batch."""
 
-    def __init__(self, run: Run, runner: Runner, start: Callable[[Any], Any] | None) -> None:
+    def __init__(self, run: Denoising, runner: Runner, start: Callable[[Any], Any] | None) -> None:
         shape, (width, height) = runner.card.shape, run.setup.size
         self._guidance, generator = run.guidance, torch.Generator("cpu").manual_seed(run.seed)
         self._scheduler, self.timesteps = scheduled(run.setup, shape)
@@ -96,7 +96,7 @@ class _Walk:
 
 
 def denoise(
-    runs: Sequence[Run],
+    runs: Sequence[Denoising],
     conditions: Sequence[list[list[Any]]],
     start: Callable[[Any], Any] | None,
     runner: Runner,

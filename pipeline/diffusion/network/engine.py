@@ -9,10 +9,10 @@ import numpy as np
 import torch
 
 from ....backends.errors import OutOfMemory
-from ...base.environment import Site
+from ...base.environment import Environment
 from ...base.errors import RenderError
-from ..keys import Run
-from ..request import Order
+from ..keys import Denoising
+from ..request import Request
 from ..store import Entry
 from .autoencoding import Autoencoder, check_finite
 from .denoising import denoise
@@ -32,37 +32,39 @@ def release() -> None:
         torch.cuda.empty_cache()
 
 
-def _runner_class(site: Site) -> type[Runner]:
+def _runner_class(environment: Environment) -> type[Runner]:
     obstacle = None
-    if site.device.backend == "cuda":
+    if environment.device.backend == "cuda":
         if torch.cuda.is_available():
             from .cuda import CudaRunner
 
             return CudaRunner
         obstacle = f"torch {torch.__version__} cannot use CUDA here"
-    elif site.device.backend == "wgpu":
+    elif environment.device.backend == "wgpu":
         from . import webgpu
 
         if not (obstacle := webgpu.obstacle()):
             return webgpu.WebGpuRunner
     if obstacle:
-        site.recorder.notify(f"the diffusion network runs on the CPU, which is slow: {obstacle}")
+        environment.recorder.notify(
+            f"the diffusion network runs on the CPU, which is slow: {obstacle}"
+        )
     return Runner
 
 
 class Engine:
-    def __init__(self, runner: Runner, order: Order, site: Site) -> None:
-        self._runner, self._order, self._site = runner, order, site
+    def __init__(self, runner: Runner, order: Request, environment: Environment) -> None:
+        self._runner, self._order, self._environment = runner, order, environment
 
     def _progress(self, label: str, done: int, total: int) -> None:
-        self._site.check_stop()
-        self._site.recorder.observer.stepped(label, done, total)
+        self._environment.check_stop()
+        self._environment.recorder.observer.stepped(label, done, total)
 
-    def denoise(self, runs: Sequence[Run]) -> list[Entry]:
+    def denoise(self, runs: Sequence[Denoising]) -> list[Entry]:
         runner = self._runner
         conditions = [Conditions(run, runner, self._order.embeddings) for run in runs]
         for notice in (notice for found in conditions for notice in found.notices):
-            self._site.recorder.notify(notice)
+            self._environment.recorder.notify(notice)
         rows = [found.rows for found in conditions]
         latents = denoise(runs, rows, self._start(), runner, self._progress)
         for latent in latents:
@@ -86,16 +88,16 @@ class Engine:
 
 
 @contextmanager
-def running(order: Order, site: Site) -> Iterator[Engine]:
-    cls, card = _runner_class(site), order.card
+def running(order: Request, environment: Environment) -> Iterator[Engine]:
+    cls, card = _runner_class(environment), order.card
     identity = cls, card.digest, card.source, card.checkpoint, order.setup.dtype
     if identity not in _LOADED:
         release()
-        _LOADED[identity] = cls(card, order.setup.dtype, site)
+        _LOADED[identity] = cls(card, order.setup.dtype, environment)
     runner = _LOADED[identity]
     try:
-        with runner.working(order, site):
-            yield Engine(runner, order, site)
+        with runner.working(order, environment):
+            yield Engine(runner, order, environment)
     except (RuntimeError, OutOfMemory) as error:
         # A smaller attempt must not inherit what this one recorded, or left half made.
         runner.forget()
@@ -105,4 +107,4 @@ def running(order: Order, site: Site) -> Iterator[Engine]:
             raise OutOfMemory("ran out of memory") from None
         cause = str(error).strip().partition("\n")[0]
         raise RenderError(f"{card.name} failed on {runner.name}: {cause}") from None
-    site.recorder.report.diffusion_device = runner.name
+    environment.recorder.report.diffusion_device = runner.name

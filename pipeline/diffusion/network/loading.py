@@ -11,10 +11,10 @@ import diffusers
 import torch
 import transformers
 
-from ...base.environment import Site
+from ...base.environment import Environment
 from ...base.errors import JobError
 from .. import hub
-from ..model import Card, LoadError, parameter_count
+from ..model import LoadError, Model, parameter_count
 
 
 @contextmanager
@@ -49,15 +49,15 @@ def is_out_of_memory(error: BaseException) -> bool:
 class Files:
     """A model's files on this machine, downloaded if need be."""
 
-    def __init__(self, card: Card, site: Site) -> None:
+    def __init__(self, card: Model, environment: Environment) -> None:
         self._card = card
         weights = [file for part in card.weights.values() for file in part.files]
         self._folder, names = Path(card.source), [*card.texts, *weights]
         for done, name in enumerate(names if card.commit else ()):
-            site.recorder.observer.stepped("model files", done, len(names))
-            path = hub.fetch(card.source, card.commit, name, site)
+            environment.recorder.observer.stepped("model files", done, len(names))
+            path = hub.fetch(card.source, card.commit, name, environment)
             self._folder = path.parents[name.count("/")]
-            site.recorder.observer.stepped("model files", done + 1, len(names))
+            environment.recorder.observer.stepped("model files", done + 1, len(names))
         paths = [self._folder / file for file in weights if not file.endswith(".json")]
         with self._loading("weights"):
             counts = map(parameter_count, [Path(card.checkpoint)] if card.checkpoint else paths)

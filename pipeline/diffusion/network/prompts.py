@@ -11,14 +11,14 @@ from safetensors.torch import load_file
 
 from ...base.errors import RenderError
 from ..inputs import embedding_names, numpy_arrays
-from ..keys import Run, Text, is_guided
+from ..keys import Denoising, Prompt, is_guided
 from .runner import Runner
 
 
 class Conditions:
     """`rows` has the negative's inputs first if the run is guided, then the prompt's."""
 
-    def __init__(self, run: Run, runner: Runner, files: Mapping[str, Path]) -> None:
+    def __init__(self, run: Denoising, runner: Runner, files: Mapping[str, Path]) -> None:
         self._runner, self._files, shape = runner, files, runner.card.shape
         self.notices: list[str] = []
         self.rows: list[list[Any]] = [[]]
@@ -27,7 +27,7 @@ class Conditions:
         prompt = self._embedded(run.prompt)
         self.rows = [prompt]
         if is_guided(shape, run.guidance):
-            zeros = run.negative == Text() and shape.zeros_for_empty
+            zeros = run.negative == Prompt() and shape.zeros_for_empty
             negative = (
                 list(map(torch.zeros_like, prompt)) if zeros else self._embedded(run.negative)
             )
@@ -48,7 +48,7 @@ class Conditions:
             for row in self.rows
         ]
 
-    def _embedded(self, text: Text) -> list[Any]:
+    def _embedded(self, text: Prompt) -> list[Any]:
         """The tokens' embedding; then, for SDXL, the pooled one."""
         if text.embedding:
             return self._read(self._files[text.embedding])

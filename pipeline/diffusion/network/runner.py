@@ -8,12 +8,12 @@ import torch
 
 from ....backends import host
 from ....backends.errors import OutOfMemory
-from ...base.environment import Site
+from ...base.environment import Environment
 from ...base.sizes import format_bytes
 from ..keys import Dtype
 from ..memory import host_bytes, working_bytes
-from ..model import Card
-from ..request import Order
+from ..model import Model
+from ..request import Request
 from .loading import Files
 
 # From tensors to a list of tensors, which the next call may overwrite.
@@ -28,10 +28,10 @@ class Runner:
     # Whether a network takes a new batch size without costly preparation.
     groups_windows = True
 
-    def __init__(self, card: Card, dtype: Dtype, site: Site) -> None:
-        self.card, self.files = card, Files(card, site)
+    def __init__(self, card: Model, dtype: Dtype, environment: Environment) -> None:
+        self.card, self.files = card, Files(card, environment)
         self.dtype = getattr(torch, self.default_dtype if dtype == "auto" else dtype)
-        self._site = site
+        self._environment = environment
         self._parts: dict[str, Any] = {}
 
     @property
@@ -44,7 +44,7 @@ class Runner:
 
     def part(self, name: str) -> Any:
         if name not in self._parts:
-            self._site.check_stop()
+            self._environment.check_stop()
             if name.startswith("tokenizer"):
                 self._parts[name] = self.files.tokenizer(name)
             else:
@@ -55,7 +55,7 @@ class Runner:
         # One step can take a minute here, which is too long for a signal to wait.
         for layer in module.modules():
             if isinstance(layer, torch.nn.Conv2d | torch.nn.Linear):
-                layer.register_forward_pre_hook(lambda *_: self._site.check_stop())
+                layer.register_forward_pre_hook(lambda *_: self._environment.check_stop())
             # Dilation does nothing to one tap. But without it torch picks another routine, which
             # rounds differently, when it has only one thread.
             if isinstance(layer, torch.nn.Conv2d) and layer.kernel_size == (1, 1):
@@ -70,18 +70,18 @@ class Runner:
         """Frees what `network` has prepared."""
 
     @contextmanager
-    def working(self, order: Order, site: Site) -> Iterator[None]:
+    def working(self, order: Request, environment: Environment) -> Iterator[None]:
         """Keeps to the run's threads and memory."""
-        self._site, threads = site, torch.get_num_threads()
-        torch.set_num_threads(site.threads)
+        self._environment, threads = environment, torch.get_num_threads()
+        torch.set_num_threads(environment.threads)
         try:
-            with torch.no_grad(), self._within(order, site.reserved.get("diffusion")):
+            with torch.no_grad(), self._within(order, environment.reserved.get("diffusion")):
                 yield
         finally:
             torch.set_num_threads(threads)
 
     @contextmanager
-    def _within(self, order: Order, cap: int | None) -> Iterator[None]:
+    def _within(self, order: Request, cap: int | None) -> Iterator[None]:
         """The system kills a process rather than refuse it memory, so this goes by an estimate."""
         weights = self.files.parameters * self.dtype.itemsize
         needed = weights + working_bytes(order, self.dtype.itemsize) + host_bytes(order)
@@ -95,4 +95,4 @@ class Runner:
                 f"needs about {format_bytes(needed)}, but {format_bytes(allowed)} is free or "
                 "allowed for it"
             )
-        self._site.recorder.used(needed)
+        self._environment.recorder.used(needed)

@@ -14,12 +14,12 @@ from typing import Any
 import torch
 
 from ....backends import host
-from ...base.environment import Site
+from ...base.environment import Environment
 from .. import packages
 from ..keys import Dtype
 from ..memory import attention_bytes, host_bytes, working_bytes
-from ..model import Card
-from ..request import Order
+from ..model import Model
+from ..request import Request
 from ..store import MAGIC, DiskStore, file_digest, key_of, remove
 from .loading import quietly
 from .runner import Network, Runner
@@ -84,8 +84,8 @@ def obstacle() -> str | None:
 class WebGpuRunner(Runner):
     groups_windows = False
 
-    def __init__(self, card: Card, dtype: Dtype, site: Site) -> None:
-        super().__init__(card, "float32", site)
+    def __init__(self, card: Model, dtype: Dtype, environment: Environment) -> None:
+        super().__init__(card, "float32", environment)
         self._disk: DiskStore | None = None
         # By network: the shapes that its session takes, and the session.
         self._sessions: dict[str, tuple[list[tuple[int, ...]], Any]] = {}
@@ -93,7 +93,7 @@ class WebGpuRunner(Runner):
     @property
     def name(self) -> str:
         # The provider picks its own adapter, by the same preference as wgpu's backend.
-        return f"{self._site.device.device} (ONNX Runtime, WebGPU)"
+        return f"{self._environment.device.device} (ONNX Runtime, WebGPU)"
 
     def forget(self) -> None:
         self._sessions.clear()
@@ -130,15 +130,15 @@ class WebGpuRunner(Runner):
                 yield folder
                 return
             remove(folder)
-        self._site.recorder.observer.stepped("networks exported", 0, 1)
+        self._environment.recorder.observer.stepped("networks exported", 0, 1)
         with quietly():
             names = [f"input{i}" for i in range(len(inputs))]
             program = torch.onnx.export(
                 build().eval(), tuple(inputs), input_names=names, dynamo=True, verbose=False
             )
         self._parts.pop("unet", None)
-        self._site.recorder.observer.stepped("networks exported", 1, 1)
-        self._site.check_stop()
+        self._environment.recorder.observer.stepped("networks exported", 1, 1)
+        self._environment.check_stop()
         if disk:
             try:
                 with disk.placing(key) as folder:
@@ -146,7 +146,7 @@ class WebGpuRunner(Runner):
                     program.save(folder / _FILE, external_data=True)
                     (folder / "seal").write_bytes(_seal(folder))
             except OSError as error:
-                self._site.recorder.notify(
+                self._environment.recorder.notify(
                     f"diffusion results cannot be kept in {disk.folder}: {error.strerror}"
                 )
             if folder := disk.find(key):
@@ -162,16 +162,16 @@ class WebGpuRunner(Runner):
             yield Path(temporary)
 
     @contextmanager
-    def _within(self, order: Order, cap: int | None) -> Iterator[None]:
+    def _within(self, order: Request, cap: int | None) -> Iterator[None]:
         """The provider takes no limit, so this goes by an estimate."""
         self._disk = order.cache.disk
         if order.setup.dtype not in ("auto", "float32"):
-            self._site.recorder.notify(
+            self._environment.recorder.notify(
                 f"WebGPU runs the network in float32, not {order.setup.dtype}"
             )
         weights = self.files.parameters * 4
         on_device = weights + working_bytes(order, 4) + attention_bytes(order)
-        free = (self._site.device.memory or 0) + on_device * bool(self._sessions)
+        free = (self._environment.device.memory or 0) + on_device * bool(self._sessions)
         self._claim(on_device, free)
         # An export passes through the host's memory.
         on_host = weights + host_bytes(order)

@@ -41,6 +41,13 @@ class Chunks(NamedTuple):
         return range((first - top) // self.rows, -((top - end) // self.rows))
 
 
+class Planes(NamedTuple):
+    """The channels of a plain EXR that are read straight from its chunks."""
+
+    chunks: Chunks
+    names: tuple[str, ...]
+
+
 def attributes(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
     """Yields each name and size with the file at the value, and leaves it after the header."""
     at = file.seek(8)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +10,6 @@ import numpy as np
 from ...base.digests import file_digest
 from ...base.errors import RenderError
 from ...base.region import Region
-from ..codecs.exr_chunks import Chunks
 from .opening import first_line, open_input
 
 # By OpenImageIO's name. A channel of any other type is read as float.
@@ -62,7 +60,7 @@ def _spans(wanted: list[Channels]) -> list[_Span]:
     return spans
 
 
-def _has_nonfinite(pixels: np.ndarray) -> bool:
+def has_nonfinite(pixels: np.ndarray) -> bool:
     """By the bits, since NumPy's own test of halves is slower than decoding them."""
     if pixels.dtype.kind != "f":
         return False
@@ -71,7 +69,7 @@ def _has_nonfinite(pixels: np.ndarray) -> bool:
     return bool(pixels.view(signed).max() >= positive or pixels.view(unsigned).max() >= negative)
 
 
-class Decoder:
+class RowDecoder:
     """Keeps the rows last asked for, so readers that go in step share each decode."""
 
     def __init__(self, storage: Storage) -> None:
@@ -126,7 +124,7 @@ class Decoder:
         if first >= self._end or not wanted >= set(indices):
             return
         self._counted_to = self._end
-        if any(_has_nonfinite(rows[first - self._first :]) for rows in self._kept.values()):
+        if any(has_nonfinite(rows[first - self._first :]) for rows in self._kept.values()):
             self.tally(self._gathered(Channels(tuple(set(indices)), type), first, self._end))
 
     def tally(self, pixels: np.ndarray) -> None:
@@ -145,7 +143,7 @@ class Decoder:
             pixels = np.stack([self._kept[home][rows, :, i - home.low] for home, i in pairs], 2)
         if homes[0].type == type:
             return pixels
-        if _has_nonfinite(pixels) and np.isnan(pixels).any():
+        if has_nonfinite(pixels) and np.isnan(pixels).any():
             # The way through float may have changed the bits of a NaN.
             start = first - (first - self.storage.window.y0) % self.storage.block_rows
             exact = [self._decode(_Span(i, i + 1, type), start, self._end) for i in indices]
@@ -171,45 +169,3 @@ class Decoder:
         if pixels.size != np.prod(shape):
             raise RenderError(f"{path} changed while it was being read")
         return np.reshape(pixels, shape)
-
-
-class Planes(NamedTuple):
-    chunks: Chunks
-    names: tuple[str, ...]
-
-
-@dataclass(frozen=True, eq=False)
-class FileRows:
-    """Some channels of a file."""
-
-    decoder: Decoder
-    channels: Channels
-    overhead: int
-    # Whether to give their bits, as 16-bit words.
-    as_words: bool = False
-    # Whether a NaN or an infinity is an error.
-    finite: bool = False
-    # If they can be read without the library.
-    planes: Planes | None = None
-
-    def identity(self) -> tuple[object, ...]:
-        decoder = self.decoder
-        return decoder.digest(), decoder.storage.part, self.channels, self.as_words, self.finite
-
-    def check_finite(self, first: int, pixels: np.ndarray) -> None:
-        if self.finite and _has_nonfinite(pixels):
-            y, x, _ = np.unravel_index(np.isfinite(pixels).argmin(), pixels.shape)
-            storage = self.decoder.storage
-            raise RenderError(
-                f"{storage.path} has a NaN or an infinity at "
-                f'({storage.window.x0 + x}, {first + y}), and nonfinite is "error"'
-            )
-
-    @contextmanager
-    def open(self) -> Iterator[Callable[[int, int], np.ndarray]]:
-        def rows(first: int, end: int) -> np.ndarray:
-            self.check_finite(first, pixels := read(first, end))
-            return np.ascontiguousarray(pixels).view(np.uint16) if self.as_words else pixels
-
-        with self.decoder.reading(self.channels) as read:
-            yield rows

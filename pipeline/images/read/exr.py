@@ -13,7 +13,8 @@ from ..codecs import libdeflate
 from ..codecs.blocks import blocks_a_task
 from ..codecs.exr_chunks import CHUNK_HEAD
 from ..codecs.tools import Codecs
-from .decoding import ELEMENTS, FileRows
+from .decoding import ELEMENTS
+from .source import FileRows
 
 
 class PlaneReader:

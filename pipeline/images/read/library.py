@@ -9,19 +9,25 @@ import numpy as np
 from ....shaders.compiler.ir.values import Layout
 from ...graph.makers import format_of
 from ...graph.nodes import Format, Node, Stored
-from .decoding import ELEMENTS, Channels, FileRows
+from .decoding import ELEMENTS, Channels, RowDecoder
 from .reader import ImageFile
+from .source import FileRows
+
+
+def _rows(file: ImageFile, channels: Channels) -> FileRows:
+    decoder = vars(file).setdefault("decoder", RowDecoder(file.storage))
+    return FileRows(decoder, channels, file.reading_bytes(channels))
 
 
 def _node(file: ImageFile, finite: bool) -> Node:
-    rows = replace(file.rows(file.picture), finite=finite, planes=file.planes())
+    rows = replace(_rows(file, file.picture), finite=finite, planes=file.planes())
     return Stored(file.window, file.format.alpha < 0, f"image {file.path.name}", file.format, rows)
 
 
 def _extra(file: ImageFile, channels: Channels, is_color: bool) -> Node:
     format = format_of(ELEMENTS[channels.type], len(channels.indices), False)
     label = f"channels of {file.path.name}"
-    node = Stored(file.window, format.alpha < 0, label, format, file.rows(channels))
+    node = Stored(file.window, format.alpha < 0, label, format, _rows(file, channels))
     return node if is_color else as_words(node, channels.indices)
 
 

@@ -12,10 +12,10 @@ from ...base.errors import JobError, RenderError
 from ...base.limits import checked_size
 from ...base.region import Region
 from ...graph.makers import format_of
-from ..codecs.exr_chunks import find_chunks
+from ..codecs.exr_chunks import Planes, find_chunks
 from ..metadata import as_text, carried_metadata, timecode_of
 from .channels import choose_channels
-from .decoding import ELEMENTS, Channels, Decoder, FileRows, Planes, Storage
+from .decoding import ELEMENTS, Channels, RowDecoder, Storage
 from .extras import Group, extra_groups
 from .opening import open_input
 from .tags import find_tags
@@ -74,8 +74,8 @@ class ImageFile:
         block = int(spec.tile_height or _BLOCK_ROWS.get(compression.split(":")[0], 1))
         self._block_pixels: int = min(block, spec.height) * spec.width
         self.overhead: int = 3 * self._block_pixels * spec.pixel_bytes(True)
-        self._decoder = Decoder(
-            Storage(self.path, self.part, self.window, bool(spec.tile_width), block, self.picture)
+        self.storage = Storage(
+            self.path, self.part, self.window, bool(spec.tile_width), block, self.picture
         )
 
     def extras(self, colors: Sequence[str] | None) -> list[Group]:
@@ -85,12 +85,10 @@ class ImageFile:
             return []
         return extra_groups(self._names, self._types, extra, colors)
 
-    def rows(self, channels: Channels) -> FileRows:
-        """They share one decoder, whose own memory is counted with the picture."""
+    def reading_bytes(self, channels: Channels) -> int:
+        """The memory that reading them takes. The decoder's own is counted with the picture."""
         kept = 2 * self._block_pixels * 4 * len(channels.indices)
-        return FileRows(
-            self._decoder, channels, self.overhead if channels == self.picture else kept
-        )
+        return self.overhead if channels == self.picture else kept
 
     def planes(self) -> Planes | None:
         indices, type = self.picture
@@ -102,7 +100,7 @@ class ImageFile:
 
     def open(self) -> AbstractContextManager[Callable[[int, int], np.ndarray]]:
         """Reads the picture apart from any plan."""
-        return Decoder(self._decoder.storage).reading(self.picture)
+        return RowDecoder(self.storage).reading(self.picture)
 
 
 def _find_part(file: Any, part: int | str) -> int:

@@ -6,7 +6,7 @@ from .values import Layout
 
 
 @dataclass(frozen=True)
-class Source:
+class ShaderText:
     """Shader text from outside the library."""
 
     language: str  # wgsl or glsl
@@ -40,7 +40,7 @@ class Call:
 
     function: str
     args: tuple[Argument, ...] = ()
-    source: Source | None = None
+    source: ShaderText | None = None
     # Names for `args`. The function then takes the ones it wants, in the types it wants.
     names: tuple[str, ...] = ()
     # Library calls that `source` may make under these names, adding its own arguments at the end.

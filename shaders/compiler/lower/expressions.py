@@ -10,7 +10,7 @@ from ..ir.errors import ShaderError
 from ..ir.values import BOOL, Value
 from ..syntax import tree as s
 from .constructors import check_size, construct, inferred_array, is_type_name, zero_of
-from .indexing import Indexer, Step, member_step
+from .indexing import Access, Indexer, member_step
 from .items import (
     Cell,
     Composite,
@@ -25,7 +25,7 @@ from .items import (
     storable,
 )
 from .operators import Operators
-from .state import State
+from .state import Variables
 
 MAX_TYPE_DEPTH = 32
 
@@ -34,7 +34,7 @@ class Surroundings(Protocol):
     """The module that a function is in."""
 
     module: s.Module
-    state: State
+    state: Variables
     ops: Operators
     indexer: Indexer
 
@@ -117,7 +117,7 @@ class Expressions:
             raise ShaderError(error.message, node.at)
         return found
 
-    def _step(self, base: Item, node: s.Index | s.Member) -> Step:
+    def _step(self, base: Item, node: s.Index | s.Member) -> Access:
         if isinstance(node, s.Member):
             return member_step(base, node.name)
         return self.indexer.index_step(base, self.value(node.index))

@@ -11,10 +11,10 @@ from ..ir.folding import bits_of
 from ..ir.values import CONSTANTS, I32, U32, Value
 from .items import Composite, Item, concrete, describe, like, parts_of, refilled, values_of, vector
 
-Step = Value | int | tuple[int, ...]
+Access = Value | int | tuple[int, ...]
 
 
-def member_step(item: Item, name: str) -> Step:
+def member_step(item: Item, name: str) -> Access:
     if isinstance(item, Composite) and name in item.fields:
         return item.fields.index(name)
     for letters in ("xyzw", "rgba"):
@@ -34,7 +34,7 @@ class Indexer:
         """The constant arrays that were indexed at run time."""
         return np.array(self._words or [0], np.uint32).tobytes()
 
-    def index_step(self, item: Item, index: Item) -> Step:
+    def index_step(self, item: Item, index: Item) -> Access:
         """An index outside the composite is clamped, which WGSL allows."""
         if not isinstance(item, Composite) or item.fields:
             raise ShaderError(f"{describe(item)} cannot be indexed")
@@ -50,7 +50,7 @@ class Indexer:
         index = b.emit("max", index, b.const(0, I32))
         return int(index.attr) if index.op == "const" else index
 
-    def read(self, item: Item, path: Sequence[Step]) -> Item:
+    def read(self, item: Item, path: Sequence[Access]) -> Item:
         for step in path:
             assert isinstance(item, Composite)
             if isinstance(step, int):
@@ -79,7 +79,7 @@ class Indexer:
             picked = b.emit("select", b.emit("eq", index, b.const(i, I32)), choice, picked)
         return picked
 
-    def written(self, item: Item, path: Sequence[Step], new: Item, promote: bool) -> Item:
+    def written(self, item: Item, path: Sequence[Access], new: Item, promote: bool) -> Item:
         """`item` with `new` at `path`."""
         if not path:
             return like(self.b, new, item, promote)

@@ -17,7 +17,7 @@ from .indexing import Indexer
 from .intrinsics import Intrinsics
 from .items import Composite, Item, describe, parts_of, refilled, values_of, vector
 from .modules import Instance, Lowering
-from .state import State
+from .state import Variables
 
 
 def lower(program: Program, target: Target) -> Kernel:
@@ -39,7 +39,7 @@ class _Linker:
         self.program = program
         self.b = Builder()
         self.intrinsics = Intrinsics(self.b, program, target)
-        self.lowering = Lowering(State(self.b), Indexer(self.b), target.native_logs)
+        self.lowering = Lowering(Variables(self.b), Indexer(self.b), target.native_logs)
         self.lowering.library = Instance(self.lowering, library(), self.intrinsics.functions())
         self.results: list[Item | None] = []
         self.fault = self.lowering.state.declare("fault", self.b.const(0, U32))

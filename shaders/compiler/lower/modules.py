@@ -11,7 +11,7 @@ from .expressions import Expressions, unknown
 from .indexing import Indexer
 from .items import Cell, Item, as_type, scalar, values_of
 from .operators import Operators
-from .state import State
+from .state import Variables
 from .statements import inline
 
 # Loop iterations that a user's shader may run for one pixel.
@@ -25,7 +25,7 @@ Import = Callable[[Sequence[Item]], Item | None]
 class Lowering:
     """What all modules in one kernel share."""
 
-    state: State
+    state: Variables
     indexer: Indexer
     native_logs: bool
     library: "Instance" = field(init=False)

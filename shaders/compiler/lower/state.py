@@ -7,7 +7,7 @@ from ..ir.values import Block, Value
 from .items import Cell, Item, mapped, refilled, values_of
 
 
-class State:
+class Variables:
     def __init__(self, b: Builder) -> None:
         self.b = b
         self.cells: dict[Cell, Item] = {}

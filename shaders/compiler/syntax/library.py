@@ -4,7 +4,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 from ..ir.errors import ShaderError
-from ..ir.program import Source
+from ..ir.program import ShaderText
 from . import tree as s
 from .parse_glsl import parse_glsl
 from .parse_wgsl import parse_wgsl
@@ -21,5 +21,5 @@ def library() -> s.Module:
 
 
 @lru_cache(64)
-def parsed(source: Source) -> s.Module:
+def parsed(source: ShaderText) -> s.Module:
     return (parse_glsl if source.language == "glsl" else parse_wgsl)(source.text, source.name)

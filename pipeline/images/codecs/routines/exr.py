@@ -4,10 +4,10 @@ A chunk is rows of planes. Before it is deflated, its even bytes are put ahead o
 each byte becomes 128 plus its difference from the one before.
 """
 
-from .....backends.cpu.assembler import Routine, Value, assemble
+from .....backends.cpu.assembler import Operand, Routine, assemble
 
 
-def undo_differences(r: Routine, data: Value, size: Value) -> None:
+def undo_differences(r: Routine, data: Operand, size: Operand) -> None:
     last = r.variable(128, 8)
     for i, lanes in r.vectors(0, size, 16):
         sums, reach = r.load(data + i, 8, lanes) - 128, 1
@@ -20,18 +20,18 @@ def undo_differences(r: Routine, data: Value, size: Value) -> None:
 
 def copy_planes(
     r: Routine,
-    data: Value,
-    odd: Value,
-    first: Value,
-    count: Value,
-    row_bytes: Value,
-    starts: Value,
-    planes: Value,
-    plane_bytes: Value,
-    exponent: Value,
-    out: Value,
-    out_plane_bytes: Value,
-) -> Value:
+    data: Operand,
+    odd: Operand,
+    first: Operand,
+    count: Operand,
+    row_bytes: Operand,
+    starts: Operand,
+    planes: Operand,
+    plane_bytes: Operand,
+    exponent: Operand,
+    out: Operand,
+    out_plane_bytes: Operand,
+) -> Operand:
     """Copies the planes at `starts` in each row, and returns whether a value may not be finite.
 
     `odd` is where the odd bytes begin, or 0 for a chunk that is stored as it is. `exponent` has
@@ -60,14 +60,14 @@ def copy_planes(
 
 def make_planes(
     r: Routine,
-    pixels: Value,
-    stride: Value,
-    count: Value,
-    width: Value,
-    pixel_bytes: Value,
-    fields: Value,
-    channels: Value,
-    out: Value,
+    pixels: Operand,
+    stride: Operand,
+    count: Operand,
+    width: Operand,
+    pixel_bytes: Operand,
+    fields: Operand,
+    channels: Operand,
+    out: Operand,
 ) -> None:
     """`fields` has each channel's place in a pixel and its size, in the file's order."""
     into = r.variable(out)
@@ -82,7 +82,7 @@ def make_planes(
             into.value += width * size
 
 
-def take_differences(r: Routine, data: Value, size: Value, out: Value) -> None:
+def take_differences(r: Routine, data: Operand, size: Operand, out: Operand) -> None:
     odd = out + (size >> 1)
     r.store(out, r.load(data))
     r.store(odd, r.load(data + 1) - r.load(data + size - 2) + 128)
@@ -95,25 +95,25 @@ def take_differences(r: Routine, data: Value, size: Value, out: Value) -> None:
 
 def read_chunks(
     r: Routine,
-    inflate: Value,
-    state: Value,
-    stored: Value,
-    offsets: Value,
-    count: Value,
-    top: Value,
-    bottom: Value,
-    chunk_rows: Value,
-    scratch: Value,
-    first: Value,
-    end: Value,
-    row_bytes: Value,
-    starts: Value,
-    planes: Value,
-    plane_bytes: Value,
-    exponent: Value,
-    out: Value,
-    out_plane_bytes: Value,
-) -> Value:
+    inflate: Operand,
+    state: Operand,
+    stored: Operand,
+    offsets: Operand,
+    count: Operand,
+    top: Operand,
+    bottom: Operand,
+    chunk_rows: Operand,
+    scratch: Operand,
+    first: Operand,
+    end: Operand,
+    row_bytes: Operand,
+    starts: Operand,
+    planes: Operand,
+    plane_bytes: Operand,
+    exponent: Operand,
+    out: Operand,
+    out_plane_bytes: Operand,
+) -> Operand:
     """Copies the rows `first` to `end` of chunks that begin at row `top`, and end by `bottom`.
 
     `top` is as the file counts, and the other rows count from it. `inflate` is 0 if no chunk may be
@@ -147,21 +147,21 @@ def read_chunks(
 
 def write_chunks(
     r: Routine,
-    deflate: Value,
-    state: Value,
-    pixels: Value,
-    stride: Value,
-    rows: Value,
-    count: Value,
-    chunk_rows: Value,
-    width: Value,
-    pixel_bytes: Value,
-    fields: Value,
-    channels: Value,
-    scratch: Value,
-    top: Value,
-    out: Value,
-    ends: Value,
+    deflate: Operand,
+    state: Operand,
+    pixels: Operand,
+    stride: Operand,
+    rows: Operand,
+    count: Operand,
+    chunk_rows: Operand,
+    width: Operand,
+    pixel_bytes: Operand,
+    fields: Operand,
+    channels: Operand,
+    scratch: Operand,
+    top: Operand,
+    out: Operand,
+    ends: Operand,
 ) -> None:
     """`count` chunks as the file holds them, and where each ends. `scratch` takes one."""
     into = r.variable(out)

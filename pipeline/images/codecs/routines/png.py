@@ -6,7 +6,7 @@ and where the filtered rows go, each after the byte that names its filter.
 
 from collections.abc import Callable, Iterator
 
-from .....backends.cpu.assembler import Routine, Value, assemble
+from .....backends.cpu.assembler import Operand, Routine, assemble
 from ..huffman import CODE, CODE_COUNT, HEADER_BYTES, LOG_BITS, SMALLEST_BLOCK
 
 _NONE, _SUB, _UP, _AVERAGE, _PAETH = range(5)
@@ -16,11 +16,11 @@ _WINDOW = 32768
 _PROBE_BYTES = 16
 
 
-def _distance(a: Value, b: Value) -> Value:
+def _distance(a: Operand, b: Operand) -> Operand:
     return a.max(b) - a.min(b)
 
 
-def _paeth(left: Value, up: Value, corner: Value) -> Value:
+def _paeth(left: Operand, up: Operand, corner: Operand) -> Operand:
     to_left, to_up = _distance(up, corner), _distance(left, corner)
     # With both on one side of the corner, the corner is the farthest.
     same_side = (up < corner).equals(left < corner)
@@ -28,7 +28,7 @@ def _paeth(left: Value, up: Value, corner: Value) -> Value:
     return left.where(to_left <= to_up.min(to_corner), up.where(to_up <= to_corner, corner))
 
 
-_GUESSES: dict[int, Callable[[Value, Value, Value], Value]] = {
+_GUESSES: dict[int, Callable[[Operand, Operand, Operand], Operand]] = {
     _NONE: lambda left, up, corner: left.like(0),
     _SUB: lambda left, up, corner: left,
     _UP: lambda left, up, corner: up,
@@ -38,8 +38,8 @@ _GUESSES: dict[int, Callable[[Value, Value, Value], Value]] = {
 
 
 def _bytes(
-    r: Routine, row: Value, above: Value, size: Value, step: Value
-) -> Iterator[tuple[Value, Value, tuple[Value, Value, Value]]]:
+    r: Routine, row: Operand, above: Operand, size: Operand, step: Operand
+) -> Iterator[tuple[Operand, Operand, tuple[Operand, Operand, Operand]]]:
     """Loops along a row: the index, the bytes there, and those left, above and above left."""
     for i in r.range(0, step):
         yield i, r.load(row + i), (r.number(0, 8), r.load(above + i), r.number(0, 8))
@@ -51,7 +51,7 @@ def _bytes(
 
 
 def _filter_row(
-    r: Routine, kind: int, row: Value, above: Value, size: Value, step: Value, out: Value
+    r: Routine, kind: int, row: Operand, above: Operand, size: Operand, step: Operand, out: Operand
 ) -> None:
     r.store(out, r.number(kind, 8))
     for i, here, around in _bytes(r, row, above, size, step):
@@ -60,13 +60,13 @@ def _filter_row(
 
 def filter_average(
     r: Routine,
-    rows: Value,
-    stride: Value,
-    count: Value,
-    size: Value,
-    above: Value,
-    step: Value,
-    out: Value,
+    rows: Operand,
+    stride: Operand,
+    count: Operand,
+    size: Operand,
+    above: Operand,
+    step: Operand,
+    out: Operand,
 ) -> None:
     for y in r.range(0, count):
         row = rows + y * stride
@@ -76,13 +76,13 @@ def filter_average(
 
 def filter_best(
     r: Routine,
-    rows: Value,
-    stride: Value,
-    count: Value,
-    size: Value,
-    above: Value,
-    step: Value,
-    out: Value,
+    rows: Operand,
+    stride: Operand,
+    count: Operand,
+    size: Operand,
+    above: Operand,
+    step: Operand,
+    out: Operand,
 ) -> None:
     """Each row takes the filter that leaves the least, as PNG's specification suggests."""
     for y in r.range(0, count):
@@ -101,10 +101,10 @@ def filter_best(
                 _filter_row(r, kind, row, before, size, step, out + y * (size + 1))
 
 
-def survey(r: Routine, data: Value, size: Value, counts: Value) -> None:
+def survey(r: Routine, data: Operand, size: Operand, counts: Operand) -> None:
     """Fills in what `choose` takes: the first 258 of 4 x 258 words."""
 
-    def count(table: int, byte: Value) -> None:
+    def count(table: int, byte: Operand) -> None:
         place = counts + table * 258 * 4 + byte.to(64) * 4
         r.store(place, r.load(place, 32) + 1)
 
@@ -125,7 +125,7 @@ def survey(r: Routine, data: Value, size: Value, counts: Value) -> None:
     r.store(counts + 257 * 4, _repeats(r, data, size).to(32))
 
 
-def _repeats(r: Routine, data: Value, size: Value) -> Value:
+def _repeats(r: Routine, data: Operand, size: Operand) -> Operand:
     """Whether the bytes at each of three places have also come within the window before."""
     everywhere = r.variable((size < 128).equals(0), 1)
     for probe_index in r.range(1, 4):
@@ -142,18 +142,20 @@ def _repeats(r: Routine, data: Value, size: Value) -> Value:
     return everywhere.value
 
 
-def pack(r: Routine, data: Value, size: Value, codes: Value, out: Value) -> None:
+def pack(r: Routine, data: Operand, size: Operand, codes: Operand, out: Operand) -> None:
     """Each of `codes` is a byte's bits above 8 bits of their length. Writes 8 bytes too many."""
     into, waiting, count = r.variable(out), r.variable(0), r.variable(0)
 
-    def code(symbol: Value) -> tuple[Value, Value]:
+    def code(symbol: Operand) -> tuple[Operand, Operand]:
         entry = r.load(codes + symbol.to(64) * 4, 32).to(64)
         return entry >> 8, entry
 
-    def joined(first: tuple[Value, Value], second: tuple[Value, Value]) -> tuple[Value, Value]:
+    def joined(
+        first: tuple[Operand, Operand], second: tuple[Operand, Operand]
+    ) -> tuple[Operand, Operand]:
         return first[0] | second[0] << (first[1] & 63), first[1] + second[1]
 
-    def put(bits: Value, length: Value) -> None:
+    def put(bits: Operand, length: Operand) -> None:
         bits, length = waiting.value | bits << count.value, count.value + (length & 63)
         r.store(into.value, bits)
         into.value += length >> 3
@@ -170,12 +172,12 @@ def pack(r: Routine, data: Value, size: Value, codes: Value, out: Value) -> None
     put(r.number(0xFFFF0000), r.number(32))
 
 
-def _field(codes: Value, code: Value, name: str) -> Value:
+def _field(codes: Operand, code: Operand, name: str) -> Operand:
     assert CODE.fields
     return codes + code * CODE.itemsize + CODE.fields[name][1]
 
 
-def _log2(r: Routine, number: Value, logs: Value) -> Value:
+def _log2(r: Routine, number: Operand, logs: Operand) -> Operand:
     """With `LOG_BITS` bits after the point."""
     whole = r.number(0)
     for bits in (16, 8, 4, 2, 1):
@@ -183,7 +185,7 @@ def _log2(r: Routine, number: Value, logs: Value) -> Value:
     return (whole << LOG_BITS) + r.load(logs + ((number << 8 >> whole) & 255) * 2, 16)
 
 
-def choose(r: Routine, counts: Value, codes: Value, logs: Value) -> Value:
+def choose(r: Routine, counts: Operand, codes: Operand, logs: Operand) -> Operand:
     """From a survey: 0 if no code suits, else the deflated size above 8 bits of the code."""
     best, size, spread = r.variable(-1), r.variable(0), r.variable(0)
     for code in r.range(0, CODE_COUNT):
@@ -209,7 +211,13 @@ def choose(r: Routine, counts: Value, codes: Value, logs: Value) -> Value:
 
 
 def choose_all(
-    r: Routine, surveys: Value, stride: Value, count: Value, codes: Value, logs: Value, out: Value
+    r: Routine,
+    surveys: Operand,
+    stride: Operand,
+    count: Operand,
+    codes: Operand,
+    logs: Operand,
+    out: Operand,
 ) -> None:
     for i in r.range(0, count):
         r.store(out + i * 8, choose(r, surveys + i * stride, codes, logs))
@@ -217,20 +225,20 @@ def choose_all(
 
 def pack_blocks(
     r: Routine,
-    rows: Value,
-    stride: Value,
-    height: Value,
-    size: Value,
-    above: Value,
-    step: Value,
-    block_rows: Value,
-    count: Value,
-    scratch: Value,
-    codes: Value,
-    logs: Value,
-    adler: Value,
-    out: Value,
-    results: Value,
+    rows: Operand,
+    stride: Operand,
+    height: Operand,
+    size: Operand,
+    above: Operand,
+    step: Operand,
+    block_rows: Operand,
+    count: Operand,
+    scratch: Operand,
+    codes: Operand,
+    logs: Operand,
+    adler: Operand,
+    out: Operand,
+    results: Operand,
 ) -> None:
     """Deflates those of `count` blocks that a code suits, one after the other.
 
