@@ -10,14 +10,16 @@ from typing import Any, NamedTuple
 NVIDIA = 0x10DE
 
 
-class Card(NamedTuple):
-    vendor: int  # PCI IDs
+class PciIds(NamedTuple):
+    """Which make and model a card is."""
+
+    vendor: int
     device: int
 
 
-def free_memory(card: Card) -> tuple[int, str] | None:
+def free_memory(card: PciIds) -> tuple[int, str] | None:
     """Free bytes, and who said so. Of several equal cards, the fullest counts."""
-    probes: dict[str, Callable[[Card], list[int]]] = {"NVML": nvml, "sysfs": sysfs}
+    probes: dict[str, Callable[[PciIds], list[int]]] = {"NVML": nvml, "sysfs": sysfs}
     if sys.platform == "win32":
         probes["DXGI"] = dxgi
     if sys.platform == "darwin":
@@ -53,12 +55,12 @@ def nvidia_cards() -> list[tuple[str, int, int]]:
         return []
 
 
-def nvml(card: Card) -> list[int]:
+def nvml(card: PciIds) -> list[int]:
     cards = nvidia_cards() if card.vendor == NVIDIA else []
     return [free for _, device, free in cards if device == card.device]
 
 
-def sysfs(card: Card, root: Path = Path("/")) -> list[int]:
+def sysfs(card: PciIds, root: Path = Path("/")) -> list[int]:
     """Linux's amdgpu driver publishes these files."""
 
     def number(folder: Path, name: str) -> int:
@@ -79,7 +81,7 @@ def _method(interface: ctypes.c_void_p, index: int, *args: Any) -> int:
     return int(prototype(table[index])(interface, *args))
 
 
-def dxgi(card: Card) -> list[int]:
+def dxgi(card: PciIds) -> list[int]:
     query_interface, release, enum_adapters, get_desc, query_video_memory_info = 0, 2, 7, 8, 14
     factory_id = uuid.UUID("770aae78-f26f-4dba-a829-253c83d1b387").bytes_le
     adapter3_id = uuid.UUID("645967a4-1392-4310-a798-8053ce3e93fd").bytes_le
@@ -103,7 +105,7 @@ def dxgi(card: Card) -> list[int]:
     return found
 
 
-def metal(card: Card) -> list[int]:
+def metal(card: PciIds) -> list[int]:
     framework = ctypes.CDLL("/System/Library/Frameworks/Metal.framework/Metal")
     objc = ctypes.CDLL("/usr/lib/libobjc.A.dylib")
     framework.MTLCreateSystemDefaultDevice.restype = ctypes.c_void_p

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 
-from ..shaders.compiler.ir.values import Block, Branch, Kernel, Loop, Type, Value
+from ..shaders.compiler.ir.values import Block, Branch, Kernel, Loop, ScalarType, Value
 
 # The threads in a block.
 BLOCK_WIDTH, BLOCK_HEIGHT = 64, 4
@@ -19,9 +19,11 @@ INFIX = {
 
 
 class StructuredEmitter(ABC):
+    """Writes a kernel's body in a language like C. A subclass gives that language's spelling."""
+
     # Format strings by "op", or by "op type", where the type is the first operand's.
     templates: Mapping[str, str]
-    types: Mapping[Type, str]
+    types: Mapping[ScalarType, str]
     # Format strings of name, type and value.
     constant: str
     variable: str
@@ -45,9 +47,11 @@ class StructuredEmitter(ABC):
         """The word as an unsigned integer."""
 
     def line(self, text: str) -> None:
-        self._depth -= text.startswith("}")
+        if text.startswith("}"):
+            self._depth -= 1
         self.lines.append("  " * self._depth + text)
-        self._depth += text.endswith("{")
+        if text.endswith("{"):
+            self._depth += 1
 
     def name(self, value: Value) -> str:
         if value.op == "const":

@@ -52,6 +52,7 @@ class Operand:
     __lt__ = partialmethod(_compared, "<")
     __le__ = partialmethod(_compared, "<=")
     equals = partialmethod(_compared, "==")
+    differs = partialmethod(_compared, "!=")
 
     def to(self, bits: int) -> "Operand":
         convert = self._builder.zext if bits > self.bits else self._builder.trunc
@@ -92,10 +93,12 @@ class Operand:
         return self._new(self._builder.call(function, [wide.raw]))
 
     def any(self) -> "Operand":
-        return self.recut(self.bits * self.lanes).equals(0).equals(0)
+        return self.recut(self.bits * self.lanes).differs(0)
 
 
-class Variable:
+class RoutineVariable:
+    """An operand that can change. Reading `value` emits a load, and setting it a store."""
+
     def __init__(self, builder: Any, initial: Operand) -> None:
         self._builder = builder
         with builder.goto_entry_block():
@@ -112,6 +115,8 @@ class Variable:
 
 
 class Routine:
+    """A function that is being written: its arguments, memory accesses, branches and loops."""
+
     def __init__(self, function: Any) -> None:
         entry, body = function.append_basic_block(), function.append_basic_block()
         ir.IRBuilder(entry).branch(body)
@@ -121,8 +126,8 @@ class Routine:
     def number(self, number: Operand | int, bits: int = 64, lanes: int = 1) -> Operand:
         return Operand(self._builder, _type(bits, lanes)(None)).like(number)
 
-    def variable(self, initial: Operand | int, bits: int = 64, lanes: int = 1) -> Variable:
-        return Variable(self._builder, self.number(initial, bits, lanes))
+    def variable(self, initial: Operand | int, bits: int = 64, lanes: int = 1) -> RoutineVariable:
+        return RoutineVariable(self._builder, self.number(initial, bits, lanes))
 
     def load(self, address: Operand, bits: int = 8, lanes: int = 1) -> Operand:
         pointer = self._builder.inttoptr(address.raw, _type(bits, lanes).as_pointer())

@@ -24,6 +24,8 @@ def emit(kernel: Kernel, lanes: int) -> str:
 
 
 class _Emitter:
+    """Writes one kernel's LLVM, with masks where its lanes take different ways."""
+
     def __init__(self, kernel: Kernel, lanes: int) -> None:
         self.kernel = kernel
         self.w = LlvmText(lanes)
@@ -172,7 +174,11 @@ class _Emitter:
         if value.op == "all_lanes":
             return w.intrinsic("vector.reduce.and", "i1", (self.flags, self.wide(value.args[0])))
         if value.op == "consecutive":
-            if [self.spreads[a] for a in value.args] != [Spread.RAMP, 0, 0]:
+            if [self.spreads[a] for a in value.args] != [
+                Spread.RAMP,
+                Spread.UNIFORM,
+                Spread.UNIFORM,
+            ]:
                 return "false"
             first, low, high = map(self.narrow, value.args)
             fits = w.let(f"icmp sle i32 {first}, {w.let(f'sub i32 {high}, {w.lanes}')}")

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Sequence
 
-from ...shaders.compiler.ir.values import BOOL, F32, I32, Value
+from ...shaders.compiler.ir.values import BOOL, F32, I32, U32, Value
 from .writer import LlvmText
 
-# For floats, signed and unsigned integers.
+# The tables have a column each for floats, signed integers and unsigned ones.
+_COLUMNS = {F32: 0, I32: 1, U32: 2, BOOL: 2}
 _BINARY = {
     "add": ("fadd", "add", "add"),
     "sub": ("fsub", "sub", "sub"),
@@ -37,7 +38,7 @@ _INTRINSICS = {
 
 def instruction(w: LlvmText, value: Value, args: Sequence[str], wide: bool) -> str:
     op, source = value.op, value.args[0].type
-    kind = 0 if source is F32 else 1 if source is I32 else 2
+    kind = _COLUMNS[source]
     given, result = w.type(source, wide), w.type(value.type, wide)
 
     def spread(element: str, number: str = "") -> str:
@@ -51,20 +52,22 @@ def instruction(w: LlvmText, value: Value, args: Sequence[str], wide: bool) -> s
         return _extreme(w, value, args, wide)
     if op in _INTRINSICS:
         name = _INTRINSICS[op][kind]
-        flags = [("i1", "false")] * (name in ("abs", "ctlz"))
+        # These two would else be undefined for the lowest integer, and for 0.
+        flags = [("i1", "false")] if name in ("abs", "ctlz") else []
         return w.intrinsic(name, result, *((given, a) for a in args), *flags)
     if op == "select":
         return w.let(f"select {given} {args[0]}, {result} {args[1]}, {result} {args[2]}")
+    if op == "neg" and source is F32:
+        return w.let(f"fneg {given} {args[0]}")
     if op == "neg":
-        return w.let(f"{'sub' if kind else 'fneg'} {given} {'zeroinitializer, ' * kind}{args[0]}")
+        return w.let(f"sub {given} zeroinitializer, {args[0]}")
     if op == "not":
         ones = spread("i1", "true") if source is BOOL else spread("i32", "-1")
         return w.let(f"xor {given} {args[0]}, {ones}")
+    conversions = {F32: "fptosi" if value.type is I32 else "fptoui", I32: "sitofp"}
     chains = {
         "bitcast": [("bitcast", result)],
-        "convert": [
-            (("fptosi" if value.type is I32 else "fptoui", "sitofp", "uitofp")[kind], result)
-        ],
+        "convert": [(conversions.get(source, "uitofp"), result)],
         "to_half": [("fptrunc", spread("half")), ("bitcast", spread("i16")), ("zext", result)],
         "from_half": [("trunc", spread("i16")), ("bitcast", spread("half")), ("fpext", result)],
     }

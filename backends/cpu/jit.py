@@ -6,6 +6,8 @@ from typing import Any
 
 
 class Jit:
+    """Compiles LLVM's text and loads the result. Any thread may call it."""
+
     def __init__(self) -> None:
         import llvmlite.binding as llvm
 

@@ -4,7 +4,7 @@ import itertools
 import struct
 from collections.abc import Sequence
 
-from ...shaders.compiler.ir.values import BOOL, F32, Type, Value
+from ...shaders.compiler.ir.values import BOOL, F32, ScalarType, Value
 
 SCALARS = {"f32": "float", "i32": "i32", "u32": "i32", "bool": "i1"}
 _MANGLED = {"float": "f32", "half": "f16"}
@@ -17,6 +17,8 @@ def literal(constant: Value) -> str:
 
 
 class LlvmText:
+    """The lines of one function so far, and the intrinsics that they need declared."""
+
     def __init__(self, lanes: int) -> None:
         self.lanes = lanes
         self.lines: list[str] = []
@@ -51,7 +53,7 @@ class LlvmText:
     def vector(self, element: str, count: int = 0) -> str:
         return f"<{count or self.lanes} x {element}>"
 
-    def type(self, type: Type, wide: bool) -> str:
+    def type(self, type: ScalarType, wide: bool) -> str:
         return self.vector(SCALARS[type.value]) if wide else SCALARS[type.value]
 
     def indices(self, numbers: Sequence[int]) -> str:
@@ -70,8 +72,10 @@ class LlvmText:
 
     def intrinsic(self, name: str, result: str, *args: tuple[str, str], like: str = "") -> str:
         """Calls `llvm.<name>`, overloaded on `like` or else on the first argument's type."""
-        words = (like or args[0][0]).strip("<>").split(" x ")
-        suffix = ("v" + words[0]) * (len(words) > 1) + _MANGLED.get(words[-1], words[-1])
+        lanes, _, element = (like or args[0][0]).strip("<>").rpartition(" x ")
+        suffix = _MANGLED.get(element, element)
+        if lanes:
+            suffix = f"v{lanes}{suffix}"
         function = f"{result} @llvm.{name}.{suffix}"
         self.declarations.add(f"declare {function}({', '.join(type for type, _ in args)})")
         return self.let(f"call {function}({', '.join(f'{t} {v}' for t, v in args)})")

@@ -41,6 +41,8 @@ def _pixel(layout: Layout) -> str:
 
 
 class _Emitter(StructuredEmitter):
+    """Writes one kernel's CUDA C."""
+
     types = {F32: "float", I32: "int", U32: "u32", BOOL: "bool"}
     constant = "const {type} {name} = {value};"
     variable = "{type} {name} = {value};"
@@ -85,7 +87,7 @@ class _Emitter(StructuredEmitter):
             self.line(f"if ({self.name(kernel.fault)}) *status = {self.name(kernel.fault)};")
         self.stores(pooled=kernel.layouts[TARGET].channels == 3 and not faults)
         buffers = [
-            f"{'const ' * (slot != TARGET)}{_pixel(layout)}* __restrict__ b{slot}"
+            f"{'' if slot == TARGET else 'const '}{_pixel(layout)}* __restrict__ b{slot}"
             for slot, layout in enumerate(kernel.layouts)
         ]
         head = [

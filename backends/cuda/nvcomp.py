@@ -11,7 +11,7 @@ _LIBRARY_NAMES = ("libnvcomp.so.6", "nvcomp64_6.dll")
 
 
 class _Options(ctypes.Structure):
-    """All zeros are the defaults."""
+    """nvCOMP's options for inflating. All zeros are the defaults."""
 
     _fields_ = [("reserved", ctypes.c_int * 16)]
 

@@ -48,7 +48,7 @@ def describe_adapter(adapter: Any) -> DeviceInfo:
     if info["adapter_type"] == "CPU":
         reason = "a software adapter, used only with --backend wgpu"
         return DeviceInfo("wgpu", name, True, 0, *host.available_memory(), reason)
-    found = gpu_memory.free_memory(gpu_memory.Card(info["vendor_id"], info["device_id"]))
+    found = gpu_memory.free_memory(gpu_memory.PciIds(info["vendor_id"], info["device_id"]))
     # A card can hold at least its largest binding.
     binding = min(adapter.limits["max-storage-buffer-binding-size"], 2**31)
     return DeviceInfo("wgpu", name, True, _priority(adapter), *found or (binding, "adapter limits"))

@@ -3,7 +3,7 @@
 import math
 
 from ...shaders.compiler.ir.folding import bits_of
-from ...shaders.compiler.ir.values import BOOL, F32, TARGET, Kernel, Loop, Type, Value, walk
+from ...shaders.compiler.ir.values import BOOL, F32, TARGET, Kernel, Loop, ScalarType, Value, walk
 from ..device import LOOPS_CUT_SHORT
 from ..structured import BLOCK_HEIGHT, BLOCK_WIDTH, INFIX, StructuredEmitter
 
@@ -29,7 +29,9 @@ def has_loops(kernel: Kernel) -> bool:
 
 
 class _Emitter(StructuredEmitter):
-    types = {type: type.value for type in Type}
+    """Writes one kernel's WGSL."""
+
+    types = {type: type.value for type in ScalarType}
     constant = "let {name} = {value};"
     variable = "var {name} = {value};"
     forever = "loop {"

@@ -6,12 +6,12 @@ from types import SimpleNamespace
 import psutil
 import pytest
 from tensor_render.backends import gpu_memory, host
-from tensor_render.backends.gpu_memory import Card
+from tensor_render.backends.gpu_memory import PciIds
 
 RAM, CORES = 10_000, 8
 V2 = {"proc/self/cgroup": "0::/farm/job\n"}
 V1 = {"proc/self/cgroup": "5:memory:/farm/job\n3:cpu,cpuacct:/farm/job\n1:name=systemd:/\n"}
-RADEON = Card(0x1002, 0x744C)
+RADEON = PciIds(0x1002, 0x744C)
 
 
 @pytest.fixture(autouse=True)
@@ -88,7 +88,7 @@ def card(number, ids, **memory):
 
 
 def test_sysfs_reads_the_cards_with_those_ids(tmp_path):
-    other, intel = Card(0x1002, 0x164E), Card(0x8086, 0x46A6)
+    other, intel = PciIds(0x1002, 0x164E), PciIds(0x8086, 0x46A6)
     files = card(0, other, total=512, used=600) | card(1, intel)
     files |= card(2, RADEON, total=8000, used=1000) | card(3, RADEON, total=8000, used=5000)
     root = tree(tmp_path, files)
@@ -115,4 +115,4 @@ def test_free_memory_is_the_fullest_cards_or_unknown(tmp_path, monkeypatch, file
 
 def test_nvml_answers_for_nvidia_cards(monkeypatch):
     monkeypatch.setattr(gpu_memory, "nvidia_cards", lambda: [("A", 1, 100), ("B", 2, 200)])
-    assert gpu_memory.free_memory(Card(gpu_memory.NVIDIA, 2)) == (200, "NVML")
+    assert gpu_memory.free_memory(PciIds(gpu_memory.NVIDIA, 2)) == (200, "NVML")

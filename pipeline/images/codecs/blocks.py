@@ -12,7 +12,9 @@ def blocks_a_task(count: int, block_bytes: int, threads: int) -> int:
     return max(min(even, _MOST_BYTES // block_bytes), -(-_LEAST_BYTES // block_bytes))
 
 
-class Blocks:
+class BlockCutter:
+    """Holds back the rows of a block of `height` rows until the block is whole."""
+
     def __init__(self, height: int, threads: int) -> None:
         self._height, self._threads = height, threads
         self._held: list[np.ndarray] = []
@@ -21,15 +23,13 @@ class Blocks:
         """The blocks that are now whole, in runs of (rows, bytes). They may be views of `rows`."""
         lines, height, runs = as_lines(rows), self._height, []
         if self._held and len(lines) >= (room := height - sum(map(len, self._held))):
-            runs, lines, self._held = (
-                [np.concatenate([*self._held, lines[:room]])],
-                lines[room:],
-                [],
-            )
+            runs.append(np.concatenate([*self._held, lines[:room]]))
+            lines, self._held = lines[room:], []
         count = 0 if self._held else len(lines) // height
         whole, rest = lines[: count * height], lines[count * height :]
         step = height * blocks_a_task(count, height * lines.shape[1], self._threads)
-        self._held += [rest.copy()] if len(rest) else []
+        if len(rest):
+            self._held.append(rest.copy())
         return runs + [whole[i : i + step] for i in range(0, len(whole), step)]
 
     def rest(self) -> list[np.ndarray]:

@@ -20,6 +20,8 @@ _LONGEST_NAME = 255
 
 
 class Chunks(NamedTuple):
+    """Where a plain EXR's chunks lie in the file, and where each channel lies in their rows."""
+
     window: Region
     compression: str
     # By channel: where it begins in a row.

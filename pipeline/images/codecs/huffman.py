@@ -30,23 +30,26 @@ CODE = np.dtype([("words", "<u4", _END + 1), ("header", "u1", HEADER_BYTES)])
 LOG_BITS = 12
 
 
-class Tables(NamedTuple):
+class HuffmanTables(NamedTuple):
+    """The codes, and what the routines need to choose among them."""
+
     codes: np.ndarray
     # The logarithms of 1 and 0 to 255 256ths.
     logs: np.ndarray
 
 
-_loaded: list[Tables] = []
+_tables: HuffmanTables | None = None
 _loading = threading.Lock()
 
 
-def tables(cached: Cached) -> Tables:
-    if not _loaded:
-        with _loading:
+def tables(cached: Cached) -> HuffmanTables:
+    global _tables
+    with _loading:
+        if _tables is None:
             codes = np.frombuffer(cached(recipe_of("huffman"), _made), CODE)
             logs = np.rint(np.log2(1 + np.arange(256) / 256) * 2**LOG_BITS).astype(np.uint16)
-            _loaded.append(Tables(codes, logs))
-    return _loaded[0]
+            _tables = HuffmanTables(codes, logs)
+        return _tables
 
 
 def _made() -> bytes:

@@ -40,8 +40,10 @@ def _inflate(state: int, data: int, size: int, out: int, room: int, _: int) -> i
 
 def _deflate(level: int, data: int, size: int, out: int, room: int) -> int:
     packed = bytes(deflate.zlib_compress(ctypes.string_at(data, size), level))
-    ctypes.memmove(out, packed, length := len(packed) * (len(packed) <= room))
-    return length
+    if len(packed) > room:
+        return 0
+    ctypes.memmove(out, packed, len(packed))
+    return len(packed)
 
 
 def _adler(start: int, data: int, size: int) -> int:

@@ -17,6 +17,8 @@ _SERIAL_BYTES = 1 << 21
 
 
 class Deflated(NamedTuple):
+    """One or more blocks of rows, as a piece of the picture's deflate stream."""
+
     # It ends on a byte and refers to nothing before it, so that any can follow any other.
     data: Any
     # Of the filtered rows.
@@ -44,7 +46,7 @@ def _packed(stream: Any, filtered: np.ndarray) -> bytes:
     return bytes(stream.compress(filtered.data) + stream.flush(isal_zlib.Z_SYNC_FLUSH))
 
 
-class Serial:
+class SerialDeflater:
     """Deflates a run of pending blocks in two ways, and takes each stretch from the better."""
 
     def __init__(self) -> None:
@@ -66,6 +68,8 @@ class Serial:
 
 
 class Deflater:
+    """Filters and deflates one picture's blocks, each in the way that suits it."""
+
     def __init__(self, codecs: Codecs, header: Header, block_rows: int) -> None:
         self._codecs, self._compression, self._rows = codecs, header.compression, block_rows
         self._bits, self._step = header.bits, header.layout.pixel_bytes

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ..codecs import libdeflate
-from ..codecs.blocks import Blocks
+from ..codecs.blocks import BlockCutter
 from ..codecs.exr_chunks import BLOCK_ROWS, CHUNK_HEAD, attributes
 from ..codecs.tools import Codecs
 from ..header import Header
@@ -30,7 +30,7 @@ class ExrWriter:
         fields = dict(header.record.fields or {})
         order = sorted(fields, key=str.encode)
         self._fields = np.array([(fields[n][1], fields[n][0].itemsize) for n in order], np.int64)
-        self._blocks, self._offsets = Blocks(self._block_rows, codecs.threads), list[int]()
+        self._blocks, self._offsets = BlockCutter(self._block_rows, codecs.threads), list[int]()
         GeneralWriter(path, header).close()
         try:
             with path.open("rb") as file:

@@ -14,8 +14,8 @@ from isal import isal_zlib
 
 from ...color.space import Space
 from ...color.standards import NAMED, XYZ
-from ..codecs.blocks import Blocks, as_lines
-from ..codecs.png_deflate import Deflated, Deflater, Serial, joined_adler
+from ..codecs.blocks import BlockCutter, as_lines
+from ..codecs.png_deflate import Deflated, Deflater, SerialDeflater, joined_adler
 from ..codecs.tools import Codecs
 from ..header import FINGERPRINT_KEY, INTEROP_KEY, Header
 
@@ -73,10 +73,10 @@ class PngWriter:
     def __init__(self, path: Path, header: Header, codecs: Codecs) -> None:
         layout, self._codecs, self._rows = header.layout, codecs, block_rows(header)
         self._deflater = Deflater(codecs, header, self._rows)
-        self._blocks = Blocks(self._rows, codecs.threads)
+        self._blocks = BlockCutter(self._rows, codecs.threads)
         self._above = np.zeros(header.window.width * layout.pixel_bytes, np.uint8)
         self._adler = 1
-        self._serial: Serial | None = None
+        self._serial: SerialDeflater | None = None
         # Of the IDAT chunk that is being written. All but the last are full.
         self._size, self._crc = 0, _IDAT_CRC
         self._file = path.open("wb", buffering=1 << 16)
@@ -110,7 +110,7 @@ class PngWriter:
         for data, adler, length, is_pending in blocks:
             self._adler = joined_adler(self._adler, adler, length)
             if is_pending:
-                self._serial = self._serial or Serial()
+                self._serial = self._serial or SerialDeflater()
                 data = self._serial.add(data)
             elif self._serial:
                 self._add(self._serial.flush())

@@ -8,7 +8,7 @@ from typing import Any
 from .errors import ShaderError
 from .folding import fold, representable
 from .identities import shortcut
-from .values import BOOL, F32, U32, Block, Branch, Loop, Type, Value
+from .values import BOOL, F32, U32, Block, Branch, Loop, ScalarType, Value
 
 MAX_INSTRUCTIONS = 500_000
 # WGSL allows 127 levels of braces. What follows an early return is one level further in.
@@ -22,23 +22,28 @@ _RESULT_TYPES = dict.fromkeys(("lt", "le", "eq", "ne", "consecutive"), BOOL) | {
 
 
 class Builder:
+    """Appends instructions, branches and loops to the block that is being built."""
+
     def __init__(self) -> None:
         self.block = Block()
         self._known: ChainMap[tuple[Any, ...], Value] = ChainMap()
-        self._constants: dict[tuple[Type, bytes], Value] = {}
+        self._constants: dict[tuple[ScalarType, bytes], Value] = {}
         self._count = 0
 
-    def const(self, number: Any, type: Type) -> Value:
+    def const(self, number: Any, type: ScalarType) -> Value:
         number = representable(number, type)
         # The bytes tell 0.0 from -0.0, and one NaN from another.
         key = (type, struct.pack("d", number))
         return self._constants.setdefault(key, Value("const", type, (), number))
 
-    def emit(self, op: str, *args: Value, type: Type | None = None, attr: Any = None) -> Value:
+    def emit(
+        self, op: str, *args: Value, type: ScalarType | None = None, attr: Any = None
+    ) -> Value:
         self._count += 1
         if self._count > MAX_INSTRUCTIONS:
             raise ShaderError("the shader is too large once its function calls are inlined")
-        type = type or _RESULT_TYPES.get(op) or args[-1 if op == "select" else 0].type
+        if type is None:
+            type = args[1].type if op == "select" else _RESULT_TYPES.get(op, args[0].type)
         if op in _COMMUTATIVE and args[0].op == "const":
             args = args[::-1]
         if args and op not in ("load", "select") and all(a.op == "const" for a in args):

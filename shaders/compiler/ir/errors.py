@@ -3,7 +3,9 @@
 from typing import NamedTuple
 
 
-class Position(NamedTuple):
+class SourcePosition(NamedTuple):
+    """A place in a shader's text. Lines and columns count from 1."""
+
     file: str
     line: int
     column: int
@@ -12,7 +14,7 @@ class Position(NamedTuple):
 class ShaderError(Exception):
     """A shader is malformed, or uses something that the compiler does not support."""
 
-    def __init__(self, message: str, at: Position | None = None) -> None:
+    def __init__(self, message: str, at: SourcePosition | None = None) -> None:
         super().__init__(message)
         self.message = message
         # Code that works on values has no position; the expression that called it adds one.

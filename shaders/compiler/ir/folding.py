@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from .values import BOOL, F32, I32, U32, Type, Value
+from .values import BOOL, F32, I32, U32, ScalarType, Value
 
-_DTYPES: dict[Type, Any] = {F32: np.float32, I32: np.int32, U32: np.uint32}
+_DTYPES: dict[ScalarType, Any] = {F32: np.float32, I32: np.int32, U32: np.uint32}
 
 
-def representable(number: Any, type: Type) -> float | int | bool:
+def representable(number: Any, type: ScalarType) -> float | int | bool:
     """`number` rounded or wrapped to what `type` can hold."""
     if type is BOOL:
         return bool(number)
@@ -80,7 +80,7 @@ _INTEGER: dict[str, Callable[..., Any]] = {
 }
 
 
-def fold(op: str, type: Type, args: Sequence[Value]) -> Any:
+def fold(op: str, type: ScalarType, args: Sequence[Value]) -> Any:
     with np.errstate(all="ignore"):
         if op == "bitcast":
             return np.uint32(bits_of(args[0])).view(_DTYPES[type])

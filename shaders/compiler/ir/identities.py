@@ -2,16 +2,18 @@
 
 from typing import Any, Protocol
 
-from .values import BOOL, F32, Type, Value
+from .values import BOOL, F32, ScalarType, Value
 
 
-class Emits(Protocol):
-    def const(self, number: Any, type: Type) -> Value: ...
+class Emitting(Protocol):
+    """As much of the builder as a shortcut needs to make what replaces an instruction."""
 
-    def emit(self, op: str, *args: Value, type: Type | None = None) -> Value: ...
+    def const(self, number: Any, type: ScalarType) -> Value: ...
+
+    def emit(self, op: str, *args: Value, type: ScalarType | None = None) -> Value: ...
 
 
-def shortcut(b: Emits, op: str, type: Type, args: tuple[Value, ...]) -> Value | None:
+def shortcut(b: Emitting, op: str, type: ScalarType, args: tuple[Value, ...]) -> Value | None:
     """Something cheaper that equals the instruction, if there is one. Constants come last."""
     if op == "select":
         return _select(b, *args)
@@ -24,7 +26,7 @@ def shortcut(b: Emits, op: str, type: Type, args: tuple[Value, ...]) -> Value | 
     return None
 
 
-def _unary(b: Emits, op: str, type: Type, a: Value) -> Value | None:
+def _unary(b: Emitting, op: str, type: ScalarType, a: Value) -> Value | None:
     if op in ("convert", "bitcast") and a.type is type:
         return a
     if op in ("neg", "not") and a.op == op:
@@ -34,7 +36,7 @@ def _unary(b: Emits, op: str, type: Type, a: Value) -> Value | None:
     return None
 
 
-def _select(b: Emits, condition: Value, yes: Value, no: Value) -> Value | None:
+def _select(b: Emitting, condition: Value, yes: Value, no: Value) -> Value | None:
     if condition.op == "const":
         return yes if condition.attr else no
     if yes is no:
@@ -56,11 +58,12 @@ def _select(b: Emits, condition: Value, yes: Value, no: Value) -> Value | None:
 
 def _logic(op: str, a: Value, c: Value) -> Value | None:
     if op in ("and", "or") and c.op == "const":
-        return a if c.attr == (op == "and") else c
+        changes_nothing = c.attr if op == "and" else not c.attr
+        return a if changes_nothing else c
     return a if op in ("and", "or") and a is c else None
 
 
-def _arithmetic(b: Emits, op: str, a: Value, c: Value) -> Value | None:
+def _arithmetic(b: Emitting, op: str, a: Value, c: Value) -> Value | None:
     if c.equals(0) and op in ("add", "sub", "or", "xor", "shl", "shr"):
         return a
     if c.equals(1) and op in ("mul", "div"):
@@ -78,7 +81,7 @@ def _is_flag(value: Value) -> bool:
     return value.op == "select" and all(a.equals(0) or a.equals(1) for a in value.args[1:])
 
 
-def _blend(b: Emits, op: str, a: Value, c: Value) -> Value | None:
+def _blend(b: Emitting, op: str, a: Value, c: Value) -> Value | None:
     """Turns `m * p + (1 - m) * q`, where m is 0 or 1, into a select.
 
     OpenColorIO writes piecewise curves so, and a NaN on the unused side would leak through.

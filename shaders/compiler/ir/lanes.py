@@ -7,6 +7,8 @@ from .values import Block, Branch, Kernel, Loop, Value
 
 
 class Spread(IntEnum):
+    """How a value differs from one SIMD lane to the next."""
+
     UNIFORM = 0  # the same in all lanes
     RAMP = 1  # one more in each lane than in the lane before
     VARYING = 2
@@ -16,7 +18,7 @@ def find_spreads(kernel: Kernel) -> defaultdict[Value, Spread]:
     spreads: defaultdict[Value, Spread] = defaultdict(lambda: Spread.UNIFORM)
 
     def merge(value: Value, *inputs: Value) -> None:
-        varies = any(spreads[v] for v in inputs)
+        varies = any(spreads[v] is not Spread.UNIFORM for v in inputs)
         spreads[value] = Spread.VARYING if varies else Spread.UNIFORM
 
     def visit(block: Block) -> None:
@@ -65,8 +67,10 @@ def step_of(value: Value, spreads: defaultdict[Value, Spread]) -> int | None:
 def _spread(op: str, args: list[Spread]) -> Spread:
     if op == "x":
         return Spread.RAMP
-    if op in ("consecutive", "first_lane", "all_lanes") or not any(args):
+    if op in ("consecutive", "first_lane", "all_lanes") or set(args) <= {Spread.UNIFORM}:
         return Spread.UNIFORM
-    if (op == "add" and sum(args) == Spread.RAMP) or (op == "sub" and args == [1, 0]):
+    if op in ("add", "sub") and args == [Spread.RAMP, Spread.UNIFORM]:
+        return Spread.RAMP
+    if op == "add" and args == [Spread.UNIFORM, Spread.RAMP]:
         return Spread.RAMP
     return Spread.VARYING

@@ -62,6 +62,8 @@ class Guard:
 
 @dataclass(frozen=True)
 class Program:
+    """The calls that make up one kernel, in order, with its buffers and parameter count."""
+
     calls: tuple[Call | Guard, ...]
     layouts: tuple[Layout, ...]  # by slot
     words: int

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from .builder import Builder
-from .values import F32, Block, Branch, Kernel, Loop, Statement, Store, Value, operands, walk
+from .values import F32, Block, BlockEntry, Branch, Kernel, Loop, PixelStore, Value, operands, walk
 
 # Both arms of a branch are run when together they hold no more instructions than this.
 FLATTEN_LIMIT = 24
@@ -55,7 +55,7 @@ class _Copy:
     def run(self) -> Kernel:
         self.block(self.kernel.body)
         stores = tuple(
-            Store(self.new(s.position), tuple(map(self.new, s.channels)))
+            PixelStore(self.new(s.position), tuple(map(self.new, s.channels)))
             for s in self.kernel.stores
         )
         fault = self.new(self.kernel.fault)
@@ -96,7 +96,7 @@ class _Copy:
             results = self.b.branch(condition, then, self.b.nested(lambda: arm(branch.otherwise)))
         self.copies.update(zip((branch.results[i] for i in kept), results, strict=True))
 
-    def is_cheap(self, statements: list[Statement]) -> bool:
+    def is_cheap(self, statements: list[BlockEntry]) -> bool:
         """A load may be out of range, and a loop endless, unless its branch is taken."""
         values = [s for s in statements if isinstance(s, Value) and s in self.live]
         unsafe = any(isinstance(s, Loop) for s in statements) or any(v.op == "load" for v in values)
@@ -135,7 +135,9 @@ class _Contract(_Copy):
                 product = value.args[side]
                 if product.op == "mul" and self.uses[product] == 1:
                     a, b, c = map(self.new, (*product.args, value.args[1 - side]))
-                    if value.op == "sub":
-                        b, c = (self.b.emit("neg", b), c) if side else (b, self.b.emit("neg", c))
+                    if value.op == "sub" and side == 1:
+                        b = self.b.emit("neg", b)
+                    elif value.op == "sub":
+                        c = self.b.emit("neg", c)
                     return self.b.emit("fma", a, b, c)
         return super().instruction(value)

@@ -7,7 +7,7 @@ depends only on x once.
 from dataclasses import replace
 
 from .builder import Builder
-from .values import I32, Kernel, Store, Value
+from .values import I32, Kernel, PixelStore, Value
 
 ROWS = 4
 # A longer kernel is bound by arithmetic, and its registers are better spent on more threads.
@@ -35,7 +35,7 @@ def stacked(kernel: Kernel) -> Kernel:
                 copy = b.emit("min", b.emit("add", copy, b.const(row, I32)), last)
             copies[value, row] = copy
     stores = tuple(
-        Store(new(position, row), tuple(new(channel, row) for channel in channels))
+        PixelStore(new(position, row), tuple(new(channel, row) for channel in channels))
         for row in range(ROWS)
         for position, channels in kernel.stores
     )

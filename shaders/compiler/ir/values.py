@@ -23,14 +23,16 @@ from enum import Enum
 from typing import Any, NamedTuple
 
 
-class Type(Enum):
+class ScalarType(Enum):
+    """The type of a scalar."""
+
     F32 = "f32"
     I32 = "i32"
     U32 = "u32"
     BOOL = "bool"
 
 
-F32, I32, U32, BOOL = Type.F32, Type.I32, Type.U32, Type.BOOL
+F32, I32, U32, BOOL = ScalarType.F32, ScalarType.I32, ScalarType.U32, ScalarType.BOOL
 # Just short of what would round to infinity.
 MAX_F32 = 3.40282356e38
 
@@ -42,7 +44,7 @@ class Layout(NamedTuple):
     channels: int = 1
 
     @property
-    def type(self) -> Type:
+    def type(self) -> ScalarType:
         return F32 if self.element.startswith("float") else U32
 
     @property
@@ -62,8 +64,10 @@ FIRST_PARAM = 2
 
 @dataclass(eq=False, slots=True)
 class Value:
+    """One instruction, which also stands for the scalar that it gives."""
+
     op: str
-    type: Type
+    type: ScalarType
     args: tuple["Value", ...] = ()
     attr: Any = None
 
@@ -73,13 +77,15 @@ class Value:
 
 @dataclass(eq=False)
 class Block:
-    statements: list["Statement"] = field(default_factory=list)
+    """Statements that run in order, and the values that they hand to their branch or loop."""
+
+    statements: list["BlockEntry"] = field(default_factory=list)
     yields: list[Value] = field(default_factory=list)
 
 
 @dataclass(eq=False)
 class Branch:
-    """`results` are what the arm that was taken yields."""
+    """Runs one of two blocks. `results` are what the one that was taken yields."""
 
     condition: Value
     then: Block
@@ -101,10 +107,10 @@ class Loop:
     results: list[Value]
 
 
-Statement = Value | Branch | Loop
+BlockEntry = Value | Branch | Loop
 
 
-class Store(NamedTuple):
+class PixelStore(NamedTuple):
     """Writes a pixel of the target. `position` must be `x` plus something constant along a row."""
 
     position: Value
@@ -113,8 +119,10 @@ class Store(NamedTuple):
 
 @dataclass(frozen=True)
 class Kernel:
+    """All the work for one pixel, ready for a backend to emit."""
+
     body: Block
-    stores: tuple[Store, ...]
+    stores: tuple[PixelStore, ...]
     fault: Value  # a non-zero code stops the launch
     layouts: tuple[Layout, ...]  # by slot
     words: int  # of launch parameters
@@ -125,7 +133,7 @@ class Kernel:
         return [self.fault, *(v for s in self.stores for v in (s.position, *s.channels))]
 
 
-def walk(block: Block) -> Iterator[Statement]:
+def walk(block: Block) -> Iterator[BlockEntry]:
     """Every statement of `block`, nested ones too, in order."""
     for statement in block.statements:
         yield statement
@@ -136,7 +144,7 @@ def walk(block: Block) -> Iterator[Statement]:
             yield from walk(statement.body)
 
 
-def operands(statement: Statement) -> list[Value]:
+def operands(statement: BlockEntry) -> list[Value]:
     if isinstance(statement, Branch):
         return [statement.condition, *statement.then.yields, *statement.otherwise.yields]
     if isinstance(statement, Loop):

@@ -8,14 +8,14 @@ from typing import Protocol
 
 from ..ir.errors import ShaderError
 from ..ir.values import BOOL, Value
-from ..syntax import tree as s
+from ..syntax import tree
 from .constructors import check_size, construct, inferred_array, is_type_name, zero_of
-from .indexing import Access, Indexer, member_step
+from .indexing import Indexer, PathStep, member_step
 from .items import (
+    Aggregate,
     Cell,
-    Composite,
-    Item,
-    Place,
+    Evaluated,
+    Pointer,
     as_type,
     concrete,
     describe,
@@ -25,24 +25,24 @@ from .items import (
     storable,
 )
 from .operators import Operators
-from .state import Variables
+from .state import VariableState
 
 MAX_TYPE_DEPTH = 32
 
 
-class Surroundings(Protocol):
+class EnclosingModule(Protocol):
     """The module that a function is in."""
 
-    module: s.Module
-    state: Variables
+    module: tree.ShaderModule
+    state: VariableState
     ops: Operators
     indexer: Indexer
 
-    def global_named(self, name: str) -> Cell | Item | None: ...
+    def global_named(self, name: str) -> Cell | Evaluated | None: ...
 
     def call(
-        self, callee: s.Name, template: Sequence[Item], args: Sequence[Item]
-    ) -> Item | None: ...
+        self, callee: tree.Identifier, template: Sequence[Evaluated], args: Sequence[Evaluated]
+    ) -> Evaluated | None: ...
 
     def spend_fuel(self) -> Value: ...
 
@@ -52,44 +52,46 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> ShaderError:
     return ShaderError(f"unknown {kind} {name}" + (f": did you mean {close[0]}?" if close else ""))
 
 
-class Expressions:
-    def __init__(self, around: Surroundings) -> None:
+class ExpressionLowering:
+    """Evaluates expressions and types, with the local names that are in scope."""
+
+    def __init__(self, around: EnclosingModule) -> None:
         self.around = around
         self.state, self.ops, self.indexer = around.state, around.ops, around.indexer
         self.b = self.state.b
         self.names: ChainMap[str, Cell] = ChainMap()
 
-    def value(self, node: s.Expression) -> Item:
+    def value(self, node: tree.Expression) -> Evaluated:
         try:
             return self._value(node)
         except ShaderError as error:
             error.at = error.at or node.at
             raise
 
-    def condition(self, node: s.Expression) -> Value:
+    def condition(self, node: tree.Expression) -> Value:
         item = self.value(node)
         if not isinstance(item, Value) or item.type is not BOOL:
             raise ShaderError(f"a condition must be a bool, not {describe(item)}", node.at)
         return item
 
-    def _value(self, node: s.Expression) -> Item:
+    def _value(self, node: tree.Expression) -> Evaluated:
         match node:
-            case s.Literal():
+            case tree.LiteralExpression():
                 return self.b.const(node.value, node.type) if node.type else node.value
-            case s.Name():
+            case tree.Identifier():
                 found = self._lookup(node)
                 return self.state.cells[found] if isinstance(found, Cell) else found
-            case s.Unary(op="&"):
+            case tree.UnaryExpression(op="&"):
                 return self.place(node.operand)
-            case s.Unary(op="*"):
+            case tree.UnaryExpression(op="*"):
                 return self.read(self.place(node))
-            case s.Unary():
+            case tree.UnaryExpression():
                 return self.ops.unary(node.op, self.value(node.operand))
-            case s.Binary(op="&&" | "||"):
+            case tree.BinaryExpression(op="&&" | "||"):
                 return self._short_circuit(node)
-            case s.Binary():
+            case tree.BinaryExpression():
                 return self.ops.binary(node.op, self.value(node.left), self.value(node.right))
-            case s.Call():
+            case tree.CallExpression():
                 result = self.call(node)
                 if result is None:
                     raise ShaderError(f"{node.callee.name} returns no value")
@@ -98,17 +100,17 @@ class Expressions:
             # A variable is read after its indices, which may call something that changes it.
             return self.read(self.place(node))
         base = self.value(node.base)
-        base = self.read(base) if isinstance(base, Place) else base
+        base = self.read(base) if isinstance(base, Pointer) else base
         return self.indexer.read(base, [self._step(base, node)])
 
-    def _is_in_variable(self, node: s.Expression) -> bool:
-        while isinstance(node, s.Index | s.Member):
+    def _is_in_variable(self, node: tree.Expression) -> bool:
+        while isinstance(node, tree.IndexExpression | tree.MemberExpression):
             node = node.base
-        if isinstance(node, s.Name) and isinstance(cell := self._lookup(node), Cell):
-            return cell.mutable or isinstance(self.state.cells[cell], Place)
-        return isinstance(node, s.Unary) and node.op == "*"
+        if isinstance(node, tree.Identifier) and isinstance(cell := self._lookup(node), Cell):
+            return cell.mutable or isinstance(self.state.cells[cell], Pointer)
+        return isinstance(node, tree.UnaryExpression) and node.op == "*"
 
-    def _lookup(self, node: s.Name) -> Cell | Item:
+    def _lookup(self, node: tree.Identifier) -> Cell | Evaluated:
         found = self.names.get(node.name) or self.around.global_named(node.name)
         if found is None or node.template:
             if node.name in self.around.module.definitions or is_type_name(node.name):
@@ -117,12 +119,14 @@ class Expressions:
             raise ShaderError(error.message, node.at)
         return found
 
-    def _step(self, base: Item, node: s.Index | s.Member) -> Access:
-        if isinstance(node, s.Member):
+    def _step(
+        self, base: Evaluated, node: tree.IndexExpression | tree.MemberExpression
+    ) -> PathStep:
+        if isinstance(node, tree.MemberExpression):
             return member_step(base, node.name)
         return self.indexer.index_step(base, self.value(node.index))
 
-    def _short_circuit(self, node: s.Binary) -> Item:
+    def _short_circuit(self, node: tree.BinaryExpression) -> Evaluated:
         left = self.condition(node.left)
         result = self.state.declare(node.op, left)
 
@@ -133,42 +137,42 @@ class Expressions:
         self.state.fork(left if node.op == "&&" else self.b.emit("not", left), right)
         return self.state.cells.pop(result)
 
-    def place(self, node: s.Expression) -> Place:
+    def place(self, node: tree.Expression) -> Pointer:
         """Where an assignment to `node` goes."""
-        if isinstance(node, s.Index | s.Member):
+        if isinstance(node, tree.IndexExpression | tree.MemberExpression):
             base = self.place(node.base)
             return replace(base, path=(*base.path, self._step(self.read(base), node)))
-        if isinstance(node, s.Unary) and node.op == "*":
+        if isinstance(node, tree.UnaryExpression) and node.op == "*":
             pointer = self.value(node.operand)
-            if not isinstance(pointer, Place):
+            if not isinstance(pointer, Pointer):
                 raise ShaderError(f"* needs a pointer, not {describe(pointer)}")
             return pointer
-        if not isinstance(node, s.Name):
+        if not isinstance(node, tree.Identifier):
             raise ShaderError("only a variable can be changed")
         cell = self._lookup(node)
-        if isinstance(cell, Cell) and isinstance(held := self.state.cells[cell], Place):
+        if isinstance(cell, Cell) and isinstance(held := self.state.cells[cell], Pointer):
             return held
         if not isinstance(cell, Cell) or not cell.mutable:
             raise ShaderError(f"{node.name} cannot be changed; declare a var")
-        return Place(cell)
+        return Pointer(cell)
 
-    def read(self, place: Place) -> Item:
+    def read(self, place: Pointer) -> Evaluated:
         return self.indexer.read(self.state.cells[place.cell], place.path)
 
-    def call(self, node: s.Call) -> Item | None:
+    def call(self, node: tree.CallExpression) -> Evaluated | None:
         callee, args = node.callee, [self.value(arg) for arg in node.args]
         definition = self.around.module.definitions.get(callee.name)
         if callee.name == "array" and not callee.template:
             return inferred_array(self.ops, args)
-        if isinstance(definition, s.Struct | s.Alias):
+        if isinstance(definition, tree.StructDefinition | tree.AliasDefinition):
             return construct(self.ops, storable(self.zero(callee)), args)
         if definition is None and is_type_name(callee.name):
             return construct(self.ops, self._zero(callee, 0), args)
         return self.around.call(callee, [self.zero(part) for part in callee.template], args)
 
-    def zero(self, node: s.Expression, depth: int = 0) -> Item:
+    def zero(self, node: tree.Expression, depth: int = 0) -> Evaluated:
         """The zero of the type that `node` names."""
-        if not isinstance(node, s.Name):
+        if not isinstance(node, tree.Identifier):
             raise ShaderError("expected a type", node.at)
         try:
             zero = self._zero(node, depth)
@@ -179,26 +183,26 @@ class Expressions:
             raise ShaderError(f"{node.name} needs its components' type: {node.name}f", node.at)
         return zero
 
-    def _zero(self, node: s.Name, depth: int) -> Item:
+    def _zero(self, node: tree.Identifier, depth: int) -> Evaluated:
         if depth > MAX_TYPE_DEPTH:
             raise ShaderError(f"the type {node.name} contains itself")
         definition = self.around.module.definitions.get(node.name)
         # Local names must not reach into a definition.
-        outside = Expressions(self.around)
-        if isinstance(definition, s.Alias):
+        outside = ExpressionLowering(self.around)
+        if isinstance(definition, tree.AliasDefinition):
             return outside.zero(definition.type, depth + 1)
-        if isinstance(definition, s.Struct):
+        if isinstance(definition, tree.StructDefinition):
             parts = tuple(outside.zero(f.type, depth + 1) for f in definition.fields if f.type)
             check_size(parts)
-            return Composite(f"struct {node.name}", parts, tuple(f.name for f in definition.fields))
+            return Aggregate(f"struct {node.name}", parts, tuple(f.name for f in definition.fields))
         if node.name == "ptr":
-            return Place(Cell("pointee"))
+            return Pointer(Cell("pointee"))
         if not is_type_name(node.name):
             raise ShaderError(f"unknown type {node.name}")
         template = [self.zero(part, depth + 1) for part in node.template[:1]]
         return zero_of(self.ops, node.name, template + list(map(self.value, node.template[1:])))
 
-    def initial_value(self, node: s.Declare) -> Item:
+    def initial_value(self, node: tree.Declaration) -> Evaluated:
         model = self.zero(node.type) if node.type else None
         item = self.value(node.value) if node.value else model
         assert item is not None
@@ -208,5 +212,5 @@ class Expressions:
             storable(item)
         return item if node.keyword == "const" else concrete(self.b, item)
 
-    def equal(self, left: Item, right: Item) -> Value:
+    def equal(self, left: Evaluated, right: Evaluated) -> Value:
         return as_type(self.b, scalar(self.ops.binary("==", left, right)), BOOL)

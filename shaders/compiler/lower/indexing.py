@@ -9,13 +9,23 @@ from ..ir.builder import Builder
 from ..ir.errors import ShaderError
 from ..ir.folding import bits_of
 from ..ir.values import CONSTANTS, I32, U32, Value
-from .items import Composite, Item, concrete, describe, like, parts_of, refilled, values_of, vector
+from .items import (
+    Aggregate,
+    Evaluated,
+    concrete,
+    describe,
+    like,
+    parts_of,
+    refilled,
+    values_of,
+    vector,
+)
 
-Access = Value | int | tuple[int, ...]
+PathStep = Value | int | tuple[int, ...]
 
 
-def member_step(item: Item, name: str) -> Access:
-    if isinstance(item, Composite) and name in item.fields:
+def member_step(item: Evaluated, name: str) -> PathStep:
+    if isinstance(item, Aggregate) and name in item.fields:
         return item.fields.index(name)
     for letters in ("xyzw", "rgba"):
         if len(name) <= 4 and set(name) <= set(letters[: len(parts_of(item, "vec"))]):
@@ -25,6 +35,8 @@ def member_step(item: Item, name: str) -> Access:
 
 
 class Indexer:
+    """Follows paths into aggregates, and collects the constant arrays that this needs."""
+
     def __init__(self, b: Builder) -> None:
         self.b = b
         self._words: list[int] = []
@@ -34,9 +46,9 @@ class Indexer:
         """The constant arrays that were indexed at run time."""
         return np.array(self._words or [0], np.uint32).tobytes()
 
-    def index_step(self, item: Item, index: Item) -> Access:
+    def index_step(self, item: Evaluated, index: Evaluated) -> PathStep:
         """An index outside the composite is clamped, which WGSL allows."""
-        if not isinstance(item, Composite) or item.fields:
+        if not isinstance(item, Aggregate) or item.fields:
             raise ShaderError(f"{describe(item)} cannot be indexed")
         last = len(item.parts) - 1
         if isinstance(index, int):
@@ -50,9 +62,9 @@ class Indexer:
         index = b.emit("max", index, b.const(0, I32))
         return int(index.attr) if index.op == "const" else index
 
-    def read(self, item: Item, path: Sequence[Access]) -> Item:
+    def read(self, item: Evaluated, path: Sequence[PathStep]) -> Evaluated:
         for step in path:
-            assert isinstance(item, Composite)
+            assert isinstance(item, Aggregate)
             if isinstance(step, int):
                 item = item.parts[step]
             elif isinstance(step, tuple):
@@ -79,11 +91,13 @@ class Indexer:
             picked = b.emit("select", b.emit("eq", index, b.const(i, I32)), choice, picked)
         return picked
 
-    def written(self, item: Item, path: Sequence[Access], new: Item, promote: bool) -> Item:
+    def written(
+        self, item: Evaluated, path: Sequence[PathStep], new: Evaluated, promote: bool
+    ) -> Evaluated:
         """`item` with `new` at `path`."""
         if not path:
             return like(self.b, new, item, promote)
-        assert isinstance(item, Composite)
+        assert isinstance(item, Aggregate)
         b, step, parts = self.b, path[0], list(item.parts)
         part = self.written(self.read(item, [step]), path[1:], new, promote)
         if isinstance(step, int):

@@ -5,17 +5,19 @@ from collections.abc import Sequence
 from ..ir.builder import Builder
 from ..ir.errors import ShaderError
 from ..ir.program import Program, Target
-from ..ir.values import BOOL, F32, I32, TARGET, U32, Store, Value
-from .items import Item, as_type, scalar, values_of, vector
-from .modules import Import
+from ..ir.values import BOOL, F32, I32, TARGET, U32, PixelStore, Value
+from .items import Evaluated, as_type, scalar, values_of, vector
+from .modules import ImportedFunction
 
 
 class Intrinsics:
+    """Lowers calls to those functions, and collects the kernel's stores."""
+
     def __init__(self, b: Builder, program: Program, target: Target) -> None:
         self.b, self.layouts, self.target = b, program.layouts, target
-        self.stores: list[Store] = []
+        self.stores: list[PixelStore] = []
 
-    def functions(self) -> dict[str, Import]:
+    def functions(self) -> dict[str, ImportedFunction]:
         b = self.b
         return {
             "launch_pixel": lambda _: vector(b.emit(axis, type=I32) for axis in "xy"),
@@ -28,25 +30,25 @@ class Intrinsics:
             "store": self._store,
         }
 
-    def _integers(self, args: Sequence[Item]) -> list[Value]:
+    def _integers(self, args: Sequence[Evaluated]) -> list[Value]:
         return [as_type(self.b, scalar(arg), I32) for arg in args]
 
-    def _consecutive(self, args: Sequence[Item]) -> Item:
+    def _consecutive(self, args: Sequence[Evaluated]) -> Evaluated:
         if not self.target.simd:
             return self.b.const(False, BOOL)
         return self.b.emit("consecutive", *self._integers(args))
 
-    def _first_lane(self, args: Sequence[Item]) -> Item:
+    def _first_lane(self, args: Sequence[Evaluated]) -> Evaluated:
         (value,) = self._integers(args)
         return self.b.emit("first_lane", value) if self.target.simd else value
 
-    def _all_lanes(self, args: Sequence[Item]) -> Item:
+    def _all_lanes(self, args: Sequence[Evaluated]) -> Evaluated:
         """False on a GPU, where a short cut for agreeing lanes would save nothing."""
         if not self.target.simd:
             return self.b.const(False, BOOL)
         return self.b.emit("all_lanes", as_type(self.b, scalar(args[0]), BOOL))
 
-    def _load(self, args: Sequence[Item]) -> Item:
+    def _load(self, args: Sequence[Evaluated]) -> Evaluated:
         """load(slot, index, channel): an f32 from a float buffer, else a u32."""
         slot, index, channel = self._integers(args)
         if slot.op != "const" or channel.op != "const":
@@ -54,9 +56,11 @@ class Intrinsics:
         type = self.layouts[slot.attr].type
         return self.b.emit("load", index, type=type, attr=(slot.attr, channel.attr))
 
-    def _store(self, args: Sequence[Item]) -> None:
+    def _store(self, args: Sequence[Evaluated]) -> None:
         """store(index, pixel): writes as many of the components as the target has channels."""
         (index,) = self._integers(args[:1])
         layout = self.layouts[TARGET]
         channels = values_of(args[1])[: layout.channels]
-        self.stores.append(Store(index, tuple(as_type(self.b, c, layout.type) for c in channels)))
+        self.stores.append(
+            PixelStore(index, tuple(as_type(self.b, c, layout.type) for c in channels))
+        )

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from ..ir.builder import Builder
 from ..ir.errors import ShaderError
-from ..ir.values import F32, I32, MAX_F32, U32, Type, Value
+from ..ir.values import F32, I32, MAX_F32, U32, ScalarType, Value
 
 # Python numbers are WGSL's abstract numbers: they take the type of what they meet.
 Scalar = Value | int | float
@@ -17,85 +17,87 @@ _RANGES = {F32: (-MAX_F32, MAX_F32), I32: (-(2**31), 2**31 - 1), U32: (0, 2**32 
 
 
 @dataclass(frozen=True)
-class Composite:
+class Aggregate:
+    """A vector, matrix, array or struct."""
+
     kind: str  # vec, mat (of columns), array, or "struct" and its name
-    parts: tuple["Item", ...]
+    parts: tuple["Evaluated", ...]
     fields: tuple[str, ...] = ()
 
 
 @dataclass(eq=False)
 class Cell:
-    """A named slot. `State` says what it holds."""
+    """The identity of a variable, constant or parameter. `VariableState` says what it holds."""
 
     name: str
     mutable: bool = True
 
 
 @dataclass(frozen=True)
-class Place:
-    """Part of a cell. A step is an index, or a swizzle's indices."""
+class Pointer:
+    """Points at part of a cell. A step of the path is an index, or a swizzle's indices."""
 
     cell: Cell
     path: tuple[Value | int | tuple[int, ...], ...] = ()
 
 
-Item = Scalar | Composite | Place
+Evaluated = Scalar | Aggregate | Pointer
 
 
-def vector(parts: Iterable[Item]) -> Composite:
-    return Composite("vec", tuple(parts))
+def vector(parts: Iterable[Evaluated]) -> Aggregate:
+    return Aggregate("vec", tuple(parts))
 
 
-def parts_of(item: Item, kind: str) -> tuple[Item, ...]:
+def parts_of(item: Evaluated, kind: str) -> tuple[Evaluated, ...]:
     """The parts of a composite of that kind; empty for anything else."""
-    return item.parts if isinstance(item, Composite) and item.kind == kind else ()
+    return item.parts if isinstance(item, Aggregate) and item.kind == kind else ()
 
 
-def scalar(item: Item) -> Scalar:
-    if isinstance(item, Composite | Place):
+def scalar(item: Evaluated) -> Scalar:
+    if isinstance(item, Aggregate | Pointer):
         raise ShaderError(f"expected a single number, found {describe(item)}")
     return item
 
 
-def storable(item: Item) -> Item:
-    if isinstance(item, Place):
+def storable(item: Evaluated) -> Evaluated:
+    if isinstance(item, Pointer):
         raise ShaderError("only a let or a parameter can hold a pointer")
     return item
 
 
-def leaves(item: Item) -> Iterator[Scalar]:
+def leaves(item: Evaluated) -> Iterator[Scalar]:
     """Those of a pointer are its indices that are known only at run time."""
-    if isinstance(item, Composite):
+    if isinstance(item, Aggregate):
         for part in item.parts:
             yield from leaves(part)
-    elif isinstance(item, Place):
+    elif isinstance(item, Pointer):
         yield from (step for step in item.path if isinstance(step, Value))
     else:
         yield item
 
 
-def values_of(item: Item) -> list[Value]:
+def values_of(item: Evaluated) -> list[Value]:
     return [leaf for leaf in leaves(item) if isinstance(leaf, Value)]
 
 
-def mapped(item: Item, change: Callable[[Scalar], Item]) -> Item:
-    if isinstance(item, Composite):
+def mapped(item: Evaluated, change: Callable[[Scalar], Evaluated]) -> Evaluated:
+    if isinstance(item, Aggregate):
         return replace(item, parts=tuple(mapped(part, change) for part in item.parts))
-    if isinstance(item, Place):
+    if isinstance(item, Pointer):
         path = (values_of(change(s))[0] if isinstance(s, Value) else s for s in item.path)
         return replace(item, path=tuple(path))
     return change(item)
 
 
-def refilled(item: Item, values: Iterator[Value]) -> Item:
+def refilled(item: Evaluated, values: Iterator[Value]) -> Evaluated:
     """The inverse of `values_of`."""
     return mapped(item, lambda leaf: next(values) if isinstance(leaf, Value) else leaf)
 
 
-def describe(item: Item) -> str:
-    if isinstance(item, Place):
+def describe(item: Evaluated) -> str:
+    if isinstance(item, Pointer):
         return "a pointer"
-    if not isinstance(item, Composite):
+    if not isinstance(item, Aggregate):
         return type_of(item).value
     first, count = item.parts[0], len(item.parts)
     if item.kind == "vec":
@@ -105,17 +107,17 @@ def describe(item: Item) -> str:
     return f"array<{describe(first)}, {count}>" if item.kind == "array" else item.kind
 
 
-def type_of(number: Scalar) -> Type:
+def type_of(number: Scalar) -> ScalarType:
     if isinstance(number, Value):
         return number.type
     return I32 if isinstance(number, int) else F32
 
 
-def concrete(b: Builder, item: Item) -> Item:
+def concrete(b: Builder, item: Evaluated) -> Evaluated:
     return mapped(item, lambda leaf: as_type(b, leaf, type_of(leaf)))
 
 
-def as_type(b: Builder, number: Scalar, type: Type, promote: bool = False) -> Value:
+def as_type(b: Builder, number: Scalar, type: ScalarType, promote: bool = False) -> Value:
     """An implicit conversion. With `promote`, as in GLSL, an i32 may become an f32."""
     if isinstance(number, Value):
         if number.type is type:
@@ -130,15 +132,15 @@ def as_type(b: Builder, number: Scalar, type: Type, promote: bool = False) -> Va
     raise ShaderError(f"expected {type.value}, found {describe(number)}")
 
 
-def like(b: Builder, item: Item, model: Item, promote: bool = False) -> Item:
+def like(b: Builder, item: Evaluated, model: Evaluated, promote: bool = False) -> Evaluated:
     """`item` implicitly converted to the type of `model`."""
-    if isinstance(model, Composite):
+    if isinstance(model, Aggregate):
         if len(parts := parts_of(item, model.kind)) == len(model.parts):
             pairs = zip(parts, model.parts, strict=True)
             return replace(model, parts=tuple(like(b, p, m, promote) for p, m in pairs))
-    elif isinstance(model, Place):
-        if isinstance(item, Place):
+    elif isinstance(model, Pointer):
+        if isinstance(item, Pointer):
             return item
-    elif not isinstance(item, Composite | Place):
+    elif not isinstance(item, Aggregate | Pointer):
         return as_type(b, item, type_of(model), promote)
     raise ShaderError(f"expected {describe(model)}, found {describe(item)}")

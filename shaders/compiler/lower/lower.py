@@ -4,20 +4,20 @@ from collections.abc import Sequence
 from functools import partial
 
 from ..ir.builder import Builder
-from ..ir.errors import Position, ShaderError
+from ..ir.errors import ShaderError, SourcePosition
 from ..ir.program import Argument, Call, Guard, Param, Program, Result, Target
 from ..ir.simplify import simplify
 from ..ir.stacking import stacked
-from ..ir.values import BOOL, F32, U32, Kernel, Type, Value
-from ..syntax import tree as s
+from ..ir.values import BOOL, F32, U32, Kernel, ScalarType, Value
+from ..syntax import tree
 from ..syntax.library import library, parsed
 from .constructors import construct
-from .expressions import Expressions, unknown
+from .expressions import ExpressionLowering, unknown
 from .indexing import Indexer
 from .intrinsics import Intrinsics
-from .items import Composite, Item, describe, parts_of, refilled, values_of, vector
-from .modules import Instance, Lowering
-from .state import Variables
+from .items import Aggregate, Evaluated, describe, parts_of, refilled, values_of, vector
+from .modules import Lowering, ModuleInstance
+from .state import VariableState
 
 
 def lower(program: Program, target: Target) -> Kernel:
@@ -35,13 +35,17 @@ def lower_unsimplified(program: Program, target: Target) -> Kernel:
 
 
 class _Linker:
+    """Inlines a program's calls one after the other, handing on their results."""
+
     def __init__(self, program: Program, target: Target) -> None:
         self.program = program
         self.b = Builder()
         self.intrinsics = Intrinsics(self.b, program, target)
-        self.lowering = Lowering(Variables(self.b), Indexer(self.b), target.native_logs)
-        self.lowering.library = Instance(self.lowering, library(), self.intrinsics.functions())
-        self.results: list[Item | None] = []
+        self.lowering = Lowering(VariableState(self.b), Indexer(self.b), target.native_logs)
+        self.lowering.library = ModuleInstance(
+            self.lowering, library(), self.intrinsics.functions()
+        )
+        self.results: list[Evaluated | None] = []
         self.fault = self.lowering.state.declare("fault", self.b.const(0, U32))
 
     def run(self) -> Kernel:
@@ -56,8 +60,10 @@ class _Linker:
             call = self.program.calls[len(self.results)]
             if isinstance(call, Guard):
                 self.guard(call)
+            elif call.source:
+                self.results.append(self.outside_call(call))
             else:
-                self.results.append((self.outside_call if call.source else self.library_call)(call))
+                self.results.append(self.library_call(call))
 
     def guard(self, guard: Guard) -> None:
         state, index = self.lowering.state, len(self.results)
@@ -71,40 +77,44 @@ class _Linker:
         state.fork(values_of(self.argument(guard.condition))[0], guarded)
         self.results[index] = state.cells.pop(result)
 
-    def argument(self, arg: Argument) -> Item:
+    def argument(self, arg: Argument) -> Evaluated:
         if isinstance(arg, Result):
             result = self.results[arg.index]
             assert result is not None
             return result
         if isinstance(arg, Param):
             words = range(arg.word, arg.word + arg.count)
-            parts = tuple(self.b.emit("param", type=Type(arg.type), attr=word) for word in words)
+            parts = tuple(
+                self.b.emit("param", type=ScalarType(arg.type), attr=word) for word in words
+            )
             if len(parts) > 4:
-                return Composite("array", parts)
+                return Aggregate("array", parts)
             return vector(parts) if len(parts) > 1 else parts[0]
         return self.b.const(arg, BOOL) if isinstance(arg, bool) else arg
 
-    def library_call(self, call: Call, more: Sequence[Item] = ()) -> Item | None:
+    def library_call(self, call: Call, more: Sequence[Evaluated] = ()) -> Evaluated | None:
         instance = self.lowering.library
         args = [*map(self.argument, call.args), *more]
-        name = s.Name(Position("library", 1, 1), call.function)
-        if isinstance(instance.module.definitions.get(call.function), s.Struct):
-            return construct(instance.ops, Expressions(instance).zero(name), args)
+        name = tree.Identifier(SourcePosition("library", 1, 1), call.function)
+        if isinstance(instance.module.definitions.get(call.function), tree.StructDefinition):
+            return construct(instance.ops, ExpressionLowering(instance).zero(name), args)
         return instance.call(name, (), args)
 
-    def outside_call(self, call: Call) -> Item:
+    def outside_call(self, call: Call) -> Evaluated:
         assert call.source is not None
         module = parsed(call.source)
         imports = {name: partial(self.library_call, bound) for name, bound in call.imports}
-        instance = Instance(self.lowering, module, imports, metered=module.language == "wgsl")
+        instance = ModuleInstance(self.lowering, module, imports, metered=module.language == "wgsl")
         function = module.definitions.get(call.function)
-        if not isinstance(function, s.Function):
-            raise ShaderError(f"there is no fn {call.function}", Position(call.source.name, 1, 1))
+        if not isinstance(function, tree.FunctionDefinition):
+            raise ShaderError(
+                f"there is no fn {call.function}", SourcePosition(call.source.name, 1, 1)
+            )
         args = list(map(self.argument, call.args))
         if call.names:
             offered = dict(zip(call.names, args, strict=True))
             args = [_bound(instance, parameter, offered) for parameter in function.parameters]
-        result = instance.call(s.Name(function.at, function.name), (), args)
+        result = instance.call(tree.Identifier(function.at, function.name), (), args)
         if result is None or describe(result) != "vec4<f32>":
             raise ShaderError(f"{function.name} must return a vec4f", function.at)
         code = self.b.const(len(self.results) + 1, U32)
@@ -114,16 +124,19 @@ class _Linker:
         return result
 
 
-def _bound(instance: Instance, parameter: s.Declare, offered: dict[str, Item]) -> Item:
+def _bound(
+    instance: ModuleInstance, parameter: tree.Declaration, offered: dict[str, Evaluated]
+) -> Evaluated:
     """The value of that name, converted: a job does not say whether 3 is an f32 or an i32."""
     if parameter.name not in offered:
         problem = unknown("argument", parameter.name, offered).message
         raise ShaderError(f"{problem} (add it to the job's params)", parameter.at)
-    model = Expressions(instance).initial_value(parameter)
+    model = ExpressionLowering(instance).initial_value(parameter)
     item = offered[parameter.name]
     given, wanted = values_of(item), values_of(model)
     # A colour always arrives with its alpha.
-    if len(given) != len(wanted) and (len(given), len(parts_of(model, "vec"))) != (4, 3):
+    drops_alpha = len(given) == 4 and len(parts_of(model, "vec")) == 3
+    if len(given) != len(wanted) and not drops_alpha:
         raise ShaderError(
             f"{parameter.name} is declared {describe(model)} but is given {len(given)} numbers",
             parameter.at,

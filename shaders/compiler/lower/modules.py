@@ -5,40 +5,40 @@ from dataclasses import dataclass, field
 
 from ..ir.errors import ShaderError
 from ..ir.values import BOOL, F32, I32, Value
-from ..syntax import tree as s
+from ..syntax import tree
 from .builtins import Builtins, check_count
-from .expressions import Expressions, unknown
+from .expressions import ExpressionLowering, unknown
 from .indexing import Indexer
-from .items import Cell, Item, as_type, scalar, values_of
+from .items import Cell, Evaluated, as_type, scalar, values_of
 from .operators import Operators
-from .state import Variables
+from .state import VariableState
 from .statements import inline
 
 # Loop iterations that a user's shader may run for one pixel.
 MAX_ITERATIONS = 1 << 20
 _UNSUPPORTED = ("arrayLength", "dot4U8Packed", "dot4I8Packed", "workgroupUniformLoad")
 
-Import = Callable[[Sequence[Item]], Item | None]
+ImportedFunction = Callable[[Sequence[Evaluated]], Evaluated | None]
 
 
 @dataclass
 class Lowering:
     """What all modules in one kernel share."""
 
-    state: Variables
+    state: VariableState
     indexer: Indexer
     native_logs: bool
-    library: "Instance" = field(init=False)
+    library: "ModuleInstance" = field(init=False)
 
 
-class Instance:
+class ModuleInstance:
     """A module with its variables. With `metered`, its loops count against `MAX_ITERATIONS`."""
 
     def __init__(
         self,
         lowering: Lowering,
-        module: s.Module,
-        imports: Mapping[str, Import],
+        module: tree.ShaderModule,
+        imports: Mapping[str, ImportedFunction],
         metered: bool = False,
     ) -> None:
         self.lowering, self.module, self.imports = lowering, module, imports
@@ -48,25 +48,25 @@ class Instance:
         self.builtins = Builtins(self.ops, self._from_library, lowering.native_logs)
         self.fuel = self.state.declare("fuel", b.const(MAX_ITERATIONS, I32)) if metered else None
         self._active: list[str] = []
-        self._constants: dict[str, Item] = {}
+        self._constants: dict[str, Evaluated] = {}
         self._variables: dict[str, Cell] = {}
         for name, node in module.definitions.items():
-            if isinstance(node, s.Declare) and node.keyword == "var":
+            if isinstance(node, tree.Declaration) and node.keyword == "var":
                 self._variables[name] = self.state.declare(name, self._initial_value(node))
 
-    def global_named(self, name: str) -> Cell | Item | None:
+    def global_named(self, name: str) -> Cell | Evaluated | None:
         node = self.module.definitions.get(name)
-        if not isinstance(node, s.Declare) or node.keyword == "var":
+        if not isinstance(node, tree.Declaration) or node.keyword == "var":
             return self._variables.get(name)
         if name not in self._constants:
             self._constants[name] = self._initial_value(node)
         return self._constants[name]
 
-    def _initial_value(self, node: s.Declare) -> Item:
+    def _initial_value(self, node: tree.Declaration) -> Evaluated:
         self._enter(node.name)
         emitted = len(self.state.b.block.statements)
         try:
-            item = Expressions(self).initial_value(node)
+            item = ExpressionLowering(self).initial_value(node)
         except ShaderError as error:
             error.at = error.at or node.at
             raise
@@ -81,9 +81,11 @@ class Instance:
             raise ShaderError(f"recursion is not supported: {name} refers to itself")
         self._active.append(name)
 
-    def call(self, callee: s.Name, template: Sequence[Item], args: Sequence[Item]) -> Item | None:
+    def call(
+        self, callee: tree.Identifier, template: Sequence[Evaluated], args: Sequence[Evaluated]
+    ) -> Evaluated | None:
         name = callee.name
-        if isinstance(function := self.module.definitions.get(name), s.Function):
+        if isinstance(function := self.module.definitions.get(name), tree.FunctionDefinition):
             self._enter(name)
             result = inline(self, function, args)
             self._active.pop()
@@ -96,10 +98,10 @@ class Instance:
             return self.builtins.call(name, args)
         return self._call_wgsl_builtin(name, args)
 
-    def _call_wgsl_builtin(self, name: str, args: Sequence[Item]) -> Item:
+    def _call_wgsl_builtin(self, name: str, args: Sequence[Evaluated]) -> Evaluated:
         definitions = self.lowering.library.module.definitions
         function = definitions.get(f"builtin_{name}")
-        if isinstance(function, s.Function):
+        if isinstance(function, tree.FunctionDefinition):
             check_count(name, args, len(function.parameters))
             # One that takes and returns scalars applies to each component of vectors.
             types = [function.returns, *(parameter.type for parameter in function.parameters)]
@@ -115,10 +117,10 @@ class Instance:
         builtins = [n.removeprefix("builtin_") for n in definitions if n.startswith("builtin_")]
         raise unknown("function", name, [*self.module.definitions, *builtins, *Builtins.names()])
 
-    def _from_library(self, name: str, args: Sequence[Item]) -> Item:
+    def _from_library(self, name: str, args: Sequence[Evaluated]) -> Evaluated:
         library = self.lowering.library
         function = library.module.definitions[name]
-        assert isinstance(function, s.Function)
+        assert isinstance(function, tree.FunctionDefinition)
         if self.ops.promote:
             args = [self.ops.each(lambda n: as_type(self.ops.b, n, F32, True), a) for a in args]
         result = inline(library, function, args)

@@ -3,16 +3,16 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 from ..ir.builder import Builder
 from ..ir.errors import ShaderError
 from ..ir.folding import truncated_quotient
-from ..ir.values import BOOL, F32, I32, U32, Type, Value
+from ..ir.values import BOOL, F32, I32, U32, ScalarType, Value
 from .items import (
-    Composite,
-    Item,
+    Aggregate,
+    Evaluated,
     Scalar,
     as_type,
     describe,
@@ -24,7 +24,7 @@ from .items import (
 )
 
 NUMBERS, INTEGERS = (F32, I32, U32), (I32, U32)
-_BINARY: dict[str, tuple[str, tuple[Type, ...], Callable[[Any, Any], Any]]] = {
+_BINARY: dict[str, tuple[str, tuple[ScalarType, ...], Callable[[Any, Any], Any]]] = {
     "+": ("add", NUMBERS, operator.add),
     "-": ("sub", NUMBERS, operator.sub),
     "*": ("mul", NUMBERS, operator.mul),
@@ -35,8 +35,8 @@ _BINARY: dict[str, tuple[str, tuple[Type, ...], Callable[[Any, Any], Any]]] = {
     "^": ("xor", INTEGERS, operator.xor),
     "<": ("lt", NUMBERS, operator.lt),
     "<=": ("le", NUMBERS, operator.le),
-    "==": ("eq", tuple(Type), operator.eq),
-    "!=": ("ne", tuple(Type), operator.ne),
+    "==": ("eq", tuple(ScalarType), operator.eq),
+    "!=": ("ne", tuple(ScalarType), operator.ne),
 }
 _UNARY = {"-": ("neg", (F32, I32)), "!": ("not", (BOOL,)), "~": ("not", INTEGERS)}
 # The float32 values nearest to the ends of each integer type's range.
@@ -44,18 +44,22 @@ _INTEGER_RANGES = {I32: (-2147483648.0, 2147483520.0), U32: (0.0, 4294967040.0)}
 
 
 class Operators:
+    """Lowers operators. With `promote`, as in GLSL, an i32 that meets an f32 becomes one."""
+
     def __init__(self, b: Builder, promote: bool) -> None:
         self.b = b
         self.promote = promote
 
-    def common_type(self, numbers: Sequence[Scalar]) -> Type:
+    def common_type(self, numbers: Sequence[Scalar]) -> ScalarType:
         typed = [n.type for n in numbers if isinstance(n, Value)]
         floating = any(type_of(n) is F32 for n in numbers)
         if floating and (self.promote or not typed):
             return F32
         return typed[0] if typed else I32
 
-    def unified(self, what: str, numbers: Sequence[Scalar], allowed: Sequence[Type]) -> list[Value]:
+    def unified(
+        self, what: str, numbers: Sequence[Scalar], allowed: Sequence[ScalarType]
+    ) -> list[Value]:
         """`numbers` in one of the allowed types."""
         type = self.common_type(numbers)
         if type is I32 and I32 not in allowed and F32 in allowed:
@@ -68,7 +72,7 @@ class Operators:
                 raise
         raise ShaderError(f"{what} cannot take {' and '.join(map(describe, numbers))}")
 
-    def each(self, function: Callable[..., Item], *args: Item) -> Item:
+    def each(self, function: Callable[..., Evaluated], *args: Evaluated) -> Evaluated:
         """Applies a scalar function to vectors' components, repeating scalar arguments."""
         sizes = {len(parts) for arg in args if (parts := parts_of(arg, "vec"))}
         if len(sizes) > 1:
@@ -79,7 +83,7 @@ class Operators:
         rows = zip(*(parts_of(arg, "vec") or (scalar(arg),) * size for arg in args), strict=True)
         return vector(function(*row) for row in rows)
 
-    def unary(self, op: str, item: Item) -> Item:
+    def unary(self, op: str, item: Evaluated) -> Evaluated:
         name, allowed = _UNARY[op]
 
         def apply(number: Scalar) -> Scalar:
@@ -91,32 +95,32 @@ class Operators:
 
         return self.each(apply, item)
 
-    def binary(self, op: str, left: Item, right: Item) -> Item:
+    def binary(self, op: str, left: Evaluated, right: Evaluated) -> Evaluated:
         if parts_of(left, "mat") or parts_of(right, "mat"):
             return self._matrices(op, left, right)
         return self.each(lambda a, c: self._scalars(op, a, c), left, right)
 
-    def sum(self, terms: Sequence[Item]) -> Item:
+    def sum(self, terms: Sequence[Evaluated]) -> Evaluated:
         return reduce(lambda a, c: self.binary("+", a, c), terms)
 
-    def dot(self, left: Item, right: Item) -> Item:
+    def dot(self, left: Evaluated, right: Evaluated) -> Evaluated:
         if not (parts_of(left, "vec") and parts_of(right, "vec")):
             raise ShaderError(f"dot cannot take {describe(left)} and {describe(right)}")
         return self.sum(parts_of(self.binary("*", left, right), "vec"))
 
-    def _matrices(self, op: str, left: Item, right: Item) -> Item:
+    def _matrices(self, op: str, left: Evaluated, right: Evaluated) -> Evaluated:
         ours, theirs = parts_of(left, "mat"), parts_of(right, "mat")
-        if op in "+-" and len(ours) == len(theirs):
-            return Composite("mat", tuple(map(self.binary, op * len(ours), ours, theirs)))
+        if op in ("+", "-") and len(ours) == len(theirs):
+            return Aggregate("mat", tuple(map(partial(self.binary, op), ours, theirs)))
         if op == "*":
             if ours and theirs:
-                return Composite("mat", tuple(self._matrices(op, left, c) for c in theirs))
+                return Aggregate("mat", tuple(self._matrices(op, left, c) for c in theirs))
             if ours and len(weights := parts_of(right, "vec")) == len(ours):
-                return self.sum(list(map(self.binary, op * len(ours), ours, weights)))
+                return self.sum(list(map(partial(self.binary, op), ours, weights)))
             if parts_of(left, "vec"):
                 return vector(self.dot(left, column) for column in theirs)
             matrix, factor = (left, right) if ours else (right, left)
-            if not isinstance(factor, Composite):
+            if not isinstance(factor, Aggregate):
                 return mapped(matrix, lambda entry: self.binary(op, entry, factor))
         raise ShaderError(f"{op} cannot take {describe(left)} and {describe(right)}")
 
@@ -137,17 +141,16 @@ class Operators:
         return self.b.emit(name, a, c)
 
     def _abstract(self, op: str, evaluate: Callable[[Any, Any], Any], a: Any, c: Any) -> Scalar:
-        if op in "/%" and c == 0:
+        if op in ("/", "%") and c == 0:
             raise ShaderError("division by zero")
-        if op in "/%" and isinstance(a, int) and isinstance(c, int):
+        if op in ("/", "%") and isinstance(a, int) and isinstance(c, int):
             quotient = truncated_quotient(a, c)
             return quotient if op == "/" else a - c * quotient
-        result: Scalar = evaluate(a, c)
+        result: int | float = evaluate(a, c)
         if isinstance(result, bool):
             return self.b.const(result, BOOL)
-        if not isinstance(result, Value) and not abs(result) < (
-            2**63 if isinstance(result, int) else math.inf
-        ):
+        fits = -(2**63) <= result < 2**63 if isinstance(result, int) else math.isfinite(result)
+        if not fits:
             raise ShaderError("this constant overflows")
         return result
 
@@ -178,7 +181,7 @@ class Operators:
         count = self.b.emit("and", as_type(self.b, right, U32), self.b.const(31, U32))
         return self.b.emit("shl" if op == "<<" else "shr", number, count)
 
-    def convert(self, number: Scalar, type: Type) -> Value:
+    def convert(self, number: Scalar, type: ScalarType) -> Value:
         """An explicit conversion, such as `i32(x)`."""
         b = self.b
         if isinstance(number, int) and type is not BOOL:

@@ -4,15 +4,17 @@ from collections.abc import Callable
 
 from ..ir.builder import Builder
 from ..ir.values import Block, Value
-from .items import Cell, Item, mapped, refilled, values_of
+from .items import Cell, Evaluated, mapped, refilled, values_of
 
 
-class Variables:
+class VariableState:
+    """What each cell holds at the point that lowering has reached."""
+
     def __init__(self, b: Builder) -> None:
         self.b = b
-        self.cells: dict[Cell, Item] = {}
+        self.cells: dict[Cell, Evaluated] = {}
 
-    def declare(self, name: str, item: Item, mutable: bool = True) -> Cell:
+    def declare(self, name: str, item: Evaluated, mutable: bool = True) -> Cell:
         cell = Cell(name, mutable)
         self.cells[cell] = item
         return cell
@@ -29,7 +31,8 @@ class Variables:
     ) -> None:
         """Lowers both arms, and leaves in each cell what the arm that is taken put there."""
         if condition.op == "const":
-            (then if condition.attr else otherwise)()
+            taken = then if condition.attr else otherwise
+            taken()
             return
         before = self.cells
         (yes, a), (no, c) = self._arm(then, before), self._arm(otherwise, before)
@@ -43,8 +46,8 @@ class Variables:
         self.cells = a | {cell: refilled(a[cell], results) for cell in changed}
 
     def _arm(
-        self, lower: Callable[[], object], before: dict[Cell, Item]
-    ) -> tuple[Block, dict[Cell, Item]]:
+        self, lower: Callable[[], object], before: dict[Cell, Evaluated]
+    ) -> tuple[Block, dict[Cell, Evaluated]]:
         def fill() -> list[Value]:
             lower()
             return []
@@ -52,7 +55,7 @@ class Variables:
         self.cells = dict(before)
         return self.b.nested(fill), self.cells
 
-    def _zeroed(self, item: Item) -> Item:
+    def _zeroed(self, item: Evaluated) -> Evaluated:
         return mapped(item, lambda v: self.b.const(0, v.type) if isinstance(v, Value) else v)
 
     def repeat(self, body: Callable[[], Value]) -> None:

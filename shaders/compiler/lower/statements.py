@@ -10,18 +10,22 @@ from itertools import takewhile
 
 from ..ir.errors import ShaderError
 from ..ir.values import BOOL, I32, U32, Value
-from ..syntax import tree as s
+from ..syntax import tree
 from .builtins import check_count
-from .expressions import Expressions, Surroundings
-from .items import Cell, Item, Place, describe, like, scalar, type_of
+from .expressions import EnclosingModule, ExpressionLowering
+from .items import Cell, Evaluated, Pointer, describe, like, scalar, type_of
 
 
-def inline(around: Surroundings, function: s.Function, args: Sequence[Item]) -> Item | None:
-    return _Body(around, function).run(args)
+def inline(
+    around: EnclosingModule, function: tree.FunctionDefinition, args: Sequence[Evaluated]
+) -> Evaluated | None:
+    return _FunctionLowering(around, function).run(args)
 
 
-class _Body(Expressions):
-    def __init__(self, around: Surroundings, function: s.Function) -> None:
+class _FunctionLowering(ExpressionLowering):
+    """Lowers the statements of one call to a function."""
+
+    def __init__(self, around: EnclosingModule, function: tree.FunctionDefinition) -> None:
         super().__init__(around)
         self.function = function
         self.false, self.true = self.b.const(False, BOOL), self.b.const(True, BOOL)
@@ -32,12 +36,12 @@ class _Body(Expressions):
         self.result = Cell("result")
         if function.returns:
             self.state.cells[self.result] = zero = self.zero(function.returns)
-            if isinstance(zero, Place):
+            if isinstance(zero, Pointer):
                 raise ShaderError(f"{function.name} cannot return a pointer", function.returns.at)
         # Innermost last: None for a loop, and for a switch the flag that its `break` sets.
         self.breakable: list[Cell | None] = []
 
-    def run(self, args: Sequence[Item]) -> Item | None:
+    def run(self, args: Sequence[Evaluated]) -> Evaluated | None:
         function = self.function
         check_count(function.name, args, len(function.parameters))
         if function.returns and not _always_returns(function.body):
@@ -59,12 +63,12 @@ class _Body(Expressions):
             del self.state.cells[cell]
         self.names = self.names.parents
 
-    def bind(self, node: s.Declare, item: Item) -> None:
+    def bind(self, node: tree.Declaration, item: Evaluated) -> None:
         if node.name in self.names.maps[0]:
             raise ShaderError(f"{node.name} is declared twice", node.at)
         self.names[node.name] = self.state.declare(node.name, item, node.keyword == "var")
 
-    def statements(self, nodes: Sequence[s.Statement]) -> None:
+    def statements(self, nodes: Sequence[tree.Statement]) -> None:
         for i, node in enumerate(nodes):
             skip = self.state.value(self.skip)
             if skip is not self.false:
@@ -72,39 +76,41 @@ class _Body(Expressions):
                 return
             self.statement(node)
 
-    def _unskipped(self, nodes: Sequence[s.Statement]) -> None:
+    def _unskipped(self, nodes: Sequence[tree.Statement]) -> None:
         self.state.cells.update(dict.fromkeys(self.flags, self.false))
         self.statements(nodes)
 
-    def statement(self, node: s.Statement) -> None:
+    def statement(self, node: tree.Statement) -> None:
         try:
             self._statement(node)
         except ShaderError as error:
             error.at = error.at or node.at
             raise
 
-    def _statement(self, node: s.Statement) -> None:
+    def _statement(self, node: tree.Statement) -> None:
         match node:
-            case s.Declare():
+            case tree.Declaration():
                 self.bind(node, self.initial_value(node))
-            case s.Assign():
+            case tree.Assignment():
                 self._assign(node)
-            case s.Evaluate():
-                self.call(node.value) if isinstance(node.value, s.Call) else self.value(node.value)
-            case s.Scope():
+            case tree.ExpressionStatement(value=tree.CallExpression() as call):
+                self.call(call)
+            case tree.ExpressionStatement():
+                self.value(node.value)
+            case tree.Scope():
                 with self.scope():
                     self.statements(node.body)
-            case s.If():
+            case tree.IfStatement():
                 arms = (partial(self.statement, arm) for arm in (node.then, node.otherwise))
                 self.state.fork(self.condition(node.condition), *arms)
-            case s.Repeat():
+            case tree.LoopStatement():
                 self._repeat(node)
-            case s.Switch():
+            case tree.SwitchStatement():
                 self._switch(node)
-            case s.Jump():
+            case tree.JumpStatement():
                 self._jump(node)
 
-    def _assign(self, node: s.Assign) -> None:
+    def _assign(self, node: tree.Assignment) -> None:
         place = self.place(node.target)
         old = self.read(place) if node.op else None
         new = self.value(node.value)
@@ -115,7 +121,7 @@ class _Body(Expressions):
             whole, place.path, new, self.ops.promote
         )
 
-    def _jump(self, node: s.Jump) -> None:
+    def _jump(self, node: tree.JumpStatement) -> None:
         raised = [self.skip]
         if node.kind == "return":
             if (node.value is None) != (self.function.returns is None):
@@ -130,7 +136,7 @@ class _Body(Expressions):
             raised.append(self.breakable[-1] or self.leave)
         self.state.cells.update(dict.fromkeys(raised, self.true))
 
-    def _repeat(self, node: s.Repeat) -> None:
+    def _repeat(self, node: tree.LoopStatement) -> None:
         state = self.state
 
         def holds() -> Value:
@@ -142,7 +148,7 @@ class _Body(Expressions):
             with self.scope():
                 self.statements(node.body)
                 state.cells[self.skip] = state.cells[self.leave]
-                self.statement(s.Scope(node.at, node.continuing))
+                self.statement(tree.Scope(node.at, node.continuing))
             again = state.declare("again", self.false)
 
             def test() -> None:
@@ -159,7 +165,7 @@ class _Body(Expressions):
         self.breakable.pop()
         state.cells.update(dict.fromkeys(self.flags, state.cells[self.returned]))
 
-    def _switch(self, node: s.Switch) -> None:
+    def _switch(self, node: tree.SwitchStatement) -> None:
         state, subject = self.state, self.value(node.subject)
         if type_of(scalar(subject)) not in (I32, U32):
             raise ShaderError(
@@ -167,7 +173,7 @@ class _Body(Expressions):
             )
         broke = state.declare("broke", self.false)
 
-        def choose(cases: Sequence[s.Case]) -> None:
+        def choose(cases: Sequence[tree.SwitchCase]) -> None:
             if len(cases) == 1:
                 self.statement(cases[0].body)
                 return
@@ -185,29 +191,29 @@ class _Body(Expressions):
         del state.cells[broke]
 
 
-def _always_returns(node: s.Statement) -> bool:
+def _always_returns(node: tree.Statement) -> bool:
     match node:
-        case s.Jump():
+        case tree.JumpStatement():
             return node.kind == "return"
-        case s.Scope():
+        case tree.Scope():
             return any(map(_always_returns, node.body))
-        case s.If():
+        case tree.IfStatement():
             return _always_returns(node.then) and _always_returns(node.otherwise)
-        case s.Switch():
+        case tree.SwitchStatement():
             return all(_always_returns(c.body) and not _breaks(c.body) for c in node.cases)
-        case s.Repeat():
+        case tree.LoopStatement():
             return node.condition is None and not any(map(_breaks, node.body + node.continuing))
     return False
 
 
-def _is_return(node: s.Statement) -> bool:
-    return isinstance(node, s.Jump) and node.kind == "return"
+def _is_return(node: tree.Statement) -> bool:
+    return isinstance(node, tree.JumpStatement) and node.kind == "return"
 
 
-def _breaks(node: s.Statement) -> bool:
+def _breaks(node: tree.Statement) -> bool:
     match node:
-        case s.Scope():
+        case tree.Scope():
             return any(map(_breaks, takewhile(lambda n: not _is_return(n), node.body)))
-        case s.If():
+        case tree.IfStatement():
             return _breaks(node.then) or _breaks(node.otherwise)
-    return isinstance(node, s.Jump) and node.kind == "break"
+    return isinstance(node, tree.JumpStatement) and node.kind == "break"

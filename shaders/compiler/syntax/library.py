@@ -5,14 +5,14 @@ from pathlib import Path
 
 from ..ir.errors import ShaderError
 from ..ir.program import ShaderText
-from . import tree as s
+from . import tree
 from .parse_glsl import parse_glsl
 from .parse_wgsl import parse_wgsl
 
 
 @cache
-def library() -> s.Module:
-    module = s.Module("wgsl")
+def library() -> tree.ShaderModule:
+    module = tree.ShaderModule("wgsl")
     for path in sorted(Path(__file__).parents[2].glob("*.wgsl")):
         for name, definition in parse_wgsl(path.read_text("utf-8"), path.name).definitions.items():
             if module.definitions.setdefault(name, definition) is not definition:
@@ -21,5 +21,6 @@ def library() -> s.Module:
 
 
 @lru_cache(64)
-def parsed(source: ShaderText) -> s.Module:
-    return (parse_glsl if source.language == "glsl" else parse_wgsl)(source.text, source.name)
+def parsed(source: ShaderText) -> tree.ShaderModule:
+    parse = parse_glsl if source.language == "glsl" else parse_wgsl
+    return parse(source.text, source.name)

@@ -10,9 +10,9 @@ from typing import Any
 import lark
 from lark import Token
 
-from ..ir.errors import Position, ShaderError
+from ..ir.errors import ShaderError, SourcePosition
 from ..ir.values import BOOL, F32, I32, MAX_F32, U32
-from . import tree as s
+from . import tree
 
 _COMMENT_MARKS = re.compile(r"//[^\n]*|/\*|\*/")
 _NESTED_MARKS = re.compile(r"/\*|\*/")
@@ -27,8 +27,10 @@ def _parser(language: str) -> lark.Lark:
     return lark.Lark(grammar, parser="lalr", propagate_positions=True)
 
 
-def position_in(text: str, offset: int, file: str) -> Position:
-    return Position(file, text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset))
+def position_in(text: str, offset: int, file: str) -> SourcePosition:
+    return SourcePosition(
+        file, text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset)
+    )
 
 
 def blank(text: str) -> str:
@@ -55,7 +57,7 @@ def without_comments(text: str, file: str) -> str:
     return "".join(pieces) + text[done:]
 
 
-def read_number(text: str, at: Position) -> s.Literal:
+def read_number(text: str, at: SourcePosition) -> tree.LiteralExpression:
     text = text.lower()
     hexadecimal = text.startswith("0x")
     whole = not re.search(r"[.p]" if hexadecimal else r"[.efh]", text)
@@ -69,31 +71,31 @@ def read_number(text: str, at: Position) -> s.Literal:
             value = float.fromhex(digits) if hexadecimal else float(digits)
             if value > (MAX_F32 if suffix else sys.float_info.max):
                 raise ShaderError(f"{text[:40]} is too large for its type", at)
-            return s.Literal(at, value, F32 if suffix else None)
+            return tree.LiteralExpression(at, value, F32 if suffix else None)
         number = int(digits, 16 if hexadecimal else 10)
     except (ValueError, OverflowError):
         raise ShaderError(f"{text[:40]} is not a number", at) from None
     if number >= {"i": 2**31, "u": 2**32, "": 2**63}[suffix]:
         raise ShaderError(f"{text[:40]} is too large for its type", at)
-    return s.Literal(at, number, {"i": I32, "u": U32}.get(suffix))
+    return tree.LiteralExpression(at, number, {"i": I32, "u": U32}.get(suffix))
 
 
-class Reader:
-    """Turns lark's tree into `syntax`. Each rule has a method, given its position and children."""
+class SyntaxReader:
+    """Turns lark's tree into ours. Each rule has a method, given its position and children."""
 
     language: str
 
     def __init__(self, file: str) -> None:
         self.file = file
 
-    def read(self, text: str) -> s.Module:
+    def read(self, text: str) -> tree.ShaderModule:
         try:
-            tree = _parser(self.language).parse(text)
+            parsed = _parser(self.language).parse(text)
         except lark.UnexpectedInput as error:
-            at = Position(self.file, max(error.line, 1), max(error.column, 1))
+            at = SourcePosition(self.file, max(error.line, 1), max(error.column, 1))
             raise ShaderError(self._complaint(error), at) from None
-        module = s.Module(self.language)
-        for definition in self._convert(tree):
+        module = tree.ShaderModule(self.language)
+        for definition in self._convert(parsed):
             if module.definitions.setdefault(definition.name, definition) is not definition:
                 raise ShaderError(f"{definition.name} is defined twice", definition.at)
         return module
@@ -112,72 +114,96 @@ class Reader:
                 return f"unexpected {found}; is a '{mark}' missing before it?"
         return f"unexpected {found}"
 
-    def _convert(self, tree: Any) -> Any:
-        if not isinstance(tree, lark.Tree):
-            return tree
-        at = Position(self.file, getattr(tree.meta, "line", 1), getattr(tree.meta, "column", 1))
-        return getattr(self, tree.data)(at, *map(self._convert, tree.children))
+    def _convert(self, parsed: Any) -> Any:
+        if not isinstance(parsed, lark.Tree):
+            return parsed
+        at = SourcePosition(
+            self.file, getattr(parsed.meta, "line", 1), getattr(parsed.meta, "column", 1)
+        )
+        return getattr(self, parsed.data)(at, *map(self._convert, parsed.children))
 
-    def _at(self, token: Token) -> Position:
-        return Position(self.file, token.line or 1, token.column or 1)
+    def _at(self, token: Token) -> SourcePosition:
+        return SourcePosition(self.file, token.line or 1, token.column or 1)
 
-    def start(self, at: Position, *items: Any) -> tuple[Any, ...]:
+    def start(self, at: SourcePosition, *items: Any) -> tuple[Any, ...]:
         return flattened(items)
 
     arguments = fields = start
 
-    def empty(self, at: Position) -> tuple[()]:
+    def empty(self, at: SourcePosition) -> tuple[()]:
         return ()
 
-    def number(self, at: Position, text: Token) -> s.Literal:
+    def number(self, at: SourcePosition, text: Token) -> tree.LiteralExpression:
         return read_number(text, at)
 
-    def name(self, at: Position, name: Token) -> s.Expression:
+    def name(self, at: SourcePosition, name: Token) -> tree.Expression:
         if name in ("true", "false"):
-            return s.Literal(at, name == "true", BOOL)
-        return s.Name(at, str(name))
+            return tree.LiteralExpression(at, name == "true", BOOL)
+        return tree.Identifier(at, str(name))
 
-    def unary(self, at: Position, op: Token, operand: s.Expression) -> s.Unary:
-        return s.Unary(at, str(op), operand)
+    def unary(
+        self, at: SourcePosition, op: Token, operand: tree.Expression
+    ) -> tree.UnaryExpression:
+        return tree.UnaryExpression(at, str(op), operand)
 
-    def binary(self, at: Position, left: s.Expression, op: Token, right: s.Expression) -> s.Binary:
-        return s.Binary(self._at(op), str(op), left, right)
+    def binary(
+        self, at: SourcePosition, left: tree.Expression, op: Token, right: tree.Expression
+    ) -> tree.BinaryExpression:
+        return tree.BinaryExpression(self._at(op), str(op), left, right)
 
-    def index(self, at: Position, base: s.Expression, index: s.Expression) -> s.Index:
-        return s.Index(at, base, index)
+    def index(
+        self, at: SourcePosition, base: tree.Expression, index: tree.Expression
+    ) -> tree.IndexExpression:
+        return tree.IndexExpression(at, base, index)
 
-    def member(self, at: Position, base: s.Expression, name: Token) -> s.Member:
-        return s.Member(self._at(name), base, str(name))
+    def member(
+        self, at: SourcePosition, base: tree.Expression, name: Token
+    ) -> tree.MemberExpression:
+        return tree.MemberExpression(self._at(name), base, str(name))
 
-    def call(self, at: Position, callee: s.Expression, args: tuple[s.Expression, ...]) -> s.Call:
-        if not isinstance(callee, s.Name):
+    def call(
+        self, at: SourcePosition, callee: tree.Expression, args: tuple[tree.Expression, ...]
+    ) -> tree.CallExpression:
+        if not isinstance(callee, tree.Identifier):
             raise ShaderError("this is not a function", at)
-        return s.Call(at, callee, args)
+        return tree.CallExpression(at, callee, args)
 
-    def assignment(self, at: Position, target: s.Expression, op: Token, value: Any) -> s.Statement:
-        if isinstance(target, s.Name) and target.name == "_":
-            return s.Evaluate(at, value)
-        return s.Assign(at, target, op[:-1], value)
+    def assignment(
+        self, at: SourcePosition, target: tree.Expression, op: Token, value: Any
+    ) -> tree.Statement:
+        if isinstance(target, tree.Identifier) and target.name == "_":
+            return tree.ExpressionStatement(at, value)
+        return tree.Assignment(at, target, op[:-1], value)
 
-    def step(self, at: Position, target: s.Expression, op: Token) -> s.Assign:
-        return s.Assign(at, target, op[0], s.Literal(at, 1, None))
+    def step(self, at: SourcePosition, target: tree.Expression, op: Token) -> tree.Assignment:
+        return tree.Assignment(at, target, op[0], tree.LiteralExpression(at, 1, None))
 
-    def jump(self, at: Position, kind: Token, value: s.Expression | None) -> s.Jump:
+    def jump(
+        self, at: SourcePosition, kind: Token, value: tree.Expression | None
+    ) -> tree.JumpStatement:
         if value is not None and kind != "return":
             raise ShaderError(f"{kind} takes no value", at)
-        return s.Jump(at, str(kind), value)
+        return tree.JumpStatement(at, str(kind), value)
 
-    def scope(self, at: Position, *body: Any) -> s.Scope:
-        return s.Scope(at, flattened(body))
+    def scope(self, at: SourcePosition, *body: Any) -> tree.Scope:
+        return tree.Scope(at, flattened(body))
 
-    def conditional(self, at: Position, test: s.Expression, then: Any, otherwise: Any) -> s.If:
-        return s.If(at, test, self.scope(at, then), self.scope(at, otherwise))
+    def conditional(
+        self, at: SourcePosition, test: tree.Expression, then: Any, otherwise: Any
+    ) -> tree.IfStatement:
+        return tree.IfStatement(at, test, self.scope(at, then), self.scope(at, otherwise))
 
-    def for_loop(self, at: Position, first: Any, test: Any, step: Any, body: Any) -> s.Scope:
-        return self.scope(at, first, s.Repeat(at, test, (self.scope(at, body),), flattened([step])))
+    def for_loop(
+        self, at: SourcePosition, first: Any, test: Any, step: Any, body: Any
+    ) -> tree.Scope:
+        return self.scope(
+            at, first, tree.LoopStatement(at, test, (self.scope(at, body),), flattened([step]))
+        )
 
-    def while_loop(self, at: Position, test: s.Expression, body: Any) -> s.Repeat:
-        return s.Repeat(at, test, (self.scope(at, body),), ())
+    def while_loop(
+        self, at: SourcePosition, test: tree.Expression, body: Any
+    ) -> tree.LoopStatement:
+        return tree.LoopStatement(at, test, (self.scope(at, body),), ())
 
 
 def flattened(items: Iterable[Any]) -> tuple[Any, ...]:

@@ -5,9 +5,9 @@ from typing import Any
 
 from lark import Token
 
-from ..ir.errors import Position, ShaderError
-from . import tree as s
-from .parse import Reader, blank, flattened, position_in, without_comments
+from ..ir.errors import ShaderError, SourcePosition
+from . import tree
+from .parse import SyntaxReader, blank, flattened, position_in, without_comments
 
 _HARMLESS = re.compile(
     r"^\ufeff|@must_use\b|(?:@?\bdiagnostic|@align|@size)\s*\([^()]*\)|\bconst_assert\b[^;]*"
@@ -38,7 +38,7 @@ _TEMPLATE_MARKS = re.compile(
 )
 
 
-def parse_wgsl(text: str, file: str) -> s.Module:
+def parse_wgsl(text: str, file: str) -> tree.ShaderModule:
     text = _HARMLESS.sub(lambda found: blank(found[0]), without_comments(text, file))
     _refuse_unsupported(text, file)
     return _WgslReader(file).read(_with_templates_marked(text))
@@ -75,63 +75,76 @@ def _with_templates_marked(text: str) -> str:
             depth += 1
         else:
             pending = [p for p in pending if p[1] < depth and mark not in ";{}"]
-            depth -= mark in ")]"
+            if mark in ")]":
+                depth -= 1
     return "".join(characters)
 
 
-class _WgslReader(Reader):
+class _WgslReader(SyntaxReader):
+    """The rules that only wgsl.lark has."""
+
     language = "wgsl"
 
-    def function(self, at: Position, name: Token, fields: Any, type: Any, body: Any) -> s.Function:
-        return s.Function(at, str(name), fields, type, body)
+    def function(
+        self, at: SourcePosition, name: Token, fields: Any, type: Any, body: Any
+    ) -> tree.FunctionDefinition:
+        return tree.FunctionDefinition(at, str(name), fields, type, body)
 
-    def struct(self, at: Position, name: Token, fields: tuple[s.Declare, ...]) -> s.Struct:
+    def struct(
+        self, at: SourcePosition, name: Token, fields: tuple[tree.Declaration, ...]
+    ) -> tree.StructDefinition:
         if not fields:
             raise ShaderError(f"{name} needs a field", at)
         for i, field in enumerate(fields):
             if any(field.name == earlier.name for earlier in fields[:i]):
                 raise ShaderError(f"{field.name} is declared twice", field.at)
-        return s.Struct(at, str(name), fields)
+        return tree.StructDefinition(at, str(name), fields)
 
-    def alias(self, at: Position, name: Token, type: s.Name) -> s.Alias:
-        return s.Alias(at, str(name), type)
+    def alias(self, at: SourcePosition, name: Token, type: tree.Identifier) -> tree.AliasDefinition:
+        return tree.AliasDefinition(at, str(name), type)
 
-    def field(self, at: Position, name: Token, type: s.Name) -> s.Declare:
-        return s.Declare(at, str(name), type)
+    def field(self, at: SourcePosition, name: Token, type: tree.Identifier) -> tree.Declaration:
+        return tree.Declaration(at, str(name), type)
 
     def declaration(
-        self, at: Position, word: Token, name: Token, type: Any, value: Any
-    ) -> s.Declare:
-        return s.Declare(at, str(name), type, value, keyword=str(word))
+        self, at: SourcePosition, word: Token, name: Token, type: Any, value: Any
+    ) -> tree.Declaration:
+        return tree.Declaration(at, str(name), type, value, keyword=str(word))
 
-    def variable(self, at: Position, space: Any, name: Token, type: Any, value: Any) -> s.Declare:
+    def variable(
+        self, at: SourcePosition, space: Any, name: Token, type: Any, value: Any
+    ) -> tree.Declaration:
         if space not in (None, "private", "function"):
             raise ShaderError(f"var<{space}> is not supported", at)
         if type is None and value is None:
             raise ShaderError(f"{name} needs a type or a value", at)
-        return s.Declare(at, str(name), type, value, keyword="var")
+        return tree.Declaration(at, str(name), type, value, keyword="var")
 
-    def templated(self, at: Position, name: Token, *template: s.Expression) -> s.Name:
-        return s.Name(at, str(name), template)
+    def templated(
+        self, at: SourcePosition, name: Token, *template: tree.Expression
+    ) -> tree.Identifier:
+        return tree.Identifier(at, str(name), template)
 
-    def evaluate(self, at: Position, call: s.Call) -> s.Evaluate:
-        return s.Evaluate(at, call)
+    def evaluate(self, at: SourcePosition, call: tree.CallExpression) -> tree.ExpressionStatement:
+        return tree.ExpressionStatement(at, call)
 
-    def loop(self, at: Position, *parts: Any) -> s.Repeat:
-        return s.Repeat(at, None, flattened(parts[:-1]), flattened(parts[-1:]))
+    def loop(self, at: SourcePosition, *parts: Any) -> tree.LoopStatement:
+        return tree.LoopStatement(at, None, flattened(parts[:-1]), flattened(parts[-1:]))
 
-    continuing = Reader.start
+    continuing = SyntaxReader.start
 
-    def break_if(self, at: Position, _: Token, test: s.Expression) -> s.If:
-        return self.conditional(at, test, s.Jump(at, "break"), None)
+    def break_if(self, at: SourcePosition, _: Token, test: tree.Expression) -> tree.IfStatement:
+        return self.conditional(at, test, tree.JumpStatement(at, "break"), None)
 
-    def switch(self, at: Position, subject: s.Expression, *cases: s.Case) -> s.Switch:
+    def switch(
+        self, at: SourcePosition, subject: tree.Expression, *cases: tree.SwitchCase
+    ) -> tree.SwitchStatement:
         if sum(case.selectors.count(None) for case in cases) != 1:
             raise ShaderError("a switch needs exactly one default", at)
-        return s.Switch(at, subject, cases)
+        return tree.SwitchStatement(at, subject, cases)
 
-    def case(self, at: Position, *parts: Any) -> s.Case:
-        return s.Case(at, parts[:-1], parts[-1])
+    def case(self, at: SourcePosition, *parts: Any) -> tree.SwitchCase:
+        return tree.SwitchCase(at, parts[:-1], parts[-1])
 
-    def default(self, at: Position) -> None:
+    def default(self, at: SourcePosition) -> None:
         return None

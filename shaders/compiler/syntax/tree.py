@@ -2,23 +2,27 @@
 
 from dataclasses import dataclass, field
 
-from ..ir.errors import Position
-from ..ir.values import Type
+from ..ir.errors import SourcePosition
+from ..ir.values import ScalarType
 
 
 @dataclass(frozen=True)
-class Syntax:
-    at: Position
+class SyntaxNode:
+    """Any part of a shader's text, with where it starts."""
+
+    at: SourcePosition
 
 
 @dataclass(frozen=True)
-class Literal(Syntax):
+class LiteralExpression(SyntaxNode):
+    """A number, `true` or `false`."""
+
     value: int | float | bool
-    type: Type | None  # None: abstract, takes the type of what it meets
+    type: ScalarType | None  # None: abstract, takes the type of what it meets
 
 
 @dataclass(frozen=True)
-class Name(Syntax):
+class Identifier(SyntaxNode):
     """A variable, function or type; `template` is what stands in its angle brackets."""
 
     name: str
@@ -26,75 +30,101 @@ class Name(Syntax):
 
 
 @dataclass(frozen=True)
-class Unary(Syntax):
+class UnaryExpression(SyntaxNode):
+    """An operator before its operand."""
+
     op: str
     operand: "Expression"
 
 
 @dataclass(frozen=True)
-class Binary(Syntax):
+class BinaryExpression(SyntaxNode):
+    """An operator between two operands."""
+
     op: str
     left: "Expression"
     right: "Expression"
 
 
 @dataclass(frozen=True)
-class Call(Syntax):
-    callee: Name
+class CallExpression(SyntaxNode):
+    """A call to a function, or to a type as its constructor."""
+
+    callee: Identifier
     args: tuple["Expression", ...]
 
 
 @dataclass(frozen=True)
-class Index(Syntax):
+class IndexExpression(SyntaxNode):
+    """`base[index]`."""
+
     base: "Expression"
     index: "Expression"
 
 
 @dataclass(frozen=True)
-class Member(Syntax):
+class MemberExpression(SyntaxNode):
+    """`base.name`: a struct's field, or a vector's swizzle."""
+
     base: "Expression"
     name: str
 
 
-Expression = Literal | Name | Unary | Binary | Call | Index | Member
+Expression = (
+    LiteralExpression
+    | Identifier
+    | UnaryExpression
+    | BinaryExpression
+    | CallExpression
+    | IndexExpression
+    | MemberExpression
+)
 
 
 @dataclass(frozen=True)
-class Declare(Syntax):
+class Declaration(SyntaxNode):
     """A variable, constant, parameter or struct field."""
 
     name: str
-    type: Name | None
+    type: Identifier | None
     value: Expression | None = None
     keyword: str = "let"  # or var, or const
 
 
 @dataclass(frozen=True)
-class Assign(Syntax):
+class Assignment(SyntaxNode):
+    """`target = value`, or with an operator, as in `target += value`."""
+
     target: Expression
     op: str  # empty for plain assignment
     value: Expression
 
 
 @dataclass(frozen=True)
-class Evaluate(Syntax):
+class ExpressionStatement(SyntaxNode):
+    """An expression that is evaluated only for its effects."""
+
     value: Expression
 
 
 @dataclass(frozen=True)
-class Scope(Syntax):
+class Scope(SyntaxNode):
+    """Statements in braces. The names that they declare end with it."""
+
     body: tuple["Statement", ...]
 
 
 @dataclass(frozen=True)
-class If(Syntax):
+class IfStatement(SyntaxNode):
+    """An `if`. Without an `else`, `otherwise` is empty."""
+
     condition: Expression
     then: Scope
     otherwise: Scope
 
 
 @dataclass(frozen=True)
-class Repeat(Syntax):
+class LoopStatement(SyntaxNode):
     """Any loop. `continuing` runs after the body, in its scope, even after a `continue`."""
 
     condition: Expression | None
@@ -103,50 +133,73 @@ class Repeat(Syntax):
 
 
 @dataclass(frozen=True)
-class Case(Syntax):
+class SwitchCase(SyntaxNode):
+    """One clause of a `switch`."""
+
     selectors: tuple[Expression | None, ...]  # None is `default`
     body: Scope
 
 
 @dataclass(frozen=True)
-class Switch(Syntax):
+class SwitchStatement(SyntaxNode):
+    """A `switch`, which has exactly one default."""
+
     subject: Expression
-    cases: tuple[Case, ...]
+    cases: tuple[SwitchCase, ...]
 
 
 @dataclass(frozen=True)
-class Jump(Syntax):
+class JumpStatement(SyntaxNode):
+    """A statement that leaves a loop's body, a switch or a function."""
+
     kind: str  # break, continue or return
     value: Expression | None = None
 
 
-Statement = Declare | Assign | Evaluate | Scope | If | Repeat | Switch | Jump
+Statement = (
+    Declaration
+    | Assignment
+    | ExpressionStatement
+    | Scope
+    | IfStatement
+    | LoopStatement
+    | SwitchStatement
+    | JumpStatement
+)
 
 
 @dataclass(frozen=True)
-class Function(Syntax):
+class FunctionDefinition(SyntaxNode):
+    """A function, with its parameters and its body."""
+
     name: str
-    parameters: tuple[Declare, ...]
-    returns: Name | None
+    parameters: tuple[Declaration, ...]
+    returns: Identifier | None
     body: Scope
 
 
 @dataclass(frozen=True)
-class Struct(Syntax):
+class StructDefinition(SyntaxNode):
+    """A struct type, with its fields."""
+
     name: str
-    fields: tuple[Declare, ...]
+    fields: tuple[Declaration, ...]
 
 
 @dataclass(frozen=True)
-class Alias(Syntax):
+class AliasDefinition(SyntaxNode):
+    """Another name for a type."""
+
     name: str
-    type: Name
+    type: Identifier
 
 
-Definition = Function | Struct | Alias | Declare
+Definition = FunctionDefinition | StructDefinition | AliasDefinition | Declaration
 
 
 @dataclass(frozen=True, eq=False)
-class Module:
+class ShaderModule:
+    """What a file, or the whole library, defines, by name."""
+
     language: str
     definitions: dict[str, Definition] = field(default_factory=dict)

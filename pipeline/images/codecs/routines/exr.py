@@ -44,7 +44,7 @@ def copy_planes(
             start = (first + row) * row_bytes + r.load(starts + plane * 8, 64)
             into = out + (row * planes + plane) * out_plane_bytes
             for is_plain in (False, True):
-                with r.when(odd.equals(0).equals(int(is_plain))):
+                with r.when(odd.equals(0) if is_plain else odd.differs(0)):
                     for i, lanes in r.vectors(0, plane_bytes >> 1, 32):
                         if is_plain:
                             words = r.load(data + start + i * 2, 16, lanes)
@@ -129,17 +129,17 @@ def read_chunks(
         sound = r.variable(r.load(head, 32).equals(top + y) & (length + 8 <= stop - start), 1)
         # A chunk that deflate would not shrink is stored as it is.
         is_raw = length.equals(size)
-        sound.value &= is_raw | inflate.equals(0).equals(0)
-        with r.when(sound.value & is_raw.equals(0)):
+        sound.value &= is_raw | inflate.differs(0)
+        with r.when(sound.value & length.differs(size)):
             sound.value = (
                 r.call(inflate, state, head + 8, length, scratch, size, 0).to(32).equals(0)
             )
             undo_differences(r, scratch, size)
-        damaged.value = damaged.value.where(sound.value | damaged.value.equals(0).equals(0), i + 1)
+        damaged.value = damaged.value.where(sound.value | damaged.value.differs(0), i + 1)
         with r.when(sound.value):
             low, data = first.max(y), (head + 8).where(is_raw, scratch)
             into = out + (low - first) * planes * out_plane_bytes
-            rows = (size >> 1).where(is_raw.equals(0), 0), low - y, end.min(below) - low
+            rows = (size >> 1).where(length.differs(size), 0), low - y, end.min(below) - low
             shape = row_bytes, starts, planes, plane_bytes, exponent
             flagged.value |= copy_planes(r, data, *rows, *shape, into, out_plane_bytes)
     return damaged.value << 1 | flagged.value
@@ -175,7 +175,7 @@ def write_chunks(
             with r.when(length.value.equals(0)):
                 make_planes(r, *planes)
                 length.value = size
-                with r.when((attempt | deflate.equals(0)).equals(0)):
+                with r.when(attempt.equals(0) & deflate.differs(0)):
                     take_differences(r, data, size, scratch)
                     length.value = r.call(deflate, state, scratch, size, data, size - 1)
         r.store(into.value, (top + y).to(32))

@@ -127,7 +127,7 @@ def survey(r: Routine, data: Operand, size: Operand, counts: Operand) -> None:
 
 def _repeats(r: Routine, data: Operand, size: Operand) -> Operand:
     """Whether the bytes at each of three places have also come within the window before."""
-    everywhere = r.variable((size < 128).equals(0), 1)
+    everywhere = r.variable(r.number(128) <= size, 1)
     for probe_index in r.range(1, 4):
         with r.when(everywhere.value):
             # Not at exact quarters, which would often be the starts of rows.
@@ -203,11 +203,11 @@ def choose(r: Routine, counts: Operand, codes: Operand, logs: Operand) -> Operan
     blanks, repeats = (r.load(counts + i * 4, 32).to(64) for i in (256, 257))
     # A code spends a bit on each byte, where matches could spend far less.
     suits = (length * 3 <= cost * 2) & (blanks * 64 <= length) & repeats.equals(0)
-    suits &= (cost <= (length * 8).min(entropy + (length >> 2))) & (length < SMALLEST_BLOCK).equals(
-        0
-    )
+    suits &= cost <= (length * 8).min(entropy + (length >> 2))
+    suits &= r.number(SMALLEST_BLOCK) <= length
     # It ends with an empty stored block.
-    return ((cost + 3 + 7 >> 3) + HEADER_BYTES + 4 << 8 | best.value & 255).where(suits, 0)
+    deflated_size = ((cost + 3 + 7) >> 3) + HEADER_BYTES + 4
+    return ((deflated_size << 8) | (best.value & 255)).where(suits, 0)
 
 
 def choose_all(
@@ -255,7 +255,7 @@ def pack_blocks(
         choice, result = choose(r, scratch, codes, logs), results + i * 24
         r.store(result, choice >> 8)
         r.store(result + 16, r.load(scratch + 257 * 4, 32).to(64))
-        with r.when(choice.equals(0).equals(0)):
+        with r.when(choice.differs(0)):
             r.store(result + 8, r.call(adler, 1, filtered, length) & 0xFFFFFFFF)
             r.store(into.value, r.load(_field(codes, choice & 255, "header"), 8, HEADER_BYTES))
             pack(
