@@ -1,7 +1,7 @@
 """What a backend provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -26,6 +26,8 @@ ROW_ALIGNMENT = 4
 LOOPS_CUT_SHORT = 0x7FFFFFFF
 
 Buffer = Any
+# Gives the bytes kept under a recipe, making them if need be.
+Cached = Callable[[str, Callable[[], bytes]], bytes]
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,18 @@ def allow_open_files(count: int) -> None:
                 resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
+@contextlib.contextmanager
+def defaults_in_environment(**values: str) -> Iterator[None]:
+    """Sets those of the variables that are not set, while a library that reads them loads."""
+    missing = {name: value for name, value in values.items() if name not in os.environ}
+    os.environ.update(missing)
+    try:
+        yield
+    finally:
+        for name in missing:
+            os.environ.pop(name, None)
+
+
 def _cgroups(root: Path, controller: str) -> Iterator[Path]:
     """This process's groups, version 1 and 2, and their ancestors: each can set a limit."""
     for line in _text(root / "proc/self/cgroup").splitlines():

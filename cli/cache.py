@@ -24,13 +24,15 @@ class Kind(StrEnum):
     FINGERPRINTS = "fingerprints"
 
 
-# By the extension of a diffusion entry. What is half written is only cleared with all the rest.
+# What is half written is only cleared with all the rest.
 _KINDS = {
-    ".model": Kind.MODELS,
-    ".digest": Kind.MODELS,
-    ".latent": Kind.LATENTS,
-    ".picture": Kind.PICTURES,
-    ".export": Kind.EXPORTS,
+    "kernel": Kind.KERNELS,
+    "fingerprint": Kind.FINGERPRINTS,
+    "model": Kind.MODELS,
+    "digest": Kind.MODELS,
+    "latent": Kind.LATENTS,
+    "picture": Kind.PICTURES,
+    "export": Kind.EXPORTS,
 }
 
 
@@ -43,21 +45,13 @@ def cache(
 ) -> None:
     """Show or clear the caches of kernels, diffusion results and fingerprints."""
     with exit_codes():
-        from ..backends.cache import KernelCache
         from ..pipeline.base.sizes import format_bytes
-        from ..pipeline.diffusion.cache import disk_limit
-        from ..pipeline.diffusion.store import DiskStore, items_in
-        from ..pipeline.images import stamp
+        from ..pipeline.base.store import Store
         from ..pipeline.run.options import cache_folder
 
-        folder, limit = cache_folder(cache_dir), disk_limit()
-        clears = clear or action == Action.CLEAR
-        found = [
-            (item, _KINDS.get(item.path.suffix))
-            for item in items_in(DiskStore(folder, limit).folder)
-        ]
-        found += [(item, Kind.KERNELS) for item in items_in(KernelCache(folder).folder)]
-        found += [(item, Kind.FINGERPRINTS) for item in items_in(folder / stamp.CACHE_FOLDER)]
+        store = Store(folder := cache_folder(cache_dir))
+        limit, clears = store.limit, clear or action == Action.CLEAR
+        found = [(entry, _KINDS.get(entry.kind or "")) for entry in store.entries()]
         counts, sizes = Counter[Kind | None](), Counter[Kind | None]()
         for item, kind in found:
             if not only or kind in only:
@@ -80,7 +74,7 @@ def cache(
 
 def _remove(path: Path) -> None:
     from ..pipeline.base.errors import RenderError
-    from ..pipeline.diffusion.store import remove
+    from ..pipeline.base.temporary import remove
 
     try:
         remove(path)

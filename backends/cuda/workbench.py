@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from ..kernels import Cached
+from ..device import Cached
 from . import nvrtc
 from .errors import translated_errors
 

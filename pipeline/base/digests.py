@@ -1,10 +1,11 @@
 """Digests of files' bytes."""
 
 import io
+import os
 import threading
 import time
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -17,25 +18,27 @@ _TICK_NS = 2 * 10**9
 _LEAST_BYTES, _MOST_BYTES = 1 << 16, 1 << 24
 
 
-class _Thread(threading.local):
+class _ReadBuffer(threading.local):
+    """The block that one thread reads files into, and the size that it should have."""
+
     size = 1 << 20
     block = memoryview(b"")
 
 
-_thread = _Thread()
+_buffer = _ReadBuffer()
 
 
 def allow_memory(size: int) -> None:
     """For this thread's reads. Large ones wait for the interpreter's lock less often."""
-    _thread.size = min(max(size, _LEAST_BYTES), _MOST_BYTES)
+    _buffer.size = min(max(size, _LEAST_BYTES), _MOST_BYTES)
 
 
 def pieces(file: io.FileIO, count: int = 1 << 62) -> Iterator[memoryview]:
     """Up to `count` bytes from where the file stands. Each lasts until the next is asked for."""
-    if len(_thread.block) != _thread.size:
-        _thread.block = np.empty(_thread.size, np.uint8).data
-    while count > 0 and (size := file.readinto(_thread.block[:count])):
-        yield _thread.block[:size]
+    if len(_buffer.block) != _buffer.size:
+        _buffer.block = np.empty(_buffer.size, np.uint8).data
+    while count > 0 and (size := file.readinto(_buffer.block[:count])):
+        yield _buffer.block[:size]
         count -= size
 
 
@@ -56,4 +59,17 @@ def _digest(path: Path, size: int, *version: int) -> str:
         digest = xxhash.xxh3_128()
         for data in pieces(file, size):
             digest.update(data)
+    return digest.hexdigest()
+
+
+@cache
+def source_digest(package: Path) -> str:
+    """Of the code in one of the project's folders, whatever its line ends."""
+    digest = xxhash.xxh3_128()
+    for folder, folders, names in os.walk(package):
+        folders[:] = sorted(set(folders) - {"__pycache__"})
+        for name in sorted(names):
+            if name.endswith((".py", ".wgsl", ".lark", ".cu")):
+                with open(os.path.join(folder, name), "rb", buffering=0) as file:
+                    digest.update(file.read().replace(b"\r", b""))
     return digest.hexdigest()

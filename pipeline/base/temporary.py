@@ -1,4 +1,4 @@
-"""Names a file while it is being written, and clears those that killed runs left behind.
+"""Writes a file under a temporary name, and clears those that killed runs left behind.
 
 A writer holds a lock on its file, which the system lets go however the process ends.
 """
@@ -8,15 +8,18 @@ import os
 import platform
 import random
 import re
+import shutil
+import stat
 import sys
 import time
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 
 if sys.platform != "win32":
     import fcntl
 
-_NAME = re.compile(r"\..*\.(?P<host>[0-9a-f]{8})-[0-9a-f]{12}\.tmp", re.DOTALL)
+TEMPORARY_NAME = re.compile(r"\..*\.(?P<host>[0-9a-f]{8})-[0-9a-f]{12}\.tmp", re.DOTALL)
 _HOST = f"{zlib.crc32(os.fsencode(platform.node())):08x}"
 # Some network file systems keep locks to one machine, or have none. There, age must tell.
 _IDLE_SECONDS = 3600
@@ -24,14 +27,20 @@ _chance = random.Random()
 
 
 class Temporary:
+    """An empty file beside another, to be filled and then renamed to it.
+
+    It takes the mode and the group of the file that it replaces.
+    """
+
     def __init__(self, beside: Path) -> None:
         self._lock: int | None = None
+        self._replaced = _status_of_file(beside)
+        # What replaces a private file is private while it is written, too.
+        mode = (self._replaced.st_mode & 0o666) | 0o600 if self._replaced else 0o666
         while True:
-            self.path = beside.with_name(
-                f".{beside.name[:50]}.{_HOST}-{_chance.getrandbits(48):012x}.tmp"
-            )
+            self.path = _name_beside(beside)
             try:
-                self._lock = os.open(self.path, os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o666)
+                self._lock = os.open(self.path, os.O_CREAT | os.O_EXCL | os.O_RDWR, mode)
             except FileExistsError:
                 continue
             if sys.platform == "win32":
@@ -51,6 +60,12 @@ class Temporary:
             os.close(lock)
 
     def rename(self, final: Path) -> None:
+        if self._replaced and sys.platform != "win32":
+            # A user may not be in the group, and some file systems have no modes.
+            with contextlib.suppress(OSError):
+                os.chown(self.path, -1, self._replaced.st_gid)
+            with contextlib.suppress(OSError):
+                os.chmod(self.path, self._replaced.st_mode & 0o777)
         os.replace(self.path, final)
         self._release()
 
@@ -61,9 +76,53 @@ class Temporary:
             self._release()
 
 
+@contextlib.contextmanager
+def replacing(final: Path, as_folder: bool = False) -> Iterator[Path]:
+    """Gives an empty file or folder to fill, which takes the name `final` if nothing is raised.
+
+    A folder cannot replace one that another process has made meanwhile, so that one stays.
+    """
+    if as_folder:
+        (folder := _name_beside(final)).mkdir()
+        try:
+            yield folder
+            if not final.is_dir():
+                os.replace(folder, final)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+        return
+    temporary = Temporary(final)
+    try:
+        yield temporary.path
+        temporary.rename(final)
+    finally:
+        temporary.remove()
+
+
+def remove(path: Path) -> None:
+    """Removes a file or a folder, if it is still there. Nobody finds half of a folder."""
+    with contextlib.suppress(FileNotFoundError):
+        if path.is_dir():
+            shutil.rmtree(path.rename(_name_beside(path)))
+        else:
+            path.unlink()
+
+
+def _name_beside(path: Path) -> Path:
+    return path.with_name(f".{path.name[:50]}.{_HOST}-{_chance.getrandbits(48):012x}.tmp")
+
+
+def _status_of_file(path: Path) -> os.stat_result | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status if stat.S_ISREG(status.st_mode) else None
+
+
 def clear_leftovers(folder: Path) -> None:
     try:
-        names = [found for name in os.listdir(folder) if (found := _NAME.fullmatch(name))]
+        names = [found for name in os.listdir(folder) if (found := TEMPORARY_NAME.fullmatch(name))]
     except OSError:
         return
     for name in names:

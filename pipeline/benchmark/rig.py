@@ -38,7 +38,7 @@ class Rig:
     def __init__(self, session: Session, pixels: np.ndarray | None = None) -> None:
         self.session, self._pixels = session, pixels
         self.warm_up_seconds = 1.0 * is_gpu(session.environment.device)
-        self._worker = Worker(session.kernels, session.resources.threads)
+        self._worker = Worker(session.kernels, session.recorder, session.resources.threads)
 
     @classmethod
     def of(cls, job: Mapping[str, Any], pixels: np.ndarray | None, options: Options) -> "Rig":

@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 import OpenImageIO as oiio
 
 from ..base.errors import JobError, RenderError
-from ..base.temporary import Temporary
+from ..base.temporary import replacing
 from ..run.destinations import Destinations
 from ..run.run import Run
 from .comparison import Leeway, compare_files
@@ -160,12 +160,8 @@ def _common_folder(run: Run) -> Path:
 
 def _put(source: Path, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
-    copy = Temporary(target)
-    try:
-        shutil.copyfile(source, copy.path)
-        copy.rename(target)
-    finally:
-        copy.remove()
+    with replacing(target) as copy:
+        shutil.copyfile(source, copy)
 
 
 @contextmanager

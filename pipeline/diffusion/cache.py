@@ -5,20 +5,17 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Literal
 
+import msgspec
+
+from ..base.digests import file_digest
 from ..base.environment import Environment
-from ..base.errors import RenderError, Where, located
-from ..base.sizes import parse_bytes
-from .store import DiskStore, Entry, Key, MemoryStore, file_digest, key_of
+from ..base.errors import RenderError
+from ..base.store import Store, StoreKey
+from .results import Entry, MemoryStore, key_of
 
 CacheMode = Literal["disk", "memory", "off"]
-LIMIT_VARIABLE = "TENSOR_RENDER_CACHE_LIMIT"
-_DISK_LIMIT, _MEMORY_LIMIT = "20GB", 512 << 20
+_MEMORY_LIMIT = 512 << 20
 _OF_PROCESS = MemoryStore()
-
-
-def disk_limit() -> int:
-    with located(Where(LIMIT_VARIABLE)):
-        return parse_bytes(os.environ.get(LIMIT_VARIABLE) or _DISK_LIMIT)
 
 
 class Cache:
@@ -28,31 +25,33 @@ class Cache:
         self.memory_limit = (
             min(_MEMORY_LIMIT, environment.memory // 16) if environment.memory else _MEMORY_LIMIT
         )
-        self.disk = DiskStore(environment.cache_folder, disk_limit()) if mode == "disk" else None
+        self.disk = Store(environment.cache_folder) if mode == "disk" else None
 
-    def has(self, key: Key) -> bool:
+    def has(self, key: StoreKey) -> bool:
         return bool(self._memory.read(key) or (self.disk and self.disk.find(key)))
 
-    def read(self, key: Key) -> Entry | None:
+    def read(self, key: StoreKey) -> Entry | None:
         entry = self._memory.read(key)
-        if not entry and self.disk and (entry := self.disk.read(key)):
+        if not entry and self.disk and (payload := self.disk.read(key)):
+            entry = msgspec.msgpack.decode(payload, type=Entry)
             self._memory.write(key, entry, self.memory_limit)
         for notice in entry.notices if entry else ():
             self._environment.recorder.notify(notice)
         return entry
 
-    def write(self, key: Key, entry: Entry) -> Entry:
+    def write(self, key: StoreKey, entry: Entry) -> Entry:
         self._memory.write(key, entry, self.memory_limit)
         if self.disk:
             try:
-                self.disk.write(key, entry)
+                self.disk.write(key, msgspec.msgpack.encode(entry))
             except OSError as error:
                 self._environment.recorder.notify(
-                    f"diffusion results cannot be kept in {self.disk.folder}: {error.strerror}"
+                    f"diffusion results cannot be kept in {self.disk.folder_of(key.kind)}: "
+                    f"{error.strerror}"
                 )
         return entry
 
-    def claiming(self, key: Key) -> AbstractContextManager[None]:
+    def claiming(self, key: StoreKey) -> AbstractContextManager[None]:
         return self.disk.claiming(key, self._environment.check_stop) if self.disk else nullcontext()
 
     def digest(self, path: Path) -> str:
@@ -68,5 +67,5 @@ class Cache:
             raise RenderError(f"cannot read {path}: {error.strerror}") from None
         # Reading a small file again is no slower than reading its entry.
         if status.st_size > 1 << 20:
-            self.write(key, Entry(digest))
-        return digest.hex()
+            self.write(key, Entry(bytes.fromhex(digest)))
+        return digest

@@ -4,9 +4,10 @@ from typing import Literal
 
 import msgspec
 
+from ..base.store import StoreKey
 from .mixing import LatentMix
 from .model import Shape
-from .store import Key, key_of
+from .results import key_of
 
 Dtype = Literal["auto", "float16", "bfloat16", "float32"]
 Scheduler = Literal[
@@ -48,7 +49,7 @@ class Denoising(msgspec.Struct, frozen=True):
     guidance: float
 
     @property
-    def key(self) -> Key:
+    def key(self) -> StoreKey:
         return key_of("latent", self)
 
 
@@ -64,7 +65,7 @@ class Blend(msgspec.Struct, frozen=True):
         return list(dict.fromkeys((self.start, *(run for run, _ in self.moves))))
 
     @property
-    def key(self) -> Key:
+    def key(self) -> StoreKey:
         moves = [(run.key.id, round(amount, 9), self.mix) for run, amount in self.moves]
         return key_of("picture", self.start.key.id, moves)
 

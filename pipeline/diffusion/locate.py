@@ -10,11 +10,12 @@ import msgspec
 from ...backends.errors import Unavailable
 from ..base.environment import Environment
 from ..base.errors import JobError, Where
+from ..base.store import StoreKey
 from ..language.decoder import Decoder
 from . import hub
 from .cache import Cache
 from .model import Listing, Model, pickle_refusal, shape_of, tensor_shapes, weights_of
-from .store import Entry, Key, key_of
+from .results import Entry, key_of
 
 SD_1_5 = "stable-diffusion-v1-5/stable-diffusion-v1-5"
 _SDXL = "stabilityai/stable-diffusion-xl-base-1.0"
@@ -47,7 +48,7 @@ class Wanted(NamedTuple):
     revision: str | None
     allow_pickle: bool
 
-    def record_keys(self) -> list[Key]:
+    def record_keys(self) -> list[StoreKey]:
         """By its place; and by its name as written, for a project that has moved."""
         names = (os.path.abspath(self.model.path), self.model.text)
         config = self.config and self.config.text

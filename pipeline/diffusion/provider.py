@@ -20,7 +20,7 @@ from .memory import fills_share
 from .mixing import mixed
 from .model import LoadError, Model
 from .request import Request
-from .store import Entry
+from .results import Entry
 
 if TYPE_CHECKING:
     from .network.engine import Engine

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from ...backends.kernels import Loaded
 from ..base.environment import Cancelled
 from ..base.region import Region, Y
 from ..base.report import Recorder
@@ -19,6 +18,7 @@ from ..plan.footprint import bytes_of, leaves_device, pitch_of
 from ..plan.plan import Plan
 from ..plan.stages import Launch, Stage
 from .gpu_codecs import GpuCodecs
+from .kernels import Loaded
 from .launcher import Launcher
 from .ring import Ring, view_of
 from .sink import InMemory, Opener, Sink

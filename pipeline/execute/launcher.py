@@ -6,13 +6,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from ...backends.device import LOOPS_CUT_SHORT, Buffer, Queue
-from ...backends.kernels import Loaded
 from ...shaders.compiler.ir.program import Call
 from ..base.environment import Cancelled
 from ..base.errors import RenderError
 from ..base.region import Region
 from ..base.report import Recorder
 from ..plan.stages import VIEW_WORDS, Launch, Read, Stage
+from .kernels import Loaded
 from .ring import Ring, view_of
 from .spill import Spill
 

@@ -3,13 +3,15 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ...backends.device import Buffer
-from ...backends.kernels import Kernels
+from ..base.report import Recorder
 from ..images.codecs.tools import Codecs
+from .kernels import Kernels
 
 
 class _Inline(Executor):
@@ -20,17 +22,20 @@ class _Inline(Executor):
 
 
 class Worker:
-    def __init__(self, kernels: Kernels, threads: int, gpu_codecs: str = "off") -> None:
+    def __init__(
+        self, kernels: Kernels, recorder: Recorder, threads: int, gpu_codecs: str = "off"
+    ) -> None:
         self.threads, self.gpu_codecs = threads, gpu_codecs
         self.queue = kernels.device.queue(threads)
+        cached = partial(kernels.cached, recorder=recorder)
         pool = ThreadPoolExecutor(threads, "codecs") if threads > 1 else _Inline()
-        self.codecs = Codecs(pool, threads, kernels.cached)
+        self.codecs = Codecs(pool, threads, cached)
         # These read the next band and write the last one.
         self.reader, self.writer = (
             ThreadPoolExecutor(1, name) if threads > 1 else _Inline() for name in ("read", "write")
         )
         if self.queue.workbench:
-            self.queue.workbench.cached = kernels.cached
+            self.queue.workbench.cached = cached
         self._buffers: list[tuple[int, Buffer]] = []
         self._tables: list[tuple[Buffer, Sequence[np.ndarray]]] = []
         # Lowered when an allocation fails.

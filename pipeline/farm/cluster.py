@@ -51,7 +51,6 @@ def render_on_cluster(
     token, tracing = uuid.uuid4().hex, recorder.tracing
     commission = Commission(token, os.getcwd(), shots, sent, tracing, engine_digest(), outlook(run))
     run.recorder = run.shared.recorder = recorder
-    run.shared.count_kernels()
     with ExitStack() as cleanup:
         # Last, for what killed workers have left.
         cleanup.callback(run.tidy, Destinations())

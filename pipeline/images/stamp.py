@@ -16,11 +16,10 @@ from typing import Literal
 import xxhash
 
 from ..base.digests import pieces
+from ..base.store import Store, StoreKey
 from .header import FINGERPRINT_KEY
 
 Staleness = Literal["missing", "changed", "damaged"]
-CACHE_FOLDER = "fingerprints"
-_CACHE_ENTRY = b"tensor-render fingerprint 1\n"
 _BLANK = "0" * 16
 _HAVE_ROOM = ("png", "exr", "tif", "tiff", "dpx", "jpg", "jpeg")
 
@@ -40,11 +39,10 @@ def seal(path: Path, extension: str, stamp: str, cache_folder: Path | None) -> N
             file.seek(place)
             file.write(ending)
         elif cache_folder:
-            entry = _entry(file, stamp, cache_folder)
+            key = _key_of(file, stamp)
             # Without it the picture is still sound, and is only rendered again.
             with contextlib.suppress(OSError):
-                entry.parent.mkdir(parents=True, exist_ok=True)
-                entry.write_bytes(_CACHE_ENTRY)
+                Store(cache_folder).mark(key)
 
 
 def staleness(
@@ -56,7 +54,7 @@ def staleness(
             if stamp is None:
                 return "changed"
             if (place := _find(file, extension, stamp)) is None:
-                return None if _entry(file, stamp, cache_folder).exists() else "changed"
+                return None if Store(cache_folder).find(_key_of(file, stamp)) else "changed"
             ending = _ending(file, extension, stamp, place)
             file.seek(place)
             return None if file.read(len(ending)) == ending else "damaged"
@@ -82,7 +80,7 @@ def _find(file: io.FileIO, extension: str, stamp: str) -> int | None:
 
 def _ending(file: io.FileIO, extension: str, stamp: str, place: int) -> bytes:
     """The checksum; in a PNG, with its chunk's CRC."""
-    crc_bytes = 4 * (extension == "png")
+    crc_bytes = 4 if extension == "png" else 0
     file.seek(0)
     digest, start, after = xxhash.xxh3_128(), 0, place + len(_BLANK) + crc_bytes
     for data in pieces(file):
@@ -94,9 +92,9 @@ def _ending(file: io.FileIO, extension: str, stamp: str, place: int) -> bytes:
     return checksum.encode() + zlib.crc32(chunk.encode()).to_bytes(4)[:crc_bytes]
 
 
-def _entry(file: io.FileIO, stamp: str, cache_folder: Path) -> Path:
+def _key_of(file: io.FileIO, stamp: str) -> StoreKey:
     file.seek(0)
     digest = xxhash.xxh3_128(stamp.encode())
     for data in pieces(file):
         digest.update(data)
-    return cache_folder / CACHE_FOLDER / str(uuid.UUID(bytes=digest.digest()))
+    return StoreKey("fingerprint", uuid.UUID(bytes=digest.digest()))

@@ -69,7 +69,9 @@ class Batch:
         def work() -> None:
             threads = -(-self._any.resources.threads // count)
             try:
-                with closing(Worker(self._any.kernels, threads, self._gpu_codecs)) as worker:
+                with closing(
+                    Worker(self._any.kernels, self._any.recorder, threads, self._gpu_codecs)
+                ) as worker:
                     while not self._stop.is_set() and (task := _next(waiting)):
                         if not self._attempt(task, worker, count):
                             postponed.append(task)

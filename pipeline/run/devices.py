@@ -4,11 +4,12 @@ import threading
 from functools import cache
 from typing import NamedTuple
 
-from ...backends.kernels import Kernels
 from ...backends.selection import open_device
 from ..base.environment import Environment
 from ..base.report import Recorder
+from ..base.store import Store
 from ..color.manager import Colors
+from ..execute.kernels import Kernels
 from .options import Resources
 
 
@@ -28,16 +29,8 @@ class Shared:
     def _place(self, resources: Resources) -> Place:
         backend, memory, _, threads, folder = resources
         device, recorder = self._device(backend), self.recorder
-        kernels = self._kernels.setdefault(
-            (device, folder), Kernels(device, folder, recorder.notify)
-        )
+        kernels = self._kernels.setdefault((device, folder), Kernels(device, Store(folder)))
         environment = Environment(
             device.info, memory, threads, folder, self._offline, recorder, stop=self.stop
         )
         return Place(environment, kernels)
-
-    def count_kernels(self) -> None:
-        """Moves the count of compiled kernels into the report."""
-        for kernels in self._kernels.values():
-            self.recorder.report.kernels_compiled += kernels.compiled
-            kernels.compiled = 0

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...backends import cache, host
+from ...backends import host
 from ..base.errors import Where
+from ..base.store import default_folder
 from ..job.schema import RenderDefaults
 from ..language.decoder import Decoder, keys_of
 from ..language.variables import Untyped
@@ -72,4 +73,4 @@ def resolve(options: Options, job: RenderDefaults) -> Resources:
 
 def cache_folder(given: Path | str | None) -> Path:
     folder = given or os.environ.get("TENSOR_RENDER_CACHE_DIR")
-    return Path(folder).expanduser() if folder else cache.default_folder()
+    return Path(folder).expanduser() if folder else default_folder()

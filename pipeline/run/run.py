@@ -122,12 +122,9 @@ class Run:
     def render(self, units: Sequence[Unit], destinations: Destinations) -> None:
         """With `keep_going`, what fails is only recorded."""
         turns = itertools.count()
-        try:
-            for group in self._groups(units):
-                tasks = [Task(next(turns), self.sessions[shot], frame) for shot, frame in group]
-                Batch(tasks, self.options, destinations).run()
-        finally:
-            self.shared.count_kernels()
+        for group in self._groups(units):
+            tasks = [Task(next(turns), self.sessions[shot], frame) for shot, frame in group]
+            Batch(tasks, self.options, destinations).run()
 
     def _groups(self, units: Sequence[Unit]) -> Iterator[Iterator[Unit]]:
         """Frames of one group may run at once."""

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from ...backends.kernels import Loaded
 from ...shaders.compiler.ir.errors import ShaderError
 from ..base.errors import JobError, RenderError, Where, located
 from ..execute.gpu_codecs import make_room_for_streams
+from ..execute.kernels import Loaded
 from ..job.job import Job
 from ..language.clock import parse_frames
 from ..plan.plan import Plan, plan_frame
@@ -101,7 +101,10 @@ class Session:
             plan = plan_frame(deliveries, limits, unsupported)
             try:
                 with self.recorder.timing("compile"):
-                    kernels = {launch: self.kernels.get(launch.program) for launch in plan.launches}
+                    kernels = {
+                        launch: self.kernels.get(launch.program, self.recorder)
+                        for launch in plan.launches
+                    }
                 return Prepared(plan, kernels)
             except ShaderError as error:
                 shader = error.at.file if error.at else ""

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from ...backends.cache import source_digest
 from ...shaders.compiler.ir.program import ShaderText
+from ..base.digests import source_digest
 from ..graph.nodes import Affine, Step, Stored
 from ..images.stamp import blank_stamp
 from .delivery import Delivery

@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -8,7 +7,8 @@ import uuid
 import numpy as np
 import pytest
 from tensor_render.cli.main import app
-from tensor_render.pipeline.diffusion.store import DiskStore, Entry, MemoryStore, key_of
+from tensor_render.pipeline.base.store import Store
+from tensor_render.pipeline.diffusion.results import Entry, MemoryStore, key_of
 from typer.testing import CliRunner
 
 # Renders as if the extra were not installed.
@@ -139,16 +139,6 @@ def test_a_long_prompt_gets_its_notice_from_the_cache_too(fills):
     assert not fills.report.notices
 
 
-def test_the_disk_drops_what_was_used_longest_ago(tmp_path):
-    store, keys = DiskStore(tmp_path, 3500), [key_of("latent", i) for i in range(4)]
-    for time, key in enumerate(keys[:3]):
-        store.write(key, Entry(bytes(1000)))
-        os.utime(store.find(key), (time, time))
-    assert store.read(keys[0]) == Entry(bytes(1000)) and keys[0].id.version == 5
-    store.write(keys[3], Entry(bytes(1000)))
-    assert [bool(store.read(key)) for key in keys] == [True, False, True, True]
-
-
 def test_memory_drops_pictures_before_latents():
     store, keys = MemoryStore(), [key_of("latent", 0), *(key_of("picture", i) for i in range(3))]
     for key in keys:
@@ -163,7 +153,7 @@ def test_the_command_lists_and_clears_only_its_own_files(tmp_path):
         return {kind: cache["entries"] for kind, cache in caches.items() if cache["entries"]}
 
     for kind in ("latent", "picture"):
-        DiskStore(tmp_path, 1 << 20).write(key_of(kind), Entry(b"x"))
+        Store(tmp_path).write(key_of(kind), b"x")
     (tmp_path / "kernels").mkdir()
     (tmp_path / "kernels" / str(uuid.uuid4())).touch()
     (notes := tmp_path / "diffusion" / "notes.txt").touch()

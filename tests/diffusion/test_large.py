@@ -111,13 +111,16 @@ def test_windows_blend_the_networks_predictions(fills):
 
 
 def test_a_wrapped_latent_decodes_as_if_it_were_repeated(fills):
+    import msgspec
     import torch
-    from tensor_render.pipeline.diffusion.store import DiskStore, Key
+    from tensor_render.pipeline.base.store import Store, StoreKey
+    from tensor_render.pipeline.diffusion.results import Entry
 
     found = fills.still(size=(32, 16), latent=[16, 8], viewport={"wrap": "x"})
     (path,) = (fills.cache / "diffusion").glob("*.latent")
-    key = Key("latent", uuid.UUID(path.stem))
-    latent = torch.tensor(DiskStore(fills.cache, 1 << 30).read(key).array)[None]
+    key = StoreKey("latent", uuid.UUID(path.stem))
+    entry = msgspec.msgpack.decode(Store(fills.cache).read(key), type=Entry)
+    latent = torch.tensor(entry.array)[None]
     pipeline = pipeline_in(fills.model("sd"))
     repeated = decoded(pipeline, latent.repeat(1, 1, 1, 9))[:, 128:160]
     seam = [0, 1, -2, -1]

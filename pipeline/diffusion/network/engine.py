@@ -13,7 +13,7 @@ from ...base.environment import Environment
 from ...base.errors import RenderError
 from ..keys import Denoising
 from ..request import Request
-from ..store import Entry
+from ..results import Entry
 from .autoencoding import Autoencoder, check_finite
 from .denoising import denoise
 from .loading import is_out_of_memory

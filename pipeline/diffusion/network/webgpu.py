@@ -14,13 +14,17 @@ from typing import Any
 import torch
 
 from ....backends import host
+from ...base.digests import file_digest
 from ...base.environment import Environment
+from ...base.errors import RenderError
+from ...base.store import Store, version_line
+from ...base.temporary import remove
 from .. import packages
 from ..keys import Dtype
 from ..memory import attention_bytes, host_bytes, working_bytes
 from ..model import Model
 from ..request import Request
-from ..store import MAGIC, DiskStore, file_digest, key_of, remove
+from ..results import key_of
 from .loading import quietly
 from .runner import Network, Runner
 
@@ -86,7 +90,7 @@ class WebGpuRunner(Runner):
 
     def __init__(self, card: Model, dtype: Dtype, environment: Environment) -> None:
         super().__init__(card, "float32", environment)
-        self._disk: DiskStore | None = None
+        self._disk: Store | None = None
         # By network: the shapes that its session takes, and the session.
         self._sessions: dict[str, tuple[list[tuple[int, ...]], Any]] = {}
 
@@ -141,13 +145,13 @@ class WebGpuRunner(Runner):
         self._environment.check_stop()
         if disk:
             try:
-                with disk.placing(key) as folder:
-                    folder.mkdir()
+                with disk.placing(key, as_folder=True) as folder:
                     program.save(folder / _FILE, external_data=True)
                     (folder / "seal").write_bytes(_seal(folder))
             except OSError as error:
                 self._environment.recorder.notify(
-                    f"diffusion results cannot be kept in {disk.folder}: {error.strerror}"
+                    f"diffusion results cannot be kept in {disk.folder_of(key.kind)}: "
+                    f"{error.strerror}"
                 )
             if folder := disk.find(key):
                 del program
@@ -184,9 +188,9 @@ def _seal(folder: Path) -> bytes:
     """Nothing in ONNX's own files shows that the weights are damaged."""
     try:
         digests = [file_digest(path) for path in sorted(folder.glob(f"{_FILE}*"))]
-    except OSError:
+    except RenderError:
         digests = []
-    return MAGIC + b"".join(digests)
+    return version_line("export") + bytes.fromhex("".join(digests))
 
 
 def _stored_seal(folder: Path) -> bytes:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....backends.kernels import Cached
+from ....backends.device import Cached
 from .tools import recipe_of
 
 # A survey counts each byte, then the blank groups of 16, then says whether the block repeats.

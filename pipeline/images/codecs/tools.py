@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ....backends.cache import source_digest
 from ....backends.cpu.jit import jit
-from ....backends.kernels import Cached
+from ....backends.device import Cached
+from ...base.digests import source_digest
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
