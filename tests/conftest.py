@@ -8,11 +8,12 @@ import os
 from pathlib import Path
 
 import pytest
-from tensor_render.backends import kernels, selection
+from tensor_render.backends import selection
 from tensor_render.backends.cuda.device import CudaDevice
 from tensor_render.backends.cuda.emit import emit as emit_cuda
 from tensor_render.backends.cuda.nvrtc import compile_cuda
 from tensor_render.backends.errors import Unavailable
+from tensor_render.pipeline.execute import kernels
 from tensor_render.shaders.compiler.lower.lower import lower
 
 from .support import Studio
