@@ -1,13 +1,14 @@
 """Asks the system how much of a GPU's memory is free, which wgpu does not tell."""
 
-import ctypes
 import sys
-import uuid
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 NVIDIA = 0x10DE
+PROBE_SCRIPT = Path(__file__).with_name("system_probes.py")
+PROBE_SECONDS = 10
 
 
 class PciIds(NamedTuple):
@@ -21,14 +22,14 @@ def free_memory(card: PciIds) -> tuple[int, str] | None:
     """Free bytes, and who said so. Of several equal cards, the fullest counts."""
     probes: dict[str, Callable[[PciIds], list[int]]] = {"NVML": nvml, "sysfs": sysfs}
     if sys.platform == "win32":
-        probes["DXGI"] = dxgi
+        probes["DXGI"] = system_probe
     if sys.platform == "darwin":
-        probes["Metal"] = metal
+        probes["Metal"] = system_probe
     for name, probe in probes.items():
         try:
             if found := probe(card):
                 return min(found), name
-        except (OSError, ValueError, AttributeError):
+        except (OSError, ValueError):
             continue
     return None
 
@@ -74,48 +75,22 @@ def sysfs(card: PciIds, root: Path = Path("/")) -> list[int]:
     ]
 
 
-def _method(interface: ctypes.c_void_p, index: int, *args: Any) -> int:
-    """Calls a COM method, by its place in the interface's table."""
-    table = ctypes.cast(interface, ctypes.POINTER(ctypes.POINTER(ctypes.c_void_p)))[0]
-    prototype = ctypes.CFUNCTYPE(ctypes.c_long, *[ctypes.c_void_p] * (1 + len(args)))
-    return int(prototype(table[index])(interface, *args))
+@cache
+def system_probe(card: PciIds) -> list[int]:
+    """Nothing if the script fails in any way. Both systems give a budget for each process."""
+    import subprocess
 
-
-def dxgi(card: PciIds) -> list[int]:
-    query_interface, release, enum_adapters, get_desc, query_video_memory_info = 0, 2, 7, 8, 14
-    factory_id = uuid.UUID("770aae78-f26f-4dba-a829-253c83d1b387").bytes_le
-    adapter3_id = uuid.UUID("645967a4-1392-4310-a798-8053ce3e93fd").bytes_le
-    factory, adapter, adapter3 = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_void_p()
-    if ctypes.CDLL("dxgi.dll").CreateDXGIFactory1(factory_id, ctypes.byref(factory)):
+    # In a program that embeds Python, this is that program, which must not be started again.
+    if not Path(sys.executable).name.lower().startswith("python"):
         return []
-    found, index = [], 0
-    while not _method(factory, enum_adapters, index, ctypes.byref(adapter)):
-        # DXGI_ADAPTER_DESC: 128 UTF-16 characters, then the vendor and device IDs.
-        description = (ctypes.c_uint32 * 80)()
-        _method(adapter, get_desc, description)
-        matches = tuple(description[64:66]) == card
-        if matches and not _method(adapter, query_interface, adapter3_id, ctypes.byref(adapter3)):
-            budget_and_usage = (ctypes.c_uint64 * 4)()
-            if not _method(adapter3, query_video_memory_info, 0, 0, budget_and_usage):
-                found.append(max(0, budget_and_usage[0] - budget_and_usage[1]))
-            _method(adapter3, release)
-        _method(adapter, release)
-        index += 1
-    _method(factory, release)
-    return found
-
-
-def metal(card: PciIds) -> list[int]:
-    framework = ctypes.CDLL("/System/Library/Frameworks/Metal.framework/Metal")
-    objc = ctypes.CDLL("/usr/lib/libobjc.A.dylib")
-    framework.MTLCreateSystemDefaultDevice.restype = ctypes.c_void_p
-    objc.sel_registerName.restype = ctypes.c_void_p
-    send = ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_void_p, ctypes.c_void_p)(
-        ("objc_msgSend", objc)
-    )
-    device = framework.MTLCreateSystemDefaultDevice()
-    if not device:
+    try:
+        done = subprocess.run(
+            [sys.executable, "-I", "-S", PROBE_SCRIPT, str(card.vendor), str(card.device)],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=PROBE_SECONDS,
+            check=True,
+        )
+    except subprocess.SubprocessError:
         return []
-    names = (b"recommendedMaxWorkingSetSize", b"currentAllocatedSize")
-    budget, used = (send(device, objc.sel_registerName(name)) for name in names)
-    return [max(0, budget - used)]
+    return [int(word) for word in done.stdout.split()]

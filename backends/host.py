@@ -17,7 +17,8 @@ def available_memory(root: Path = Path("/")) -> tuple[int, str]:
         used = _number(folder / "memory.current") or _number(folder / "memory.usage_in_bytes") or 0
         stats = dict(line.split()[:2] for line in _text(folder / "memory.stat").splitlines())
         # Page cache counts as used, but the kernel gives it up before it kills.
-        used -= int(stats.get("total_inactive_file", stats.get("inactive_file", 0)))
+        for name in ("active_file", "inactive_file"):
+            used -= int(stats.get(f"total_{name}", stats.get(name, 0)))
         for name in ("memory.max", "memory.high", "memory.limit_in_bytes"):
             if (limit := _number(folder / name)) is not None:
                 limits.append((max(0, limit - max(0, used)), "cgroup limit"))

@@ -1,6 +1,7 @@
 """Memory and processor limits, read from made-up /proc and /sys folders."""
 
 import os
+import sys
 from types import SimpleNamespace
 
 import psutil
@@ -42,6 +43,20 @@ def group(path, controller, **files):
         (V2 | group("farm/job", "memory", max=1000, current=1200), 0),
         (V2 | group("farm/job", "memory", max=1000, current=300, stat="inactive_file 200\n"), 900),
         (V2 | group("farm/job", "memory", max=1000, current=300, stat="inactive_file 350\n"), 1000),
+        (V2 | group("farm/job", "memory", max=1000, current=300, stat="active_file 200\n"), 900),
+        # Shared memory is among `file`, but cannot be given up.
+        (
+            V2
+            | group("farm/job", "memory", max=1000, current=900)
+            | group("farm/job", "memory", stat="file 700\nactive_file 300\ninactive_file 100\n"),
+            500,
+        ),
+        (
+            V1
+            | group("memory", "memory", limit_in_bytes=1000, usage_in_bytes=600)
+            | group("memory", "memory", stat="active_file 5\ntotal_active_file 200\n"),
+            600,
+        ),
         (
             V2
             | group("farm/job", "memory", max=1000)
@@ -108,11 +123,31 @@ def test_sysfs_reads_the_cards_with_those_ids(tmp_path):
 def test_free_memory_is_the_fullest_cards_or_unknown(tmp_path, monkeypatch, files, expected):
     root, sysfs = tree(tmp_path, files), gpu_memory.sysfs
     monkeypatch.setattr(gpu_memory, "sysfs", lambda card: sysfs(card, root))
-    for probe in ("dxgi", "metal"):
-        monkeypatch.setattr(gpu_memory, probe, lambda _: [])
+    monkeypatch.setattr(gpu_memory, "system_probe", lambda _: [])
     assert gpu_memory.free_memory(RADEON) == expected
 
 
 def test_nvml_answers_for_nvidia_cards(monkeypatch):
     monkeypatch.setattr(gpu_memory, "nvidia_cards", lambda: [("A", 1, 100), ("B", 2, 200)])
     assert gpu_memory.free_memory(PciIds(gpu_memory.NVIDIA, 2)) == (200, "NVML")
+
+
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        ("import sys; print(sys.argv[2], 99999)", (RADEON.device, "DXGI")),
+        ("import ctypes; print(5, flush=True); ctypes.string_at(0)", None),
+        ("import time; time.sleep(60)", None),
+        ("print('a driver says hello')", None),
+    ],
+    ids=["answers", "crashes", "hangs", "chatters"],
+)
+def test_a_system_probe_cannot_end_or_stall_the_process(tmp_path, monkeypatch, script, expected):
+    (tmp_path / "probe.py").write_text(script)
+    monkeypatch.setattr(gpu_memory, "PROBE_SCRIPT", tmp_path / "probe.py")
+    monkeypatch.setattr(gpu_memory, "PROBE_SECONDS", 0.2 if "sleep" in script else 30)
+    monkeypatch.setattr(gpu_memory, "system_probe", gpu_memory.system_probe.__wrapped__)
+    monkeypatch.setattr(gpu_memory, "sysfs", lambda _: [])
+    windows = SimpleNamespace(platform="win32", executable=sys.executable)
+    monkeypatch.setattr(gpu_memory, "sys", windows)
+    assert gpu_memory.free_memory(RADEON) == expected
