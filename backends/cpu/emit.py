@@ -7,10 +7,21 @@ It returns the fault code. A value that is uniform stays a scalar, and a ramp is
 
 from collections.abc import Sequence
 
-from ...shaders.compiler.ir.lanes import Spread, find_spreads, step_of
-from ...shaders.compiler.ir.values import TABLES, TARGET, Block, Branch, Kernel, Loop, Value, walk
+from ...shaders.compiler.ir.lanes import Spread, find_spreads, find_steps
+from ...shaders.compiler.ir.values import (
+    TABLES,
+    TARGET,
+    Block,
+    BlockEntry,
+    Branch,
+    Kernel,
+    Loop,
+    Value,
+    walk,
+)
 from . import access
 from .instructions import instruction
+from .pieces import Partition, Piece
 from .writer import SCALARS, LlvmText, literal
 
 # Up to here, loading the pixels between is cheaper than a gather.
@@ -19,8 +30,9 @@ _LONGEST_STEP = 4
 _STRIP = 256
 
 
-def emit(kernel: Kernel, lanes: int) -> str:
-    return _Emitter(kernel, lanes).function()
+def emit(kernel: Kernel, lanes: int) -> list[str]:
+    """The text of one module, or of several for a long kernel."""
+    return _Emitter(kernel, lanes).modules()
 
 
 class _Emitter:
@@ -30,14 +42,20 @@ class _Emitter:
         self.kernel = kernel
         self.w = LlvmText(lanes)
         self.spreads = find_spreads(kernel)
+        self.steps = find_steps(kernel, self.spreads)
+        self.partition = Partition(kernel)
+        self.pieces: list[str] = []
+        # Of the values that the function being written has made.
         self.names: dict[Value, str] = {}
         self.flags = self.w.vector("i1")
 
-    def function(self) -> str:
+    def modules(self) -> list[str]:
         w, kernel = self.w, self.kernel
         slots = range(len(kernel.layouts))
         w.start("entry")
         w.do(f"%spare = alloca [{w.lanes * 16} x i8], align 64")
+        if self.partition.pieces:
+            w.do(f"%slots = alloca [{self.partition.slot_count} x {w.vector('i32')}]")
         w.do("%width = load i32, ptr %params")
         for slot in slots:
             w.do(
@@ -78,13 +96,37 @@ class _Emitter:
         w.fork(w.let("icmp slt i32 %stop, %width"), "strip", "done")
         w.start("done")
         w.do("ret i32 0")
-        head = (
-            "define i32 @kernel(ptr noalias readonly dereferenceable("
-            f"{4 * kernel.words}) align 4 %params, ptr noalias %buffers, i32 %first, i32 %end) "
-            # Windows would need a helper from the C runtime to grow the stack.
-            'nounwind "probe-stack"="inline-asm" "min-legal-vector-width"="512" {'
-        )
-        return "\n".join([*sorted(w.declarations), head, *w.lines, "}"])
+        head = f"i32 @kernel({self.params()}, ptr noalias %buffers, i32 %first, i32 %end)"
+        return [w.module(head), *self.pieces]
+
+    def params(self) -> str:
+        return f"ptr noalias readonly dereferenceable({4 * self.kernel.words}) align 4 %params"
+
+    def piece(self, piece: Piece, mask: str) -> None:
+        """Writes it as a function in a module of its own, and calls that."""
+        buffers = [f"ptr %b{slot}" for slot in range(len(self.kernel.layouts))]
+        shared = ", ".join([self.params(), *buffers, "ptr noalias %slots", "i32 %x", "i32 %y"])
+        caller, names = self.w, self.names
+        self.w, self.names = LlvmText(caller.lanes), {}
+        self.w.start("entry")
+        self.statements(piece.statements, "%mask")
+        self.w.do("ret void")
+        function = f"void @piece{len(self.pieces)}"
+        head = f"{function}({shared}, {self.flags} %mask)"
+        self.pieces.append(self.w.module(head))
+        self.w, self.names = caller, names
+        caller.declarations.add(f"declare {head}")
+        caller.do(f"call {function}({shared}, {self.flags} {mask})")
+
+    def slot(self, value: Value) -> str:
+        index = self.partition.slots[value]
+        return self.w.let(f"getelementptr {self.w.vector('i32')}, ptr %slots, i32 {index}")
+
+    def hand_on(self, values: Sequence[Value]) -> None:
+        """Stores those that another piece needs."""
+        for value in values:
+            if value in self.partition.slots:
+                self.w.do(f"store {self.type(value)} {self.names[value]}, ptr {self.slot(value)}")
 
     def return_on_fault(self, mask: str) -> None:
         if self.kernel.fault.op == "const":
@@ -102,13 +144,17 @@ class _Emitter:
         return self.spreads[value] is Spread.VARYING
 
     def narrow(self, value: Value) -> str:
-        return literal(value) if value.op == "const" else self.names[value]
+        if value.op == "const":
+            return literal(value)
+        if value in self.names:
+            return self.names[value]
+        return self.w.let(f"load {self.type(value)}, ptr {self.slot(value)}")
 
     def wide(self, value: Value) -> str:
         element = SCALARS[value.type.value]
         if value.op == "const":
             return f"splat ({element} {literal(value)})"
-        name = self.names[value]
+        name = self.narrow(value)
         if self.spreads[value] is Spread.UNIFORM:
             return self.w.splat(element, name)
         return name if self.varies(value) else self.w.ramp(name)
@@ -122,8 +168,14 @@ class _Emitter:
 
     def block(self, block: Block, mask: str) -> None:
         """`mask` has the lanes whose results matter."""
-        texels = self.texels(block)
-        for statement in block.statements:
+        if block not in self.partition.pieces:
+            self.statements(block.statements, mask)
+        for piece in self.partition.pieces.get(block, ()):
+            self.piece(piece, mask)
+
+    def statements(self, statements: Sequence[BlockEntry], mask: str) -> None:
+        texels = self.texels(statements)
+        for statement in statements:
             if isinstance(statement, Value) and statement in texels:
                 if statement not in self.names:
                     words = access.load_words(self.w, f"%b{TABLES}", self.narrow(statement.args[0]))
@@ -136,17 +188,18 @@ class _Emitter:
                 self.divergent_branch(statement, mask)
             else:
                 self.uniform_branch(statement, mask)
+            self.hand_on([statement] if isinstance(statement, Value) else statement.results)
 
-    def texels(self, block: Block) -> dict[Value, list[Value]]:
+    def texels(self, statements: Sequence[BlockEntry]) -> dict[Value, list[Value]]:
         """For each of three gathers from adjacent words of a table, all three."""
         gathers: dict[tuple[Value, int], Value] = {}
-        for s in block.statements:
+        for s in statements:
             if isinstance(s, Value) and s.op == "load" and s.attr[0] == TABLES and self.varies(s):
                 (index,) = s.args
                 gathers[index, 0] = s
                 if index.op == "add" and index.args[1].op == "const":
                     gathers[index.args[0], index.args[1].attr] = s
-        places = {s: i for i, s in enumerate(block.statements) if isinstance(s, Value)}
+        places = {s: i for i, s in enumerate(statements) if isinstance(s, Value)}
         found: dict[Value, list[Value]] = {}
         for index, offset in gathers:
             if offset == 0 and self.varies(index) and {(index, 1), (index, 2)} <= gathers.keys():
@@ -164,7 +217,7 @@ class _Emitter:
             return w.let(f"load {self.type(value)}, ptr {address}")
         if value.op == "load":
             (slot, channel), index = value.attr, value.args[0]
-            place, step = self.narrow(index), step_of(index, self.spreads)
+            place, step = self.narrow(index), self.steps.get(index)
             if self.varies(index):
                 step = step if step in range(2, _LONGEST_STEP + 1) else None
                 place = w.let(f"extractelement {w.vector('i32')} {place}, i32 0") if step else place
@@ -240,6 +293,7 @@ class _Emitter:
         phis_at = len(w.lines)
         names = [w.fresh() for _ in loop.carried]
         self.names.update(zip(loop.carried, names, strict=True))
+        self.hand_on(loop.carried)
         active = w.fresh() if diverges else mask
         self.block(loop.body, active)
         lasts = self.shaped(loop.body.yields, loop.carried)

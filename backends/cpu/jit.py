@@ -1,53 +1,93 @@
 """Turns LLVM's text into machine code for this processor, and loads it."""
 
+import ctypes
+import sys
 import threading
+from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
+
+import msgspec
+
+# What a function names in its head to get the attributes that suit the system.
+SYSTEM_ATTRIBUTES = "#0"
+
+
+class Platform(NamedTuple):
+    """A system and a processor to compile for, as LLVM spells them."""
+
+    triple: str
+    cpu: str
+    features: str
+
+    def machine(self) -> Any:
+        import llvmlite.binding as llvm
+
+        # LLVM's loader takes only ELF on Windows.
+        triple = f"{self.triple}-elf" if "windows" in self.triple else self.triple
+        # A GPU's driver breaks up the address space, so code and its constants may be loaded more
+        # than the small model's 2 GB apart. Position-independent code would not do: ARM's ELF has
+        # no large model for it, and on x86 its calls from one object file to another crash.
+        return llvm.Target.from_triple(triple).create_target_machine(
+            cpu=self.cpu,
+            features=self.features,
+            opt=2,
+            reloc="static",
+            codemodel="large",
+            jit=True,
+        )
+
+    def compile(self, text: str) -> bytes:
+        """An object file."""
+        import llvmlite.binding as llvm
+
+        # A large frame touches each of its pages in turn. On Windows `__chkstk` does that, and
+        # LLVM would take "inline-asm" for the name of another such function.
+        probes = "" if "windows" in self.triple else '"probe-stack"="inline-asm"'
+        attributes = f"attributes {SYSTEM_ATTRIBUTES} = {{ nounwind {probes} }}"
+        machine = self.machine()
+        module = llvm.parse_assembly(f"{text}\n{attributes}")
+        module.triple, module.data_layout = machine.triple, str(machine.target_data)
+        module.verify()
+        options = llvm.create_pipeline_tuning_options(speed_level=1)
+        options.loop_unrolling = False
+        builder = llvm.create_pass_builder(machine, options)
+        builder.getModulePassManager().run(module, builder)
+        return bytes(machine.emit_object(module))
 
 
 class Jit:
-    """Compiles LLVM's text and loads the result. Any thread may call it."""
+    """Compiles LLVM's text for the host, and loads the result. Any thread may call it."""
 
     def __init__(self) -> None:
         import llvmlite.binding as llvm
 
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
+        if sys.platform == "win32":
+            probe = ctypes.cast(ctypes.CDLL("ntdll")["__chkstk"], ctypes.c_void_p)
+            llvm.add_symbol("__chkstk", probe.value)
         self._llvm = llvm
         self._lock = threading.Lock()
         self.features = llvm.get_host_cpu_features()
-        self._processor = {"cpu": llvm.get_host_cpu_name(), "features": self.features.flatten()}
-        self.toolchain = (
-            f"LLVM {llvm.llvm_version_info} {llvm.get_process_triple()} {self._processor}"
+        self._host = Platform(
+            llvm.get_process_triple(), llvm.get_host_cpu_name(), self.features.flatten()
         )
+        self.toolchain = f"LLVM {llvm.llvm_version_info} {self._host}"
 
-    def _machine(self) -> Any:
-        target = self._llvm.Target.from_triple(self._llvm.get_process_triple())
-        # A GPU's driver breaks up the address space, so code and its constants may be loaded more
-        # than the small model's 2 GB apart.
-        return target.create_target_machine(
-            **self._processor, opt=2, reloc="pic", codemodel="large", jit=True
-        )
-
-    def compile(self, text: str) -> bytes:
-        llvm = self._llvm
+    def compile(self, modules: str | Sequence[str]) -> bytes:
+        """One module's text, or several that call each other. Signals are handled between them."""
+        texts = [modules] if isinstance(modules, str) else modules
         with self._lock:
-            machine = self._machine()
-            module = llvm.parse_assembly(text)
-            module.triple, module.data_layout = machine.triple, str(machine.target_data)
-            module.verify()
-            options = llvm.create_pipeline_tuning_options(speed_level=1)
-            options.loop_unrolling = False
-            builder = llvm.create_pass_builder(machine, options)
-            builder.getModulePassManager().run(module, builder)
-            return bytes(machine.emit_object(module))
+            return msgspec.msgpack.encode([self._host.compile(text) for text in texts])
 
     def load(self, code: bytes) -> Any:
         """An engine, which owns the machine code and knows its functions' addresses."""
         llvm = self._llvm
         with self._lock:
-            engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), self._machine())
-            engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+            engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), self._host.machine())
+            for object_file in msgspec.msgpack.decode(code):
+                engine.add_object_file(llvm.ObjectFileRef.from_data(object_file))
             engine.finalize_object()
         return engine
 

@@ -5,6 +5,7 @@ import struct
 from collections.abc import Sequence
 
 from ...shaders.compiler.ir.values import BOOL, F32, ScalarType, Value
+from .jit import SYSTEM_ATTRIBUTES
 
 SCALARS = {"f32": "float", "i32": "i32", "u32": "i32", "bool": "i1"}
 _MANGLED = {"float": "f32", "half": "f16"}
@@ -25,6 +26,11 @@ class LlvmText:
         self.declarations: set[str] = set()
         self.label = "entry"
         self._numbers = itertools.count()
+
+    def module(self, head: str) -> str:
+        """`head` is the function's result, name and arguments."""
+        opening = f'define {head} {SYSTEM_ATTRIBUTES} "min-legal-vector-width"="512" {{'
+        return "\n".join([*sorted(self.declarations), opening, *self.lines, "}"])
 
     def fresh(self, prefix: str = "%v") -> str:
         return f"{prefix}{next(self._numbers)}"

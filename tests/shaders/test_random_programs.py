@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from tensor_render.backends.cpu import pieces
 from tensor_render.backends.cuda import emit, nvrtc
 
 from ..conftest import device_for, missing
@@ -31,6 +32,14 @@ def case(seed):
 def test_backend_matches_the_evaluator(device, seed):
     text, launch, expected = case(seed)
     np.testing.assert_array_equal(render(device, text, *launch), expected, err_msg=text)
+
+
+@pytest.mark.parametrize("seed", SEEDS[::3])
+def test_a_kernel_in_pieces_matches_the_evaluator(seed, monkeypatch):
+    monkeypatch.setattr(pieces, "LONGEST_WHOLE", 0)
+    monkeypatch.setattr(pieces, "PIECE_LENGTH", (7, 30, 100, 15)[seed % 4])
+    text, launch, expected = case(seed)
+    np.testing.assert_array_equal(render(device_for("cpu"), text, *launch), expected, err_msg=text)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from enum import IntEnum
 
-from .values import Block, Branch, Kernel, Loop, Value
+from .values import F32, Block, Branch, Kernel, Loop, Value, operands, walk
 
 
 class Spread(IntEnum):
@@ -49,19 +49,25 @@ def find_spreads(kernel: Kernel) -> defaultdict[Value, Spread]:
     return spreads
 
 
-def step_of(value: Value, spreads: defaultdict[Value, Spread]) -> int | None:
-    """How much more it is in each lane than in the one before, if that is known."""
-    if spreads[value] is not Spread.VARYING:
-        return int(spreads[value])
-    if value.op not in ("add", "sub", "mul"):
-        return None
-    a, b = (step_of(arg, spreads) for arg in value.args)
-    if a is None or b is None:
-        return None
-    if value.op != "mul":
-        return a + b if value.op == "add" else a - b
-    factors = [arg.attr for arg in value.args if arg.op == "const"]
-    return int(factors[0]) * (a + b) if factors else None
+def find_steps(kernel: Kernel, spreads: defaultdict[Value, Spread]) -> dict[Value, int]:
+    """How much more a value is in each lane than in the one before, where that is known."""
+    steps: dict[Value, int] = {}
+    for statement in walk(kernel.body):
+        for value in operands(statement):
+            if spreads[value] is not Spread.VARYING:
+                steps[value] = 1 if spreads[value] is Spread.RAMP else 0
+        if not isinstance(statement, Value) or statement.op not in ("add", "sub", "mul"):
+            continue
+        a, b = statement.args
+        if a.type is F32 or a not in steps or b not in steps:
+            continue
+        if statement.op == "add":
+            steps[statement] = steps[a] + steps[b]
+        elif statement.op == "sub":
+            steps[statement] = steps[a] - steps[b]
+        elif b.op == "const":
+            steps[statement] = steps[a] * b.attr
+    return steps
 
 
 def _spread(op: str, args: list[Spread]) -> Spread:
