@@ -5,7 +5,7 @@ import struct
 import numpy as np
 
 from .space import Space
-from .standards import BRADFORD, XYZ, Standard, to_xyz
+from .standards import BRADFORD, XYZ, Primaries, Standard, to_xyz
 
 _D50 = np.array([0.9642, 1.0, 0.8249])
 _HEADER_BYTES = 128
@@ -21,43 +21,25 @@ def _text(text: str) -> bytes:
     return struct.pack(">4s3I4s2I", b"mluc", 0, 1, 12, b"enUS", len(wide), 28) + wide
 
 
-def _adaptation(standard: Standard) -> np.ndarray:
+def _adaptation(primaries: Primaries) -> np.ndarray:
     """From D65 to D50, the white of every profile."""
-    gains = (BRADFORD @ _D50) / (BRADFORD @ to_xyz(standard.primaries).sum(1))
+    gains = (BRADFORD @ _D50) / (BRADFORD @ to_xyz(primaries).sum(1))
     return np.asarray(np.linalg.inv(BRADFORD) @ np.diag(gains) @ BRADFORD)
 
 
-def colorants(standard: Standard) -> np.ndarray:
+def colorants(primaries: Primaries) -> np.ndarray:
     """The rows are red, green and blue, as XYZ."""
-    return np.asarray((_adaptation(standard) @ to_xyz(standard.primaries)).T)
+    return np.asarray((_adaptation(primaries) @ to_xyz(primaries)).T)
 
 
-def _tag(profile: bytes, name: bytes) -> bytes:
+def tag_of(profile: bytes, name: bytes) -> bytes:
+    """Empty if the profile has no such tag."""
     count = int.from_bytes(profile[_HEADER_BYTES : _HEADER_BYTES + 4])
     for at in range(_HEADER_BYTES + 4, min(_HEADER_BYTES + 12 * count, len(profile) - 12), 12):
         found, offset, size = struct.unpack_from(">4s2I", profile, at)
         if found == name:
             return profile[offset : offset + size]
     return b""
-
-
-def has_primaries(profile: bytes, standard: Standard) -> bool:
-    """True also of a profile that states none."""
-    tags = [_tag(profile, name)[8:20] for name in (b"rXYZ", b"gXYZ", b"bXYZ")]
-    if any(len(tag) < 12 for tag in tags):
-        return True
-    stated = np.frombuffer(b"".join(tags), ">i4").reshape(3, 3) / 65536
-    return bool(np.allclose(stated, colorants(standard), rtol=0, atol=2e-3))
-
-
-def grey_gamma(profile: bytes) -> float | None:
-    """Of a greyscale profile whose curve is a plain gamma."""
-    curve = _tag(profile, b"kTRC")
-    if curve.startswith(b"curv\0\0\0\0\0\0\0\1"):
-        return int.from_bytes(curve[12:14]) / 256 or None
-    if curve.startswith(b"para\0\0\0\0\0\0"):
-        return int.from_bytes(curve[12:16]) / 65536 or None
-    return None
 
 
 def profile_of(space: Space) -> bytes | None:
@@ -71,13 +53,19 @@ def profile_of(space: Space) -> bytes | None:
         curve = struct.pack(">4sI2H", b"para", 0, 3, 0) + _fixed(*_SRGB_CURVE)
     else:
         return None
+    return matrix_profile(standard, curve)
+
+
+def matrix_profile(standard: Standard, curve: bytes) -> bytes:
+    """A profile with the standard's name and primaries, and this tag for each of its curves."""
+    primaries = standard.primaries
     tags = {
         b"desc": _text(standard.interop or "custom"),
         b"cprt": _text("No copyright"),
         b"wtpt": b"XYZ \0\0\0\0" + _fixed(*_D50),
-        b"chad": b"sf32\0\0\0\0" + _fixed(*_adaptation(standard).ravel()),
+        b"chad": b"sf32\0\0\0\0" + _fixed(*_adaptation(primaries).ravel()),
     }
-    for letter, colorant in zip((b"r", b"g", b"b"), colorants(standard), strict=True):
+    for letter, colorant in zip((b"r", b"g", b"b"), colorants(primaries), strict=True):
         tags |= {letter + b"XYZ": b"XYZ \0\0\0\0" + _fixed(*colorant), letter + b"TRC": curve}
     table, body = len(tags).to_bytes(4), b""
     start = _HEADER_BYTES + 4 + 12 * len(tags)

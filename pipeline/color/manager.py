@@ -10,6 +10,7 @@ from ..base.errors import JobError, suggestion
 from ..base.text import plain
 from ..graph.nodes import Conversion, Step
 from .curves import around, linear_steps
+from .interop import local_id, local_name, namespaced
 from .processors import evaluate, ocio_errors, steps_of
 from .space import LINEAR, RAW, Space, Tag
 from .standards import NAMED, PRIMARIES, REC709, XYZ, Primaries, Standard
@@ -26,16 +27,19 @@ def _default_config() -> Any:
 def _find(config: Any, name: str, kind: Literal["config", "default config"]) -> Space | None:
     found = config.getColorSpace(name)
     if found is None or found.isData():
-        return found and RAW
+        return None if found is None else RAW
     # Configs older than the attribute have the ID as an alias, or as the name of its equal.
     twin = _default_config().getColorSpace(found.getName())
     aliases = (alias for alias in found.getAliases() if alias.endswith(("_scene", "_display")))
     interop = found.getInteropID() or next(aliases, "") or (twin.getInteropID() if twin else "")
     encoding = found.getEncoding() or (twin.getEncoding() if twin else "")
-    return Space(found.getName(), kind, Standard.from_interop(interop), interop, encoding)
+    id = namespaced(interop) if interop else local_id(config, found.getName())
+    return Space(found.getName(), kind, Standard.from_interop(interop), id, encoding)
 
 
 class Colors:
+    """An OpenColorIO config, joined to the standard spaces and to those of files."""
+
     def __init__(self, uri: str | None, notify: Callable[[str], None]) -> None:
         self.chosen = uri is not None
         self._notify = notify
@@ -46,6 +50,7 @@ class Colors:
             with ocio_errors(f"cannot load the config {uri}"):
                 self.config = ocio.Config.CreateFromFile(uri)
         self.space = cache(self._space)
+        self.tagged = lru_cache(256)(self._tagged)
         self.convert = cache(self._convert)
         self.convert_color = lru_cache(4096)(self._convert_color)
         self.view = cache(self._view)
@@ -64,20 +69,25 @@ class Colors:
         known = [*self.config.getColorSpaceNames(), *self.config.getRoleNames(), *NAMED, *others]
         raise JobError(f"unknown colour space {name!r}: {suggestion(name, known)}")
 
-    def tagged(self, tag: Tag) -> Space | None:
+    def _tagged(self, tag: Tag) -> Space | None:
         if isinstance(tag.value, bytes):
-            return Space("its ICC profile", "profile", profile=tag.value)
+            return Space.of_profile(tag.value)
         if isinstance(tag.value, Standard):
             return Space.of(tag.value)
+        # An ID may lose its first namespace, and no more. A config is asked for both first.
+        ids = (tag.value, tag.value.partition(":")[2], local_name(self.config, tag.value))
+        names = [id for id in ids if id]
         standard = Standard.from_interop(tag.value)
-        return (
-            _find(self.config, tag.value, "config")
-            or (Space.of(standard) if standard else None)
-            or _find(_default_config(), tag.value, "default config")
+        candidates = (
+            *(_find(self.config, name, "config") for name in names),
+            Space.of(standard) if standard else None,
+            *(_find(_default_config(), name, "default config") for name in names),
         )
+        return next(filter(None, candidates), None)
 
     def default_working(self) -> Space:
-        return (self.chosen and _find(self.config, "scene_linear", "config")) or LINEAR
+        own = _find(self.config, "scene_linear", "config") if self.chosen else None
+        return own or LINEAR
 
     def is_scene_linear(self, space: Space) -> bool:
         if space.encoding or space.kind != "config":
@@ -179,8 +189,9 @@ class Colors:
         transform = ocio.DisplayViewTransform(
             own.name, display, view, direction=_direction(inverse)
         )
+        label = f"inverse view {view}" if inverse else f"view {view}"
         with ocio_errors(f"cannot apply the view {view}"):
-            steps = steps_of(f"{'inverse ' * inverse}view {view}", config.getProcessor(transform))
+            steps = steps_of(label, config.getProcessor(transform))
         if shown == RAW:
             return steps, shown
         if inverse:

@@ -3,15 +3,19 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from .interop import namespaced
 from .standards import NAMED, Standard
 
 
 @dataclass(frozen=True)
 class Space:
+    """A colour space."""
+
     name: str
     # What defines it: the job's config, the default config, `standard`, `profile`, or nothing.
     kind: Literal["config", "default config", "standard", "profile", "raw"]
     standard: Standard | None = None
+    # Its colour interop ID, as it is written to a file; empty if it has none.
     interop: str = ""
     # As OpenColorIO names them: scene-linear, log, sdr-video and so on; empty if not known.
     encoding: str = ""
@@ -24,7 +28,12 @@ class Space:
             f"curve {standard.curve}, primaries {tuple(round(p, 4) for p in standard.primaries)}"
         )
         encoding = "scene-linear" if standard.curve == 1.0 else "sdr-video"
-        return cls(name or described, "standard", standard, standard.interop, encoding)
+        interop = namespaced(standard.interop) if standard.interop else ""
+        return cls(name or described, "standard", standard, interop, encoding)
+
+    @classmethod
+    def of_profile(cls, profile: bytes) -> "Space":
+        return cls("its ICC profile", "profile", profile=profile)
 
 
 RAW = Space("raw", "raw")

@@ -36,12 +36,17 @@ BRADFORD = np.array(
 
 
 class Standard(NamedTuple):
+    """A colour space that needs no config: primaries and a curve."""
+
     primaries: Primaries
     curve: Curve
 
     @classmethod
     def from_interop(cls, interop: str) -> "Standard | None":
-        curve, primaries, *_ = (*interop.removeprefix("ocio:").split("_"), "")
+        """An ID with one namespace falls back on the ID without it."""
+        if interop.endswith(("_scene", "_display")):
+            interop = interop.split(":", 1)[-1]
+        curve, primaries, *_ = (*interop.split("_"), "")
         curve = "srgb" if curve == "srgbe" else curve
         if curve not in _CURVES or primaries not in PRIMARIES:
             return None
@@ -57,7 +62,7 @@ class Standard(NamedTuple):
     @classmethod
     def measured(cls, primaries: Primaries, curve: Curve) -> "Standard":
         """From a file's numbers, which are rounded: a close match is the standard one."""
-        close = (p for p in PRIMARIES.values() if np.allclose(p, primaries, rtol=0, atol=3e-4))
+        close = (p for p in PRIMARIES.values() if np.allclose(p, primaries, rtol=0, atol=1e-3))
         if isinstance(curve, float):
             gammas = [g for g in (*_CURVES.values(), _ADOBE_GAMMA) if isinstance(g, float)]
             gamma = curve

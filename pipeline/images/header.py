@@ -19,6 +19,8 @@ RAW_PIXELS = "raw pixels"
 
 @dataclass(frozen=True)
 class Header:
+    """All that an output file holds but its pixels."""
+
     extension: str
     window: Region
     display: Region
@@ -34,6 +36,8 @@ class Header:
     extras: tuple[tuple[str, str], ...] = ()
     # See stamp.py. PNG and EXR keep it under `FINGERPRINT_KEY`.
     fingerprint: str | None = None
+    # Whether the file must not call its colour premultiplied.
+    straight: bool = False
 
     def as_raw(self) -> "Header":
         return replace(self, extension=RAW_PIXELS, fingerprint=None)
@@ -54,7 +58,7 @@ class Header:
 
 
 class Writer(Protocol):
-    """Failures are raised as OSError."""
+    """Writes one file, from the top row down. Failures are raised as OSError."""
 
     def write(self, rows: np.ndarray) -> None:
         """The next rows, as (rows, width, channels), or as bytes if the header is mixed.

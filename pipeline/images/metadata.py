@@ -16,6 +16,8 @@ _STALE = (
 # These hold only as long as the extra channels do.
 OF_EXTRAS = ("cryptomatte/", "multiview")
 _OF_PARTS = ("name", "type", "version", "chunkCount")
+TIMECODE_KEY = "smpte:TimeCode"
+_DROP_FRAME = 1 << 6
 
 
 def as_text(value: Any) -> Any:
@@ -37,8 +39,9 @@ def carried_metadata(spec: Any) -> dict[str, tuple[Any, Any]]:
 
 
 def timecode_of(spec: Any) -> str | None:
-    if not (words := spec.getattribute("smpte:TimeCode")):
+    if not (words := spec.getattribute(TIMECODE_KEY)):
         return None
     # Binary-coded decimal, with flags in the spare bits.
     digits = f"{words[0] & 0x3F7F7F3F:08x}"
-    return ":".join(digits[i : i + 2] for i in range(0, 8, 2))
+    before_frames = ";" if words[0] & _DROP_FRAME else ":"
+    return f"{digits[:2]}:{digits[2:4]}:{digits[4:6]}{before_frames}{digits[6:]}"

@@ -103,6 +103,7 @@ def deliver(
         metadata,
         output.layout == "nchw",
         tuple((name, extra.element) for extra in extras for name in extra.names),
+        straight=format.is_straight(depth),
     )
     parts = packed(node, header, output.dither)
     parts += (part for extra in extras for part in packed_extra(extra, node.window))

@@ -33,7 +33,7 @@ def packed(node: Node, header: Header, dither: bool | str) -> list[Part]:
         threshold = call("dither_threshold", PIXEL, table, ints(len(table)))
     # Formats with 10 or 12 bits take their codes from the top of 16.
     top, stored = 2**header.bits - 1, 256**layout.element_bytes - 1
-    straight = node if header.extension == "npy" else call("unpremultiply", node)
+    straight = call("unpremultiply", node) if header.straight else node
     apply = call("quantize", straight, threshold, float(top), stored / top)
     label = f"{'dither, ' * bool(dither)}pack {header.bits}-bit"
     return [Part(Formula(node.window, False, label, apply), layout)]

@@ -107,9 +107,11 @@ def test_rec2020_is_gamma_24(cpu):
 
 
 def test_a_shader_that_the_compiler_refuses_falls_back_with_a_notice(studio, monkeypatch, tmp_path):
-    real = processors.Source
+    real = processors.ShaderText
     monkeypatch.setattr(
-        processors, "Source", lambda kind, name, text: real(kind, name + "x", "#version 9\n" + text)
+        processors,
+        "ShaderText",
+        lambda kind, name, text: real(kind, name + "x", "#version 9\n" + text),
     )
     (path := tmp_path / "curve.cube").write_text("LUT_1D_SIZE 3\n0 0 0\n0.2 0.3 0.4\n1 1 1\n")
     op = {"op": "lut", "path": path, "space": "working"}

@@ -11,6 +11,7 @@ from ...base.digests import file_digest
 from ...base.errors import RenderError
 from ...base.region import Region
 from .opening import first_line, open_input
+from .pillow import PillowInput
 
 # By OpenImageIO's name. A channel of any other type is read as float.
 ELEMENTS = {"uint8": "uint8", "uint16": "uint16", "half": "float16", "float": "float32"}
@@ -18,11 +19,15 @@ ELEMENTS |= {"uint": "uint32"}
 
 
 class Channels(NamedTuple):
+    """Some of a file's channels, and the type that they are read as."""
+
     indices: tuple[int, ...]
     type: str
 
 
 class Storage(NamedTuple):
+    """Where a picture's pixels lie, and how they are decoded."""
+
     path: Path
     part: int
     window: Region
@@ -30,6 +35,9 @@ class Storage(NamedTuple):
     block_rows: int  # those that are compressed together
     # The picture's own channels, in which NaN and infinity are counted.
     picture: Channels
+    by_pillow: bool = False
+    # The ICC profile that Little CMS converts the pixels from, to sRGB; empty for none.
+    profile: bytes = b""
 
 
 class _Span(NamedTuple):
@@ -155,8 +163,11 @@ class RowDecoder:
         return next(s for s in self._kept if s.low <= index < s.high and s.type in types)
 
     def _decode(self, span: _Span, first: int, end: int) -> np.ndarray:
-        path, part, window, tiled, *_ = self.storage
-        if self._file is None:
+        storage = self.storage
+        path, part, window, tiled = storage.path, storage.part, storage.window, storage.tiled
+        if self._file is None and storage.by_pillow:
+            self._file = PillowInput(path, storage.profile, part)
+        elif self._file is None:
             self._file = open_input(path)
         if tiled:
             pixels = self._file.read_tiles(part, 0, *window.span(0), first, end, 0, 1, *span)

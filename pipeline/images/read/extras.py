@@ -6,13 +6,16 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from ...base.errors import JobError, suggestion
-from .channels import in_layer
+from .channels import in_layer, picture_layers
 from .decoding import Channels
 
 # Both are searched for in a layer's name; docs/files.md lists them.
 _COLOR = re.compile(
     r"albedo|background|beauty|coat|combined|diff|direct|emission|emit|gloss|light|reflect"
     r"|refract|rgb|sheen|spec|sss|subsurface|transmission|volume|^(left|right)$"
+    r"|atmos|bounce|caustic|environment|illum|scatter"
+    r"|transluc|trans(col|dir|ind)|(noisy|denoised).?image"
+    r"|(^|[^a-z])(gi|env|rawgi|sky|sun)($|[^a-z])"
 )
 _DATA = re.compile(
     r"crypto|depth|direction|mask|matte|motion|normal|position|rough|variance|vector|velocity"
@@ -59,6 +62,12 @@ def extra_groups(
         for indices in (data[i : i + size] for i in range(0, len(data), size)):
             groups.append(Group(tuple(names[i] for i in indices), Channels(indices, type), False))
     return groups
+
+
+def rgb_layers(data: Sequence[str]) -> dict[str, bool]:
+    """The layers among data channels that have R, G and B, and whether each is named like data."""
+    layers = [layer for layer, indices in picture_layers(data).items() if len(indices) > 2]
+    return {layer: bool(_DATA.search(layer.lower())) for layer in layers}
 
 
 def _layer(name: str) -> str:

@@ -1,5 +1,7 @@
 """Opens a file with OpenImageIO, which reports failure only by what it returns."""
 
+import struct
+import tempfile
 import threading
 from pathlib import Path
 from typing import Any
@@ -7,31 +9,49 @@ from typing import Any
 import OpenImageIO as oiio
 
 from ...base.errors import RenderError
+from .pillow import PillowInput
 
 # The limit guards against reading a whole picture at once, which nothing here does.
 oiio.attribute("limits:imagesize_MB", 0)
 
 _switching = threading.Lock()
+_LIBPNG_MAX_SIDE = 1_000_000
+# The library takes no shorter file for a JPEG XL, though a flat picture needs fewer bytes.
+JXL_MIN_BYTES = 128
 
 
 def first_line(message: str) -> str:
     return message.strip().partition("\n")[0] or "the file is damaged or cut short"
 
 
+def _is_too_large_for_libpng(head: bytes) -> bool:
+    is_png = len(head) >= 24 and head.startswith(b"\x89PNG")
+    return is_png and max(struct.unpack_from(">2I", head, 16)) > _LIBPNG_MAX_SIDE
+
+
+def _open_padded(jxl: bytes, config: Any) -> Any:
+    """The library decodes a JPEG XL as it opens it, so the copy need not last."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        (copy := Path(folder, "padded.jxl")).write_bytes(jxl.ljust(JXL_MIN_BYTES, b"\0"))
+        return oiio.ImageInput.open(str(copy), config)
+
+
 def open_input(path: Path) -> Any:
+    """Straight alpha is left straight."""
     config = oiio.ImageSpec()
     config["oiio:UnassociatedAlpha"] = 1
     try:
-        file = oiio.ImageInput.open(str(path), config)
-        if file is None:
-            # For the system's own word on why.
-            with path.open("rb") as raw:
-                is_empty = not raw.read(1)
-            if is_empty:
-                oiio.geterror()
-                raise RenderError(f"cannot read {path}: the file is empty")
+        with path.open("rb", buffering=0) as raw:
+            head = raw.read(JXL_MIN_BYTES)
+        if not head:
+            raise RenderError(f"cannot read {path}: the file is empty")
+        if _is_too_large_for_libpng(head):
+            return PillowInput(path)
+        if len(head) < JXL_MIN_BYTES and head.startswith((b"\xff\x0a", b"\0\0\0\x0cJXL ")):
+            file = _open_padded(head, config)
+        else:
+            file = oiio.ImageInput.open(str(path), config)
     except OSError as error:
-        oiio.geterror()
         raise RenderError(f"cannot read {path}: {error.strerror}") from None
     except TypeError:
         raise RenderError(f"cannot read {path!a}: its name is not UTF-8") from None

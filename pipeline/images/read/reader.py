@@ -11,33 +11,54 @@ import numpy as np
 from ...base.errors import JobError, RenderError
 from ...base.limits import checked_size
 from ...base.region import Region
+from ...color.profiles import device_space, lab_profile, needs_little_cms
+from ...color.space import Tag
+from ...color.standards import NAMED
 from ...graph.makers import format_of
 from ..codecs.exr_chunks import Planes, find_chunks
-from ..metadata import as_text, carried_metadata, timecode_of
+from ..conventions import Alpha, OpenImage, convention_of
+from ..metadata import TIMECODE_KEY, as_text, carried_metadata, timecode_of
 from .channels import choose_channels
 from .decoding import ELEMENTS, Channels, RowDecoder, Storage
 from .extras import Group, extra_groups
 from .opening import open_input
-from .tags import find_tags
+from .pillow import PIXEL_BYTES, PillowInput, count_pictures, pillow_spec
+from .tags import description_of, embedded_profile, find_tags, png_chunks
 
 # The rows that OpenEXR compresses together.
 _BLOCK_ROWS = {"zip": 16, "pxr24": 16, "dwab": 256, "htj2k256": 256} | dict.fromkeys(
     ("piz", "b44", "b44a", "dwaa", "htj2k32"), 32
 )
+# The formats with profiles that Pillow reads too.
+_OPEN_TO_LITTLE_CMS = ("png", "jpeg", "tiff", "webp", "psd", "jpeg2000")
 
 
 class ImageFile:
-    """One part of a file, and the channels chosen from it."""
+    """One part of a file, or one picture of an animation, and the channels chosen from it."""
 
-    def __init__(self, path: Path, part: int | str, channels: str | Sequence[str] | None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        part: int | str,
+        channels: str | Sequence[str] | None,
+        alpha: Alpha | None = None,
+        use_profile: bool = True,
+    ) -> None:
+        """`alpha` overrules the file. Without `use_profile`, decoding converts no colours."""
         if not path.is_file():
             raise JobError(f"{path} {'is not a file' if path.exists() else 'does not exist'}")
         file = open_input(path)
         try:
             self.path, self.format_name = path, str(file.format_name())
-            self.part = _find_part(file, part)
-            self._describe(file.spec(self.part, 0), channels)
-            self.has_more_parts = self.format_name == "openexr" and bool(file.seek_subimage(1, 0))
+            self._convention = convention_of(self.format_name)
+            # More than 1 only for an animation, whose parts are its pictures.
+            self.pictures = self._count_pictures(file.spec(0, 0))
+            self.part = _find_part(file, part) if self.pictures == 1 else self._find_picture(part)
+            spec = file.spec(self.part if self.pictures == 1 else 0, 0)
+            self._read_header(spec)
+            self._read_tags(file, spec)
+            self._plan_decoding(file, spec, channels, alpha, use_profile)
+            self.has_more_parts = self._has_more_parts(file)
             file.geterror()
         except JobError as error:
             raise JobError(f"{path}: {error}") from None
@@ -46,7 +67,23 @@ class ImageFile:
         finally:
             file.close()
 
-    def _describe(self, spec: Any, channels: str | Sequence[str] | None) -> None:
+    def _count_pictures(self, spec: Any) -> int:
+        if self.format_name == "png":
+            may_move = b"acTL" in png_chunks(self.path)
+        else:
+            is_movie = spec.get_int_attribute("oiio:Movie")
+            may_move = self.format_name == "gif" or (self.format_name == "webp" and is_movie)
+        return count_pictures(self.path) if may_move else 1
+
+    def _find_picture(self, part: int | str) -> int:
+        if not str(part).isdecimal() or int(part) >= self.pictures:
+            raise JobError(f"there is no part {part!r}; its pictures are 0 to {self.pictures - 1}")
+        return int(part)
+
+    def _has_more_parts(self, file: Any) -> bool:
+        return self.format_name in ("openexr", "tiff", "dpx") and bool(file.seek_subimage(1, 0))
+
+    def _read_header(self, spec: Any) -> None:
         if spec.deep:
             raise JobError("deep images are not supported; flatten it first")
         if spec.depth > 1:
@@ -54,35 +91,135 @@ class ImageFile:
         self.window = Region.of_size(*checked_size(spec.width, spec.height), spec.x, spec.y)
         full = checked_size(spec.full_width, spec.full_height)
         self.display = Region.of_size(*full, spec.full_x, spec.full_y)
-        self._names = names = list(as_text(tuple(spec.channelnames)))
-        self._types = [str(spec.channelformat(i)) for i in range(len(names))]
-        indices = choose_channels(names, channels)
-        self.unused = [name for i, name in enumerate(names) if i not in indices]
-        types = {self._types[i] for i in indices}
-        self.is_float = bool(types & {"half", "float", "double"})
-        type = types.pop() if types in ({"uint8"}, {"uint16"}, {"half"}) else "float"
-        self.picture = Channels(indices, type)
-        straight = bool(spec.get_int_attribute("oiio:UnassociatedAlpha"))
-        self.format = format_of(ELEMENTS[type], len(indices), straight)
         self.pixel_aspect = float(spec.get_float_attribute("PixelAspectRatio", 1.0)) or 1.0
         if not 1e-6 <= self.pixel_aspect <= 1e6:
             raise JobError(f"its pixel aspect ratio, {self.pixel_aspect:g}, cannot be right")
-        self.orientation = int(spec.get_int_attribute("Orientation", 1))
-        self.tags = list(find_tags(self.path, self.format_name, spec))
+        orientation = int(spec.get_int_attribute("Orientation", 1))
+        self.orientation = 1 if self._convention.is_upright else orientation
         self.metadata, self.timecode = carried_metadata(spec), timecode_of(spec)
-        compression = spec.get_string_attribute("compression") * (self.format_name == "openexr")
-        block = int(spec.tile_height or _BLOCK_ROWS.get(compression.split(":")[0], 1))
+
+    def _read_tags(self, file: Any, spec: Any) -> None:
+        self.tags = list(find_tags(self.path, self.format_name, spec))
+        decoded = self._convention.decoded
+        if standard := decoded and decoded(OpenImage(self.path, spec)):
+            self.tags = [Tag("its reader", standard)]
+        if self.format_name == "openexr" and self.part:
+            # The first header speaks for the whole file.
+            first = file.spec(0, 0)
+            self.tags += find_tags(self.path, self.format_name, first)
+            if not self.timecode and (timecode := timecode_of(first)):
+                self.timecode = timecode
+                self.metadata[TIMECODE_KEY] = carried_metadata(first)[TIMECODE_KEY]
+
+    def _profile_for_little_cms(self, spec: Any) -> bytes:
+        """Empty unless Little CMS must convert the pixels."""
+        if self.format_name not in _OPEN_TO_LITTLE_CMS or (self.part and self.format_name == "psd"):
+            return b""
+        model = spec.get_string_attribute(f"{self.format_name}:ColorSpace")
+        if model == "CIELAB" and spec.get_int_attribute("oiio:BitsPerSample") == 8:
+            return lab_profile()
+        # A tag that comes before the profile wins over it.
+        if not self.tags or self.tags[0].source != "ICC profile":
+            return b""
+        profile = embedded_profile(self.path, self.format_name, spec)
+        has_inks = model in ("CMYK", "YCbCrK") or spec.get_int_attribute("psd:ColorMode") == 4
+        if has_inks != (device_space(profile) == "CMYK"):
+            self.tags = [Tag("ICC profile", f"for {device_space(profile)}, unlike its pixels")]
+            return b""
+        return profile if needs_little_cms(profile, description_of(spec)) else b""
+
+    def _plan_decoding(
+        self,
+        file: Any,
+        spec: Any,
+        channels: str | Sequence[str] | None,
+        alpha: Alpha | None,
+        use_profile: bool,
+    ) -> None:
+        profile = self._profile_for_little_cms(spec) if use_profile else b""
+        is_misread = self._convention.is_misread
+        by_pillow = bool(profile) or self.pictures > 1 or isinstance(file, PillowInput)
+        by_pillow = by_pillow or bool(is_misread and is_misread(OpenImage(self.path, spec)))
+        if profile:
+            self.tags = [Tag("Little CMS", NAMED["srgb"])]
+        if by_pillow:
+            spec = self._pillow_spec(bool(profile))
+        image = OpenImage(self.path, spec)
+        self._names = list(as_text(tuple(spec.channelnames)))
+        self._types = [str(spec.channelformat(i)) for i in range(len(self._names))]
+        self._choose_picture(file, image, channels, alpha)
+        is_exr = self.format_name == "openexr"
+        compression = spec.get_string_attribute("compression").split(":")[0] if is_exr else ""
+        block = int(spec.tile_height or _BLOCK_ROWS.get(compression, 1))
         self._block_pixels: int = min(block, spec.height) * spec.width
         self.overhead: int = 3 * self._block_pixels * spec.pixel_bytes(True)
+        if by_pillow:
+            self.overhead += PIXEL_BYTES * spec.format.size() * spec.image_pixels()
+        elif copies := self._convention.copies:
+            copies = copies(image) if callable(copies) else copies
+            self.overhead += int(copies * spec.image_bytes(True))
+        tiled = bool(spec.tile_width)
         self.storage = Storage(
-            self.path, self.part, self.window, bool(spec.tile_width), block, self.picture
+            self.path, self.part, self.window, tiled, block, self.picture, by_pillow, profile
         )
+
+    def _pillow_spec(self, converted: bool) -> Any:
+        spec = pillow_spec(self.path, converted, self.part)
+        self.window = self.display = Region.of_size(spec.width, spec.height)
+        if self.format_name == "tiff":
+            # Pillow turns a TIFF upright.
+            self.orientation = 1
+        return spec
+
+    def _choose_picture(
+        self, file: Any, image: OpenImage, wanted: str | Sequence[str] | None, alpha: Alpha | None
+    ) -> None:
+        indices = choose_channels(self._names, wanted)
+        if alpha and wanted is None and len(indices) == 3 and len(self._names) == 4:
+            # A fourth channel that the file does not call alpha.
+            indices += tuple({0, 1, 2, 3} - set(indices))
+        self.unused = [name for i, name in enumerate(self._names) if i not in indices]
+        has_fourth = len(indices) % 2 == 0
+        if has_fourth and alpha is None:
+            alpha = self._own_alpha(file, image, indices[-1])
+            if alpha == "none" and isinstance(wanted, list | tuple):
+                alpha = "straight"
+        # The fourth channel, if it multiplies nothing.
+        self.data_alpha: Channels | None = None
+        if has_fourth and alpha == "data":
+            self.data_alpha = self._typed(indices[-1:])
+        if has_fourth and alpha in ("none", "data"):
+            indices = indices[:-1]
+        self.picture = self._typed(indices)
+        self.is_float = any(self._types[i] in ("half", "float", "double") for i in indices)
+        self.format = format_of(ELEMENTS[self.picture.type], len(indices), alpha == "straight")
+        # Of each sample, as stored.
+        self.bits = 8 * self.format.layout.element_bytes
+        if self.format_name in ("dpx", "cineon", "tiff", "jpeg2000", "pnm"):
+            self.bits = image.spec.get_int_attribute("oiio:BitsPerSample", self.bits)
+
+    def _typed(self, indices: tuple[int, ...]) -> Channels:
+        types = {self._types[i] for i in indices}
+        is_kept = types in ({"uint8"}, {"uint16"}, {"half"})
+        return Channels(indices, types.pop() if is_kept else "float")
+
+    def _own_alpha(self, file: Any, image: OpenImage, index: int) -> Alpha:
+        file_alpha = self._convention.file_alpha
+        alpha = file_alpha(image) if file_alpha else self._convention.alpha
+        if alpha != "spare":
+            return alpha
+        # Many programs keep alpha in a spare byte. The others leave it 0.
+        for first in range(self.window.y0, self.window.y1, 64):
+            end = min(first + 64, self.window.y1)
+            if np.any(file.read_scanlines(self.part, 0, first, end, 0, index, index + 1, "uint8")):
+                return "straight"
+        return "none"
 
     def extras(self, colors: Sequence[str] | None) -> list[Group]:
         """Only those of an EXR. One called R, G, B or A would clash with the picture's own."""
-        extra = [self._names.index(name) for name in self.unused if name not in (*"RGBA",)]
         if self.format_name != "openexr":
             return []
+        extra = [self._names.index(name) for name in self.unused if name not in (*"RGBA",)]
         return extra_groups(self._names, self._types, extra, colors)
 
     def reading_bytes(self, channels: Channels) -> int:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...color.icc import grey_gamma, has_primaries
+from ...color.profiles import meaning_of
 from ...color.space import Tag
 from ...color.standards import NAMED, REC709, Curve, Primaries, Standard, to_xyz
 from ..header import INTEROP_KEY
@@ -23,17 +23,17 @@ def find_tags(path: Path, format: str, spec: Any) -> Iterator[Tag]:
     if format == "png":
         yield from _png_tags(path, spec)
         return
+    if spec.get_int_attribute("acesImageContainerFlag"):
+        yield Tag("acesImageContainerFlag", "lin_ap0_scene")
     if interop := spec.get_string_attribute(INTEROP_KEY):
         yield Tag(INTEROP_KEY, as_text(interop))
     if chromaticities := spec.getattribute("chromaticities"):
         yield Tag("chromaticities", _measured(tuple(chromaticities), 1.0))
-    elif spec.get_int_attribute("acesImageContainerFlag"):
-        yield Tag("acesImageContainerFlag", "lin_ap0_scene")
     if codes := spec.getattribute("CICP"):
         # The library has undone any matrix and range.
         yield Tag("CICP", Standard.from_cicp(*codes[:2]) or f"codes {codes}")
-    if (profile := spec.getattribute("ICCProfile")) is not None:
-        yield _profile_tag(bytes(profile), spec)
+    if profile := embedded_profile(path, format, spec):
+        yield _profile_tag(profile, spec)
 
 
 def _measured(primaries: Primaries, curve: Curve) -> Standard | str:
@@ -45,26 +45,36 @@ def _measured(primaries: Primaries, curve: Curve) -> Standard | str:
     return " ".join(f"{number:g}" for number in primaries)
 
 
+def embedded_profile(path: Path, format: str, spec: Any) -> bytes:
+    """Empty if there is none."""
+    if format == "png":
+        return _png_profile(png_chunks(path))
+    profile = spec.getattribute("ICCProfile")
+    return b"" if profile is None else bytes(profile)
+
+
+def description_of(spec: Any) -> str:
+    """The name that the embedded profile gives itself."""
+    return str(spec.get_string_attribute("ICCProfile:profile_description"))
+
+
 def _profile_tag(profile: bytes, spec: Any) -> Tag:
-    if gamma := grey_gamma(profile):
-        return Tag("ICC profile", Standard.measured(REC709, gamma))
-    # The many sRGB profiles differ from the curve itself only by their rounding.
-    description = spec.get_string_attribute("ICCProfile:profile_description").lower()
-    is_srgb = "srgb" in description and "linear" not in description and "g10" not in description
-    named = Standard.from_interop(description) or (NAMED["srgb"] if is_srgb else None)
-    # A wide-gamut profile may have "sRGB" in its name for the sake of its curve.
-    return Tag("ICC profile", named if named and has_primaries(profile, named) else profile)
+    return Tag("ICC profile", meaning_of(profile, description_of(spec)))
+
+
+def _png_profile(chunks: dict[bytes, bytes]) -> bytes:
+    packed = chunks.get(b"iCCP", b"").partition(b"\0")[2][1:]
+    return zlib.decompressobj().decompress(packed, _MAX_PROFILE_BYTES)
 
 
 def _png_tags(path: Path, spec: Any) -> Iterator[Tag]:
     """OpenImageIO reports an untagged PNG as sRGB and drops cHRM, so this reads the chunks."""
-    chunks = _png_chunks(path)
+    chunks = png_chunks(path)
     if len(codes := chunks.get(b"cICP", b"")) == 4:
         standard = Standard.from_cicp(codes[0], codes[1]) if codes[3] else None
         yield Tag("cICP", standard or f"codes {tuple(codes)}")
     if b"iCCP" in chunks:
-        packed = chunks[b"iCCP"].partition(b"\0")[2][1:]
-        yield _profile_tag(zlib.decompressobj().decompress(packed, _MAX_PROFILE_BYTES), spec)
+        yield _profile_tag(_png_profile(chunks), spec)
     if b"sRGB" in chunks:
         yield Tag("sRGB chunk", NAMED["srgb"])
     gamma = int.from_bytes(chunks.get(b"gAMA", b""))
@@ -80,13 +90,14 @@ def _png_tags(path: Path, spec: Any) -> Iterator[Tag]:
         yield Tag("gAMA" if gamma else "cHRM", _measured(primaries, curve))
 
 
-def _png_chunks(path: Path) -> dict[bytes, bytes]:
+def png_chunks(path: Path) -> dict[bytes, bytes]:
+    """Those before the pixels that tell of colour or animation."""
     chunks = {}
     with path.open("rb") as file:
         file.seek(_PNG_SIGNATURE_BYTES)
         while len(head := file.read(8)) == 8 and head[4:] != b"IDAT":
             size, end = int.from_bytes(head[:4]), file.tell()
-            if head[4:] in (b"cICP", b"iCCP", b"sRGB", b"gAMA", b"cHRM"):
+            if head[4:] in (b"cICP", b"iCCP", b"sRGB", b"gAMA", b"cHRM", b"acTL"):
                 chunks[head[4:]] = file.read(min(size, _MAX_PROFILE_BYTES))
             file.seek(end + size + 4)
     return chunks

@@ -22,6 +22,8 @@ _DEFAULT_LEVEL = 4
 
 
 class ExrWriter:
+    """Writes a scanline EXR, compressing its chunks in parallel."""
+
     def __init__(self, path: Path, header: Header, codecs: Codecs) -> None:
         name, _, level = (header.compression or "zip").partition(":")
         self._level = None if name == "none" else min(max(int(level or _DEFAULT_LEVEL), 1), 9)

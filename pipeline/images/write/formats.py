@@ -1,8 +1,11 @@
 """What each output format can hold, and which writer it takes."""
 
+import tempfile
 from collections.abc import Sequence
+from contextlib import closing
+from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import OpenImageIO as oiio
 
@@ -13,55 +16,130 @@ from ...color.space import Space
 from ...color.standards import NAMED
 from ..codecs.exr_chunks import BLOCK_ROWS
 from ..codecs.tools import Codecs
+from ..conventions import CONVENTIONS, convention_of
 from ..header import RAW_PIXELS, Header, Writer
+from ..read.opening import open_input
 from . import png
+from .bmp import BmpWriter
 from .exr import ExrWriter
-from .general import TIFF, GeneralWriter
+from .general import JXL_CURVES, TEXTURES, TIFF, GeneralWriter
 from .npy import NpyWriter
-from .pillow import PillowWriter
+from .pillow import JPEG_2000, PillowWriter
 from .raw import RawWriter
 
 
 class FileFormat(NamedTuple):
-    depths: tuple[int | str, ...]  # the first is the default
+    """What one kind of output file can hold."""
+
+    # OpenImageIO's name for it, which is the key to its convention.
+    name: str
+    depths: tuple[int | str, ...] = (8,)  # the first is the default
     alpha: bool = True
     # The first is the default. OpenImageIO would silently take an unknown name for its own default.
     compressions: tuple[str, ...] = ()
     # The rows that its writer holds at once; None for the whole picture.
     held_rows: int | None = None
     max_side: int = MAX_SIDE
+    pixel_aspect: bool = False
+    timecode: bool = False
+
+    def is_straight(self, depth: int | str) -> bool:
+        """Whether it keeps alpha straight, unless the output says otherwise."""
+        if self.name == "npy" or (self.name == "tiff" and isinstance(depth, str)):
+            return False
+        return convention_of(self.name).alpha == "straight"
 
 
-_EXR_COMPRESSIONS = "zip none rle zips piz pxr24 b44 b44a dwaa dwab htj2k32 htj2k256 zstd lj2k"
-_FORMATS = {
-    "exr": FileFormat(("half", "float"), True, tuple(_EXR_COMPRESSIONS.split()), 32),
-    "png": FileFormat((8, 16), True, png.COMPRESSIONS, 1),
-    "npy": FileFormat(("float", "half", 8, 16), True, (), 0),
-    "tif": FileFormat((8, 16, "half", "float"), True, ("zip", "none", "lzw", "packbits"), 32),
-    "jpg": FileFormat((8,), False, ("jpeg",), None, 65500),
-    "webp": FileFormat((8,), True, (), None, 16383),
-    "dpx": FileFormat((10, 8, 12, 16), False),
-    "hdr": FileFormat(("float",), False),
-}
+_EXR = ("zip", "none", "rle", "zips", "piz", "pxr24", "b44", "b44a", "dwaa", "dwab")
+# These need a newer OpenImageIO than the oldest that we run on.
+_NEWER_EXR = ("htj2k32", "htj2k256", "zstd", "lj2k")
+_TIFF = ("zip", "none", "lzw", "packbits")
 _JPEG = ("jpg", "jpeg", "jpe", "jif", "jfif", "jfi")
-_FORMATS |= {"tiff": _FORMATS["tif"]} | dict.fromkeys(_JPEG, _FORMATS["jpg"])
+_ALL_DEPTHS = (8, 16, "half", "float")
+# Each format under its extensions, of which the first is the usual one.
+_FORMATS = {
+    ("exr",): FileFormat(
+        "openexr", ("half", "float"), True, _EXR + _NEWER_EXR, 32, pixel_aspect=True, timecode=True
+    ),
+    ("png",): FileFormat("png", (8, 16), True, png.COMPRESSIONS, 1, pixel_aspect=True),
+    ("npy",): FileFormat("npy", ("float", "half", 8, 16), held_rows=0),
+    TIFF: FileFormat("tiff", _ALL_DEPTHS, True, _TIFF, 32, pixel_aspect=True),
+    _JPEG: FileFormat("jpeg", (8,), False, ("jpeg",), max_side=65500, pixel_aspect=True),
+    ("webp",): FileFormat("webp", max_side=16383),
+    ("dpx",): FileFormat("dpx", (10, 8, 12, 16), False, pixel_aspect=True, timecode=True),
+    ("jxl",): FileFormat("jpegxl", _ALL_DEPTHS),
+    JPEG_2000: FileFormat("jpeg2000"),
+    ("hdr", "rgbe"): FileFormat("hdr", ("float",), False),
+    ("tga", "tpic"): FileFormat("targa", max_side=65535, pixel_aspect=True),
+    ("bmp", "dib"): FileFormat("bmp"),
+    ("gif",): FileFormat("gif", alpha=False, max_side=65535),
+    ("ico",): FileFormat("ico", max_side=256),
+    ("ppm", "pnm", "pgm", "pbm"): FileFormat("pnm", (8, 16), False),
+    ("pfm",): FileFormat("pnm", ("float",), False),
+    ("sgi", "rgb", "rgba", "bw", "int", "inta"): FileFormat("sgi", (8, 16), max_side=65535),
+    ("rla",): FileFormat("rla", (8, 16), max_side=32767, pixel_aspect=True),
+    ("fits",): FileFormat("fits"),
+    TEXTURES: FileFormat("tiff", pixel_aspect=True),
+}
+_BY_EXTENSION = {name: format for names, format in _FORMATS.items() for name in names}
+# Of the formats that OpenImageIO has a writer for, these are not files or are not sound.
+_REFUSED = ("null", "term", "zfile", "iff")
 
 
 def file_format(extension: str) -> FileFormat:
-    if extension in _FORMATS:
-        return _FORMATS[extension]
+    if extension in _BY_EXTENSION and _has_writer(extension):
+        return _BY_EXTENSION[extension]
+    if unlisted := _unlisted_format(extension):
+        return unlisted
+    choices = ", ".join(f".{names[0]}" for names in _FORMATS if _has_writer(names[0]))
+    what = f".{extension} files" if extension else "a file with no extension"
+    raise JobError(f"cannot write {what}; end the path in one of {choices}")
+
+
+def _library_writer(extension: str) -> Any:
     writer = oiio.ImageOutput.create(f"x.{extension}") if extension.isalnum() else None
-    if writer is None or writer.format_name() in ("null", "term", "openexr", "zfile"):
-        oiio.geterror()
-        raise JobError(f"cannot write .{extension} files; end the path in .exr, .png or .npy")
-    return FileFormat((8,), bool(writer.supports("alpha")))
+    oiio.geterror()
+    return writer
+
+
+def _has_writer(extension: str) -> bool:
+    """Not every build of OpenImageIO has JPEG XL."""
+    return extension != "jxl" or _library_writer(extension) is not None
+
+
+def _unlisted_format(extension: str) -> FileFormat | None:
+    """One that only another build of OpenImageIO writes, such as HEIF."""
+    writer = _library_writer(extension) if extension.isascii() else None
+    if writer is None or writer.format_name() in (*_REFUSED, *CONVENTIONS):
+        return None
+    return FileFormat(writer.format_name(), alpha=bool(writer.supports("alpha")))
+
+
+def can_compress(compression: str) -> bool:
+    """Whether the installed OpenImageIO has this compression. If not, it would write zip."""
+    return compression not in _NEWER_EXR or _writes_exr_with(compression)
+
+
+@cache
+def _writes_exr_with(compression: str) -> bool:
+    image = oiio.ImageBuf(oiio.ImageSpec(1, 1, 3, "half"))
+    image.specmod()["compression"] = compression
+    with tempfile.TemporaryDirectory() as folder:
+        if not image.write(path := str(Path(folder, "trial.exr"))):
+            image.geterror()
+            return False
+        with closing(open_input(Path(path))) as file:
+            return bool(file.spec().get_string_attribute("compression") == compression)
 
 
 def is_tagged(extension: str, space: Space) -> bool:
     """Whether other programs will know the file's space, or need not."""
     if extension in ("exr", "npy") or space.kind == "raw" or space.standard == NAMED["srgb"]:
         return True
-    if extension in (*TIFF, *_JPEG, "webp"):
+    cicp = space.standard.cicp if space.standard else None
+    if extension == "jxl" and cicp and cicp[1] in JXL_CURVES:
+        return True
+    if extension in (*TIFF, *_JPEG, "webp", "jxl"):
         return profile_of(space) is not None
     return extension == "png" and bool(png.color_chunks(space))
 
@@ -97,8 +175,10 @@ def open_writer(path: Path, header: Header, codecs: Codecs) -> Writer:
         return RawWriter(path)
     if header.extension == "png":
         return png.PngWriter(path, header, codecs)
-    if header.extension in (*_JPEG, "webp"):
+    if header.extension in (*_JPEG, *JPEG_2000, "webp", "ico"):
         return PillowWriter(path, header)
+    if header.extension in ("bmp", "dib") and header.layout.channels == 4:
+        return BmpWriter(path, header)
     if header.extension == "exr" and (header.compression or "").partition(":")[0] in BLOCK_ROWS:
         return ExrWriter(path, header, codecs)
     return NpyWriter(path, header) if header.extension == "npy" else GeneralWriter(path, header)

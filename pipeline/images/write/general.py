@@ -8,12 +8,19 @@ import numpy as np
 import OpenImageIO as oiio
 
 from ...color.icc import profile_of
+from ...color.interop import UNKNOWN
 from ...color.standards import NAMED
 from ..header import FINGERPRINT_KEY, INTEROP_KEY, Header
+from ..metadata import TIMECODE_KEY
+from ..read.opening import JXL_MIN_BYTES
 
 _TYPES = {"float16": "half", "float32": "float", "uint32": "uint"}
+# Of ITU-T H.273's curves, those that JPEG XL names: linear, sRGB, PQ and HLG.
+JXL_CURVES = (8, 13, 16, 18)
 _DPX_NAME = range(36, 136)
 TIFF = ("tif", "tiff")
+# TIFF under the names that renderers give it.
+TEXTURES = ("tx", "env", "sm", "vsm")
 
 
 def _spec(header: Header) -> Any:
@@ -36,19 +43,26 @@ def _spec(header: Header) -> Any:
         if header.fingerprint:
             spec[FINGERPRINT_KEY] = header.fingerprint
         if space.kind != "raw":
-            spec[INTEROP_KEY] = space.interop or ("unknown" if space.standard else space.name)
+            spec[INTEROP_KEY] = space.interop or UNKNOWN
         if space.standard and space.standard.curve == 1.0:
             spec.attribute("chromaticities", "float[8]", space.standard.primaries)
     else:
         spec["oiio:BitsPerSample"] = header.bits
         if header.fingerprint and header.extension in (*TIFF, "dpx"):
             spec["Software"] = header.fingerprint
-        spec["oiio:UnassociatedAlpha"] = int(layout.element not in _TYPES)
+        # Only TIFF records which it is. Any other writer would divide what is not called straight.
+        is_tiff = header.extension in (*TIFF, *TEXTURES)
+        spec["oiio:UnassociatedAlpha"] = int(header.straight or not is_tiff)
+        if header.extension == "dpx" and TIMECODE_KEY in header.metadata:
+            spec.attribute(TIMECODE_KEY, *header.metadata[TIMECODE_KEY])
         # There is none to write, and libtiff can fail on the empty directory.
         spec["tiff:write_exif"] = 0
         if space.standard == NAMED["srgb"]:
             spec["oiio:ColorSpace"] = "srgb_rec709_scene"
-        if header.extension in TIFF and (profile := profile_of(space)):
+        cicp = space.standard.cicp if space.standard else None
+        if header.extension == "jxl" and cicp and cicp[1] in JXL_CURVES:
+            spec.attribute("CICP", "int[4]", (*cicp, 0, 1))
+        elif header.extension in (*TIFF, "jxl") and (profile := profile_of(space)):
             spec.attribute("ICCProfile", f"uint8[{len(profile)}]", profile)
     if header.compression:
         spec["compression"] = header.compression
@@ -60,6 +74,8 @@ def _spec(header: Header) -> Any:
 
 
 class GeneralWriter:
+    """Writes a file with OpenImageIO, and checks that it is whole."""
+
     def __init__(self, path: Path, header: Header) -> None:
         self._path, self._spec = path, _spec(header)
         self._next, self._header = self._spec.y, header
@@ -92,6 +108,8 @@ class GeneralWriter:
         self._check(self._file.close())
         # Some formats end in bytes that no reader misses. If one more fits, none was refused.
         with self._path.open("ab", buffering=0) as end:
+            if self._header.extension == "jxl":
+                end.write(bytes(max(JXL_MIN_BYTES - end.tell(), 0)))
             size = end.tell()
             end.write(b"\0")
             end.truncate(size)

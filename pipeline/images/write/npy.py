@@ -9,6 +9,8 @@ from ..header import Header
 
 
 class NpyWriter:
+    """Writes a `.npy` file, with its channels last or first."""
+
     def __init__(self, path: Path, header: Header) -> None:
         (width, height), layout = header.window.size, header.layout
         self._planar = header.channels_first

@@ -1,4 +1,8 @@
-"""Writes JPEG and WebP. On a full disk, OpenImageIO's writers of these end the process."""
+"""Writes JPEG, WebP, JPEG 2000 and icons.
+
+On a full disk, OpenImageIO's writers of the first two end the process. Its JPEG 2000 files cannot
+be read, and in version 3.1 its icon writer overruns a buffer.
+"""
 
 import io
 from pathlib import Path
@@ -10,13 +14,25 @@ from ...color.icc import profile_of
 from ..header import Header
 
 _DEFAULT_QUALITY = 98
+JPEG_2000 = ("jp2", "j2k", "j2c")
+
+
+def _settings(header: Header) -> dict[str, Any]:
+    if header.extension == "webp":
+        return {"format": "WEBP", "lossless": True, "exact": True}
+    if header.extension in JPEG_2000:
+        return {"format": "JPEG2000", "no_jp2": header.extension != "jp2"}
+    if header.extension == "ico":
+        return {"format": "ICO", "sizes": [header.window.size], "bitmap_format": "bmp"}
+    return _jpeg_settings(header)
 
 
 def _jpeg_settings(header: Header) -> dict[str, Any]:
     quality = int((header.compression or "").partition(":")[2] or _DEFAULT_QUALITY)
     dpi = [d * 0.0254 for d in header.pixels_per_metre or ()]
     if not dpi and header.pixel_aspect != 1:
-        dpi = [1000, 1000 * header.pixel_aspect]
+        # Photoshop, Nuke, ffmpeg and OpenImageIO all take the first over the second.
+        dpi = [1000 * header.pixel_aspect, 1000]
     return {
         "format": "JPEG",
         "comment": header.fingerprint,
@@ -27,6 +43,8 @@ def _jpeg_settings(header: Header) -> dict[str, Any]:
 
 
 class PillowWriter:
+    """Gathers the whole picture, and has Pillow encode it."""
+
     def __init__(self, path: Path, header: Header) -> None:
         from PIL import Image
 
@@ -39,12 +57,12 @@ class PillowWriter:
         self._next += len(rows)
 
     def finish(self) -> None:
-        settings: dict[str, Any] = {"format": "WEBP", "lossless": True, "exact": True}
-        if self._header.extension != "webp":
-            settings = _jpeg_settings(self._header)
+        settings = _settings(self._header)
         # Given a real file, Pillow takes a short write for a whole one.
         data = io.BytesIO()
-        self._image.save(data, icc_profile=profile_of(self._header.space), **settings)
+        # An icon with no alpha would need a mask.
+        image = self._image.convert("RGBA") if self._header.extension == "ico" else self._image
+        image.save(data, icc_profile=profile_of(self._header.space), **settings)
         self.close()
         self._path.write_bytes(data.getvalue())
 

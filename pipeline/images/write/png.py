@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from isal import isal_zlib
 
+from ...color.interop import UNKNOWN
 from ...color.space import Space
 from ...color.standards import NAMED, XYZ
 from ..codecs.blocks import BlockCutter, as_lines
@@ -49,7 +50,7 @@ def _leading_chunks(header: Header) -> Iterator[tuple[bytes, bytes]]:
     yield b"IHDR", struct.pack(">2I5B", *header.window.size, header.bits, kind, 0, 0, 0)
     yield from (described := color_chunks(header.space)).items()
     if not described and header.space.kind != "raw":
-        name = header.space.interop or header.space.name
+        name = header.space.interop or UNKNOWN
         yield b"tEXt", f"{INTEROP_KEY}\0{name}".encode("latin-1", "replace")
     if header.fingerprint:
         yield b"tEXt", f"{FINGERPRINT_KEY}\0{header.fingerprint}".encode()
@@ -70,6 +71,8 @@ def block_rows(header: Header) -> int:
 
 
 class PngWriter:
+    """Writes an RGB or RGBA PNG."""
+
     def __init__(self, path: Path, header: Header, codecs: Codecs) -> None:
         layout, self._codecs, self._rows = header.layout, codecs, block_rows(header)
         self._deflater = Deflater(codecs, header, self._rows)

@@ -6,6 +6,8 @@ import numpy as np
 
 
 class RawWriter:
+    """Writes a file of bare little-endian samples."""
+
     def __init__(self, path: Path) -> None:
         self._file = path.open("wb")
 
