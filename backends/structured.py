@@ -109,5 +109,8 @@ class StructuredEmitter(ABC):
             self.declare(self.constant, carried, self.name(result))
         self.block(loop.body)
         self.assign(loop.results, loop.body.yields)
-        self.line(f"if (!{self.name(loop.again)}) {{ break; }}")
+        self.line(f"if (!{self.goes_again(loop)}) {{ break; }}")
         self.line("}")
+
+    def goes_again(self, loop: Loop) -> str:
+        return self.name(loop.again)

@@ -85,24 +85,34 @@ fn builtin_atanh(x: f32) -> f32 {
 
 fn builtin_cross(a: vec3f, b: vec3f) -> vec3f { return a.yzx * b.zxy - a.zxy * b.yzx; }
 
-fn builtin_pack4x8unorm(v: vec4f) -> u32 {
-    let bytes = vec4u(saturate(v) * 255.0 + 0.5) << vec4u(0, 8, 16, 24);
+fn builtin_pack4xU8(v: vec4u) -> u32 {
+    let bytes = (v & vec4u(255)) << vec4u(0, 8, 16, 24);
     return bytes.x | bytes.y | bytes.z | bytes.w;
 }
 
-fn builtin_unpack4x8unorm(word: u32) -> vec4f {
-    return vec4f((vec4u(word) >> vec4u(0, 8, 16, 24)) & vec4u(255)) / 255.0;
+fn builtin_unpack4xU8(word: u32) -> vec4u {
+    return (vec4u(word) >> vec4u(0, 8, 16, 24)) & vec4u(255);
 }
+
+fn builtin_unpack4xI8(word: u32) -> vec4i {
+    return (vec4i(i32(word)) << vec4u(24, 16, 8, 0)) >> vec4u(24);
+}
+
+fn builtin_pack4xI8(v: vec4i) -> u32 { return pack4xU8(vec4u(v)); }
+fn builtin_pack4xU8Clamp(v: vec4u) -> u32 { return pack4xU8(min(v, vec4u(255))); }
+fn builtin_pack4xI8Clamp(v: vec4i) -> u32 { return pack4xI8(clamp(v, vec4i(-128), vec4i(127))); }
+fn builtin_dot4U8Packed(a: u32, b: u32) -> u32 { return dot(unpack4xU8(a), unpack4xU8(b)); }
+fn builtin_dot4I8Packed(a: u32, b: u32) -> i32 { return dot(unpack4xI8(a), unpack4xI8(b)); }
+
+fn builtin_pack4x8unorm(v: vec4f) -> u32 { return pack4xU8(vec4u(saturate(v) * 255.0 + 0.5)); }
+fn builtin_unpack4x8unorm(word: u32) -> vec4f { return vec4f(unpack4xU8(word)) / 255.0; }
 
 fn builtin_pack4x8snorm(v: vec4f) -> u32 {
-    let codes = vec4i(floor(clamp(v, vec4f(-1.0), vec4f(1.0)) * 127.0 + 0.5));
-    let bytes = (vec4u(codes) & vec4u(255)) << vec4u(0, 8, 16, 24);
-    return bytes.x | bytes.y | bytes.z | bytes.w;
+    return pack4xI8(vec4i(floor(clamp(v, vec4f(-1.0), vec4f(1.0)) * 127.0 + 0.5)));
 }
 
 fn builtin_unpack4x8snorm(word: u32) -> vec4f {
-    let codes = (vec4i(i32(word)) << vec4u(24, 16, 8, 0)) >> vec4u(24);
-    return max(vec4f(codes) / 127.0, vec4f(-1.0));
+    return max(vec4f(unpack4xI8(word)) / 127.0, vec4f(-1.0));
 }
 
 fn builtin_pack2x16unorm(v: vec2f) -> u32 {

@@ -3,10 +3,22 @@
 import math
 
 from ...shaders.compiler.ir.folding import bits_of
-from ...shaders.compiler.ir.values import BOOL, F32, TARGET, Kernel, Loop, ScalarType, Value, walk
+from ...shaders.compiler.ir.values import (
+    BOOL,
+    F32,
+    TARGET,
+    Branch,
+    Kernel,
+    Loop,
+    ScalarType,
+    Value,
+    walk,
+)
 from ..device import LOOPS_CUT_SHORT
 from ..structured import BLOCK_HEIGHT, BLOCK_WIDTH, INFIX, StructuredEmitter
 
+# From 80 levels of `if` on, llvmpipe gives wrong values and no error.
+_LLVMPIPE_DEPTH = 64
 _PRELUDE = """\
 // WGSL has no way to write an infinity or a NaN as a constant.
 fn opaque(bits: u32) -> f32 { return bitcast<f32>(bits); }
@@ -20,8 +32,8 @@ fn to_half(x: f32) -> u32 {
 }"""
 
 
-def emit(kernel: Kernel, limits_loops: bool = False) -> str:
-    return _Emitter(kernel, limits_loops).source()
+def emit(kernel: Kernel, is_llvmpipe: bool = False) -> str:
+    return _Emitter(kernel, is_llvmpipe).source()
 
 
 def has_loops(kernel: Kernel) -> bool:
@@ -64,10 +76,13 @@ class _Emitter(StructuredEmitter):
         },
     }
 
-    def __init__(self, kernel: Kernel, limits_loops: bool) -> None:
+    def __init__(self, kernel: Kernel, is_llvmpipe: bool) -> None:
         super().__init__(kernel)
-        self.counts_loops = limits_loops and has_loops(kernel)
+        self.counts_loops = is_llvmpipe and has_loops(kernel)
+        self.is_llvmpipe = is_llvmpipe
         self.globals: list[str] = []
+        # Inside branches that are written without an `if`: whether this pixel takes them all.
+        self.taken = "true"
 
     def source(self) -> str:
         kernel, slots = self.kernel, len(self.kernel.layouts)
@@ -113,10 +128,32 @@ class _Emitter(StructuredEmitter):
             self.line(f"if {fault} != 0u {{ atomicMax(&status, {fault}); }}")
         if self.counts_loops:
             # Once llvmpipe has run 65535 iterations, it ends every loop after one.
-            self.line("var probe = 1u;")
-            self.line("loop { probe += probe; if probe > params[0].x + 3u { break; } }")
-            self.line(f"if probe <= params[0].x + 3u {{ atomicMax(&status, {LOOPS_CUT_SHORT}u); }}")
+            # This one takes two, though the driver cannot tell: a width's highest bit is 0.
+            self.line("let goal = 3u + (params[0].x >> 31u); var probe = 1u;")
+            self.line("loop { probe += probe; if probe > goal { break; } }")
+            self.line(f"if probe <= goal {{ atomicMax(&status, {LOOPS_CUT_SHORT}u); }}")
         self.line("}")
+
+    def branch(self, branch: Branch) -> None:
+        """Deep down on llvmpipe, both arms run, and selects pick the results. Loads are safe."""
+        if not self.is_llvmpipe or self._depth < _LLVMPIPE_DEPTH:
+            super().branch(branch)
+            return
+        outer, condition = self.taken, self.name(branch.condition)
+        for arm, test in ((branch.then, condition), (branch.otherwise, f"!{condition}")):
+            self.taken = f"taken{len(self.lines)}"
+            self.line(f"let {self.taken} = {outer} & {test};")
+            self.block(arm)
+        self.taken = outer
+        for result, yes, no in zip(
+            branch.results, branch.then.yields, branch.otherwise.yields, strict=True
+        ):
+            picked = self.templates["select"].format(condition, self.name(yes), self.name(no))
+            self.declare(self.constant, result, picked)
+
+    def goes_again(self, loop: Loop) -> str:
+        again = self.name(loop.again)
+        return again if self.taken == "true" else f"({again} & {self.taken})"
 
     def stores(self) -> None:
         layout, stores = self.kernel.layouts[TARGET], range(len(self.kernel.stores))

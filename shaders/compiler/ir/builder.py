@@ -10,10 +10,6 @@ from .folding import fold, representable
 from .identities import shortcut
 from .values import BOOL, F32, U32, Block, Branch, Loop, ScalarType, Value
 
-MAX_INSTRUCTIONS = 500_000
-# WGSL allows 127 levels of braces. What follows an early return is one level further in.
-MAX_NESTING = 120
-
 _COMMUTATIVE = {"add", "mul", "min", "max", "and", "or", "xor", "eq", "ne"}
 _RESULT_TYPES = dict.fromkeys(("lt", "le", "eq", "ne", "consecutive"), BOOL) | {
     "to_half": U32,
@@ -24,11 +20,19 @@ _RESULT_TYPES = dict.fromkeys(("lt", "le", "eq", "ne", "consecutive"), BOOL) | {
 class Builder:
     """Appends instructions, branches and loops to the block that is being built."""
 
-    def __init__(self) -> None:
+    def __init__(self, max_operations: int | None = None) -> None:
         self.block = Block()
         self._known: ChainMap[tuple[Any, ...], Value] = ChainMap()
         self._constants: dict[tuple[ScalarType, bytes], Value] = {}
-        self._count = 0
+        self._count, self._max_operations = 0, max_operations
+
+    def count_operation(self) -> None:
+        self._count += 1
+        if self._max_operations is not None and self._count > self._max_operations:
+            raise ShaderError(
+                "the shader is too large once its function calls are inlined: a kernel may have "
+                f"{self._max_operations} operations"
+            )
 
     def const(self, number: Any, type: ScalarType) -> Value:
         number = representable(number, type)
@@ -39,9 +43,7 @@ class Builder:
     def emit(
         self, op: str, *args: Value, type: ScalarType | None = None, attr: Any = None
     ) -> Value:
-        self._count += 1
-        if self._count > MAX_INSTRUCTIONS:
-            raise ShaderError("the shader is too large once its function calls are inlined")
+        self.count_operation()
         if type is None:
             type = args[1].type if op == "select" else _RESULT_TYPES.get(op, args[0].type)
         if op in _COMMUTATIVE and args[0].op == "const":
@@ -61,8 +63,6 @@ class Builder:
     def nested(self, fill: Callable[[], Sequence[Value]]) -> Block:
         """A block of what `fill` emits, which yields what `fill` returns."""
         outer, known = self.block, self._known
-        if len(known.maps) > MAX_NESTING:
-            raise ShaderError("the shader is nested too deeply")
         self.block, self._known = Block(), known.new_child()
         inner = self.block
         inner.yields = list(fill())

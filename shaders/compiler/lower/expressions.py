@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Protocol
 
 from ..ir.errors import ShaderError
-from ..ir.values import BOOL, Value
+from ..ir.values import BOOL, U32, Value
 from ..syntax import tree
 from .constructors import check_size, construct, inferred_array, is_type_name, zero_of
 from .indexing import Indexer, PathStep, member_step
@@ -16,13 +16,16 @@ from .items import (
     Cell,
     Evaluated,
     Pointer,
+    Scalar,
     as_type,
     concrete,
     describe,
     leaves,
     like,
+    mapped,
     scalar,
     storable,
+    values_of,
 )
 from .operators import Operators
 from .state import VariableState
@@ -44,12 +47,20 @@ class EnclosingModule(Protocol):
         self, callee: tree.Identifier, template: Sequence[Evaluated], args: Sequence[Evaluated]
     ) -> Evaluated | None: ...
 
-    def spend_fuel(self) -> Value: ...
+    def spend_fuel(self) -> None: ...
+
+    def has_fuel(self) -> Value: ...
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> ShaderError:
     close = difflib.get_close_matches(name, list(known), 1)
     return ShaderError(f"unknown {kind} {name}" + (f": did you mean {close[0]}?" if close else ""))
+
+
+def _as_abstract_count(count: Scalar) -> Scalar:
+    if isinstance(count, Value) and count.op == "const" and count.type is U32:
+        return int(count.attr)
+    return count
 
 
 class ExpressionLowering:
@@ -89,6 +100,8 @@ class ExpressionLowering:
                 return self.ops.unary(node.op, self.value(node.operand))
             case tree.BinaryExpression(op="&&" | "||"):
                 return self._short_circuit(node)
+            case tree.BinaryExpression(op="<<" | ">>"):
+                return self._shift(node)
             case tree.BinaryExpression():
                 return self.ops.binary(node.op, self.value(node.left), self.value(node.right))
             case tree.CallExpression():
@@ -125,6 +138,34 @@ class ExpressionLowering:
         if isinstance(node, tree.MemberExpression):
             return member_step(base, node.name)
         return self.indexer.index_step(base, self.value(node.index))
+
+    def _shift(self, node: tree.BinaryExpression) -> Evaluated:
+        """An abstract integer stays abstract if the count is a const-expression, even a u32."""
+        number, count = self.value(node.left), self.value(node.right)
+        if not values_of(number) and self._is_const_expression(node.right):
+            count = mapped(count, _as_abstract_count)
+        return self.ops.binary(node.op, number, count)
+
+    def _is_const_expression(self, node: tree.Expression) -> bool:
+        """By WGSL's rule: a `let` or an argument is none, even if its value is known."""
+        definitions = self.around.module.definitions
+        match node:
+            case tree.Identifier():
+                found = self._lookup(node)
+                return not isinstance(found, Cell) or found.keyword == "const"
+            case tree.CallExpression():
+                callee = definitions.get(node.callee.name)
+                is_own = isinstance(callee, tree.FunctionDefinition)
+                return not is_own and all(map(self._is_const_expression, node.args))
+            case tree.UnaryExpression():
+                return self._is_const_expression(node.operand)
+            case tree.BinaryExpression():
+                return all(map(self._is_const_expression, (node.left, node.right)))
+            case tree.IndexExpression():
+                return all(map(self._is_const_expression, (node.base, node.index)))
+            case tree.MemberExpression():
+                return self._is_const_expression(node.base)
+        return True
 
     def _short_circuit(self, node: tree.BinaryExpression) -> Evaluated:
         left = self.condition(node.left)
@@ -185,7 +226,9 @@ class ExpressionLowering:
 
     def _zero(self, node: tree.Identifier, depth: int) -> Evaluated:
         if depth > MAX_TYPE_DEPTH:
-            raise ShaderError(f"the type {node.name} contains itself")
+            raise ShaderError(
+                f"the type {node.name} contains itself, or is more than {MAX_TYPE_DEPTH} deep"
+            )
         definition = self.around.module.definitions.get(node.name)
         # Local names must not reach into a definition.
         outside = ExpressionLowering(self.around)

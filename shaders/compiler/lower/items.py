@@ -13,7 +13,7 @@ from ..ir.values import F32, I32, MAX_F32, U32, ScalarType, Value
 # Python numbers are WGSL's abstract numbers: they take the type of what they meet.
 Scalar = Value | int | float
 
-_RANGES = {F32: (-MAX_F32, MAX_F32), I32: (-(2**31), 2**31 - 1), U32: (0, 2**32 - 1)}
+RANGES = {F32: (-MAX_F32, MAX_F32), I32: (-(2**31), 2**31 - 1), U32: (0, 2**32 - 1)}
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,11 @@ class Cell:
     """The identity of a variable, constant or parameter. `VariableState` says what it holds."""
 
     name: str
-    mutable: bool = True
+    keyword: str = "var"  # or let, or const
+
+    @property
+    def mutable(self) -> bool:
+        return self.keyword == "var"
 
 
 @dataclass(frozen=True)
@@ -125,7 +129,7 @@ def as_type(b: Builder, number: Scalar, type: ScalarType, promote: bool = False)
         if promote and (number.type, type) == (I32, F32):
             return b.emit("convert", number, type=F32)
     elif type is F32 or (isinstance(number, int) and type in (I32, U32)):
-        low, high = _RANGES[type]
+        low, high = RANGES[type]
         if not low <= number <= high:
             raise ShaderError(f"{number} does not fit in {type.value}")
         return b.const(number, type)

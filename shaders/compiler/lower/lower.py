@@ -1,6 +1,9 @@
 """Turns a program into a kernel."""
 
-from collections.abc import Sequence
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 
 from ..ir.builder import Builder
@@ -19,19 +22,32 @@ from .items import Aggregate, Evaluated, describe, parts_of, refilled, values_of
 from .modules import Lowering, ModuleInstance
 from .state import VariableState
 
+MAX_OPERATIONS = 500_000
+# Lowering takes some 15 of Python's frames for each level of a shader's nesting.
+_EXTRA_FRAMES = 2500
+_recursion_lock = threading.Lock()
+
 
 def lower(program: Program, target: Target) -> Kernel:
     """A kernel's fault code is one more than the index of the call whose loops ran too long."""
     try:
-        kernel = simplify(lower_unsimplified(program, target))
+        with _room_to_recurse():
+            kernel = simplify(_Linker(program, target).run())
     except RecursionError:
         files = [c.source.name for c in program.calls if isinstance(c, Call) and c.source]
         raise ShaderError(f"{', '.join(files)}: the shader is nested too deeply") from None
     return kernel if target.simd else stacked(kernel)
 
 
-def lower_unsimplified(program: Program, target: Target) -> Kernel:
-    return _Linker(program, target).run()
+@contextmanager
+def _room_to_recurse() -> Iterator[None]:
+    with _recursion_lock:
+        usual = sys.getrecursionlimit()
+        sys.setrecursionlimit(usual + _EXTRA_FRAMES)
+        try:
+            yield
+        finally:
+            sys.setrecursionlimit(usual)
 
 
 class _Linker:
@@ -39,7 +55,7 @@ class _Linker:
 
     def __init__(self, program: Program, target: Target) -> None:
         self.program = program
-        self.b = Builder()
+        self.b = Builder(MAX_OPERATIONS)
         self.intrinsics = Intrinsics(self.b, program, target)
         self.lowering = Lowering(VariableState(self.b), Indexer(self.b), target.native_logs)
         self.lowering.library = ModuleInstance(
@@ -71,7 +87,10 @@ class _Linker:
         self.results.append(None)
 
         def guarded() -> None:
+            # It is not the shader's own branch, so it leaves the shader all its depth.
+            state.depth -= 1
             self.run_until(index + 1 + guard.length)
+            state.depth += 1
             state.cells[result] = self.argument(guard.value)
 
         state.fork(values_of(self.argument(guard.condition))[0], guarded)

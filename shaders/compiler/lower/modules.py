@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from ..ir.errors import ShaderError
 from ..ir.values import BOOL, F32, I32, Value
 from ..syntax import tree
+from . import abstract
 from .builtins import Builtins, check_count
 from .expressions import ExpressionLowering, unknown
 from .indexing import Indexer
@@ -16,7 +18,7 @@ from .statements import inline
 
 # Loop iterations that a user's shader may run for one pixel.
 MAX_ITERATIONS = 1 << 20
-_UNSUPPORTED = ("arrayLength", "dot4U8Packed", "dot4I8Packed", "workgroupUniformLoad")
+_UNSUPPORTED = ("arrayLength", "workgroupUniformLoad")
 
 ImportedFunction = Callable[[Sequence[Evaluated]], Evaluated | None]
 
@@ -87,16 +89,28 @@ class ModuleInstance:
         name = callee.name
         if isinstance(function := self.module.definitions.get(name), tree.FunctionDefinition):
             self._enter(name)
+            self.state.b.count_operation()
             result = inline(self, function, args)
             self._active.pop()
             return result
         if name in self.imports:
             return self.imports[name](args)
+        if (exact := self._of_abstract_numbers(name, args)) is not None:
+            return exact
         if name == "bitcast" and template:
             return self.builtins.bitcast(template[0], args)
         if name in Builtins.names():
             return self.builtins.call(name, args)
         return self._call_wgsl_builtin(name, args)
+
+    def _of_abstract_numbers(self, name: str, args: Sequence[Evaluated]) -> Evaluated | None:
+        """None leaves the call to the f32 function, which also says what is wrong with it."""
+        if name not in abstract.FUNCTIONS or self.ops.promote or any(map(values_of, args)):
+            return None
+        try:
+            return self.ops.each(partial(abstract.evaluated, name), *args)
+        except (ArithmeticError, TypeError, ValueError):
+            return None
 
     def _call_wgsl_builtin(self, name: str, args: Sequence[Evaluated]) -> Evaluated:
         definitions = self.lowering.library.module.definitions
@@ -112,7 +126,7 @@ class ModuleInstance:
             raise ShaderError("bitcast needs a type: bitcast<u32>(x)")
         if name == "source":
             raise ShaderError("source() is only there in a shader op that has a reach")
-        if name in _UNSUPPORTED or name.startswith(("subgroup", "quad", "pack", "unpack")):
+        if name in _UNSUPPORTED or name.startswith(("subgroup", "quad")):
             raise ShaderError(f"{name} is not supported")
         builtins = [n.removeprefix("builtin_") for n in definitions if n.startswith("builtin_")]
         raise unknown("function", name, [*self.module.definitions, *builtins, *Builtins.names()])
@@ -127,13 +141,13 @@ class ModuleInstance:
         assert result is not None
         return result
 
-    def spend_fuel(self) -> Value:
-        """Counts one iteration, and says whether it may run."""
+    def spend_fuel(self) -> None:
+        """Counts an iteration that has begun."""
         if self.fuel is not None:
             self.state.cells[self.fuel] = self.ops.binary("-", self.state.cells[self.fuel], 1)
-        return self.has_fuel()
 
     def has_fuel(self) -> Value:
+        """Whether no more iterations have begun than are allowed."""
         if self.fuel is None:
             return self.state.b.const(True, BOOL)
         left = self.ops.binary(">=", self.state.cells[self.fuel], 0)

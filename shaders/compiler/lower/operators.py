@@ -11,6 +11,7 @@ from ..ir.errors import ShaderError
 from ..ir.folding import truncated_quotient
 from ..ir.values import BOOL, F32, I32, U32, ScalarType, Value
 from .items import (
+    RANGES,
     Aggregate,
     Evaluated,
     Scalar,
@@ -173,20 +174,18 @@ class Operators:
         return b.emit("select", bad, b.const(1, c.type), c)
 
     def _shift(self, op: str, left: Scalar, right: Scalar) -> Scalar:
-        if isinstance(left, int) and isinstance(right, int) and 0 <= right < 63:
-            return self._abstract(
-                op, operator.lshift if op == "<<" else operator.rshift, left, right
-            )
+        if isinstance(left, int) and isinstance(right, int) and right >= 0:
+            shift = operator.lshift if op == "<<" else operator.rshift
+            return self._abstract(op, shift, left, min(right, 64))
         (number,) = self.unified(op, [left], INTEGERS)
         count = self.b.emit("and", as_type(self.b, right, U32), self.b.const(31, U32))
         return self.b.emit("shl" if op == "<<" else "shr", number, count)
 
-    def convert(self, number: Scalar, type: ScalarType) -> Value:
+    def convert(self, value: Scalar, type: ScalarType) -> Value:
         """An explicit conversion, such as `i32(x)`."""
         b = self.b
-        if isinstance(number, int) and type is not BOOL:
-            return as_type(b, number, type)
-        value = as_type(b, number, type_of(number))
+        if not isinstance(value, Value):
+            return self._convert_abstract(value, type)
         if value.type is type:
             return value
         if type is BOOL:
@@ -197,3 +196,12 @@ class Operators:
             low, high = (b.const(end, F32) for end in _INTEGER_RANGES[type])
             return b.emit("convert", b.emit("min", b.emit("max", value, low), high), type=type)
         return b.emit("convert" if type is F32 else "bitcast", value, type=type)
+
+    def _convert_abstract(self, number: float, type: ScalarType) -> Value:
+        """Straight from 64 bits, with no rounding to an f32 on the way."""
+        if type is BOOL:
+            return self.b.const(number != 0, BOOL)
+        if isinstance(number, float) and type is not F32:
+            low, high = RANGES[type]
+            number = math.trunc(min(max(number, low), high))
+        return as_type(self.b, number, type)

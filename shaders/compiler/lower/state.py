@@ -1,10 +1,15 @@
 """What each variable holds at the current point, and how branches and loops change that."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from ..ir.builder import Builder
+from ..ir.errors import ShaderError
 from ..ir.values import Block, Value
 from .items import Cell, Evaluated, mapped, refilled, values_of
+
+# WGSL allows 127 levels of braces. What follows an early return is one level further in.
+MAX_NESTING = 120
 
 
 class VariableState:
@@ -13,9 +18,11 @@ class VariableState:
     def __init__(self, b: Builder) -> None:
         self.b = b
         self.cells: dict[Cell, Evaluated] = {}
+        # How many of a shader's branches and loops lie round the current point.
+        self.depth = 0
 
-    def declare(self, name: str, item: Evaluated, mutable: bool = True) -> Cell:
-        cell = Cell(name, mutable)
+    def declare(self, name: str, item: Evaluated, keyword: str = "var") -> Cell:
+        cell = Cell(name, keyword)
         self.cells[cell] = item
         return cell
 
@@ -53,7 +60,18 @@ class VariableState:
             return []
 
         self.cells = dict(before)
-        return self.b.nested(fill), self.cells
+        with self._deeper():
+            return self.b.nested(fill), self.cells
+
+    @contextmanager
+    def _deeper(self) -> Iterator[None]:
+        if self.depth == MAX_NESTING:
+            raise ShaderError(
+                f"the shader is nested too deeply: branches and loops may go {MAX_NESTING} deep"
+            )
+        self.depth += 1
+        yield
+        self.depth -= 1
 
     def _zeroed(self, item: Evaluated) -> Evaluated:
         return mapped(item, lambda v: self.b.const(0, v.type) if isinstance(v, Value) else v)
@@ -77,4 +95,5 @@ class VariableState:
             again = body()
             return [*current(), again]
 
-        assign(self.b.loop(current(), step))
+        with self._deeper():
+            assign(self.b.loop(current(), step))

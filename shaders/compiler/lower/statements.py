@@ -66,7 +66,7 @@ class _FunctionLowering(ExpressionLowering):
     def bind(self, node: tree.Declaration, item: Evaluated) -> None:
         if node.name in self.names.maps[0]:
             raise ShaderError(f"{node.name} is declared twice", node.at)
-        self.names[node.name] = self.state.declare(node.name, item, node.keyword == "var")
+        self.names[node.name] = self.state.declare(node.name, item, node.keyword)
 
     def statements(self, nodes: Sequence[tree.Statement]) -> None:
         for i, node in enumerate(nodes):
@@ -141,9 +141,10 @@ class _FunctionLowering(ExpressionLowering):
 
         def holds() -> Value:
             test = self.condition(node.condition) if node.condition else self.true
-            return self.b.emit("and", test, self.around.spend_fuel())
+            return self.b.emit("and", test, self.around.has_fuel())
 
         def iteration() -> Value:
+            self.around.spend_fuel()
             state.cells.update(dict.fromkeys(self.flags, self.false))
             with self.scope():
                 self.statements(node.body)

@@ -120,7 +120,9 @@ class SyntaxReader:
         at = SourcePosition(
             self.file, getattr(parsed.meta, "line", 1), getattr(parsed.meta, "column", 1)
         )
-        return getattr(self, parsed.data)(at, *map(self._convert, parsed.children))
+        # Unlike `map`, a comprehension recurses without using the C stack.
+        children = [self._convert(child) for child in parsed.children]
+        return getattr(self, parsed.data)(at, *children)
 
     def _at(self, token: Token) -> SourcePosition:
         return SourcePosition(self.file, token.line or 1, token.column or 1)

@@ -12,6 +12,11 @@ from .parse import SyntaxReader, blank, flattened, position_in, without_comments
 _HARMLESS = re.compile(
     r"^\ufeff|@must_use\b|(?:@?\bdiagnostic|@align|@size)\s*\([^()]*\)|\bconst_assert\b[^;]*"
 )
+_FEATURE = (
+    "(?:packed_4x8_integer_dot_product|pointer_composite_access|unrestricted_pointer_parameters)"
+)
+# A directive that asks only for language features that are always here.
+_SATISFIED = re.compile(rf"\brequires\s+{_FEATURE}(?:\s*,\s*{_FEATURE})*(?:\s*,)?(?=\s*;)")
 _REFUSED = {
     r"@\s*\w+": "write plain functions; values arrive as arguments of main",
     r"\bvar\s*<\s*(?:uniform|storage|workgroup)\b": "pass values through the job's params",
@@ -39,7 +44,9 @@ _TEMPLATE_MARKS = re.compile(
 
 
 def parse_wgsl(text: str, file: str) -> tree.ShaderModule:
-    text = _HARMLESS.sub(lambda found: blank(found[0]), without_comments(text, file))
+    text = without_comments(text, file)
+    for pattern in (_HARMLESS, _SATISFIED):
+        text = pattern.sub(lambda found: blank(found[0]), text)
     _refuse_unsupported(text, file)
     return _WgslReader(file).read(_with_templates_marked(text))
 
