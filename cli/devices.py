@@ -8,10 +8,11 @@ def devices(as_json: flags.Json = False) -> None:
     """List the backends, with their priority and free memory, and why any is unavailable."""
     from ..backends.selection import list_devices
     from ..pipeline.base.sizes import format_bytes
+    from ..pipeline.images.codecs import libdeflate
 
-    infos = list_devices()
+    infos, is_fast = list_devices(), libdeflate.is_exported()
     if as_json:
-        print_json(list(map(asdict, infos)))
+        print_json([asdict(info) | {"fast_libdeflate": is_fast} for info in infos])
         return
     rows = (
         (
@@ -28,3 +29,10 @@ def devices(as_json: flags.Json = False) -> None:
     print_table(
         console(), ("backend", "device", "priority", "free memory", "state"), rows, ["priority"]
     )
+    if is_fast:
+        console().print("\nlibdeflate: the fast path is in use")
+    else:
+        console().print(
+            "\nlibdeflate: the fast path is not in use, since this build of the package deflate "
+            "does not export it; EXR and PNG files are the same, but slower on many threads"
+        )
