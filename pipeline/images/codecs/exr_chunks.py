@@ -2,7 +2,7 @@
 
 import os
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -15,7 +15,7 @@ BLOCK_ROWS = {"none": 1, "zips": 1, "zip": 16}
 CHUNK_HEAD = struct.Struct("<iI")
 _COMPRESSIONS = {0: "none", 2: "zips", 3: "zip"}
 _MAGIC, _LONG_NAMES = b"\x76\x2f\x31\x01", 0x400
-_HALF = 1
+_TYPES = {0: "uint", 1: "half", 2: "float"}
 _LONGEST_NAME = 255
 
 
@@ -62,21 +62,27 @@ def attributes(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
     file.seek(at + 1)
 
 
-def find_chunks(path: Path, window: Region) -> Chunks | None:
-    """None for any other file, and for one whose chunks are out of order or out of place."""
+def find_chunks(path: Path, window: Region, types: Mapping[str, str]) -> Chunks | None:
+    """None for any other file, and for one whose chunks are out of order or out of place.
+
+    The window and the channels' types are as OpenImageIO read them. Routines get sizes from both
+    readings of the header and check no bounds, so it is None too if the two readings could differ.
+    """
     try:
         with path.open("rb", buffering=1 << 15) as file:
             magic, version = struct.unpack("<4sI", file.read(8))
             if magic != _MAGIC or version & ~_LONG_NAMES != 2:
                 return None
             wanted = (b"channels", b"compression", b"dataWindow")
-            found = {name: file.read(size) for name, size in attributes(file) if name in wanted}
+            values = [(name, file.read(size)) for name, size in attributes(file) if name in wanted]
+            if len(found := dict(values)) != len(values):
+                return None
             compression = _COMPRESSIONS[found[b"compression"][0]]
             x0, y0, x1, y1 = struct.unpack("<4i", found[b"dataWindow"])
             count = -(-window.height // BLOCK_ROWS[compression])
             table = file.read(8 * count) + os.fstat(file.fileno()).st_size.to_bytes(8, "little")
             offsets, end_of_table = np.frombuffer(table, "<i8", count + 1), file.tell()
-            starts, row_bytes = _planes(found[b"channels"], window.width)
+            starts, row_bytes = _planes(found[b"channels"], window.width, types)
     except (OSError, LookupError, ValueError, struct.error):
         return None
     sizes = np.diff(offsets) - CHUNK_HEAD.size
@@ -86,14 +92,18 @@ def find_chunks(path: Path, window: Region) -> Chunks | None:
     return Chunks(window, compression, starts, row_bytes, offsets)
 
 
-def _planes(channels: bytes, width: int) -> tuple[dict[str, int], int]:
+def _planes(channels: bytes, width: int, types: Mapping[str, str]) -> tuple[dict[str, int], int]:
     starts, row_bytes, at, before = {}, 0, 0, b""
     while channels[at]:
         name = channels[at : channels.index(0, at)]
         type, *sampling = struct.unpack_from("<i4x2i", channels, at + len(name) + 1)
         if sampling != [1, 1] or name <= before:
             raise ValueError("subsampled or out of order")
+        if _TYPES[type] != types[name.decode()]:
+            raise ValueError("another type")
         starts[name.decode()] = row_bytes
-        row_bytes += width * (2 if type == _HALF else 4)
+        row_bytes += width * (2 if _TYPES[type] == "half" else 4)
         at, before = at + len(name) + 17, name
+    if len(starts) != len(types):
+        raise ValueError("other channels")
     return starts, row_bytes

@@ -29,17 +29,26 @@ def _library() -> Any:
     return library
 
 
+def is_exported() -> bool:
+    """If not, routines call the module's Python functions, and take the interpreter's lock."""
+    return _library() is not None
+
+
+# An exception cannot pass through a routine, and ctypes would make up a result in its place.
 def _inflate(state: int, data: int, size: int, out: int, room: int, _: int) -> int:
     try:
         inflated = bytes(deflate.zlib_decompress(ctypes.string_at(data, size), room))
-    except deflate.DeflateError:
+    except (deflate.DeflateError, MemoryError):
         return 1
     ctypes.memmove(out, inflated, len(inflated))
     return int(len(inflated) != room)
 
 
 def _deflate(level: int, data: int, size: int, out: int, room: int) -> int:
-    packed = bytes(deflate.zlib_compress(ctypes.string_at(data, size), level))
+    try:
+        packed = bytes(deflate.zlib_compress(ctypes.string_at(data, size), level))
+    except MemoryError:
+        return 0
     if len(packed) > room:
         return 0
     ctypes.memmove(out, packed, len(packed))
@@ -47,7 +56,7 @@ def _deflate(level: int, data: int, size: int, out: int, room: int) -> int:
 
 
 def _adler(start: int, data: int, size: int) -> int:
-    return int(deflate.adler32(ctypes.string_at(data, size), start))
+    return int(deflate.adler32(memoryview((ctypes.c_char * size).from_address(data)), start))
 
 
 _STAND_INS: dict[str, Callable[..., int]] = {
@@ -64,7 +73,7 @@ def _stand_in(name: str) -> Any:
 
 
 def address(name: str) -> int:
-    function = getattr(_library(), f"libdeflate_{name}") if _library() else _stand_in(name)
+    function = getattr(_library(), f"libdeflate_{name}") if is_exported() else _stand_in(name)
     return ctypes.cast(function, ctypes.c_void_p).value or 0
 
 

@@ -231,9 +231,9 @@ class ImageFile:
         indices, type = self.picture
         if self.format_name != "openexr" or any(self._types[i] != type for i in indices):
             return None
-        chunks, names = find_chunks(self.path, self.window), [self._names[i] for i in indices]
-        is_covered = chunks and set(chunks.starts) == set(self._names)
-        return Planes(chunks, tuple(names)) if chunks and is_covered else None
+        types = dict(zip(self._names, self._types, strict=True))
+        chunks = find_chunks(self.path, self.window, types)
+        return Planes(chunks, tuple(self._names[i] for i in indices)) if chunks else None
 
     def open(self) -> AbstractContextManager[Callable[[int, int], np.ndarray]]:
         """Reads the picture apart from any plan."""
