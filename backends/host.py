@@ -49,10 +49,13 @@ def allow_open_files(count: int) -> None:
 
 
 @contextlib.contextmanager
-def defaults_in_environment(**values: str) -> Iterator[None]:
-    """Sets those of the variables that are not set, while a library that reads them loads."""
+def defaults_in_environment(**values: str | None) -> Iterator[None]:
+    """Sets those of the variables that are not set, while a library that reads them loads.
+
+    Afterwards they are unset again. None is for one that the library sets itself.
+    """
     missing = {name: value for name, value in values.items() if name not in os.environ}
-    os.environ.update(missing)
+    os.environ.update({name: value for name, value in missing.items() if value is not None})
     try:
         yield
     finally:

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import sys
 import tempfile
 from functools import cache
 from typing import Any
@@ -17,20 +16,24 @@ _OTHER_PRIORITY = 50
 ADAPTER_VARIABLE = "TENSOR_RENDER_ADAPTER"
 
 
+def quiet_drivers() -> contextlib.AbstractContextManager[None]:
+    """While Mesa looks for GPUs, it prints an error unless this variable is set."""
+    return host.defaults_in_environment(XDG_RUNTIME_DIR=tempfile.gettempdir())
+
+
 @cache
 def find_adapters() -> list[Any]:
     """Best first."""
-    # Mesa prints an error when this is not set.
-    if sys.platform == "linux":
-        os.environ.setdefault("XDG_RUNTIME_DIR", tempfile.gettempdir())
     import wgpu
     from wgpu.backends.wgpu_native.extras import set_instance_extras
 
     # Not OpenGL, where compute shaders are emulated or missing. This fails if the calling program
     # has set up wgpu already.
-    with contextlib.suppress(RuntimeError):
+    with contextlib.suppress(RuntimeError), quiet_drivers():
         set_instance_extras(backends=["Vulkan", "Metal", "DX12"])
-    adapters = [a for a in wgpu.gpu.enumerate_adapters_sync() if a.info["backend_type"] != "OpenGL"]
+    with quiet_drivers():
+        found = wgpu.gpu.enumerate_adapters_sync()
+    adapters = [a for a in found if a.info["backend_type"] != "OpenGL"]
     adapters.sort(key=lambda adapter: -_priority(adapter))
     if adapters and (wanted := os.environ.get(ADAPTER_VARIABLE, "")).isdecimal():
         equals = sum(_priority(adapter) == _priority(adapters[0]) for adapter in adapters)

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from ....backends.errors import OutOfMemory
+from ....backends.host import defaults_in_environment
 from ...base.environment import Environment
 from ...base.errors import RenderError
 from ..keys import Denoising
@@ -89,6 +90,16 @@ class Engine:
 
 @contextmanager
 def running(order: Request, environment: Environment) -> Iterator[Engine]:
+    # torch sets this when parts of it are imported, which goes on as it works.
+    with (
+        defaults_in_environment(TORCHINDUCTOR_CACHE_DIR=None),
+        _running(order, environment) as engine,
+    ):
+        yield engine
+
+
+@contextmanager
+def _running(order: Request, environment: Environment) -> Iterator[Engine]:
     cls, card = _runner_class(environment), order.card
     identity = cls, card.digest, card.source, card.checkpoint, order.setup.dtype
     if identity not in _LOADED:

@@ -14,6 +14,7 @@ from typing import Any
 import torch
 
 from ....backends import host
+from ....backends.webgpu.adapters import quiet_drivers
 from ...base.digests import file_digest
 from ...base.environment import Environment
 from ...base.errors import RenderError
@@ -61,7 +62,8 @@ def _session(model: Path | bytes) -> Any:
     options.log_severity_level = _ERRORS_ONLY + 1
     options.add_provider_for_devices(_devices()[:1], {"powerPreference": "high-performance"})
     # Left to itself, it would carry on with the CPU.
-    session = onnxruntime.InferenceSession(model, options, enable_fallback=False)
+    with quiet_drivers():
+        session = onnxruntime.InferenceSession(model, options, enable_fallback=False)
     if _devices()[0].ep_name not in session.get_providers():
         raise RuntimeError("ONNX Runtime did not take the WebGPU provider")
     return session
