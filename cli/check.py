@@ -42,8 +42,6 @@ def check(
         with exit_codes():
             write_data(junit, junit_xml([], message), "the JUnit file")
 
-    if tolerance != tolerance:
-        raise typer.BadParameter("expected a number", param_hint="--tolerance")
     with exit_codes(failed):
         from ..pipeline import api
         from .progress import observer_for
@@ -68,6 +66,6 @@ def check(
         counts = Counter(verdict.outcome for verdict in verdicts)
         summary = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
         print(f"Checked against {golden}: {summary or 'no files'}", file=sys.stderr)
-    with exit_codes():
-        write_data(junit, junit_xml(verdicts), "the JUnit file")
-    raise typer.Exit(int(not all(verdict.passed for verdict in verdicts)))
+    write_data(junit, junit_xml(verdicts), "the JUnit file")
+    if not all(verdict.passed for verdict in verdicts):
+        raise typer.Exit(1)

@@ -1,7 +1,11 @@
 from dataclasses import asdict
+from typing import TYPE_CHECKING
 
 from . import flags
-from .display import console, print_json, print_table
+from .display import print_json, print_table, print_text
+
+if TYPE_CHECKING:
+    from ..backends.device import DeviceInfo
 
 
 def devices(as_json: flags.Json = False) -> None:
@@ -20,19 +24,20 @@ def devices(as_json: flags.Json = False) -> None:
             info.device or "-",
             info.priority,
             f"{format_bytes(info.memory)} ({info.memory_source})" if info.memory else "-",
-            ": ".join(
-                filter(None, ("available" if info.available else "unavailable", info.reason))
-            ),
+            _state(info),
         )
         for info in infos
     )
-    print_table(
-        console(), ("backend", "device", "priority", "free memory", "state"), rows, ["priority"]
-    )
+    print_table(("backend", "device", "priority", "free memory", "state"), rows, ["priority"])
     if is_fast:
-        console().print("\nlibdeflate: the fast path is in use")
+        print_text("\nlibdeflate: the fast path is in use")
     else:
-        console().print(
+        print_text(
             "\nlibdeflate: the fast path is not in use, since this build of the package deflate "
             "does not export it; EXR and PNG files are the same, but slower on many threads"
         )
+
+
+def _state(info: "DeviceInfo") -> str:
+    state = "available" if info.available else "unavailable"
+    return f"{state}: {info.reason}" if info.reason else state

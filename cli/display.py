@@ -1,11 +1,12 @@
-"""Consoles and tables. Users' text is never taken for markup."""
+"""All that goes to standard output. Users' text is never taken for markup."""
 
-import json
-import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from ..pipeline.base.errors import RenderError
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -22,7 +23,6 @@ def console(stderr: bool = False) -> "Console":
 
 
 def print_table(
-    out: "Console",
     columns: Sequence[str],
     rows: Iterable[Sequence[object]],
     numbers: Sequence[str] = (),
@@ -35,28 +35,45 @@ def print_table(
         table.add_column(column, justify="right" if column in numbers else "left", overflow="fold")
     for row in rows:
         table.add_row(*map(str, row))
-    with out.capture() as captured:
+    out = console()
+    with _standard_output(), out.capture() as captured:
         out.print(table)
-    out.file.write("".join(line.rstrip() + "\n" for line in captured.get().splitlines()))
+    print_text("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def print_json(data: Any) -> None:
+    import json
+
+    import msgspec
+
+    print_text(json.dumps(msgspec.to_builtins(data, enc_hook=str), indent=2))
+
+
+def print_text(text: str) -> None:
+    with _standard_output():
+        print(text, flush=True)
 
 
 def write_data(name: str | None, data: bytes, what: str) -> None:
     """To the file, if one is named; - is standard output."""
-    from ..pipeline.base.errors import RenderError
-
-    try:
-        if name == "-":
+    if name == "-":
+        with _standard_output():
             sys.stdout.buffer.write(data)
             sys.stdout.buffer.flush()
-        elif name:
+    elif name:
+        try:
             Path(name).parent.mkdir(parents=True, exist_ok=True)
             Path(name).write_bytes(data)
+        except OSError as error:
+            raise RenderError(f"cannot write {what} {name}: {error.strerror}") from None
+
+
+@contextmanager
+def _standard_output() -> Iterator[None]:
+    """A reader that has seen enough, such as `head`, is no failure. A full disk is."""
+    try:
+        yield
     except BrokenPipeError:
-        # Else what is left in the buffer would fail again at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        pass
     except OSError as error:
-        raise RenderError(f"cannot write {what} {name}: {error.strerror}") from None
-
-
-def print_json(data: Any) -> None:
-    print(json.dumps(data, indent=2))
+        raise RenderError(f"cannot write to standard output: {error.strerror}") from None

@@ -16,7 +16,7 @@ _MOST_LINES = 40
 
 
 class _Signalled(BaseException):
-    pass
+    """SIGINT or SIGTERM has come. Its argument is the signal's number."""
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:
@@ -27,6 +27,7 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
 
 @contextmanager
 def exit_codes(failed: Callable[[str], None] = lambda message: None) -> Iterator[None]:
+    """Every command runs in this. One that must record a failure enters it again with `failed`."""
     before = {
         number: signal.signal(number, _interrupt) for number in (signal.SIGINT, signal.SIGTERM)
     }
@@ -42,8 +43,9 @@ def exit_codes(failed: Callable[[str], None] = lambda message: None) -> Iterator
         for number, handler in before.items():
             signal.signal(number, handler)
     lines = message.splitlines()
-    more = [f"and {len(lines) - _MOST_LINES} more"] * (len(lines) > _MOST_LINES)
-    for line in lines[:_MOST_LINES] + more:
+    if len(lines) > _MOST_LINES:
+        lines[_MOST_LINES:] = [f"and {len(lines) - _MOST_LINES} more"]
+    for line in lines:
         print(f"error: {line}", file=sys.stderr)
     failed(message)
     raise typer.Exit(code)

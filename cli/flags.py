@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from ..pipeline.base.errors import JobError, Where, located
+from ..pipeline.base.errors import JobError
 
 
 def _one_of(*choices: str) -> dict[str, Any]:
@@ -41,6 +41,8 @@ Many = list[str] | None
 
 @dataclass(frozen=True)
 class JobFlags:
+    """The jobs and flags that `run`, `plan`, `check` and `export` have in common."""
+
     jobs: Annotated[
         list[str], typer.Argument(metavar="JOB...", help="Job files; - is standard input.")
     ]
@@ -75,18 +77,14 @@ class JobFlags:
         return [sys.stdin.buffer.read() if j == "-" else Path(j).expanduser() for j in self.jobs]
 
     def options(self) -> dict[str, Any]:
-        from ..pipeline.language.overrides import parse_value
-        from ..pipeline.language.variables import Untyped
+        from ..pipeline.language import assignments
 
         same = ("backend", "memory", "tile", "threads", "frames", "shard", "cache_dir", "offline")
-        each: dict[str, list[str]] = {}
-        for name, text in _pairs(self.each, "--each"):
-            each.setdefault(name, []).extend(map(Untyped, _values(text)))
         return {key: getattr(self, key) for key in same} | {
-            "only": [name for names in self.only or () for name in names.split(",")],
-            "variables": {name: Untyped(text) for name, text in _pairs(self.var, "--var")},
-            "each": {name: list(dict.fromkeys(values)) for name, values in each.items()},
-            "overrides": {key: parse_value(text) for key, text in _pairs(self.set, "--set")},
+            "only": split_at_commas(self.only),
+            "each": assignments.parse_each(self.each or ()),
+            "variables": assignments.parse_variables(self.var or ()),
+            "overrides": assignments.parse_overrides(self.set or ()),
         }
 
     def arguments(self) -> list[str]:
@@ -94,11 +92,18 @@ class JobFlags:
         words = [f"./{job}" if job.startswith("-") else job for job in self.jobs]
         for field in fields(self)[1:]:
             flag, value = f"--{field.name.replace('_', '-')}", getattr(self, field.name)
-            for item in (
-                value if isinstance(value, list) else [value] * (value not in (None, False))
-            ):
-                words.append(flag if item is True else f"{flag}={item}")
+            if isinstance(value, list):
+                words += [f"{flag}={item}" for item in value]
+            elif value is True:
+                words.append(flag)
+            elif value is not None and value is not False:
+                words.append(f"{flag}={value}")
         return words
+
+
+def split_at_commas(lists: Many) -> list[str]:
+    """The names in a flag that may be repeated, and may hold several."""
+    return [name for names in lists or () for name in names.split(",")]
 
 
 def with_job_flags(command: Callable[..., None]) -> Callable[..., None]:
@@ -115,22 +120,3 @@ def with_job_flags(command: Callable[..., None]) -> Callable[..., None]:
     spread.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     spread.__annotations__ = {p.name: p.annotation for p in parameters}
     return spread
-
-
-def _pairs(assignments: Many, flag: str) -> list[tuple[str, str]]:
-    parts = [assignment.partition("=") for assignment in assignments or ()]
-    for name, equals, _ in parts:
-        if not (name and equals):
-            raise JobError(f"{flag}: expected NAME=VALUE, not {name + equals!r}")
-    return [(name, value) for name, _, value in parts]
-
-
-def _values(text: str) -> list[str]:
-    from ..pipeline.base.text import decode_text, read_bytes
-
-    if not text.startswith("@"):
-        return [value.strip() for value in text.split(",") if value.strip()]
-    with located(Where("--each")):
-        data = sys.stdin.buffer.read() if text == "@-" else read_bytes(Path(text[1:]).expanduser())
-        lines = (line.strip() for line in decode_text(data).splitlines())
-    return [line for line in lines if line and not line.startswith("#")]

@@ -1,32 +1,60 @@
-"""The `tensor-render` command. Commands import what is heavy only when they run."""
+"""The `tensor-render` command. Each subcommand is the function of its name, in its own module."""
 
 import atexit
 import contextlib
+import importlib
 import os
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
-from . import benchmark, cache, check, devices, export, init, plan, presets, quick, run
+from .display import print_text
+from .exits import exit_codes
+
+_COMMANDS = ("run", "plan", "check", "export", "benchmark", "devices", "presets", "init", "cache")
+
+
+class _LazyCommands(TyperGroup):
+    """Imports and builds a command only when it is asked for, so that a small job starts sooner."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        # For a name that is not known, typer suggests the nearest of those that are built.
+        wanted = [cmd_name] if cmd_name in _COMMANDS else _COMMANDS
+        for name in wanted:
+            if name not in self.commands:
+                self.add_command(_build_command(name))
+        return self.commands.get(cmd_name)
+
+
+def _build_command(name: str) -> Any:
+    function = getattr(importlib.import_module(f".{name}", __package__), name)
+    single = typer.Typer(add_completion=False, rich_markup_mode=None)
+    single.command()(exit_codes()(function))
+    return typer.main.get_command(single)
+
 
 app = typer.Typer(
+    cls=_LazyCommands,
     help="Render TOML jobs to colour-managed EXR and PNG, on CUDA, wgpu or the CPU.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (run, plan, check, export, benchmark, devices, presets, init, cache):
-    app.command()(getattr(module, module.__name__.rpartition(".")[2]))
 
 
 def _show_version(wanted: bool) -> None:
     if wanted:
         from importlib import metadata
 
-        print(f"tensor-render {metadata.version('tensor-render')}")
+        with exit_codes():
+            print_text(f"tensor-render {metadata.version('tensor-render')}")
         raise typer.Exit
 
 
@@ -51,24 +79,19 @@ def _options(
 def main() -> None:
     # Its threads take time to start, and nothing here gives them work.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    code = [1]
+    code = 1
+
+    # Registered first, so that it runs after the libraries' own handlers.
+    @atexit.register
+    def leave() -> None:
+        """Taking the interpreter and the drivers apart would be a fifth of a small job."""
+        for stream in (sys.stdout, sys.stderr):
+            with contextlib.suppress(OSError, ValueError, AttributeError):
+                stream.flush()
+        os._exit(code)
+
     try:
-        is_run = sys.argv[1:2] == ["run"] and "_TENSOR_RENDER_COMPLETE" not in os.environ
-        if is_run and (arguments := quick.parsed(run.run, sys.argv[2:])):
-            # First, so that it comes after the libraries' own.
-            atexit.register(_leave, code)
-            run.run(**arguments)
-            code[0] = 0
-        else:
-            app(prog_name="tensor-render")
-    except typer.Exit as ending:
-        code[0] = ending.exit_code
-        sys.exit(ending.exit_code)
-
-
-def _leave(code: list[int]) -> None:
-    """Taking the interpreter and the drivers apart would be a fifth of a small job."""
-    for stream in (sys.stdout, sys.stderr):
-        with contextlib.suppress(OSError, ValueError, AttributeError):
-            stream.flush()
-    os._exit(code[0])
+        app(prog_name="tensor-render")
+    except SystemExit as ending:
+        code = ending.code if isinstance(ending.code, int) else 1
+        raise

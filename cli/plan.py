@@ -1,11 +1,9 @@
-from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from . import flags
-from .display import console, print_json, print_table
-from .exits import exit_codes
+from .display import print_json, print_table
 
 
 @flags.with_job_flags
@@ -15,48 +13,11 @@ def plan(
     as_json: flags.Json = False,
 ) -> None:
     """Check jobs, and show what is stale, the colour chain, kernels, tiles and memory."""
-    with exit_codes():
-        from ..pipeline import api
+    from ..pipeline import api
+    from ..pipeline.run.plan_table import plan_rows
 
-        summary = api.plan(job.sources(), **job.options())
+    summary = api.plan(job.sources(), **job.options())
     if as_json:
         print_json(summary)
     else:
-        print_table(console(), ("", ""), _rows(summary))
-
-
-def _some(paths: list[str], most: int) -> str:
-    return ", ".join(paths) if len(paths) <= most else f"{len(paths)}: {paths[0]} ... {paths[-1]}"
-
-
-def _rows(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    from ..pipeline.base.sizes import format_bytes
-
-    yield "device", f"{summary['backend']} ({summary['device']})"
-    if summary["shots"] > 1:
-        yield "shots", f"{summary['shots']}; from output on, this is the first"
-    yield "frames", str(summary["frames"])
-    paths = [output["path"] for output in summary["outputs"]]
-    yield "files", _some(paths, 3)
-    yield "stale", f"{summary['stale']} of {len(paths)}"
-    for reason in ("changed", "damaged", "missing"):
-        stale = [output["path"] for output in summary["outputs"] if output["reason"] == reason]
-        if stale and (reason != "missing" or len(stale) < len(paths)):
-            yield f"  {reason}", _some(stale, 12)
-    for format in summary["formats"]:
-        size = "x".join(map(str, format["size"]))
-        yield (
-            "output",
-            f"{format['path']}: {size} {format['channels']} {format['type']}, {format['space']}",
-        )
-    yield "working space", summary["working"]
-    for number, labels in enumerate(summary["launches"], 1):
-        yield f"kernel {number}", " > ".join(labels) or "copy"
-    yield from (("rewrite", rewrite) for rewrite in summary["rewrites"])
-    yield "tiles", "{} a frame, of up to {}x{}".format(summary["tiles"], *summary["tile"])
-    yield from (("spill", f"to {place}") for place in summary["spills"])
-    yield (
-        "memory",
-        f"{format_bytes(summary['memory'])} a frame, of {format_bytes(summary['memory_limit'])}",
-    )
-    yield from (("notice", notice) for notice in summary["notices"])
+        print_table(("", ""), plan_rows(summary))

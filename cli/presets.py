@@ -1,5 +1,5 @@
 from . import flags
-from .display import console, print_json, print_table
+from .display import print_json, print_table
 
 
 def presets(as_json: flags.Json = False) -> None:
@@ -15,4 +15,4 @@ def presets(as_json: flags.Json = False) -> None:
         print_json(found)
     else:
         rows = ((preset["name"], preset["for"], preset["description"]) for preset in found)
-        print_table(console(), ("preset", "for", "what it is"), rows)
+        print_table(("preset", "for", "what it is"), rows)

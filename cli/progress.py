@@ -15,8 +15,12 @@ def say(text: str) -> None:
     sys.stderr.write(f"{text}\n")
 
 
-class Quiet(Observer):
-    """A notice may mean that the picture is not what was meant, so even this shows them."""
+def _counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count} {noun}s"
+
+
+class QuietProgress(Observer):
+    """Shows only errors and notices, as a notice may mean that the picture is not as meant."""
 
     def notice(self, text: str) -> None:
         say(f"notice: {text}")
@@ -32,7 +36,9 @@ class Quiet(Observer):
         pass
 
 
-class Lines(Quiet):
+class LineProgress(QuietProgress):
+    """Progress as an occasional line, for a log; and a summary at the end."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._last_line = time.monotonic()
@@ -60,23 +66,24 @@ class Lines(Quiet):
         paths = [record.path for record in report.outputs if record.status == "rendered"]
         written = paths[0] if len(paths) == 1 else f"{len(paths)} files"
         if "-" in paths:
-            written = f"{len(paths)} frame{'s' * (len(paths) > 1)} to standard output"
-        skipped = sum(record.status == "skipped" for record in report.outputs)
+            written = f"{_counted(len(paths), 'frame')} to standard output"
+        if skipped := sum(record.status == "skipped" for record in report.outputs):
+            written += f", skipped {skipped}"
         phases = [*(phase for phase in report.seconds if phase != "total"), "total"]
         say(f"{'phase':10}{'seconds':>9}\n{'-' * 19}")
         say("\n".join(f"{phase:10}{report.seconds[phase]:9.3f}" for phase in phases))
         say(
-            f"Wrote {written}{f', skipped {skipped}' * bool(skipped)} "
-            f"on {report.backend} ({report.device}); "
+            f"Wrote {written} on {report.backend} ({report.device}); "
             f"tiles {report.tiles}, kernels {report.kernels}, "
             f"memory {format_bytes(report.peak_memory)}"
         )
         if report.diffusion_device:
-            runs = f"{report.diffusion_runs} run{'s' * (report.diffusion_runs != 1)}"
-            say(f"Diffusion: {runs} on {report.diffusion_device}")
+            say(f"Diffusion: {_counted(report.diffusion_runs, 'run')} on {report.diffusion_device}")
 
 
-class Bar(Lines):
+class BarProgress(LineProgress):
+    """Progress as bars, for a terminal."""
+
     def __init__(self) -> None:
         from rich import progress
 
@@ -112,5 +119,7 @@ class Bar(Lines):
             self._bar.stop()
 
 
-def observer_for(quiet: bool) -> Quiet:
-    return Quiet() if quiet else Bar() if sys.stderr.isatty() else Lines()
+def observer_for(quiet: bool) -> QuietProgress:
+    if quiet:
+        return QuietProgress()
+    return BarProgress() if sys.stderr.isatty() else LineProgress()

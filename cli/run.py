@@ -1,7 +1,8 @@
 import gc
+import importlib
 import sys
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
+from functools import cache
 from pathlib import Path
 from typing import Annotated, BinaryIO
 
@@ -43,9 +44,9 @@ def run(
                 write_data(report, result.to_json(), "the report")
 
     with exit_codes(failed):
-        with _without_collection():
-            from ..pipeline import api
-            from .progress import observer_for
+        _import_pipeline()
+        from ..pipeline import api
+        from .progress import observer_for
 
         with closing(observer_for(quiet)) as observer:
             api.render(
@@ -61,17 +62,17 @@ def run(
                 **job.options(),
             )
         observer.summarize(result)
-    with exit_codes():
-        write_data(report, result.to_json(), "the report")
+    write_data(report, result.to_json(), "the report")
 
 
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """Importing makes many objects and no garbage."""
+@cache
+def _import_pipeline() -> None:
+    """Importing makes many objects and no garbage, so the collector is kept away from them."""
     gc.disable()
     try:
-        yield
+        importlib.import_module("..pipeline.api", __package__)
     finally:
+        gc.freeze()
         gc.enable()
 
 

@@ -2,17 +2,21 @@
 
 import filecmp
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from ..base.errors import RenderError
+from ..base.errors import JobError, RenderError
 from .difference import DifferencePicture
 from .headers import header_differences
 from .parts import open_parts
 from .pixels import PixelDifference, compare_pixels
 
 
-class Leeway(NamedTuple):
+@dataclass(frozen=True)
+class Leeway:
+    """How far a file may be from its golden and still pass."""
+
     # Relative to max(1, value), where an integer file's top code is 1. None goes by the depth.
     tolerance: float | None = None
     # How many pixels of a picture may be past the tolerance.
@@ -20,8 +24,15 @@ class Leeway(NamedTuple):
     # Patterns of attributes that are not compared.
     ignore: Sequence[str] = ()
 
+    def __post_init__(self) -> None:
+        # No error is greater than NaN, so that would pass every picture.
+        if self.tolerance is not None and not self.tolerance >= 0:
+            raise JobError(f"--tolerance: expected a number from 0 up, not {self.tolerance}")
+
 
 class Comparison(NamedTuple):
+    """How a file differs from its golden. It passes if there are no differences."""
+
     differences: list[str]
     # Of the part whose pixels differ most.
     picture: DifferencePicture | None = None
@@ -51,6 +62,8 @@ def _compare_parts(golden: Path, new: Path, leeway: Leeway) -> Comparison:
                 pixels = compare_pixels(old, part, leeway.tolerance)
                 if pixels.mismatched or pixels.beyond > leeway.outliers:
                     found.append(str(pixels))
-                    worst = worst if worst and worst.largest >= pixels.largest else pixels
-            differences += [f"part {old.name}: " * (len(before) > 1) + text for text in found]
+                    if worst is None or pixels.largest > worst.largest:
+                        worst = pixels
+            prefix = f"part {old.name}: " if len(before) > 1 else ""
+            differences += [prefix + text for text in found]
     return Comparison(differences, worst.picture if worst else None)

@@ -14,7 +14,10 @@ _SPARSE, _MARK_RADIUS_PER_PIXEL = 1e-3, 1 / 400
 
 
 class DifferencePicture:
-    """A large picture is reduced, and each pixel keeps the worst of those it stands for."""
+    """Gathers errors band by band, and draws them.
+
+    A large picture is reduced, and each pixel keeps the worst of those it stands for.
+    """
 
     def __init__(self, size: tuple[int, int]) -> None:
         self.size = size

@@ -23,6 +23,8 @@ _DIFFERENCE = ".diff.png"
 
 
 class Verdict(NamedTuple):
+    """What `check` found for one file, or what `--update` did with it."""
+
     name: str  # within the golden folder
     outcome: Outcome
     details: tuple[str, ...] = ()
@@ -33,6 +35,8 @@ class Verdict(NamedTuple):
 
 
 class Golden:
+    """The folder of goldens for one run."""
+
     def __init__(self, run: Run, folder: Path, diffs: Path | None) -> None:
         self._run, self._folder, self._root = run, folder, _common_folder(run)
         real = Path(os.path.realpath(folder))

@@ -37,11 +37,18 @@ def _channel_differences(before: dict[str, str], after: dict[str, str]) -> Itera
     changes: dict[str, list[str]] = {}
     for name in before | after:
         old, new = before.get(name), after.get(name)
-        if old != new:
-            change = f"changed from {old} to {new}" if old and new else "lost" if old else "added"
-            changes.setdefault(change, []).append(name)
+        if old == new:
+            continue
+        if old is None:
+            change = "added"
+        elif new is None:
+            change = "lost"
+        else:
+            change = f"changed from {old} to {new}"
+        changes.setdefault(change, []).append(name)
     for change, names in changes.items():
-        yield f"channel{'s' * (len(names) > 1)} {change}: {', '.join(names)}"
+        noun = "channels" if len(names) > 1 else "channel"
+        yield f"{noun} {change}: {', '.join(names)}"
 
 
 def _box(region: Region) -> str:

@@ -9,11 +9,12 @@ from .golden import Verdict
 
 def junit_xml(verdicts: Sequence[Verdict], error: str | None = None) -> bytes:
     """`error` is why there are no verdicts."""
+    errors = 1 if error else 0
     counts = {
         "name": "tensor-render check",
-        "tests": str(len(verdicts) + bool(error)),
+        "tests": str(len(verdicts) + errors),
         "failures": str(sum(not verdict.passed for verdict in verdicts)),
-        "errors": str(int(bool(error))),
+        "errors": str(errors),
     }
     root = ElementTree.Element("testsuites", counts)
     suite = ElementTree.SubElement(root, "testsuite", counts)

@@ -21,9 +21,13 @@ _TYPES = {"uint": ID_TYPE, "uint32": ID_TYPE, "float16": "half", "float32": "flo
 _TYPES |= {"uint8": "8-bit", "uint16": "16-bit"}
 # Not in the file: the library's own reading of it, which changes with its version.
 _DERIVED = ("oiio:", "openexr:chunkcount", "iccprofile:")
+# The bits of a timecode's first word that hold its hours, minutes, seconds and frames.
+_TIMECODE_DIGITS = 0x3F7F7F3F
 
 
 class FilePart(NamedTuple):
+    """One picture in a file, with its header."""
+
     name: str
     window: Region
     display: Region
@@ -81,8 +85,8 @@ def _attributes(path: Path, format: str, spec: Any) -> dict[str, Any]:
     }
     if timecode := timecode_of(spec):
         flags, user = found["smpte:TimeCode"]
-        flags &= ~0x3F7F7F3F
-        more = f" (flags {flags:x}, user {user:x})" * bool(flags | user)
+        flags &= ~_TIMECODE_DIGITS
+        more = f" (flags {flags:x}, user {user:x})" if flags or user else ""
         found["smpte:TimeCode"] = timecode + more
     if format == "png":
         # The library drops some of these chunks, and makes others up.

@@ -20,6 +20,8 @@ _ID_NAME = re.compile(r"(?i:crypto|(^|[^a-z])id\d*($|[^a-z]))|[a-z]I[Dd]\d*($|[^
 
 @dataclass
 class PixelDifference:
+    """Which pixels of two parts differ, and by how much at worst."""
+
     picture: DifferencePicture
     # Pixels with a channel past its tolerance; and with another ID, NaN or infinity.
     beyond: int = 0
@@ -94,7 +96,7 @@ def _top_code(type: str) -> int | None:
 
 def _limit(type: str, tolerance: float | None) -> float:
     if top := _top_code(type):
-        wanted = max(1 / top, _BETWEEN_DEVICES) if tolerance is None else tolerance
+        wanted = max(1 / top, _BETWEEN_DEVICES) if tolerance is None else min(tolerance, 1)
         # Between two codes, where rounding to float32 cannot decide.
         return (math.floor(wanted * top + 1e-6) + 0.5) / top
     if tolerance is None:

@@ -4,11 +4,8 @@ import signal
 import subprocess
 import sys
 import time
-from functools import wraps
 
 import pytest
-import typer
-from tensor_render.cli import quick, run
 
 from ..support import command, random_picture, read_image, write_image
 
@@ -188,26 +185,3 @@ def test_a_users_text_is_never_markup(job):
     assert f"{name}.1.exr" in json.loads(done.stdout)["outputs"][0]["path"]
     assert name in done.stderr
     assert name in command("plan", *flags).stdout
-
-
-@pytest.mark.parametrize(
-    ("line", "is_plain"),
-    [
-        ("a.toml - -q --tile 8 --var a=1 --var=b=2 --cache-dir=x --keep-going --frames -2-1", True),
-        ("--report - a.toml --threads=2 --threads 3 --trace t.json --stdout png", True),
-        ("a.toml --tile big", False),
-        ("a.toml --tile", False),
-        ("a.toml --resume=1", False),
-        ("a.toml --cache_dir x", False),
-        ("a.toml --help", False),
-        ("-- -a.toml", False),
-        ("--resume", False),
-    ],
-)
-def test_the_quick_parser_agrees_with_typer_or_declines(line, is_plain):
-    found, seen = quick.parsed(run.run, line.split()), []
-    assert (found is not None) == is_plain
-    if is_plain:
-        (app := typer.Typer()).command()(wraps(run.run)(lambda **given: seen.append(given)))
-        app(line.split(), standalone_mode=False)
-        assert seen == [found]

@@ -1,0 +1,45 @@
+"""Reads the NAME=VALUE texts of `--var`, `--each` and `--set`."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from ..base.errors import JobError, Where, located
+from ..base.text import decode_text, read_bytes
+from .overrides import parse_value
+from .variables import Untyped
+
+
+def parse_variables(assignments: Iterable[str]) -> dict[str, Untyped]:
+    return {name: Untyped(text) for name, text in _pairs(assignments, "--var")}
+
+
+def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
+    return {key: parse_value(text) for key, text in _pairs(assignments, "--set")}
+
+
+def parse_each(assignments: Iterable[str]) -> dict[str, list[Untyped]]:
+    """A name that is given twice gets the values of both, each once."""
+    each: dict[str, list[Untyped]] = {}
+    for name, text in _pairs(assignments, "--each"):
+        each.setdefault(name, []).extend(map(Untyped, _listed_values(text)))
+    return {name: list(dict.fromkeys(values)) for name, values in each.items()}
+
+
+def _pairs(assignments: Iterable[str], flag: str) -> list[tuple[str, str]]:
+    parts = [assignment.partition("=") for assignment in assignments]
+    for name, equals, _ in parts:
+        if not (name and equals):
+            raise JobError(f"{flag}: expected NAME=VALUE, not {name + equals!r}")
+    return [(name, value) for name, _, value in parts]
+
+
+def _listed_values(text: str) -> list[str]:
+    """Those between commas; or after `@`, the lines of a file or of standard input."""
+    if not text.startswith("@"):
+        return [value.strip() for value in text.split(",") if value.strip()]
+    with located(Where("--each")):
+        data = sys.stdin.buffer.read() if text == "@-" else read_bytes(Path(text[1:]).expanduser())
+        lines = (line.strip() for line in decode_text(data).splitlines())
+    return [line for line in lines if line and not line.startswith("#")]

@@ -1,0 +1,41 @@
+"""What `plan` returns, as the rows of a table."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ..base.sizes import format_bytes
+
+
+def plan_rows(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    yield "device", f"{summary['backend']} ({summary['device']})"
+    if summary["shots"] > 1:
+        yield "shots", f"{summary['shots']}; from output on, this is the first"
+    yield "frames", str(summary["frames"])
+    paths = [output["path"] for output in summary["outputs"]]
+    yield "files", _abridged(paths, 3)
+    yield "stale", f"{summary['stale']} of {len(paths)}"
+    for reason in ("changed", "damaged", "missing"):
+        stale = [output["path"] for output in summary["outputs"] if output["reason"] == reason]
+        if stale and (reason != "missing" or len(stale) < len(paths)):
+            yield f"  {reason}", _abridged(stale, 12)
+    for format in summary["formats"]:
+        size = "x".join(map(str, format["size"]))
+        yield (
+            "output",
+            f"{format['path']}: {size} {format['channels']} {format['type']}, {format['space']}",
+        )
+    yield "working space", summary["working"]
+    for number, labels in enumerate(summary["launches"], 1):
+        yield f"kernel {number}", " > ".join(labels) or "copy"
+    yield from (("rewrite", rewrite) for rewrite in summary["rewrites"])
+    yield "tiles", "{} a frame, of up to {}x{}".format(summary["tiles"], *summary["tile"])
+    yield from (("spill", f"to {place}") for place in summary["spills"])
+    yield (
+        "memory",
+        f"{format_bytes(summary['memory'])} a frame, of {format_bytes(summary['memory_limit'])}",
+    )
+    yield from (("notice", notice) for notice in summary["notices"])
+
+
+def _abridged(paths: list[str], most: int) -> str:
+    return ", ".join(paths) if len(paths) <= most else f"{len(paths)}: {paths[0]} ... {paths[-1]}"

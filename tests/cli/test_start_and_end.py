@@ -1,0 +1,63 @@
+import os
+import subprocess
+import sys
+
+import pytest
+from tensor_render.pipeline import api
+
+from ..run.support import invoke
+
+COMMANDS = ["run", "plan", "check", "export", "benchmark", "devices", "presets", "init", "cache"]
+JOB = "viewport.size = [8, 8]\nlayer.fill = 'solid'\noutput.path = 'a.png'\nrender.backend = 'cpu'"
+MAIN = [sys.executable, "-m", "tensor_render.cli"]
+
+
+@pytest.fixture(autouse=True)
+def job(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "job.toml").write_text(JOB)
+
+
+def test_help_lists_every_command_and_a_typo_gets_the_nearest():
+    listed = invoke("--help").stdout.partition("Commands:")[2]
+    assert [line.split()[0] for line in listed.strip().splitlines()] == COMMANDS
+    assert "Did you mean 'plan'?" in invoke("plna", code=2).stderr
+    assert "--keep-going" in invoke("run", "-h").stdout
+
+
+def test_a_run_imports_no_other_command():
+    script = (
+        "import sys; from tensor_render.cli.main import app;"
+        "app(['run', 'job.toml', '-q'], standalone_mode=False); print(*sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    modules = done.stdout.split()
+    assert [name for name in COMMANDS if f"tensor_render.cli.{name}" in modules] == ["run"]
+    assert "rich" not in modules
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+@pytest.mark.parametrize("line", ["cache --json", "presets", "run job.toml -q --report -"])
+def test_a_full_disk_behind_standard_output_is_an_error(line):
+    with open("/dev/full", "w") as full:
+        done = subprocess.run([*MAIN, *line.split()], stdout=full, stderr=subprocess.PIPE)
+    assert done.returncode == 1
+    assert done.stderr == b"error: cannot write to standard output: No space left on device\n"
+
+
+@pytest.mark.parametrize("line", ["presets --json", "presets"])
+def test_a_reader_that_has_left_is_no_error(line):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "w") as pipe:
+        done = subprocess.run([*MAIN, *line.split()], stdout=pipe, stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_a_tolerance_that_is_no_number_is_refused():
+    api.check("job.toml", "golden", update=True)
+    refused = invoke("check", "job.toml", "--golden", "golden", "--tolerance", "nan", code=2)
+    assert "--tolerance" in refused.stderr
+    for tolerance in (float("nan"), -1):
+        with pytest.raises(api.JobError, match="tolerance"):
+            api.check("job.toml", "golden", tolerance=tolerance)
