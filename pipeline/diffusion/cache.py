@@ -11,17 +11,19 @@ from ..base.digests import file_digest
 from ..base.environment import Environment
 from ..base.errors import RenderError
 from ..base.store import Store, StoreKey
-from .results import Entry, MemoryStore, key_of
+from .results import Entry, RecentResults, key_of
 
 CacheMode = Literal["disk", "memory", "off"]
 _MEMORY_LIMIT = 512 << 20
-_OF_PROCESS = MemoryStore()
+_OF_PROCESS = RecentResults()
 
 
 class Cache:
+    """Keeps results in memory, and for the mode `disk` also in the store."""
+
     def __init__(self, mode: CacheMode, environment: Environment) -> None:
         self._environment = environment
-        self._memory = _OF_PROCESS if mode == "memory" else MemoryStore()
+        self._memory = _OF_PROCESS if mode == "memory" else RecentResults()
         self.memory_limit = (
             min(_MEMORY_LIMIT, environment.memory // 16) if environment.memory else _MEMORY_LIMIT
         )

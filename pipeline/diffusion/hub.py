@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...backends.errors import Unavailable
 from ..base.environment import Environment
-from .model import Listing
+from .model import ModelListing
 from .packages import require
 
 
@@ -29,7 +29,7 @@ def _reaching(name: str, offline: bool) -> Iterator[None]:
         ) from None
 
 
-def listing_of(name: str, revision: str | None, environment: Environment) -> Listing:
+def listing_of(name: str, revision: str | None, environment: Environment) -> ModelListing:
     require("huggingface_hub")
     import huggingface_hub
 
@@ -41,14 +41,16 @@ def listing_of(name: str, revision: str | None, environment: Environment) -> Lis
             # Naming the branch once lets the hub's own cache resolve it offline.
             if "model_index.json" in names:
                 fetch(name, revision, "model_index.json", environment)
-            return Listing(name, commit, names, lambda file: fetch(name, commit, file, environment))
+            return ModelListing(
+                name, commit, names, lambda file: fetch(name, commit, file, environment)
+            )
         except Unavailable:
             if not _downloaded(name, revision):
                 raise
     with _reaching(name, True):
         if not (folder := _downloaded(name, revision)):
             raise FileNotFoundError
-    return Listing(name, folder.name, files_in(folder), folder.joinpath)
+    return ModelListing(name, folder.name, files_in(folder), folder.joinpath)
 
 
 def _downloaded(name: str, revision: str | None) -> Path | None:

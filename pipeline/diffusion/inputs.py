@@ -22,7 +22,8 @@ def embedding_names(path: Path, shape: Shape) -> list[str]:
     if any(name in ("emb_params", "clip_l") or name.startswith("<") for name in shapes):
         raise JobError(f"{path} is a textual inversion, not the embedding of a whole prompt")
     names = [next(iter(shapes)) if len(shapes) == 1 else TOKENS]
-    names += [POOLED] * (shape.family == "sdxl")
+    if shape.family == "sdxl":
+        names.append(POOLED)
     if absent := [name for name in names if name not in shapes]:
         raise JobError(f"{path} has no array called {absent[0]}")
     found = shapes[names[0]]
@@ -52,6 +53,8 @@ def numpy_arrays(path: Path) -> dict[str, np.ndarray]:
 
 
 class Init(NamedTuple):
+    """The picture that denoising starts from, and the steps that take it to sRGB."""
+
     file: ImageFile
     to_srgb: Sequence[Step]
 
@@ -73,7 +76,8 @@ class Init(NamedTuple):
         image = oiio.ImageBufAlgo.cut(image, oiio.ROI(*file.display.span(0), *file.display.span(1)))
         image.specmod()["Orientation"] = file.orientation
         image = oiio.ImageBufAlgo.reorient(image)
-        aspect = file.pixel_aspect ** (-1 if file.orientation > 4 else 1)
+        is_turned = file.orientation > 4
+        aspect = 1 / file.pixel_aspect if is_turned else file.pixel_aspect
         own = image.spec().width * aspect, image.spec().height
         scale = max(width / own[0], height / own[1])
         full = max(width, round(own[0] * scale)), max(height, round(own[1] * scale))

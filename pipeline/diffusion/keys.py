@@ -16,7 +16,7 @@ Scheduler = Literal[
 
 
 class Setup(msgspec.Struct, frozen=True):
-    """What a fill's states share."""
+    """The settings of denoising that all of a fill's states share."""
 
     model: str
     dtype: Dtype
@@ -40,7 +40,7 @@ class Prompt(msgspec.Struct, frozen=True):
 
 
 class Denoising(msgspec.Struct, frozen=True):
-    """One state's denoising."""
+    """All that shapes one state's latent."""
 
     setup: Setup
     seed: int

@@ -7,7 +7,7 @@ import numpy as np
 
 from .model import Shape
 
-Size = tuple[int, int]
+LatentSize = tuple[int, int]
 LAYOUT_PIXELS_PER_LATENT = 8
 # In latent pixels. The autoencoder makes this much of a large picture at a time, and takes its
 # statistics from a survey of runs spread across the picture.
@@ -20,7 +20,7 @@ _LARGEST_WHOLE = 2.25
 _GROUP_AREA = 2 * 64 * 64
 
 
-def default_latent(layout: tuple[float, float], shape: Shape) -> Size:
+def default_latent(layout: tuple[float, float], shape: Shape) -> LatentSize:
     sides = [side / LAYOUT_PIXELS_PER_LATENT for side in layout]
     area = math.prod(shape.native)
     if math.prod(map(_ceil, sides)) < area:
@@ -33,14 +33,14 @@ def _ceil(number: float) -> int:
     return max(1, math.ceil(number - 1e-9))
 
 
-def smaller(size: Size, shape: Shape) -> Size | None:
+def smaller(size: LatentSize, shape: Shape) -> LatentSize | None:
     """About half the area, unless that leaves too little to make a picture of."""
     width, height = (round(side / math.sqrt(2)) for side in size)
     too_small = width * height < math.prod(shape.native) / 5
     return None if too_small or min(width, height) < max(shape.multiple, 2) else (width, height)
 
 
-def window_for(size: Size, shape: Shape, given: Size | None) -> Size:
+def window_for(size: LatentSize, shape: Shape, given: LatentSize | None) -> LatentSize:
     floor = 1 if shape.family == "pixel" else _SMALLEST_WINDOW
     window = given or (max(shape.native[0], floor), max(shape.native[1], floor))
     if not given and math.prod(size) <= _LARGEST_WHOLE * math.prod(window):
@@ -51,11 +51,11 @@ def window_for(size: Size, shape: Shape, given: Size | None) -> Size:
     return width, height
 
 
-def group_size(window: Size) -> int:
+def group_size(window: LatentSize) -> int:
     return max(1, _GROUP_AREA // math.prod(window))
 
 
-class Spans(NamedTuple):
+class WindowSpans(NamedTuple):
     """The windows along one axis."""
 
     # (windows, length): the latent pixels that each covers, and their shares of the result.
@@ -63,7 +63,7 @@ class Spans(NamedTuple):
     weights: np.ndarray
 
 
-def window_spans(side: int, length: int, wraps: bool) -> Spans:
+def window_spans(side: int, length: int, wraps: bool) -> WindowSpans:
     """Neighbours overlap by a third or more, and each fades out towards its edges."""
     stride = max(1, length * 2 // 3)
     if wraps:
@@ -75,10 +75,10 @@ def window_spans(side: int, length: int, wraps: bool) -> Spans:
     indices = (starts[:, np.newaxis] + np.arange(length)) % side
     taper = np.broadcast_to(np.sin(np.pi * (np.arange(length) + 0.5) / length) ** 2, indices.shape)
     totals = np.bincount(indices.ravel(), taper.ravel(), side)
-    return Spans(indices, (taper / totals[indices]).astype(np.float32))
+    return WindowSpans(indices, (taper / totals[indices]).astype(np.float32))
 
 
-def decodes_whole(size: Size, wrap: tuple[bool, bool], shape: Shape) -> bool:
+def decodes_whole(size: LatentSize, wrap: tuple[bool, bool], shape: Shape) -> bool:
     return not any(wrap) and math.prod(size) <= max(SURVEY**2, 1.1 * math.prod(shape.native))
 
 
@@ -90,8 +90,8 @@ def survey_indices(side: int) -> np.ndarray:
     return (starts[:, np.newaxis] + np.arange(length)).ravel()
 
 
-class Tile(NamedTuple):
-    """Along one axis: what is read, and the part of the result that is kept, and where."""
+class TileSpan(NamedTuple):
+    """An autoencoder's tile along one axis: what is read, what of it is kept, and where."""
 
     indices: np.ndarray
     skip: int
@@ -99,14 +99,14 @@ class Tile(NamedTuple):
     length: int
 
 
-def tiles_along(side: int, halo: int, wraps: bool) -> list[Tile]:
+def tiles_along(side: int, halo: int, wraps: bool) -> list[TileSpan]:
     """All read the same length, so that one compiled network serves them all."""
     if not wraps and side <= TILE + 2 * halo:
-        return [Tile(np.arange(side), 0, 0, side)]
+        return [TileSpan(np.arange(side), 0, 0, side)]
     core = math.ceil(side / math.ceil(side / TILE))
     length, tiles = core + 2 * halo, []
     for start in range(0, side, core):
         first = start - halo if wraps else min(max(start - halo, 0), side - length)
         indices = np.arange(first, first + length) % side
-        tiles.append(Tile(indices, start - first, start, min(core, side - start)))
+        tiles.append(TileSpan(indices, start - first, start, min(core, side - start)))
     return tiles

@@ -14,7 +14,7 @@ from ..base.store import StoreKey
 from ..language.decoder import Decoder
 from . import hub
 from .cache import Cache
-from .model import Listing, Model, pickle_refusal, shape_of, tensor_shapes, weights_of
+from .model import Model, ModelListing, pickle_refusal, shape_of, tensor_shapes, weights_of
 from .results import Entry, key_of
 
 SD_1_5 = "stable-diffusion-v1-5/stable-diffusion-v1-5"
@@ -23,7 +23,7 @@ _SUFFIXES = (".safetensors", ".ckpt", ".pt", ".pth", ".bin")
 
 
 class ModelName(NamedTuple):
-    """As the job wrote it, and where it is if it is a path."""
+    """A model's name as the job wrote it, and where it is if that is a path."""
 
     text: str
     path: Path
@@ -43,6 +43,8 @@ class ModelName(NamedTuple):
 
 
 class Wanted(NamedTuple):
+    """The keys of a fill that choose its model."""
+
     model: ModelName
     config: ModelName | None
     revision: str | None
@@ -63,7 +65,7 @@ def locate(wanted: Wanted, cache: Cache, environment: Environment) -> Model:
     if from_hub and environment.offline:
         return _allowed(from_hub, wanted)
     try:
-        card = _examine(wanted, cache, environment)
+        model = _examine(wanted, cache, environment)
     except (JobError, Unavailable) as error:
         if from_hub and isinstance(error, Unavailable):
             return _allowed(from_hub, wanted)
@@ -74,30 +76,30 @@ def locate(wanted: Wanted, cache: Cache, environment: Environment) -> Model:
             "as the model was when it was last used"
         )
         return msgspec.structs.replace(known, source="")
-    entry = Entry(msgspec.msgpack.encode(card))
+    entry = Entry(msgspec.msgpack.encode(model))
     for key in keys:
         if cache.read(key) != entry:
             cache.write(key, entry)
-    return card
+    return model
 
 
-def _allowed(card: Model, wanted: Wanted) -> Model:
-    if not wanted.allow_pickle and any(weights.pickled for weights in card.weights.values()):
-        raise pickle_refusal(card.name)
-    return card
+def _allowed(model: Model, wanted: Wanted) -> Model:
+    if not wanted.allow_pickle and any(weights.pickled for weights in model.weights.values()):
+        raise pickle_refusal(model.name)
+    return model
 
 
 def _examine(wanted: Wanted, cache: Cache, environment: Environment) -> Model:
-    model = wanted.model
-    checkpoint = model.path if os.path.isfile(model.path) else None
-    if wanted.config and not checkpoint and (model.on_hub or os.path.exists(model.path)):
+    name = wanted.model
+    checkpoint = name.path if os.path.isfile(name.path) else None
+    if wanted.config and not checkpoint and (name.on_hub or os.path.exists(name.path)):
         raise JobError("config is only for a model that is a single file")
     if checkpoint and checkpoint.suffix != ".safetensors":
         if checkpoint.suffix not in _SUFFIXES:
             raise JobError(f"{checkpoint} is not a .safetensors file")
         if not wanted.allow_pickle:
             raise pickle_refusal(str(checkpoint))
-    source = (wanted.config or _config_for(checkpoint)) if checkpoint else model
+    source = (wanted.config or _config_for(checkpoint)) if checkpoint else name
     listing = _listing(source, wanted.revision, environment)
     shape = shape_of(listing)
     if checkpoint and shape.family == "pixel":
@@ -117,11 +119,11 @@ def _examine(wanted: Wanted, cache: Cache, environment: Environment) -> Model:
     digest = key_of("digest", files, contents, checkpoint and cache.digest(checkpoint))
     single = os.path.abspath(checkpoint) if checkpoint else None
     return Model(
-        model.text, str(digest.id), shape, listing.source, listing.commit, texts, weights, single
+        name.text, str(digest.id), shape, listing.source, listing.commit, texts, weights, single
     )
 
 
-def _listing(name: ModelName, revision: str | None, environment: Environment) -> Listing:
+def _listing(name: ModelName, revision: str | None, environment: Environment) -> ModelListing:
     if name.on_hub:
         return hub.listing_of(name.text, revision, environment)
     if not os.path.isdir(name.path):
@@ -129,7 +131,7 @@ def _listing(name: ModelName, revision: str | None, environment: Environment) ->
     if revision:
         raise JobError("revision is only for a model on the hub")
     folder = Path(os.path.abspath(name.path))
-    return Listing(str(folder), None, hub.files_in(folder), folder.joinpath)
+    return ModelListing(str(folder), None, hub.files_in(folder), folder.joinpath)
 
 
 def _config_for(checkpoint: Path) -> ModelName:

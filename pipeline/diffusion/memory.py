@@ -12,23 +12,22 @@ _DENOISER_TENSORS, _DECODER_TENSORS = 40, 6
 _LATENT_COPIES = 12
 
 
-def fills_share(cap: int, order: Request) -> int:
+def fills_share(cap: int, request: Request) -> int:
     """What is left of the user's cap when the frames have their part, and the picture."""
-    return cap - max(min(cap // 4, 1 << 30), cap // 8) - order.picture_bytes
+    return cap - max(min(cap // 4, 1 << 30), cap // 8) - request.picture_bytes
 
 
-def host_bytes(order: Request) -> int:
+def host_bytes(request: Request) -> int:
     """The picture as it is put together, cached and written to disk; and the starting picture."""
-    init = order.init.file.window.area * 64 + 4 * order.picture_bytes if order.init else 0
-    return 3 * order.picture_bytes + init + order.cache.memory_limit
+    init = request.init.file.window.area * 64 + 4 * request.picture_bytes if request.init else 0
+    return 3 * request.picture_bytes + init + request.cache.memory_limit
 
 
-def working_bytes(order: Request, element_bytes: int) -> int:
-    shape, setup = order.card.shape, order.setup
+def working_bytes(request: Request, element_bytes: int) -> int:
+    shape, setup = request.card.shape, request.setup
     area, window = math.prod(setup.size), math.prod(setup.window)
     windows = 1 if setup.window == setup.size and not any(setup.wrap) else group_size(setup.window)
-    guided = any(is_guided(shape, run.guidance) for run in order.blend.runs)
-    samples = windows * setup.batch * (1 + guided)
+    samples = windows * _samples_per_window(request)
     denoiser = samples * window * shape.denoiser_width * element_bytes * _DENOISER_TENSORS
     # A tile with its halo is about as large as the survey.
     decoded = area if decodes_whole(setup.size, setup.wrap, shape) else SURVEY**2 * 1.1
@@ -37,9 +36,15 @@ def working_bytes(order: Request, element_bytes: int) -> int:
     return int(max(denoiser, decoder)) + area * shape.channels * 4 * _LATENT_COPIES * setup.batch
 
 
-def attention_bytes(order: Request) -> int:
+def attention_bytes(request: Request) -> int:
     """For a device that writes out attention's scores and their softmax, with eight heads."""
-    guided = any(is_guided(order.card.shape, run.guidance) for run in order.blend.runs)
     # Only Stable Diffusion 1 and 2 attend at the latent's full resolution.
-    tokens = math.prod(order.setup.window) // (1 if order.card.shape.family == "sd" else 4)
-    return 2 * 8 * order.setup.batch * (1 + guided) * tokens**2 * 4
+    tokens = math.prod(request.setup.window) // (1 if request.card.shape.family == "sd" else 4)
+    return 2 * 8 * _samples_per_window(request) * tokens**2 * 4
+
+
+def _samples_per_window(request: Request) -> int:
+    """A guided state is run twice: with its negative, and with its prompt."""
+    guidances = (denoising.guidance for denoising in request.blend.runs)
+    guided = any(is_guided(request.card.shape, guidance) for guidance in guidances)
+    return request.setup.batch * (2 if guided else 1)

@@ -34,6 +34,8 @@ class Weights(msgspec.Struct, frozen=True):
 
 
 class Shape(msgspec.Struct, frozen=True):
+    """What a model's configuration says of its sizes and kind."""
+
     family: Family
     pipeline: str
     scheduler: dict[str, Any]
@@ -60,6 +62,8 @@ class Shape(msgspec.Struct, frozen=True):
 
 
 class Model(msgspec.Struct, frozen=True):
+    """A model that has been found: its shape, its digest, and where its files are."""
+
     name: str
     # Changes with the weights and their configuration.
     digest: str
@@ -74,7 +78,7 @@ class Model(msgspec.Struct, frozen=True):
     checkpoint: str | None = None
 
 
-class Listing(NamedTuple):
+class ModelListing(NamedTuple):
     """A model's files, on disk or on the hub."""
 
     source: str
@@ -105,7 +109,7 @@ class Listing(NamedTuple):
         )
 
 
-def shape_of(listing: Listing) -> Shape:
+def shape_of(listing: ModelListing) -> Shape:
     try:
         return msgspec.convert(_shape_fields(listing), Shape)
     except (KeyError, TypeError, IndexError, msgspec.ValidationError) as error:
@@ -114,7 +118,7 @@ def shape_of(listing: Listing) -> Shape:
         ) from None
 
 
-def _shape_fields(listing: Listing) -> dict[str, Any]:
+def _shape_fields(listing: ModelListing) -> dict[str, Any]:
     index = listing.config("model_index.json")
     pipeline = str(index.get("_class_name"))
 
@@ -173,7 +177,7 @@ def _shape_fields(listing: Listing) -> dict[str, Any]:
     }
 
 
-def weights_of(listing: Listing, part: str, allow_pickle: bool) -> Weights:
+def weights_of(listing: ModelListing, part: str, allow_pickle: bool) -> Weights:
     """Early models keep their only network beside the index."""
     folder = part if f"{part}/config.json" in listing.names else ""
     for variant, pickled, name in _weight_files(part):

@@ -12,10 +12,12 @@ from .model import Model
 
 @dataclass(frozen=True, eq=False)
 class Request:
+    """One frame's picture, with the model, the cache and the files that it is made from."""
+
     card: Model
     cache: Cache
     blend: Blend
-    # The runs that are denoised together, if any of them is.
+    # The latents that are denoised together, if any of them is.
     batch: tuple[Denoising, ...]
     # By their digests.
     embeddings: Mapping[str, Path]

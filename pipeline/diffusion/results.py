@@ -19,6 +19,8 @@ def key_of(kind: EntryKind, *parts: Any) -> StoreKey:
 
 
 class Entry(msgspec.Struct, frozen=True):
+    """A latent, a picture or a record as the cache keeps it: bytes, and how to view them."""
+
     data: bytes
     element: str = "|u1"
     shape: tuple[int, ...] = (-1,)
@@ -34,8 +36,8 @@ class Entry(msgspec.Struct, frozen=True):
         return np.frombuffer(self.data, self.element).reshape(self.shape)
 
 
-class MemoryStore:
-    """Pictures are dropped before anything else, as they are the cheapest to make again."""
+class RecentResults:
+    """Results in memory. Pictures are dropped first, as they are the cheapest to make again."""
 
     def __init__(self) -> None:
         self._entries: OrderedDict[StoreKey, Entry] = OrderedDict()

@@ -16,7 +16,7 @@ Guidance = Annotated[float, Range(0, 100)]
 
 
 class State(Table, frozen=True):
-    """What differs from the fill's own keys. A string is a table with only `prompt`."""
+    """One of a fill's `states`: what differs from its own keys. A string is only a `prompt`."""
 
     prompt: str | None = None
     negative: str | None = None
@@ -33,6 +33,8 @@ class State(Table, frozen=True):
 
 
 class Transition(Table, frozen=True):
+    """A fill's `transition` table: how it moves from one state to the next."""
+
     duration: Any = "200ms"
     ease: str = "ease-out"
 
@@ -57,7 +59,7 @@ def extended(prompt: str | None, phrases: Sequence[str]) -> str | None:
 
 
 class StateChange(NamedTuple):
-    """A move from whatever came before, that much of the way towards a state."""
+    """A move from whatever came before, `amount` of the way towards a state."""
 
     state: str
     amount: float

@@ -27,7 +27,7 @@ from PIL import Image
 from tensor_render.pipeline import api
 from tensor_render.pipeline.diffusion.layout import survey_indices
 from tensor_render.pipeline.diffusion.network.engine import release
-from tensor_render.pipeline.diffusion.network.local import Survey, Tiled, layers_of
+from tensor_render.pipeline.diffusion.network.local import SurveyPass, TilePass, layers_of
 
 STEPS, REPEATS = 20, 7
 
@@ -161,8 +161,8 @@ class Bench:
         latent = (torch.randn(1, 4, 135, 240) + torch.linspace(-2, 2, 240)).cuda()
         whole, layers = vae.decode(latent).sample, layers_of(vae, True)
         rows, columns = survey_indices(135), survey_indices(240)
-        findings = Survey(layers)(latent[:, :, rows][..., columns])
-        (surveyed,) = Tiled(layers)(latent, *findings)
+        findings = SurveyPass(layers)(latent[:, :, rows][..., columns])
+        (surveyed,) = TilePass(layers)(latent, *findings)
         vae.enable_tiling()
         vae.tile_latent_min_size, vae.tile_sample_min_size = 64, 512
         for name, picture in (("survey", surveyed), ("diffusers", vae.decode(latent).sample)):

@@ -50,14 +50,14 @@ def test_without_its_extra_wgpu_says_that_the_cpu_ran_the_network(fills, monkeyp
     assert fills.noticed("pip install '.[diffusion-webgpu]'")
 
 
-@pytest.mark.parametrize("brain", [False, True])
-def test_the_fused_kernels_compile(model, brain):
+@pytest.mark.parametrize("is_bfloat16", [False, True])
+def test_the_fused_kernels_compile(model, is_bfloat16):
     from tensor_render.backends.cuda.nvrtc import compile_cuda
     from tensor_render.pipeline.diffusion.network.fused import source
 
     if packages.lacking("cupy"):
         missing("nvrtc", "CuPy is not installed")
-    assert b"normalize" in compile_cuda(source(brain), 90)
+    assert b"normalize" in compile_cuda(source(is_bfloat16), 90)
 
 
 @pytest.mark.parametrize("keys", [{}, WRAPPED])

@@ -73,15 +73,15 @@ def test_a_starting_picture_is_encoded_in_tiles_that_join(fills, monkeypatch):
 
 def test_tiles_keep_their_colours_across_a_picture_that_changes(fills):
     import torch
-    from tensor_render.pipeline.diffusion.network.local import Survey, Tiled, layers_of
+    from tensor_render.pipeline.diffusion.network.local import SurveyPass, TilePass, layers_of
 
     pipeline = pipeline_in(fills.model("sd"))
     torch.manual_seed(0)
     latent = (torch.randn(1, 4, 24, 384) + torch.linspace(-2, 2, 384)) * 0.18
     source, layers = latent / pipeline.vae.config.scaling_factor, layers_of(pipeline.vae, True)
     with torch.no_grad():
-        findings = Survey(layers)(source[..., layout.survey_indices(384)])
-        (left,) = Tiled(layers)(source[..., :96], *findings)
+        findings = SurveyPass(layers)(source[..., layout.survey_indices(384)])
+        (left,) = TilePass(layers)(source[..., :96], *findings)
     left = (left[0] / 2 + 0.5).clamp(0, 1).permute(1, 2, 0).numpy() * 255
     whole, alone = decoded(pipeline, latent), decoded(pipeline, latent[..., :96])
     ours, naive = (

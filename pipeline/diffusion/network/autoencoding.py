@@ -10,12 +10,14 @@ from diffusers.models.autoencoders.vae import DiagonalGaussianDistribution
 from ...base.errors import RenderError
 from ..keys import Setup
 from ..layout import decodes_whole, survey_indices, tiles_along
-from .denoising import Progress
-from .local import Survey, Tiled, layers_of, reach_of
-from .runner import Network, Runner
+from .denoising import StepCallback
+from .local import SurveyPass, TilePass, layers_of, reach_of
+from .runner import Network, TorchRunner
 
 
 class _Decoder(torch.nn.Module):
+    """An autoencoder's decoder as a module of its own, so that it can be exported."""
+
     def __init__(self, vae: Any) -> None:
         super().__init__()
         self.vae = vae
@@ -24,17 +26,19 @@ class _Decoder(torch.nn.Module):
         return [self.vae.decode(latent).sample]
 
 
-def check_finite(tensor: Any, runner: Runner) -> None:
+def check_finite(tensor: Any, runner: TorchRunner) -> None:
     if not tensor.isfinite().all():
-        remedy = '; try dtype = "float32"' * (runner.dtype == torch.float16)
-        raise RenderError(f"{runner.card.name} gave a NaN or an infinity{remedy}")
+        remedy = '; try dtype = "float32"' if runner.dtype == torch.float16 else ""
+        raise RenderError(f"{runner.model.name} gave a NaN or an infinity{remedy}")
 
 
 class Autoencoder:
-    def __init__(self, runner: Runner, setup: Setup, progress: Progress) -> None:
+    """Encodes pictures to latents of one setup, and decodes them."""
+
+    def __init__(self, runner: TorchRunner, setup: Setup, progress: StepCallback) -> None:
         self._runner, self._setup, self._progress = runner, setup, progress
-        self._vae, self._scale = runner.part("vae"), runner.card.shape.scale
-        self._whole = decodes_whole(setup.size, setup.wrap, runner.card.shape)
+        self._vae, self._scale = runner.part("vae"), runner.model.shape.scale
+        self._whole = decodes_whole(setup.size, setup.wrap, runner.model.shape)
         config, self._mean, self._spread = self._vae.config, 0.0, 1.0
         if config.latents_mean and config.latents_std:
             self._mean, self._spread = (
@@ -56,7 +60,7 @@ class Autoencoder:
     def encode(self, picture: Any) -> Callable[[Any], Any]:
         """From values of -1 to 1. The result draws a latent from a generator."""
         width, height = self._setup.size
-        moments = torch.empty(1, 2 * self._runner.card.shape.channels, height, width)
+        moments = torch.empty(1, 2 * self._runner.model.shape.channels, height, width)
         for place, part in self._parts(picture, False):
             moments[(..., *place)] = part.cpu()
         spread, factor = DiagonalGaussianDistribution(moments), self._vae.config.scaling_factor
@@ -83,11 +87,11 @@ class Autoencoder:
             return placed(source[:, :, y][..., x])
 
         layers = layers_of(vae, decodes)
-        survey: Network = Survey(layers)
-        tiled: Network = Tiled(layers)
+        survey: Network = SurveyPass(layers)
+        tiled: Network = TilePass(layers)
         if decodes:
-            survey = runner.network("survey", lambda: Survey(layers))
-            tiled = runner.network("tile", lambda: Tiled(layers))
+            survey = runner.network("survey", lambda: SurveyPass(layers))
+            tiled = runner.network("tile", lambda: TilePass(layers))
         halo, (width, height) = reach_of(layers, 1 / inner), self._setup.size
         across, down = map(tiles_along, (width, height), (halo, halo), self._setup.wrap)
         tiles = [(y, x) for y in down for x in across]

@@ -13,7 +13,7 @@ from ...base.sizes import format_bytes
 from ..memory import host_bytes
 from ..request import Request
 from .fused import fuse
-from .runner import Network, Runner
+from .runner import Network, TorchRunner
 
 # Each keeps its activations' memory. A fill uses up to two: whole groups of windows, and the rest.
 _MOST_GRAPHS = 4
@@ -43,7 +43,9 @@ class _Graph:
         return self._outputs
 
 
-class CudaRunner(Runner):
+class CudaRunner(TorchRunner):
+    """Runs a model on an NVIDIA GPU, with fused layers and the denoiser as a CUDA graph."""
+
     device = torch.device("cuda", 0)
     default_dtype = "float16"
 
@@ -75,9 +77,9 @@ class CudaRunner(Runner):
         return graphs[shapes](inputs)
 
     @contextmanager
-    def _within(self, order: Request, cap: int | None) -> Iterator[None]:
+    def _within(self, request: Request, cap: int | None) -> Iterator[None]:
         """The allocator itself keeps to the cap."""
-        on_host, free = host_bytes(order), host.available_memory()[0]
+        on_host, free = host_bytes(request), host.available_memory()[0]
         self._claim(on_host, min(free, cap or free))
         total = torch.cuda.get_device_properties(self.device).total_memory
         allowed = min(total, cap - on_host) if cap else total

@@ -9,10 +9,10 @@ import torch
 from ..keys import Denoising, Setup
 from ..layout import group_size, window_spans
 from ..model import Shape
-from .runner import Runner
+from .runner import TorchRunner
 from .schedulers import scheduled
 
-Progress = Callable[[str, int, int], None]
+StepCallback = Callable[[str, int, int], None]
 
 
 class _Denoiser(torch.nn.Module):
@@ -36,8 +36,8 @@ class _Predictor:
     neighbours agree by the end.
     """
 
-    def __init__(self, runner: Runner, setup: Setup, rows: Sequence[Sequence[Any]]) -> None:
-        self._runner, shape = runner, runner.card.shape
+    def __init__(self, runner: TorchRunner, setup: Setup, rows: Sequence[Sequence[Any]]) -> None:
+        self._runner, shape = runner, runner.model.shape
         self._network = runner.network("denoiser", lambda: _Denoiser(runner.part("unet"), shape))
         self._conditions = [torch.cat(column) for column in zip(*rows, strict=True)]
         self._whole = setup.window == setup.size and not any(setup.wrap)
@@ -71,12 +71,17 @@ class _Predictor:
 
 
 class _Walk:
-    """One run's way from noise to a latent. Its own generator makes it the same in a batch."""
+    """One latent's way from noise. Its own generator makes it the same in a batch."""
 
-    def __init__(self, run: Denoising, runner: Runner, start: Callable[[Any], Any] | None) -> None:
-        shape, (width, height) = runner.card.shape, run.setup.size
-        self._guidance, generator = run.guidance, torch.Generator("cpu").manual_seed(run.seed)
-        self._scheduler, self.timesteps = scheduled(run.setup, shape)
+    def __init__(
+        self, denoising: Denoising, runner: TorchRunner, start: Callable[[Any], Any] | None
+    ) -> None:
+        shape, (width, height) = runner.model.shape, denoising.setup.size
+        self._guidance, generator = (
+            denoising.guidance,
+            torch.Generator("cpu").manual_seed(denoising.seed),
+        )
+        self._scheduler, self.timesteps = scheduled(denoising.setup, shape)
         draws = "generator" in inspect.signature(self._scheduler.step).parameters
         self._options = {"generator": generator} if draws else {}
         picture = start(generator) if start else None
@@ -96,21 +101,25 @@ class _Walk:
 
 
 def denoise(
-    runs: Sequence[Denoising],
+    denoisings: Sequence[Denoising],
     conditions: Sequence[list[list[Any]]],
     start: Callable[[Any], Any] | None,
-    runner: Runner,
-    progress: Progress,
+    runner: TorchRunner,
+    progress: StepCallback,
 ) -> list[Any]:
-    """The runs share a setup. `start` draws the latent of the starting picture from a generator."""
-    walks, counts = [_Walk(run, runner, start) for run in runs], list(map(len, conditions))
-    predict = _Predictor(runner, runs[0].setup, [row for rows in conditions for row in rows])
+    """They share a setup. `start` draws the latent of the starting picture from a generator."""
+    walks, counts = (
+        [_Walk(denoising, runner, start) for denoising in denoisings],
+        list(map(len, conditions)),
+    )
+    predict = _Predictor(runner, denoisings[0].setup, [row for rows in conditions for row in rows])
     total = len(walks[0].timesteps) * len(predict.groups)
     label, done = "denoising steps", iter(range(total))
     for time in walks[0].timesteps:
-        inputs = [
-            x for walk, count in zip(walks, counts, strict=True) for x in [walk.input(time)] * count
-        ]
+        # A guided latent goes in twice: with the negative, and with the prompt.
+        inputs = []
+        for walk, count in zip(walks, counts, strict=True):
+            inputs += [walk.input(time)] * count
         rows = predict(torch.cat(inputs), float(time), lambda: progress(label, next(done), total))
         for walk, own in zip(walks, rows.split(counts), strict=True):
             walk.step(time, own)

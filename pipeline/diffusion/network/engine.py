@@ -1,4 +1,4 @@
-"""Chooses the device, keeps the last model loaded, and makes an order's latents and picture."""
+"""Chooses the device, keeps the last model loaded, and makes a request's latents and picture."""
 
 import gc
 from collections.abc import Callable, Iterator, Sequence
@@ -19,10 +19,10 @@ from .autoencoding import Autoencoder, check_finite
 from .denoising import denoise
 from .loading import is_out_of_memory
 from .prompts import Conditions
-from .runner import Runner
+from .runner import TorchRunner
 
 # At most one, so that the next job in this process finds its model warm.
-_LOADED: dict[tuple[Any, ...], Runner] = {}
+_LOADED: dict[tuple[Any, ...], TorchRunner] = {}
 
 
 def release() -> None:
@@ -33,7 +33,7 @@ def release() -> None:
         torch.cuda.empty_cache()
 
 
-def _runner_class(environment: Environment) -> type[Runner]:
+def _runner_class(environment: Environment) -> type[TorchRunner]:
     obstacle = None
     if environment.device.backend == "cuda":
         if torch.cuda.is_available():
@@ -50,24 +50,28 @@ def _runner_class(environment: Environment) -> type[Runner]:
         environment.recorder.notify(
             f"the diffusion network runs on the CPU, which is slow: {obstacle}"
         )
-    return Runner
+    return TorchRunner
 
 
 class Engine:
-    def __init__(self, runner: Runner, order: Request, environment: Environment) -> None:
-        self._runner, self._order, self._environment = runner, order, environment
+    """A loaded model at work on one request: it denoises latents and decodes them."""
+
+    def __init__(self, runner: TorchRunner, request: Request, environment: Environment) -> None:
+        self._runner, self._request, self._environment = runner, request, environment
 
     def _progress(self, label: str, done: int, total: int) -> None:
         self._environment.check_stop()
         self._environment.recorder.observer.stepped(label, done, total)
 
-    def denoise(self, runs: Sequence[Denoising]) -> list[Entry]:
+    def denoise(self, denoisings: Sequence[Denoising]) -> list[Entry]:
         runner = self._runner
-        conditions = [Conditions(run, runner, self._order.embeddings) for run in runs]
+        conditions = [
+            Conditions(denoising, runner, self._request.embeddings) for denoising in denoisings
+        ]
         for notice in (notice for found in conditions for notice in found.notices):
             self._environment.recorder.notify(notice)
         rows = [found.rows for found in conditions]
-        latents = denoise(runs, rows, self._start(), runner, self._progress)
+        latents = denoise(denoisings, rows, self._start(), runner, self._progress)
         for latent in latents:
             check_finite(latent, runner)
         return [
@@ -76,39 +80,41 @@ class Engine:
         ]
 
     def decode(self, latent: np.ndarray) -> np.ndarray:
-        return Autoencoder(self._runner, self._order.setup, self._progress).decode(latent)
+        return Autoencoder(self._runner, self._request.setup, self._progress).decode(latent)
 
     def _start(self) -> Callable[[Any], Any] | None:
-        order, shape = self._order, self._order.card.shape
-        if not order.init:
+        request, shape = self._request, self._request.card.shape
+        if not request.init:
             return None
-        picture = torch.from_numpy(order.init.pixels(*order.size)).permute(2, 0, 1)[None] * 2 - 1
+        picture = (
+            torch.from_numpy(request.init.pixels(*request.size)).permute(2, 0, 1)[None] * 2 - 1
+        )
         if shape.family != "pixel":
-            return Autoencoder(self._runner, order.setup, self._progress).encode(picture)
+            return Autoencoder(self._runner, request.setup, self._progress).encode(picture)
         return lambda _: picture if shape.channels == 3 else picture.mean(1, keepdim=True)
 
 
 @contextmanager
-def running(order: Request, environment: Environment) -> Iterator[Engine]:
+def running(request: Request, environment: Environment) -> Iterator[Engine]:
     # torch sets this when parts of it are imported, which goes on as it works.
     with (
         defaults_in_environment(TORCHINDUCTOR_CACHE_DIR=None),
-        _running(order, environment) as engine,
+        _running(request, environment) as engine,
     ):
         yield engine
 
 
 @contextmanager
-def _running(order: Request, environment: Environment) -> Iterator[Engine]:
-    cls, card = _runner_class(environment), order.card
-    identity = cls, card.digest, card.source, card.checkpoint, order.setup.dtype
+def _running(request: Request, environment: Environment) -> Iterator[Engine]:
+    cls, model = _runner_class(environment), request.card
+    identity = cls, model.digest, model.source, model.checkpoint, request.setup.dtype
     if identity not in _LOADED:
         release()
-        _LOADED[identity] = cls(card, order.setup.dtype, environment)
+        _LOADED[identity] = cls(model, request.setup.dtype, environment)
     runner = _LOADED[identity]
     try:
-        with runner.working(order, environment):
-            yield Engine(runner, order, environment)
+        with runner.working(request, environment):
+            yield Engine(runner, request, environment)
     except (RuntimeError, OutOfMemory) as error:
         # A smaller attempt must not inherit what this one recorded, or left half made.
         runner.forget()
@@ -117,5 +123,5 @@ def _running(order: Request, environment: Environment) -> Iterator[Engine]:
         if is_out_of_memory(error):
             raise OutOfMemory("ran out of memory") from None
         cause = str(error).strip().partition("\n")[0]
-        raise RenderError(f"{card.name} failed on {runner.name}: {cause}") from None
+        raise RenderError(f"{model.name} failed on {runner.name}: {cause}") from None
     environment.recorder.report.diffusion_device = runner.name

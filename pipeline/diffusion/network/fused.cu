@@ -1,4 +1,4 @@
-// Kernels for channels-last tensors of 16-bit floats. BRAIN selects bfloat16 over float16.
+// Kernels for channels-last tensors of 16-bit floats. BFLOAT16 selects bfloat16 over float16.
 // A thread handles eight neighbouring channels. Sums have a fixed order, so results repeat.
 
 #define THREADS 512
@@ -6,7 +6,7 @@
 struct __align__(16) Eight { unsigned short bits[8]; };
 
 __device__ float widen(unsigned short bits) {
-#if BRAIN
+#if BFLOAT16
   return __uint_as_float((unsigned)bits << 16);
 #else
   float value;
@@ -16,7 +16,7 @@ __device__ float widen(unsigned short bits) {
 }
 
 __device__ unsigned short narrow(float value) {
-#if BRAIN
+#if BFLOAT16
   unsigned bits = __float_as_uint(value);
   return value != value ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 #else

@@ -23,8 +23,8 @@ _THREADS = 512
 _BLOCKS_PER_SAMPLE = 128
 
 
-def source(brain: bool) -> str:
-    return f"#define BRAIN {brain:d}\n{Path(__file__).with_suffix('.cu').read_text()}"
+def source(is_bfloat16: bool) -> str:
+    return f"#define BFLOAT16 {is_bfloat16:d}\n{Path(__file__).with_suffix('.cu').read_text()}"
 
 
 @cache

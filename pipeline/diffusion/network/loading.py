@@ -46,21 +46,21 @@ def is_out_of_memory(error: BaseException) -> bool:
     return isinstance(error, MemoryError) or any(mark in str(error).lower() for mark in marks)
 
 
-class Files:
+class ModelFiles:
     """A model's files on this machine, downloaded if need be."""
 
-    def __init__(self, card: Model, environment: Environment) -> None:
-        self._card = card
-        weights = [file for part in card.weights.values() for file in part.files]
-        self._folder, names = Path(card.source), [*card.texts, *weights]
-        for done, name in enumerate(names if card.commit else ()):
+    def __init__(self, model: Model, environment: Environment) -> None:
+        self._model = model
+        weights = [file for part in model.weights.values() for file in part.files]
+        self._folder, names = Path(model.source), [*model.texts, *weights]
+        for done, name in enumerate(names if model.commit else ()):
             environment.recorder.observer.stepped("model files", done, len(names))
-            path = hub.fetch(card.source, card.commit, name, environment)
+            path = hub.fetch(model.source, model.commit, name, environment)
             self._folder = path.parents[name.count("/")]
             environment.recorder.observer.stepped("model files", done + 1, len(names))
         paths = [self._folder / file for file in weights if not file.endswith(".json")]
         with self._loading("weights"):
-            counts = map(parameter_count, [Path(card.checkpoint)] if card.checkpoint else paths)
+            counts = map(parameter_count, [Path(model.checkpoint)] if model.checkpoint else paths)
             self.parameters = sum(counts)
 
     @contextmanager
@@ -72,7 +72,7 @@ class Files:
             if is_out_of_memory(error):
                 raise
             cause = " ".join(str(error).split())[:400] or type(error).__name__
-            raise LoadError(f"cannot load the {what} of {self._card.name}: {cause}") from None
+            raise LoadError(f"cannot load the {what} of {self._model.name}: {cause}") from None
 
     def tokenizer(self, part: str) -> Any:
         with self._loading(part):
@@ -85,7 +85,7 @@ class Files:
 
     def network(self, part: str, dtype: torch.dtype) -> Any:
         with self._loading(part):
-            load = self._from_checkpoint if self._card.checkpoint else self._from_folder
+            load = self._from_checkpoint if self._model.checkpoint else self._from_folder
             network, absent = load(part, dtype)
             absent += [name for name, tensor in network.named_parameters() if tensor.is_meta]
             # The libraries would fill the gaps with random numbers.
@@ -95,14 +95,19 @@ class Files:
 
     def _class(self, part: str) -> Any:
         if part.startswith("text"):
-            return getattr(transformers, "CLIPTextModel" + "WithProjection" * part.endswith("2"))
+            is_second = part.endswith("2")
+            return (
+                transformers.CLIPTextModelWithProjection
+                if is_second
+                else transformers.CLIPTextModel
+            )
         if part == "vae":
             return diffusers.AutoencoderKL
-        pixel = self._card.shape.family == "pixel"
+        pixel = self._model.shape.family == "pixel"
         return diffusers.UNet2DModel if pixel else diffusers.UNet2DConditionModel
 
     def _from_folder(self, part: str, dtype: torch.dtype) -> tuple[Any, list[str]]:
-        weights = self._card.weights[part]
+        weights = self._model.weights[part]
         network, findings = self._class(part).from_pretrained(
             self._folder / weights.folder,
             dtype=dtype,
@@ -117,12 +122,12 @@ class Files:
         options = {"config": str(self._folder), "local_files_only": True, "dtype": dtype}
         if not part.startswith("text"):
             cls = self._class(part)
-            return cls.from_single_file(self._card.checkpoint, subfolder=part, **options), []
+            return cls.from_single_file(self._model.checkpoint, subfolder=part, **options), []
         # diffusers loads a text encoder from a single file only as part of a pipeline, which
         # would import whatever the index names and take absent weights from the folder.
         from diffusers.loaders import single_file_utils as single
 
-        checkpoint = single.load_single_file_checkpoint(self._card.checkpoint)
+        checkpoint = single.load_single_file_checkpoint(self._model.checkpoint)
         options["torch_dtype"] = options.pop("dtype")
         create = single.create_diffusers_clip_model_from_ldm
         return create(self._class(part), checkpoint, subfolder=part, **options), []

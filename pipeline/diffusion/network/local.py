@@ -48,7 +48,7 @@ def reach_of(layers: Sequence[Any], pixel: float) -> int:
 
 
 class _Pass:
-    """Makes the findings if it is given none."""
+    """One pass through the layers. It uses the survey's findings, or makes them if given none."""
 
     def __init__(self, given: Iterator[Any] | None) -> None:
         self._given = given
@@ -103,7 +103,9 @@ class _Pass:
         return result.transpose(1, 2).unflatten(2, x.shape[2:])
 
 
-class Survey(torch.nn.Module):
+class SurveyPass(torch.nn.Module):
+    """Gives the statistics, keys and values that the layers find in a survey of the picture."""
+
     def __init__(self, layers: Sequence[Any]) -> None:
         super().__init__()
         self.layers = torch.nn.ModuleList(layers)
@@ -114,6 +116,8 @@ class Survey(torch.nn.Module):
         return survey.found
 
 
-class Tiled(Survey):
+class TilePass(SurveyPass):
+    """Runs the layers on one tile, with the findings of the survey."""
+
     def forward(self, x: Any, *findings: Any) -> list[Any]:
         return [_Pass(iter(findings)).through(self.layers, x)]

@@ -1,4 +1,4 @@
-"""Turns a run's prompt, negative and guidance into the denoiser's inputs."""
+"""Turns a state's prompt, negative and guidance into the denoiser's inputs."""
 
 import math
 from collections.abc import Mapping
@@ -12,24 +12,29 @@ from safetensors.torch import load_file
 from ...base.errors import RenderError
 from ..inputs import embedding_names, numpy_arrays
 from ..keys import Denoising, Prompt, is_guided
-from .runner import Runner
+from .runner import TorchRunner
 
 
 class Conditions:
-    """`rows` has the negative's inputs first if the run is guided, then the prompt's."""
+    """The denoiser's inputs for one denoising.
 
-    def __init__(self, run: Denoising, runner: Runner, files: Mapping[str, Path]) -> None:
-        self._runner, self._files, shape = runner, files, runner.card.shape
+    `rows` has the negative's first if it is guided, then the prompt's.
+    """
+
+    def __init__(
+        self, denoising: Denoising, runner: TorchRunner, files: Mapping[str, Path]
+    ) -> None:
+        self._runner, self._files, shape = runner, files, runner.model.shape
         self.notices: list[str] = []
         self.rows: list[list[Any]] = [[]]
         if shape.family == "pixel":
             return
-        prompt = self._embedded(run.prompt)
+        prompt = self._embedded(denoising.prompt)
         self.rows = [prompt]
-        if is_guided(shape, run.guidance):
-            zeros = run.negative == Prompt() and shape.zeros_for_empty
+        if is_guided(shape, denoising.guidance):
+            zeros = denoising.negative == Prompt() and shape.zeros_for_empty
             negative = (
-                list(map(torch.zeros_like, prompt)) if zeros else self._embedded(run.negative)
+                list(map(torch.zeros_like, prompt)) if zeros else self._embedded(denoising.negative)
             )
             if negative[0].shape != prompt[0].shape:
                 raise RenderError(
@@ -39,10 +44,10 @@ class Conditions:
             self.rows.insert(0, negative)
         extras = []
         if shape.family == "sdxl":
-            width, height = (side * shape.scale for side in run.setup.window)
+            width, height = (side * shape.scale for side in denoising.setup.window)
             extras.append(torch.tensor([[height, width, 0, 0, height, width]]))
         if shape.guidance_width:
-            extras.append(_guidance_embedding(run.guidance, shape.guidance_width))
+            extras.append(_guidance_embedding(denoising.guidance, shape.guidance_width))
         self.rows = [
             [tensor.to(runner.device, runner.dtype) for tensor in (*row, *extras)]
             for row in self.rows
@@ -52,7 +57,7 @@ class Conditions:
         """The tokens' embedding; then, for SDXL, the pooled one."""
         if text.embedding:
             return self._read(self._files[text.embedding])
-        if self._runner.card.shape.family == "sd":
+        if self._runner.model.shape.family == "sd":
             return [self._encoded(text.words or "", "").last_hidden_state]
         first, second = (self._encoded(text.words or "", suffix) for suffix in ("", "_2"))
         tokens = torch.cat([first.hidden_states[-2], second.hidden_states[-2]], -1)
@@ -81,7 +86,7 @@ class Conditions:
             )
         except (OSError, SafetensorError) as error:
             raise RenderError(f"cannot read {path}: {error}") from None
-        names = embedding_names(path, self._runner.card.shape)
+        names = embedding_names(path, self._runner.model.shape)
         tokens, *pooled = (torch.as_tensor(arrays[name]) for name in names)
         if not all(tensor.isfinite().all() for tensor in (tokens, *pooled)):
             raise RenderError(f"{path} has a NaN or an infinity")

@@ -14,13 +14,13 @@ from ..keys import Dtype
 from ..memory import host_bytes, working_bytes
 from ..model import Model
 from ..request import Request
-from .loading import Files
+from .loading import ModelFiles
 
 # From tensors to a list of tensors, which the next call may overwrite.
 Network = Callable[..., Any]
 
 
-class Runner:
+class TorchRunner:
     """Holds one model, in one type, and loads each part when it is first needed."""
 
     device = torch.device("cpu")
@@ -28,8 +28,8 @@ class Runner:
     # Whether a network takes a new batch size without costly preparation.
     groups_windows = True
 
-    def __init__(self, card: Model, dtype: Dtype, environment: Environment) -> None:
-        self.card, self.files = card, Files(card, environment)
+    def __init__(self, model: Model, dtype: Dtype, environment: Environment) -> None:
+        self.model, self.files = model, ModelFiles(model, environment)
         self.dtype = getattr(torch, self.default_dtype if dtype == "auto" else dtype)
         self._environment = environment
         self._parts: dict[str, Any] = {}
@@ -39,7 +39,7 @@ class Runner:
         return "cpu (torch)"
 
     def dtype_of(self, part: str) -> torch.dtype:
-        overflows = part == "vae" and self.card.shape.upcasts and self.dtype == torch.float16
+        overflows = part == "vae" and self.model.shape.upcasts and self.dtype == torch.float16
         return torch.float32 if overflows else self.dtype
 
     def part(self, name: str) -> Any:
@@ -70,24 +70,28 @@ class Runner:
         """Frees what `network` has prepared."""
 
     @contextmanager
-    def working(self, order: Request, environment: Environment) -> Iterator[None]:
+    def working(self, request: Request, environment: Environment) -> Iterator[None]:
         """Keeps to the run's threads and memory."""
         self._environment, threads = environment, torch.get_num_threads()
         torch.set_num_threads(environment.threads)
         try:
-            with torch.no_grad(), self._within(order, environment.reserved.get("diffusion")):
+            with torch.no_grad(), self._within(request, environment.reserved.get("diffusion")):
                 yield
         finally:
             torch.set_num_threads(threads)
 
     @contextmanager
-    def _within(self, order: Request, cap: int | None) -> Iterator[None]:
+    def _within(self, request: Request, cap: int | None) -> Iterator[None]:
         """The system kills a process rather than refuse it memory, so this goes by an estimate."""
         weights = self.files.parameters * self.dtype.itemsize
-        needed = weights + working_bytes(order, self.dtype.itemsize) + host_bytes(order)
-        free = host.available_memory()[0] + weights * bool(self._parts)
+        needed = weights + working_bytes(request, self.dtype.itemsize) + host_bytes(request)
+        free = self._free_on_host(weights)
         self._claim(needed, min(free, cap or free))
         yield
+
+    def _free_on_host(self, weights: int) -> int:
+        """Weights that are loaded already count as free, since they need not be taken again."""
+        return host.available_memory()[0] + (weights if self._parts else 0)
 
     def _claim(self, needed: int, allowed: int) -> None:
         if needed > allowed:

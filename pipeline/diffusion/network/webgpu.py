@@ -13,7 +13,6 @@ from typing import Any
 
 import torch
 
-from ....backends import host
 from ....backends.webgpu.adapters import quiet_drivers
 from ...base.digests import file_digest
 from ...base.environment import Environment
@@ -27,7 +26,7 @@ from ..model import Model
 from ..request import Request
 from ..results import key_of
 from .loading import quietly
-from .runner import Network, Runner
+from .runner import Network, TorchRunner
 
 _FILE = "network.onnx"
 _ERRORS_ONLY = 3
@@ -87,11 +86,13 @@ def obstacle() -> str | None:
     return None
 
 
-class WebGpuRunner(Runner):
+class WebGpuRunner(TorchRunner):
+    """Runs a model's exported networks in ONNX Runtime sessions."""
+
     groups_windows = False
 
-    def __init__(self, card: Model, dtype: Dtype, environment: Environment) -> None:
-        super().__init__(card, "float32", environment)
+    def __init__(self, model: Model, dtype: Dtype, environment: Environment) -> None:
+        super().__init__(model, "float32", environment)
         self._disk: Store | None = None
         # By network: the shapes that its session takes, and the session.
         self._sessions: dict[str, tuple[list[tuple[int, ...]], Any]] = {}
@@ -130,7 +131,7 @@ class WebGpuRunner(Runner):
             map(metadata.version, ("tensor-render", "torch", "diffusers", "onnxscript"))
         )
         shapes = [tuple(tensor.shape) for tensor in inputs]
-        key, disk = key_of("export", self.card.digest, name, shapes, versions), self._disk
+        key, disk = key_of("export", self.model.digest, name, shapes, versions), self._disk
         if disk and (folder := disk.find(key)):
             if _seal(folder) == _stored_seal(folder):
                 yield folder
@@ -168,20 +169,22 @@ class WebGpuRunner(Runner):
             yield Path(temporary)
 
     @contextmanager
-    def _within(self, order: Request, cap: int | None) -> Iterator[None]:
+    def _within(self, request: Request, cap: int | None) -> Iterator[None]:
         """The provider takes no limit, so this goes by an estimate."""
-        self._disk = order.cache.disk
-        if order.setup.dtype not in ("auto", "float32"):
+        self._disk = request.cache.disk
+        if request.setup.dtype not in ("auto", "float32"):
             self._environment.recorder.notify(
-                f"WebGPU runs the network in float32, not {order.setup.dtype}"
+                f"WebGPU runs the network in float32, not {request.setup.dtype}"
             )
         weights = self.files.parameters * 4
-        on_device = weights + working_bytes(order, 4) + attention_bytes(order)
-        free = (self._environment.device.memory or 0) + on_device * bool(self._sessions)
+        on_device = weights + working_bytes(request, 4) + attention_bytes(request)
+        free = self._environment.device.memory or 0
+        if self._sessions:
+            free += on_device
         self._claim(on_device, free)
         # An export passes through the host's memory.
-        on_host = weights + host_bytes(order)
-        self._claim(on_host, host.available_memory()[0] + weights * bool(self._parts))
+        on_host = weights + host_bytes(request)
+        self._claim(on_host, self._free_on_host(weights))
         self._claim(on_device + on_host, cap or on_device + on_host)
         yield
 
