@@ -3,6 +3,7 @@
 import atexit
 import contextlib
 import importlib
+import io
 import os
 import sys
 from pathlib import Path
@@ -79,6 +80,9 @@ def _options(
 def main() -> None:
     # Its threads take time to start, and nothing here gives them work.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # As on standard error, a name that the encoding lacks is shown with escapes.
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")
     code = 1
 
     # Registered first, so that it runs after the libraries' own handlers.

@@ -6,7 +6,7 @@ from enum import StrEnum
 import msgspec
 
 from .errors import RenderError
-from .store import EntryKind, Store
+from .store import EntryKind, Store, disk_limit
 from .temporary import remove
 
 
@@ -57,7 +57,7 @@ class Inventory(msgspec.Struct, kw_only=True):
 
 def take_inventory(store: Store, only: Collection[CacheName], clear: bool) -> Inventory:
     """Counts the groups in `only`, or all if it is empty. With `clear`, it also removes them."""
-    limit = store.limit
+    limit = disk_limit()
     caches = {name: CacheUsage() for name in CacheName if not only or name in only}
     for entry in store.entries():
         name = _NAMES.get(entry.kind)

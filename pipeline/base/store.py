@@ -22,7 +22,7 @@ from .sizes import parse_bytes
 from .temporary import TEMPORARY_NAME, remove, replacing
 
 EntryKind = Literal["kernel", "model", "digest", "latent", "picture", "export", "fingerprint"]
-LIMIT_VARIABLE = "TENSOR_RENDER_CACHE_LIMIT"
+_LIMIT_VARIABLE = "TENSOR_RENDER_CACHE_LIMIT"
 _DEFAULT_LIMIT = "20GB"
 # A user may name any folder as the cache, so files with other names are left alone.
 _OWN_NAME = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}(\.[a-z]+)?|\w{11,16}\.tmp")
@@ -101,6 +101,12 @@ def default_folder() -> Path:
     return platformdirs.user_cache_path("tensor-render")
 
 
+def disk_limit() -> int:
+    """The bytes that a store may take."""
+    with located(Where(_LIMIT_VARIABLE)):
+        return parse_bytes(os.environ.get(_LIMIT_VARIABLE) or _DEFAULT_LIMIT)
+
+
 def version_line(kind: EntryKind) -> bytes:
     """What an entry begins with. It names the format and its version."""
     return _KINDS[kind].section.version_line
@@ -111,11 +117,6 @@ class Store:
     """A cache folder, from which the least recently used entries go when it is full."""
 
     folder: Path
-
-    @property
-    def limit(self) -> int:
-        with located(Where(LIMIT_VARIABLE)):
-            return parse_bytes(os.environ.get(LIMIT_VARIABLE) or _DEFAULT_LIMIT)
 
     def folder_of(self, kind: EntryKind) -> Path:
         return self.folder / _KINDS[kind].section.name
@@ -152,7 +153,7 @@ class Store:
     @contextlib.contextmanager
     def placing(self, key: StoreKey, as_folder: bool = False) -> Iterator[Path]:
         """Gives an empty file or folder, which becomes the entry once filled. Raises OSError."""
-        limit, final = self.limit, self.folder_of(key.kind) / str(key)
+        limit, final = disk_limit(), self.folder_of(key.kind) / str(key)
         final.parent.mkdir(parents=True, exist_ok=True)
         with replacing(final, as_folder) as path:
             yield path

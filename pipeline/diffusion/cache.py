@@ -10,7 +10,7 @@ import msgspec
 from ..base.digests import file_digest
 from ..base.environment import Environment
 from ..base.errors import RenderError
-from ..base.store import Store, StoreKey
+from ..base.store import Store, StoreKey, disk_limit
 from .results import Entry, RecentResults, key_of
 
 CacheMode = Literal["disk", "memory", "off"]
@@ -28,6 +28,9 @@ class Cache:
             min(_MEMORY_LIMIT, environment.memory // 16) if environment.memory else _MEMORY_LIMIT
         )
         self.disk = Store(environment.cache_folder) if mode == "disk" else None
+        # A limit that is no size is refused now, and not after minutes of denoising.
+        if self.disk:
+            disk_limit()
 
     def has(self, key: StoreKey) -> bool:
         return bool(self._memory.read(key) or (self.disk and self.disk.find(key)))

@@ -4,6 +4,7 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from tensor_render.pipeline import api
 from tensor_render.pipeline.base import store as store_module
 from tensor_render.pipeline.base.errors import JobError
 from tensor_render.pipeline.base.store import Store, StoreKey
@@ -165,3 +166,25 @@ def test_a_replaced_file_keeps_its_group(tmp_path):
     with replacing(path) as temporary:
         temporary.write_text("new")
     assert path.stat().st_gid == group
+
+
+@posix_only
+@pytest.mark.parametrize("name", ["a.png", "a.exr", "a.tif", "a.jpg", "a.npy"])
+def test_an_output_keeps_the_mode_of_the_one_it_replaces(tmp_path, name):
+    (path := tmp_path / name).touch(0o600)
+    job = {"viewport": {"size": [4, 4]}, "layer": {"fill": "solid"}, "output": {"path": path}}
+    api.render(job, backend="cpu")
+    assert path.stat().st_size and stat.S_IMODE(path.stat().st_mode) == 0o600
+
+
+def test_a_run_keeps_its_kernels_within_the_limit(tmp_path, monkeypatch):
+    def kernel_bytes(fill, folder):
+        output = {"path": tmp_path / "a.npy"}
+        job = {"viewport": {"size": [4, 4]}, "layer": fill, "output": output}
+        api.render(job, backend="cpu", cache_dir=folder)
+        return sum(entry.size for entry in Store(folder).entries() if entry.kind == "kernel")
+
+    fills = [{"fill": "noise", "type": type} for type in ("perlin", "value", "simplex")]
+    uncapped = [kernel_bytes(fill, tmp_path / "uncapped") for fill in fills][-1]
+    monkeypatch.setenv("TENSOR_RENDER_CACHE_LIMIT", str(uncapped - 1))
+    assert all(0 < kernel_bytes(fill, tmp_path / "capped") < uncapped for fill in fills)

@@ -61,3 +61,9 @@ def test_a_tolerance_that_is_no_number_is_refused():
     for tolerance in (float("nan"), -1):
         with pytest.raises(api.JobError, match="tolerance"):
             api.check("job.toml", "golden", tolerance=tolerance)
+
+
+def test_a_name_that_standard_output_cannot_encode_is_escaped():
+    command, narrow = [*MAIN, "cache", "--cache-dir", "caf\xe9"], {"PYTHONIOENCODING": "ascii"}
+    done = subprocess.run(command, env=os.environ | narrow, capture_output=True)
+    assert done.returncode == 0 and b"caf\\xe9" in done.stdout

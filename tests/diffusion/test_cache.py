@@ -7,6 +7,7 @@ import uuid
 import numpy as np
 import pytest
 from tensor_render.cli.main import app
+from tensor_render.pipeline import api
 from tensor_render.pipeline.base.store import Store
 from tensor_render.pipeline.diffusion.results import Entry, RecentResults, key_of
 from typer.testing import CliRunner
@@ -161,3 +162,10 @@ def test_the_command_lists_and_clears_only_its_own_files(tmp_path):
     assert counts("clear", "--only", "pictures") == {"pictures": 1}
     assert counts("clear") == {"kernels": 1, "latents": 1}
     assert counts() == {} and notes.exists()
+
+
+def test_a_limit_that_is_no_size_is_refused_before_denoising(fills, monkeypatch):
+    fills.still()
+    monkeypatch.setenv("TENSOR_RENDER_CACHE_LIMIT", "lots")
+    with pytest.raises(api.JobError, match="TENSOR_RENDER_CACHE_LIMIT"):
+        api.plan(fills.job(seed=6), backend="cpu", cache_dir=fills.cache)
