@@ -2,17 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..shaders.compiler.ir.program import Target
 from ..shaders.compiler.ir.values import Kernel, Layout
-
-if TYPE_CHECKING:
-    from .cuda.workbench import Workbench
 
 # Kernels index buffers with 32-bit integers.
 MAX_BUFFER = 2**31 - 256
@@ -32,6 +29,8 @@ Cached = Callable[[str, Callable[[], bytes]], bytes]
 
 @dataclass(frozen=True)
 class DeviceInfo:
+    """A device as `devices` lists it."""
+
     backend: str
     device: str
     available: bool
@@ -53,16 +52,52 @@ class Compiled:
     rows: int = 1  # for each thread
 
 
-class Queue(ABC):
-    """Runs work in order, for one thread. Closing it frees its buffers."""
+class Command(NamedTuple):
+    """One launch of a kernel."""
 
-    workbench: "Workbench | None" = None
+    kernel: Any  # as `Device.load` gave it
+    # Its parameters. The first two are the width and the height, and it does nothing if one is 0.
+    words: np.ndarray
+    # The tables, the target and the sources.
+    buffers: Sequence[Buffer]
+
+
+class Recording(ABC):
+    """Commands that a queue has prepared, to run them again and again.
+
+    It does not keep their buffers: whoever replays it must.
+    """
+
+    @abstractmethod
+    def replace(self, index: int, command: Command) -> None:
+        """With another launch of the same kernel. Replays that have begun are not affected."""
+
+
+class Loan(NamedTuple):
+    """An array that kernels work on where it lies."""
+
+    buffer: Buffer
+    pitch: int  # pixels from one row to the next
+
+
+def pitch_in(array: Any) -> int | None:
+    """For (height, width, channels), if its pixels lie as a kernel can address them."""
+    (height, width, channels), (row, column, channel) = array.shape, array.strides
+    pixel = array.itemsize * channels
+    row = row if height > 1 else pixel * width
+    is_packed = (width == 1 or column == pixel) and (channels == 1 or channel == array.itemsize)
+    fits = pixel * width <= row <= MAX_BUFFER // height and row % pixel == 0
+    return row // pixel if is_packed and fits else None
+
+
+class Queue(ABC):
+    """Runs work in order, for one thread at a time. Closing it frees its buffers."""
 
     @abstractmethod
     def allocate(self, size: int) -> Buffer: ...
 
-    def borrow(self, array: np.ndarray) -> Buffer | None:
-        """The array itself as a buffer, if kernels can work on it where it lies."""
+    def borrow(self, array: Any, to_read: bool) -> Loan | None:
+        """An array of (height, width, channels), if kernels can work on it where it lies."""
         return None
 
     @abstractmethod
@@ -70,8 +105,11 @@ class Queue(ABC):
         """`data` is contiguous and may be reused at once. Offsets and sizes are whole words."""
 
     @abstractmethod
-    def launch(self, kernel: Any, params: np.ndarray, buffers: Sequence[Buffer]) -> None:
-        """`buffers` are the tables, the target and the sources."""
+    def record(self, commands: Sequence[Command]) -> Recording: ...
+
+    @abstractmethod
+    def replay(self, recording: Any) -> None:
+        """Launches the commands of one of this queue's recordings, in order."""
 
     @abstractmethod
     def finish(self) -> int:
@@ -102,6 +140,8 @@ class Queue(ABC):
 
 
 class Device(ABC):
+    """A processor or a GPU that compiles kernels, and gives queues to run them on."""
+
     info: DeviceInfo
     target: Target
     # Everything besides the kernel that shapes its binary.
@@ -116,10 +156,15 @@ class Device(ABC):
 
     @abstractmethod
     def load(self, binary: Compiled) -> Any:
-        """The kernel in the form that `Queue.launch` takes."""
+        """The kernel in the form that a `Command` takes."""
 
     @abstractmethod
-    def queue(self, threads: int) -> Queue: ...
+    def queue(self, threads: int, spins: bool = False) -> Queue:
+        """One that `spins` keeps a core busy while it waits for a GPU, and so answers sooner."""
+
+    def current(self) -> AbstractContextManager[None]:
+        """For work on a thread that belongs to another program, which may use another GPU."""
+        return nullcontext()
 
     def can_fault(self, kernel: Kernel) -> bool:
         return kernel.fault.op != "const"

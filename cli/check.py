@@ -1,3 +1,4 @@
+import os
 import sys
 from collections import Counter
 from contextlib import closing
@@ -39,6 +40,10 @@ def check(
     from ..pipeline.check.junit import junit_xml
 
     def failed(message: str) -> None:
+        # The failure may be that this file is an input, or may have come before that was checked.
+        is_job = junit is not None and os.path.realpath(junit) in map(os.path.realpath, job.jobs)
+        if message.startswith("--junit:") or (is_job and junit != "-"):
+            return
         with exit_codes():
             write_data(junit, junit_xml([], message), "the JUnit file")
 
@@ -56,6 +61,7 @@ def check(
                 ignore=ignore or (),
                 diffs=diffs,
                 observer=observer,
+                side_files=flags.side_file("--junit", junit),
                 **job.options(),
             )
     for verdict in verdicts:

@@ -120,3 +120,8 @@ def with_job_flags(command: Callable[..., None]) -> Callable[..., None]:
     spread.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     spread.__annotations__ = {p.name: p.annotation for p in parameters}
     return spread
+
+
+def side_file(flag: str, name: str | None) -> dict[str, str]:
+    """The option `side_files`, for a flag that names a file, or - for standard output."""
+    return {flag: name} if name and name != "-" else {}

@@ -59,6 +59,7 @@ def run(
                 resume=resume,
                 keep_going=keep_going,
                 stdout=stdout,
+                side_files=flags.side_file("--report", report),
                 **job.options(),
             )
         observer.summarize(result)

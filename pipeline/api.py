@@ -1,38 +1,35 @@
-"""The Python entry point. docs/python.md describes it."""
+"""The Python entry point. docs/python.md describes it, and `tensor_render` has the same names."""
 
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import replace
+import threading
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO, Unpack
 
-from ..backends.errors import DeviceError, OutOfMemory, Unavailable
-from .base.errors import JobError, RenderError
-from .base.report import Observer, Recorder, Report
-from .base.trace import write_trace
-from .run.destinations import Destinations
-from .run.options import Options
-from .run.pipe import Pipe, PipeClosed
-from .run.run import Run
-from .run.shots import JobSource, load_shots
+from ..backends.errors import OutOfMemory, Unavailable
+from .base.errors import Cancelled, JobError, RenderError
+from .base.report import Observer, Report
+from .renderer import OneCall, Renderer
+from .run.options import RunOptions
+from .run.prepared import PreparedJob
+from .run.shots import Jobs
 
 if TYPE_CHECKING:
     from .check.golden import Verdict
 
 __all__ = [
+    "Cancelled",
     "JobError",
     "Observer",
     "OutOfMemory",
+    "PreparedJob",
     "RenderError",
+    "Renderer",
     "Report",
     "Unavailable",
     "check",
     "plan",
     "render",
 ]
-
-Jobs = JobSource | Sequence[JobSource]
 
 
 def render(
@@ -43,45 +40,25 @@ def render(
     trace: Path | str | None = None,
     cluster: str | None = None,
     stream: BinaryIO | None = None,
-    **options: Any,
+    cancel: threading.Event | None = None,
+    **options: Unpack[RunOptions],
 ) -> Report:
-    """Renders a job, or several. `options` are those of `Options`.
-
-    A `report` that is passed in is added to, and holds what was done even if this raises.
-    """
-    chosen = Options(**options)
-    recorder = Recorder(report or Report(), observer or Observer(), tracing=bool(trace))
-    is_refused = False
-    try:
-        with recorder.timing("total"), _device_errors():
-            if cluster:
-                from .farm.cluster import render_on_cluster
-
-                render_on_cluster(cluster, load_shots(job, chosen), chosen, recorder)
-            else:
-                run = Run(load_shots(job, chosen), chosen, recorder)
-                destinations = Destinations()
-                if chosen.stdout:
-                    destinations = Pipe(stream or sys.stdout.buffer, chosen.stdout, run.shared.stop)
-                with suppress(PipeClosed):
-                    run.render_all(destinations)
-    except JobError:
-        is_refused = True
-        raise
-    finally:
-        if trace and not is_refused:
-            write_trace(Path(trace), recorder.spans)
-    recorder.raise_failures()
-    return recorder.report
+    """As `Renderer.render`, with a renderer of its own."""
+    return OneCall().render(
+        job,
+        observer=observer,
+        report=report,
+        trace=trace,
+        cluster=cluster,
+        stream=stream,
+        cancel=cancel,
+        **options,
+    )
 
 
-def plan(job: Jobs, **options: Any) -> dict[str, Any]:
-    """Checks a job and describes what rendering it would do. It writes no output."""
-    from .run.summary import summarize
-
-    chosen = replace(Options(**options), keep_going=False)
-    with _device_errors():
-        return summarize(Run(load_shots(job, chosen), chosen, Recorder(Report(), Observer())))
+def plan(job: Jobs, **options: Unpack[RunOptions]) -> dict[str, Any]:
+    """As `Renderer.plan`, with a renderer of its own."""
+    return OneCall().plan(job, **options)
 
 
 def check(
@@ -94,22 +71,19 @@ def check(
     ignore: Sequence[str] = (),
     diffs: Path | str | None = None,
     observer: Observer | None = None,
-    **options: Any,
+    cancel: threading.Event | None = None,
+    **options: Unpack[RunOptions],
 ) -> "list[Verdict]":
-    """Renders a job aside, and compares each file with its golden."""
-    from .check.comparison import Leeway
-    from .check.golden import Golden
-
-    chosen, recorder = Options(**options), Recorder(Report(), observer or Observer())
-    with _device_errors():
-        run = Run(load_shots(job, chosen), chosen, recorder)
-        folder = Golden(run, Path(golden), Path(diffs) if diffs else None)
-        return folder.update() if update else folder.check(Leeway(tolerance, outliers, ignore))
-
-
-@contextmanager
-def _device_errors() -> Iterator[None]:
-    try:
-        yield
-    except DeviceError as error:
-        raise RenderError(str(error)) from None
+    """As `Renderer.check`, with a renderer of its own."""
+    return OneCall().check(
+        job,
+        golden,
+        update=update,
+        tolerance=tolerance,
+        outliers=outliers,
+        ignore=ignore,
+        diffs=diffs,
+        observer=observer,
+        cancel=cancel,
+        **options,
+    )

@@ -1,27 +1,35 @@
 """Compiles with llvmlite, and runs a kernel's rows on threads."""
 
-import ctypes
 import itertools
+import mmap
 import platform
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ...shaders.compiler.ir.program import Target
 from ...shaders.compiler.ir.values import Kernel
 from .. import host
-from ..device import MAX_BUFFER, Buffer, Compiled, Device, DeviceInfo, Queue
+from ..device import (
+    Buffer,
+    Command,
+    Compiled,
+    Device,
+    DeviceInfo,
+    Loan,
+    Queue,
+    Recording,
+    pitch_in,
+)
 from ..errors import OutOfMemory
 from .jit import jit
+from .recording import LOOP, PIXELS_PER_TASK, CpuRecording, NativeKernel
 
-# Handing rows to another thread costs about as much as a cheap kernel on this many pixels.
-_PIXELS_PER_TASK = 16384
-_SIGNATURE = ctypes.CFUNCTYPE(
-    ctypes.c_uint32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int32, ctypes.c_int32
-)
+# How far a wide load may pass the last pixel that it is for.
+_OVERRUN = 48
 
 
 def describe() -> list[DeviceInfo]:
@@ -37,13 +45,9 @@ def open_device() -> Device:
     return CpuDevice()
 
 
-class _Function(NamedTuple):
-    call: Any
-    constants: np.ndarray
-    engine: Any  # owns the machine code
-
-
 class CpuDevice(Device):
+    """This machine's processor."""
+
     target = Target(simd=True, native_logs=False)
     shares_memory = True
 
@@ -56,21 +60,22 @@ class CpuDevice(Device):
     def compile(self, kernel: Kernel) -> bytes:
         from .emit import emit
 
-        return self._jit.compile(emit(kernel, self.lanes))
+        first, *others = emit(kernel, self.lanes)
+        return self._jit.compile([first + LOOP, *others])
 
-    def load(self, binary: Compiled) -> _Function:
-        engine = self._jit.load(binary.code)
-        call = _SIGNATURE(engine.get_function_address("kernel"))
-        return _Function(call, np.frombuffer(binary.constants, np.uint8), engine)
+    def load(self, binary: Compiled) -> NativeKernel:
+        return NativeKernel(self._jit.load(binary.code), binary.constants)
 
-    def queue(self, threads: int) -> Queue:
+    def queue(self, threads: int, spins: bool = False) -> Queue:
         return _CpuQueue(threads)
 
 
 class _CpuQueue(Queue):
+    """Runs each launch at once, a large one on several threads."""
+
     def __init__(self, threads: int) -> None:
         self._threads = threads
-        self._pool = ThreadPoolExecutor(max(1, threads - 1))
+        self._pool = ThreadPoolExecutor(max(1, threads - 1), "kernels")
         self._fault = 0
 
     def allocate(self, size: int) -> Buffer:
@@ -81,18 +86,35 @@ class _CpuQueue(Queue):
         # On a cache line's boundary, as rows mostly are then. A wide load may pass the end.
         return block[-block.ctypes.data % 64 :][:size]
 
-    def borrow(self, array: np.ndarray) -> Buffer | None:
-        fits = array.flags.c_contiguous and array.nbytes <= MAX_BUFFER
-        return array.reshape(-1).view(np.uint8) if fits else None
+    def borrow(self, array: Any, to_read: bool) -> Loan | None:
+        pitch = pitch_in(array) if isinstance(array, np.ndarray) and array.flags.aligned else None
+        if pitch is None:
+            return None
+        # A wide load must not pass from the end into a page that may not be mapped.
+        end = np.lib.array_utils.byte_bounds(array)[1]
+        return None if to_read and -end % mmap.PAGESIZE < _OVERRUN else Loan(array, pitch)
 
     def upload(self, buffer: Buffer, offset: int, data: np.ndarray) -> None:
         buffer[offset : offset + data.nbytes] = data.reshape(-1).view(np.uint8)
 
-    def launch(self, kernel: _Function, params: np.ndarray, buffers: Sequence[Buffer]) -> None:
-        addresses = np.array([b.ctypes.data for b in (kernel.constants, *buffers)], np.uintp)
-        pointers = params.ctypes.data, addresses.ctypes.data
-        width, height = map(int, params[:2])
-        rows = max(-(-_PIXELS_PER_TASK // width), height // (4 * self._threads))
+    def record(self, commands: Sequence[Command]) -> Recording:
+        return CpuRecording(commands, self._threads)
+
+    def replay(self, recording: CpuRecording) -> None:
+        first, count = 0, len(recording.rows)
+        for end in (*sorted(recording.large), count):
+            if first < end and not self._fault:
+                rows = recording.address + first * recording.rows.strides[0]
+                self._fault = recording.commands[first].kernel.loop(rows, end - first)
+            if end < count:
+                self._share_out(recording, end)
+            first = end + 1
+
+    def _share_out(self, recording: CpuRecording, index: int) -> None:
+        kernel, words, _ = recording.commands[index]
+        pointers = recording.rows[index, 1:].tolist()
+        width, height = words[:2].tolist()
+        rows = max(-(-PIXELS_PER_TASK // width), height // (4 * self._threads))
         starts = itertools.count(0, rows)
 
         def work() -> None:

@@ -2,24 +2,24 @@
 
 import ctypes
 import importlib.util
-import os
 import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ...shaders.compiler.ir.program import Target
 from ...shaders.compiler.ir.values import Kernel
-from .. import gpu_memory
-from ..device import Buffer, Compiled, Device, DeviceInfo, Queue
-from ..structured import BLOCK_HEIGHT, BLOCK_WIDTH
-from . import nvrtc
+from .. import gpu_memory, host
+from ..device import Buffer, Command, Compiled, Device, DeviceInfo, Loan, Queue, Recording, pitch_in
+from ..structured import BLOCK_HEIGHT
+from . import driver, nvrtc
 from .errors import translated_errors
-from .workbench import Modules, Workbench
+from .recording import CudaKernel, CudaRecording
+from .stream import CudaStream, Modules
 
 _INSTALL = "install tensor-render with the extra cuda (or cuda12, for a driver older than 580)"
 
@@ -35,11 +35,11 @@ def describe() -> list[DeviceInfo]:
     if not has_cupy:
         return [replace(absent, reason=f"CuPy is not installed; {_INSTALL}")]
     try:
-        # CuPy makes a cache folder when it is imported, though nothing here uses it.
-        os.environ.setdefault("CUPY_CACHE_IN_MEMORY", "1")
         if cards and "cupy" not in sys.modules:
             threading.Thread(target=_start_context, daemon=True).start()
-        import cupy
+        # CuPy makes a cache folder when it is imported, though nothing here uses it.
+        with host.defaults_in_environment(CUPY_CACHE_IN_MEMORY="1"):
+            import cupy
 
         name = cupy.cuda.runtime.getDeviceProperties(0)["name"].decode()
         free = cupy.cuda.runtime.memGetInfo()[0]
@@ -55,34 +55,24 @@ def describe() -> list[DeviceInfo]:
 def _driver_loads() -> bool:
     """Some containers and boards have CUDA's driver but not NVML."""
     try:
-        return not _driver().cuInit(0)
+        return not driver.library().cuInit(0)
     except OSError:
         return False
-
-
-def _driver() -> ctypes.CDLL:
-    return ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
 
 
 def _start_context() -> None:
     """It takes as long as importing CuPy, which then finds it ready, or meets the same error."""
     if _driver_loads():
-        _driver().cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0)
+        driver.library().cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0)
 
 
 def open_device() -> Device:
     return CudaDevice()
 
 
-class _Function(NamedTuple):
-    call: Any
-    constants: Any
-    params: np.dtype
-    may_fault: bool
-    block_rows: int
-
-
 class CudaDevice(Device):
+    """The first NVIDIA card that the process may see."""
+
     target = Target(simd=False, native_logs=True)
     max_launch = (2**30, 65535 * BLOCK_HEIGHT)
 
@@ -96,6 +86,7 @@ class CudaDevice(Device):
         self._capability = properties["major"] * 10 + properties["minor"]
         self.toolchain = f"NVRTC {nvrtc.version()} sm_{self._capability}"
         self._modules = Modules(cupy.cuda, self._capability, self.toolchain)
+        self._context = driver.made_by("cuDevicePrimaryCtxRetain", 0)
 
     def compile(self, kernel: Kernel) -> bytes:
         from .emit import emit
@@ -103,30 +94,40 @@ class CudaDevice(Device):
         return nvrtc.compile_cuda(emit(kernel), self._capability)
 
     @translated_errors()
-    def load(self, binary: Compiled) -> _Function:
+    def load(self, binary: Compiled) -> CudaKernel:
         cuda = self._cupy.cuda
-        module = cuda.Module()
-        module.load(binary.code)
-        data = np.frombuffer(binary.constants, np.uint8)
-        constants = cuda.MemoryPointer(cuda.Memory(data.nbytes), 0)
-        constants.copy_from_host(data.ctypes.data, data.nbytes)
-        cuda.Stream.null.synchronize()
-        params = np.dtype([("words", np.uint32, (binary.words,))])
-        call = module.get_function("kernel")
-        return _Function(call, constants, params, binary.may_fault, BLOCK_HEIGHT * binary.rows)
+        with self.current():
+            module = cuda.Module()
+            module.load(binary.code)
+            data = np.frombuffer(binary.constants, np.uint8)
+            constants = cuda.MemoryPointer(cuda.Memory(data.nbytes), 0)
+            constants.copy_from_host(data.ctypes.data, data.nbytes)
+            cuda.Stream.null.synchronize()
+            function = module.get_function("kernel")
+        return CudaKernel(function, constants, binary.may_fault, BLOCK_HEIGHT * binary.rows)
 
-    def queue(self, threads: int) -> Queue:
-        return _CudaQueue(self._cupy.cuda, self._modules)
+    def queue(self, threads: int, spins: bool = False) -> Queue:
+        return CudaQueue(self._cupy, self._modules, spins)
+
+    @contextmanager
+    def current(self) -> Iterator[None]:
+        driver.call("cuCtxPushCurrent_v2", self._context)
+        try:
+            yield
+        finally:
+            driver.made_by("cuCtxPopCurrent_v2")
 
 
-class _CudaQueue(Queue):
+class CudaQueue(Queue):
+    """Runs work on a stream of its own."""
+
     @translated_errors()
-    def __init__(self, cuda: Any, modules: Modules) -> None:
-        self._cuda = cuda
-        self._stream = cuda.Stream(non_blocking=True)
-        self._bench = self.workbench = Workbench(cuda, self._stream, modules)
+    def __init__(self, cupy: Any, modules: Modules, spins: bool) -> None:
+        self._cupy, self._cuda = cupy, cupy.cuda
+        self.stream = CudaStream(cupy.cuda, modules, spins)
+        self._handle = ctypes.c_void_p(self.stream.handle)
         self._status = self.allocate(4)
-        self._bench.clear(self._status.ptr, 4)
+        self.stream.clear(self._status.ptr, 4)
         self._watching = False
 
     @translated_errors()
@@ -135,43 +136,52 @@ class _CudaQueue(Queue):
         return self._cuda.MemoryPointer(self._cuda.Memory(size), 0)
 
     def upload(self, buffer: Buffer, offset: int, data: np.ndarray) -> None:
-        self._bench.send(buffer.ptr + offset, data)
-        self._bench.wait()
+        self.stream.send(buffer.ptr + offset, data)
+        self.stream.wait()
 
     @contextmanager
     def writing(self, buffer: Buffer, offset: int, size: int) -> Iterator[np.ndarray]:
-        yield (staged := self._bench.pinned("upload", size, slack=False)[:size])
+        yield (staged := self.stream.pinned("upload", size, slack=False)[:size])
         self.upload(buffer, offset, staged)
 
-    @translated_errors()
-    def launch(self, kernel: _Function, params: np.ndarray, buffers: Sequence[Buffer]) -> None:
-        grid = (-(-int(params[0]) // BLOCK_WIDTH), -(-int(params[1]) // kernel.block_rows))
-        addresses = (np.uint64(b.ptr) for b in (self._status, kernel.constants, *buffers))
-        args = (params.view(kernel.params), *addresses)
-        kernel.call(grid, (BLOCK_WIDTH, BLOCK_HEIGHT), args, stream=self._stream)
-        self._watching |= kernel.may_fault
+    def borrow(self, array: Any, to_read: bool) -> Loan | None:
+        pitch = pitch_in(array) if isinstance(array, self._cupy.ndarray) else None
+        if pitch is None:
+            return None
+        # A kernel moves a whole pixel at once, which must be aligned as its size allows.
+        pixel = array.itemsize * array.shape[2]
+        return None if array.data.ptr % (pixel & -pixel) else Loan(array.data, pitch)
+
+    def record(self, commands: Sequence[Command]) -> Recording:
+        return CudaRecording(commands, self._status.ptr)
+
+    def replay(self, recording: CudaRecording) -> None:
+        recording.start(self._handle)
+        self._watching |= recording.may_fault
 
     def finish(self) -> int:
         code = np.zeros(1, np.uint32)
         if self._watching:
-            self._bench.fetch(code, self._status.ptr)
-            self._bench.clear(self._status.ptr, 4)
+            self.stream.fetch(code, self._status.ptr)
+            self.stream.clear(self._status.ptr, 4)
             self._watching = False
-        self._bench.wait()
+        self.stream.wait()
         return int(code[0])
 
     def read(self, buffer: Buffer, size: int) -> np.ndarray:
-        staged = self._bench.pinned(buffer.ptr, size, slack=False)[:size]
-        self._bench.fetch(staged, buffer.ptr)
-        self._bench.wait()
+        staged = self.stream.pinned(buffer.ptr, size, slack=False)[:size]
+        self.stream.fetch(staged, buffer.ptr)
+        self.stream.wait()
         return staged
 
     def release_staging(self) -> None:
-        self._bench.release()
+        self.stream.release()
 
     @translated_errors()
     def copy(self, target: Buffer, source: Buffer, size: int) -> None:
-        target.copy_from_device_async(source, size, self._stream)
+        runtime = self._cuda.runtime
+        kind = runtime.memcpyDeviceToDevice
+        runtime.memcpyAsync(target.ptr, source.ptr, size, kind, self.stream.handle)
 
     def close(self) -> None:
-        self._bench.release()
+        self.stream.release()

@@ -2,23 +2,28 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ...shaders.compiler.ir.program import Target
 from ...shaders.compiler.ir.values import TARGET, Kernel
-from ..device import MAX_BUFFER, MAX_WORDS, Buffer, Compiled, Device, DeviceInfo, Queue
+from ..device import (
+    MAX_BUFFER,
+    Buffer,
+    Command,
+    Compiled,
+    Device,
+    DeviceInfo,
+    Queue,
+    Recording,
+)
 from ..errors import DeviceError, OutOfMemory, Unavailable
 from ..gpu_memory import NVIDIA
 from ..structured import BLOCK_HEIGHT, BLOCK_WIDTH
 from .adapters import describe_adapter, find_adapters
 from .emit import emit, has_loops
-
-# A submission costs more than most kernels take, so this many launches share one.
-_BATCH = 16
-# WebGPU promises that a uniform binding may start at any multiple of 256 bytes.
-_SLOT_WORDS = -(-MAX_WORDS // 64) * 64
+from .recording import Pipeline, WgpuRecording
 
 
 def describe() -> list[DeviceInfo]:
@@ -49,20 +54,9 @@ def _translated_errors() -> Iterator[None]:
         raise (OutOfMemory if full else DeviceError)(f"wgpu failed: {error}") from None
 
 
-class _Pipeline(NamedTuple):
-    pipeline: Any
-    layout: Any
-    constants: Any
-    block_rows: int
-
-
-class _Dispatch(NamedTuple):
-    pipeline: Any
-    group: Any
-    blocks: tuple[int, int]
-
-
 class WgpuDevice(Device):
+    """One of wgpu's adapters."""
+
     def __init__(self, adapter: Any) -> None:
         self.info = describe_adapter(adapter)
         try:
@@ -88,7 +82,7 @@ class WgpuDevice(Device):
         return super().can_fault(kernel) or (self._limits_loops and has_loops(kernel))
 
     @_translated_errors()
-    def load(self, binary: Compiled) -> _Pipeline:
+    def load(self, binary: Compiled) -> Pipeline:
         gpu = self.gpu
         kinds = ["read-only-storage"] * len(binary.layouts) + ["storage", "uniform"]
         kinds[TARGET] = "storage"
@@ -104,22 +98,19 @@ class WgpuDevice(Device):
             compute={"module": module, "entry_point": "main"},
         )
         constants = gpu.create_buffer_with_data(data=binary.constants, usage="STORAGE")
-        return _Pipeline(pipeline, layout, constants, BLOCK_HEIGHT * binary.rows)
+        return Pipeline(pipeline, layout, constants, BLOCK_HEIGHT * binary.rows)
 
-    def queue(self, threads: int) -> Queue:
+    def queue(self, threads: int, spins: bool = False) -> Queue:
         return _WgpuQueue(self.gpu)
 
 
 class _WgpuQueue(Queue):
+    """One thread's buffers on the adapter's single queue."""
+
     @_translated_errors()
     def __init__(self, gpu: Any) -> None:
         self._gpu = gpu
         self._status = self.allocate(4)
-        self._pending: list[_Dispatch] = []
-        self._words = np.zeros((_BATCH, _SLOT_WORDS), np.uint32)
-        self._params = gpu.create_buffer(size=self._words.nbytes, usage="UNIFORM|COPY_DST")
-        # Only until the next wait, since a bind group keeps its buffers from being freed.
-        self._groups: dict[tuple[Any, ...], Any] = {}
         # Kept, because making a mappable buffer costs more than the copy. By the buffer that is
         # read; that for writing is under None.
         self._staging: dict[Buffer | None, Any] = {}
@@ -130,42 +121,15 @@ class _WgpuQueue(Queue):
 
     @_translated_errors()
     def upload(self, buffer: Buffer, offset: int, data: np.ndarray) -> None:
-        # A write takes effect ahead of whatever is submitted after it.
-        if self._pending:
-            self._gpu.queue.submit([self._encode_pending().finish()])
         self._gpu.queue.write_buffer(buffer, offset, data.reshape(-1).view(np.uint8))
 
     @_translated_errors()
-    def launch(self, kernel: _Pipeline, params: np.ndarray, buffers: Sequence[Buffer]) -> None:
-        width, height = params[:2].tolist()
-        blocks = (-(-width // BLOCK_WIDTH), -(-height // kernel.block_rows))
-        self._words[len(self._pending), : len(params)] = params
-        self._pending.append(_Dispatch(kernel.pipeline, self._group(kernel, buffers), blocks))
-        if len(self._pending) == _BATCH:
-            self._gpu.queue.submit([self._encode_pending().finish()])
+    def record(self, commands: Sequence[Command]) -> Recording:
+        return WgpuRecording(self._gpu, commands, self._status)
 
-    def _group(self, kernel: _Pipeline, buffers: Sequence[Buffer]) -> Any:
-        bound = (kernel.constants, *buffers, self._status)
-        if bound not in self._groups:
-            resources = [{"buffer": buffer} for buffer in bound]
-            resources.append({"buffer": self._params, "size": 4 * _SLOT_WORDS})
-            entries = [{"binding": i, "resource": r} for i, r in enumerate(resources)]
-            self._groups[bound] = self._gpu.create_bind_group(layout=kernel.layout, entries=entries)
-        return self._groups[bound]
-
-    def _encode_pending(self) -> Any:
-        """An encoder with the launches that wait, to be submitted before any other of ours."""
-        pending, self._pending = self._pending, []
-        encoder = self._gpu.create_command_encoder()
-        if pending:
-            self._gpu.queue.write_buffer(self._params, 0, self._words[: len(pending)].reshape(-1))
-            work = encoder.begin_compute_pass()
-            for slot, (pipeline, group, blocks) in enumerate(pending):
-                work.set_pipeline(pipeline)
-                work.set_bind_group(0, group, [4 * _SLOT_WORDS * slot])
-                work.dispatch_workgroups(*blocks)
-            work.end()
-        return encoder
+    @_translated_errors()
+    def replay(self, recording: WgpuRecording) -> None:
+        recording.submit()
 
     def finish(self) -> int:
         code = np.zeros(1, np.uint32)
@@ -198,17 +162,16 @@ class _WgpuQueue(Queue):
                 yield (data := np.empty(size, np.uint8))
                 staging.write_mapped(data, 0)
             staging.unmap()
-            encoder = self._encode_pending()
+            encoder = self._gpu.create_command_encoder()
             encoder.copy_buffer_to_buffer(staging, 0, buffer, offset, size)
             self._gpu.queue.submit([encoder.finish()])
 
     @_translated_errors()
     def read(self, buffer: Buffer, size: int) -> np.ndarray:
         staging = self._staged(buffer, size, "MAP_READ|COPY_DST")
-        encoder = self._encode_pending()
+        encoder = self._gpu.create_command_encoder()
         encoder.copy_buffer_to_buffer(buffer, 0, staging, 0, size)
         self._gpu.queue.submit([encoder.finish()])
-        self._groups.clear()
         staging.map_sync("READ_NOSYNC", 0, size)
         return np.frombuffer(staging.read_mapped(0, size, copy=False), np.uint8)
 
@@ -218,11 +181,9 @@ class _WgpuQueue(Queue):
 
     @_translated_errors()
     def copy(self, target: Buffer, source: Buffer, size: int) -> None:
-        encoder = self._encode_pending()
+        encoder = self._gpu.create_command_encoder()
         encoder.copy_buffer_to_buffer(source, 0, target, 0, size)
         self._gpu.queue.submit([encoder.finish()])
 
     def close(self) -> None:
-        self._pending.clear()
-        self._groups.clear()
         self.release_staging()

@@ -1,29 +1,22 @@
 """Where a job runs, for fills that do heavy work of their own."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ...backends.device import DeviceInfo
+from .errors import Cancelled
 from .report import Recorder
-
-
-class Cancelled(Exception):
-    """The run is ending, because of a signal or another frame's failure."""
-
-
-class Postponed(Exception):
-    """The frame must follow one that is waiting for memory."""
-
-
-class Replan(Exception):
-    """A fill has failed while it was read. Building the frame again degrades it, or says why."""
 
 
 @dataclass(frozen=True)
 class Environment:
-    device: DeviceInfo
+    """The machine, the user's settings and the run, as such a fill needs them."""
+
+    # Only rendering opens it. Checking a job does not.
+    open_device: Callable[[], DeviceInfo]
     memory: int | None  # the user's cap
     threads: int
     cache_folder: Path
@@ -34,6 +27,10 @@ class Environment:
     # The bytes of `memory` that such fills take from the frames, under the same keys.
     reserved: dict[str, int] = field(default_factory=dict)
     stop: threading.Event = field(default_factory=threading.Event)
+
+    @property
+    def device(self) -> DeviceInfo:
+        return self.open_device()
 
     def check_stop(self) -> None:
         if self.stop.is_set():

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from ...backends.errors import DeviceError
 from .lines import line_of
 
 
@@ -26,6 +27,8 @@ class Where(NamedTuple):
 
 
 class Problem(NamedTuple):
+    """One mistake in a job, and its place if that is known."""
+
     message: str
     where: Where | None = None
 
@@ -51,6 +54,10 @@ class RenderError(Exception):
     """A valid job could not be rendered: a damaged input, say, or a full disk."""
 
 
+class Cancelled(Exception):
+    """The work was stopped: by its caller, by a signal, or because another frame has failed."""
+
+
 @contextmanager
 def located(where: Where) -> Iterator[None]:
     """Gives `where` to the problems that have no place yet."""
@@ -59,6 +66,14 @@ def located(where: Where) -> Iterator[None]:
     except JobError as error:
         error.problems = [Problem(p.message, p.where or where) for p in error.problems]
         raise
+
+
+@contextmanager
+def device_errors() -> Iterator[None]:
+    try:
+        yield
+    except DeviceError as error:
+        raise RenderError(str(error)) from None
 
 
 class Problems:
@@ -87,7 +102,7 @@ def suggestion(name: str, known: Iterable[str], listed: int = 20) -> str:
     choices = {choice.lower(): choice for choice in known}
     if close := difflib.get_close_matches(name.lower(), choices, 1):
         return f"did you mean {choices[close[0]]}?"
-    names = [choice for key, choice in choices.items() if name.lower() in key] or [
-        *choices.values()
-    ]
-    return "choose from " + ", ".join(names[:listed]) + ", ..." * (len(names) > listed)
+    containing = [choice for key, choice in choices.items() if name.lower() in key]
+    names = containing or list(choices.values())
+    more = ", ..." if len(names) > listed else ""
+    return f"choose from {', '.join(names[:listed])}{more}"

@@ -60,7 +60,8 @@ def _lines(text: str) -> dict[str, int]:
         elif expecting in ("value", "item"):
             value = next_item(within[-1][1]) if expecting == "item" else value
             expecting = {"[": "item", "{": "key"}.get(token, "nothing")
-            within += [(token, value)] * (expecting != "nothing")
+            if expecting != "nothing":
+                within.append((token, value))
         elif expecting == "nothing":
             pass
         elif token == "[":

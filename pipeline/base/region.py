@@ -53,10 +53,13 @@ class Region(NamedTuple):
         return Region(min(self.x0, x0), min(self.y0, y0), max(self.x1, x1), max(self.y1, y1))
 
     def __str__(self) -> str:
-        return f"{self.width}x{self.height}" + f"{self.x0:+}{self.y0:+}" * (self.corner != (0, 0))
+        place = "" if self.corner == (0, 0) else f"{self.x0:+}{self.y0:+}"
+        return f"{self.width}x{self.height}{place}"
 
     def covers(self, other: "Region") -> bool:
-        return not other or self & other == other
+        x0, y0, x1, y1 = other
+        is_inside = self.x0 <= x0 and self.y0 <= y0 and x1 <= self.x1 and y1 <= self.y1
+        return is_inside or not other
 
     def span(self, axis: int) -> tuple[int, int]:
         return self[axis], self[axis + 2]

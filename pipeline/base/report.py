@@ -18,13 +18,15 @@ PHASES = ("total", "compile", "read", "upload", "compute", "download", "write")
 
 
 class OutputRecord(msgspec.Struct, frozen=True):
+    """What became of one file."""
+
     path: str
     frame: int
     status: Status
 
 
 class Report(msgspec.Struct, kw_only=True):
-    """The fields are described in docs/command-line.md."""
+    """What a run did. The fields are described in docs/command-line.md."""
 
     version: int = 1
     backend: str = ""
@@ -53,7 +55,8 @@ class Report(msgspec.Struct, kw_only=True):
         for name in ("fallbacks", "notices"):
             setattr(self, name, list(dict.fromkeys(getattr(self, name) + getattr(other, name))))
         for phase, seconds in other.seconds.items():
-            self.seconds[phase] = self.seconds.get(phase, 0.0) + seconds * (phase != "total")
+            if phase != "total":
+                self.seconds[phase] = self.seconds.get(phase, 0.0) + seconds
         self.diffusion_device = self.diffusion_device or other.diffusion_device
         self.nonfinite |= other.nonfinite
         self.outputs += other.outputs
@@ -116,7 +119,7 @@ class Recorder:
 
     def raise_failures(self) -> None:
         if failures := self.report.failures[self._earlier_failures :]:
-            count = f"{len(failures)} failure{'s' * (len(failures) > 1)}"
+            count = "1 failure" if len(failures) == 1 else f"{len(failures)} failures"
             first = failures[0].partition("\n")[0]
             raise RenderError(f"the run kept going after {count}; the first was {first}")
 
@@ -135,25 +138,15 @@ class Recorder:
         with self._lock:
             self.report.seconds[phase] = self.report.seconds.get(phase, 0.0) + seconds
 
-    @contextmanager
-    def timing(self, phase: str) -> Iterator[None]:
-        start = time.perf_counter()
-        try:
-            yield
-        finally:
-            self.spend(phase, seconds := time.perf_counter() - start)
-            self._trace(phase, start, seconds)
+    def timing(self, phase: str) -> "_Stopwatch":
+        """Adds a block's time to a phase of the report, and to the trace."""
+        return _Stopwatch(self, phase, is_phase=True)
 
-    @contextmanager
-    def span(self, name: str) -> Iterator[None]:
+    def span(self, name: str) -> "_Stopwatch":
         """For the trace alone."""
-        start = time.perf_counter()
-        try:
-            yield
-        finally:
-            self._trace(name, start, time.perf_counter() - start)
+        return _Stopwatch(self, name, is_phase=False)
 
-    def _trace(self, name: str, start: float, seconds: float) -> None:
+    def trace(self, name: str, start: float, seconds: float) -> None:
         if self.tracing:
             thread = threading.current_thread()
             where = f"{platform.node()} {os.getpid()}", f"{thread.name} {thread.native_id}"
@@ -164,15 +157,36 @@ class Recorder:
         with self._lock:
             self.report.peak_memory = max(self.report.peak_memory, self._memory + memory)
 
-    @contextmanager
-    def frame(self, memory: int, tiles: int, kernels: int) -> Iterator[None]:
+    def count(self, tiles: int, kernels: int) -> None:
+        """Records those of one frame."""
         report = self.report
         with self._lock:
-            self._memory += memory
-            report.peak_memory = max(report.peak_memory, self._memory)
             report.tiles, report.kernels = max(report.tiles, tiles), max(report.kernels, kernels)
+
+    @contextmanager
+    def holding(self, memory: int) -> Iterator[None]:
+        """Records bytes that a frame takes for the time of a block."""
+        with self._lock:
+            self._memory += memory
+            self.report.peak_memory = max(self.report.peak_memory, self._memory)
         try:
             yield
         finally:
             with self._lock:
                 self._memory -= memory
+
+
+class _Stopwatch:
+    """Times a block. A frame has dozens, so this is not a generator, which costs twice as much."""
+
+    def __init__(self, recorder: Recorder, name: str, is_phase: bool) -> None:
+        self._recorder, self._name, self._is_phase = recorder, name, is_phase
+
+    def __enter__(self) -> None:
+        self._start = time.perf_counter()
+
+    def __exit__(self, *error: object) -> None:
+        seconds = time.perf_counter() - self._start
+        if self._is_phase:
+            self._recorder.spend(self._name, seconds)
+        self._recorder.trace(self._name, self._start, seconds)

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from functools import lru_cache
 from pathlib import Path
 
 from .errors import JobError
@@ -39,6 +40,7 @@ def decode_text(data: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+@lru_cache(4096)
 def plain(name: str) -> str:
     """Names of fills, ops, modes and filters ignore case, hyphens and underscores."""
     return re.sub(r"[-_]", "", name.strip().lower())

@@ -10,6 +10,8 @@ from .errors import RenderError
 
 
 class Span(NamedTuple):
+    """A stretch of time that one thread spent on one thing."""
+
     name: str
     process: str
     thread: str

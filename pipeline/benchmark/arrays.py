@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...backends import host
-from .bench import Bench
+from .bench import ARRAY, Bench
 from .kernels import size_name
 from .plates import plate
 from .results import Peer, Row, timed
-from .rig import rigged
 
 _SIGMA, _OCTAVES = 8, 6
 # libvips keeps its filter's weights in a table, and extends edges in its own way.
@@ -19,6 +18,8 @@ _BORDER = 4
 
 
 class _Rival(NamedTuple):
+    """A library's way to do the same work."""
+
     name: str
     run: Callable[[], np.ndarray]
 
@@ -91,6 +92,8 @@ def noise(bench: Bench) -> Iterator[Row]:
 
 
 class _Work(NamedTuple):
+    """One piece of work from array to array."""
+
     name: str
     title: str
     job: Mapping[str, Any]
@@ -109,10 +112,11 @@ def _rows(
             rivals = [load()] if bench.peers else []
         except (ImportError, OSError):
             rivals = []
-        options = bench.options(info, **{"threads": work.threads} if work.threads else {})
-        with rigged(work.job, work.pixels, options) as rig:
+        inputs = {} if work.pixels is None else {"pixels": work.pixels}
+        with bench.renderer(info, threads=work.threads) as renderer:
+            job = renderer.prepare({"layer": ARRAY, **work.job})
             works: list[Callable[[], np.ndarray]] = [
-                partial(rig.render, out),
+                partial(job.array, inputs=inputs, out=out),
                 *(rival.run for rival in rivals),
             ]
             ours, *theirs = (run() for run in works)

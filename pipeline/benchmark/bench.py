@@ -5,13 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...backends.device import DeviceInfo
-from ..run.options import Options
+from ..api import Renderer
 
 DISPLAY, VIEW = "sRGB - Display", "ACES 2.0 - SDR 100 nits (Rec.709)"
+# The layer of the work that starts from an array.
+ARRAY = {"fill": "array", "name": "pixels"}
 
 
 @dataclass(frozen=True)
 class Bench:
+    """The settings of one benchmark."""
+
     folder: Path
     devices: list[DeviceInfo]
     runs: int
@@ -28,9 +32,10 @@ class Bench:
     def cpu(self) -> list[DeviceInfo]:
         return [info for info in self.devices if info.backend == "cpu"]
 
-    def options(self, info: DeviceInfo, **more: int) -> Options:
-        threads, tile = more.get("threads"), more.get("tile")
-        return Options(
+    def renderer(
+        self, info: DeviceInfo, threads: int | None = None, tile: int | None = None
+    ) -> Renderer:
+        return Renderer(
             backend=info.backend, cache_dir=self.folder / "cache", threads=threads, tile=tile
         )
 

@@ -2,41 +2,47 @@
 
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
 from ..base.report import Observer, Recorder, Report
+from ..images.settings import any_size
 from ..run.options import Options
 from ..run.run import Run
+from ..run.shared import Shared
 from ..run.shots import load_shots
 from .bench import Bench
+from .launches import time_kernels
 from .programs import our_command
 from .results import Row, timed
-from .rig import Rig
 
 
 def job_rows(bench: Bench, path: Path, options: Options, flags: Sequence[str]) -> Iterator[Row]:
     """`flags` give a command the same `options`."""
+    with any_size():
+        run = Run(load_shots(path, options), options, Shared(Recorder(Report(), Observer())))
+    units = run.units
     for info in bench.devices:
         bench.tell(f"{path} on {info.backend}")
-        chosen = replace(options, backend=info.backend, cache_dir=bench.folder / "cache")
-        run = Run(load_shots(path, chosen), chosen, Recorder(Report(), Observer()))
-        session = next(iter(run.sessions.values()))
+        with bench.renderer(info) as renderer:
+            job = renderer.prepare(path, variables=options.variables, only=options.only)
+            kernels = time_kernels(job, info, 2 * bench.runs + 1, frame=_first_frame(run))
         command, cold = our_command(bench, info, [path, *flags, *_redirections(run, bench.folder)])
         (seconds,) = timed([command], bench.runs)
         shutil.rmtree(bench.folder / "ours", ignore_errors=True)
-        yield Row.on(info, "job", str(path), "command", seconds, cold, len(run.units))
-        with closing(Rig(session)) as rig:
-            seconds = rig.time_kernels(2 * bench.runs + 1)
-        yield Row.on(info, "job", f"{path}, first frame", "kernel", seconds)
+        yield Row.on(info, "job", str(path), "command", seconds, cold, len(units))
+        yield Row.on(info, "job", f"{path}, first frame", "kernel", kernels)
+
+
+def _first_frame(run: Run) -> int | None:
+    return next((frame for shot in run.checked.values() for frame in shot.agenda.targets), None)
 
 
 def _redirections(run: Run, folder: Path) -> Iterator[str]:
     job = next(iter(run.jobs.values()))
-    outputs = {r.output.where: r.output for r in job.renders(0, job.clock.timecode(0))}
+    outputs = {r.output.where: r.output for r in job.renders(job.clock.first)}
     place = str(folder).replace("{", "{{").replace("}", "}}")
     for number, output in enumerate(outputs.values(), 1):
-        fields = [*run.options.each, "viewport", "frame", *("col", "row") * bool(output.split)]
+        panel = ("col", "row") if output.split else ()
+        fields = [*run.options.each, "viewport", "frame", *panel]
         name = "_".join(f"{{{field}}}" for field in fields) + output.path.at(0, col=0, row=0).suffix
         yield f"--set=output[{number}].path={place}/ours/{number}/{name}"

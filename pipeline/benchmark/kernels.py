@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from ...backends import host
 from ..color.manager import DEFAULT_CONFIG
-from .bench import DISPLAY, VIEW, Bench, is_gpu
+from .bench import ARRAY, DISPLAY, VIEW, Bench, is_gpu
+from .launches import copy_bandwidth, time_kernels
 from .plates import plate
 from .results import Peer, Row, timed
-from .rig import rigged
 
 _GRADE = [
     {"op": "exposure", "stops": 0.5},
@@ -32,13 +33,14 @@ def grade(bench: Bench) -> Iterator[Row]:
         found, name = [], "RGBA"[: pixels.shape[2]]
         for info in bench.devices:
             bench.tell(f"grade, {name}, on {info.backend}")
-            options = bench.options(info, tile=pixels.shape[1])
-            with rigged({"output": {"ops": _GRADE}}, pixels, options) as rig:
-                seconds = rig.time_kernels(2 * bench.runs + 1)
-                copy = rig.copy_bandwidth(pixels.nbytes, 2 * bench.runs + 1)
-            # Vulkan's own copy can be far slower than a kernel that does nothing else.
-            with rigged({}, pixels, options) as rig:
-                plain = 2 * pixels.nbytes / rig.time_kernels(2 * bench.runs + 1).median
+            runs, inputs = 2 * bench.runs + 1, {"pixels": pixels}
+            with bench.renderer(info, tile=pixels.shape[1]) as renderer:
+                graded = renderer.prepare({"layer": ARRAY, "output": {"ops": _GRADE}})
+                seconds = time_kernels(graded, info, runs, inputs)
+                # Vulkan's own copy can be far slower than a kernel that does nothing else.
+                copied = time_kernels(renderer.prepare({"layer": ARRAY}), info, runs, inputs)
+            plain = 2 * pixels.nbytes / copied.median
+            copy = copy_bandwidth(info, pixels.nbytes, host.processor_count(), runs)
             found.append((info, seconds, max(copy, plain)))
         for info, seconds, _ in found:
             card = info.device.partition(" (")[0]
@@ -57,15 +59,16 @@ def grade(bench: Bench) -> Iterator[Row]:
 
 def view(bench: Bench) -> Iterator[Row]:
     pixels = plate(bench.size, 1)
-    job = {"color": {"working": "ACEScg"}}
+    job: dict[str, Any] = {"color": {"working": "ACEScg"}, "layer": ARRAY}
     output = {"output": {"ops": [{"op": "view", "display": DISPLAY, "view": VIEW}]}}
     for info in bench.devices:
         bench.tell(f"view on {info.backend}")
-        with rigged(
-            job | output, pixels, bench.options(info, threads=1, tile=bench.size[0])
-        ) as rig:
-            seconds, ours = rig.time_kernels(2 * bench.runs + 1), rig.render(np.empty_like(pixels))
-        title = f"ACES 2.0 view, {_named(pixels)} float" + ", one thread" * (info.backend == "cpu")
+        with bench.renderer(info, threads=1, tile=bench.size[0]) as renderer:
+            prepared, inputs = renderer.prepare(job | output), {"pixels": pixels}
+            seconds = time_kernels(prepared, info, 2 * bench.runs + 1, inputs)
+            ours = prepared.array(inputs=inputs)
+        threads = ", one thread" if info.backend == "cpu" else ""
+        title = f"ACES 2.0 view, {_named(pixels)} float{threads}"
         row = Row.on(info, "view", title, "kernel", seconds)
         if bench.peers and info.backend == "cpu":
             row.beside(*_opencolorio(pixels, ours, bench.runs))

@@ -46,13 +46,13 @@ class Golden:
         if Path(os.path.realpath(self._diffs)).is_relative_to(real):
             raise JobError(f"--diffs: {self._diffs} must lie outside {folder}")
         run.refuse_chains("check")
-        self._inputs = {path for session in run.sessions.values() for path in session.inputs}
+        self._inputs = {path for shot in run.checked.values() for path in shot.inputs.paths}
 
     def check(self, leeway: Leeway) -> list[Verdict]:
         if not self._folder.is_dir():
             raise JobError(f"--golden: {self._folder} does not exist; make it with --update")
         with self._rendered() as files, _disk_errors():
-            threads = next(iter(self._run.sessions.values())).resources.threads
+            threads = next(iter(self._run.checked.values())).resources.threads
             pool = ThreadPoolExecutor(threads)
             try:
                 verdicts = list(pool.map(partial(self._judge, leeway), files, files.values()))

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import PyOpenColorIO as ocio
 
 from ..base.errors import JobError, Where, located
+from ..base.files import Files
 from ..base.limits import MAX_LUT_BYTES
 from ..base.text import decode_text, read_bytes, wide_encoding
 from ..graph.nodes import Step
@@ -24,6 +25,8 @@ _NUMBERS = r"Slope|Offset|Power|Saturation|Array|m(?:in|ax)(?:In|Out)Value"
 
 
 class Grade(NamedTuple):
+    """The ten numbers of an ASC CDL."""
+
     slope: tuple[float, ...]
     offset: tuple[float, ...]
     power: tuple[float, ...]
@@ -64,6 +67,10 @@ def _tidied_xml(path: Path, data: bytes) -> bytes:
     return data
 
 
+def _refers_to_others(data: bytes) -> bool:
+    return b"<Reference" in data
+
+
 @contextmanager
 def _for_ocio(path: Path, data: bytes) -> Iterator[str]:
     """A path to `data`. OpenColorIO expands `$NAME` in paths, and caches files by their path."""
@@ -72,7 +79,7 @@ def _for_ocio(path: Path, data: bytes) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder:
         name = re.sub(r"[$%]", "_", path.name)
         # A CTF may refer to files beside it, so that alone is read in place.
-        copy = path.resolve() if b"<Reference" in data else Path(folder, name)
+        copy = path.resolve() if _refers_to_others(data) else Path(folder, name)
         if copy.parent == Path(folder):
             copy.write_bytes(_tidied(path, data))
         try:
@@ -82,40 +89,54 @@ def _for_ocio(path: Path, data: bytes) -> Iterator[str]:
             raise JobError(str(error).replace(str(copy), str(path))) from None
 
 
-def _version(path: Path) -> tuple[int, int]:
-    try:
-        return path.stat().st_mtime_ns, path.stat().st_size
-    except OSError as error:
-        raise JobError(f"cannot read {path}: {error.strerror}") from None
+class LutOptions(NamedTuple):
+    """How a LUT file is to be used."""
+
+    id: str | None
+    tetrahedral: bool
+    inverse: bool
 
 
-def lut_steps(path: Path, id: str | None, tetrahedral: bool, inverse: bool) -> tuple[Step, ...]:
-    return _lut_steps(path.absolute(), _version(path), id, tetrahedral, inverse)
+def lut_steps(path: Path, options: LutOptions, files: Files) -> tuple[Step, ...]:
+    data = read_bytes(path, MAX_LUT_BYTES)
+    if not _refers_to_others(data):
+        return _steps_of_contents(path, data, options)
+    # OpenColorIO keeps each file that it has read, by its path.
+    ocio.ClearAllCaches()
+    processor = _processor(path, data, options)
+    for name in processor.getProcessorMetadata().getFiles():
+        files.note_indirect(Path(name))
+    return steps_of(f"lut {path.name}", processor)
 
 
-@lru_cache(32)
-def _lut_steps(
-    path: Path, version: tuple[int, int], id: str | None, tetrahedral: bool, inverse: bool
-) -> tuple[Step, ...]:
-    direction = ocio.TRANSFORM_DIR_INVERSE if inverse else ocio.TRANSFORM_DIR_FORWARD
-    interpolation = ocio.INTERP_BEST if tetrahedral else ocio.INTERP_LINEAR
-    with _for_ocio(path, read_bytes(path, MAX_LUT_BYTES)) as name:
+@lru_cache(8)
+def _steps_of_contents(path: Path, data: bytes, options: LutOptions) -> tuple[Step, ...]:
+    return steps_of(f"lut {path.name}", _processor(path, data, options))
+
+
+def _processor(path: Path, data: bytes, options: LutOptions) -> Any:
+    direction = ocio.TRANSFORM_DIR_INVERSE if options.inverse else ocio.TRANSFORM_DIR_FORWARD
+    interpolation = ocio.INTERP_BEST if options.tetrahedral else ocio.INTERP_LINEAR
+    with _for_ocio(path, data) as name:
         if path.suffix.lower() in _CDL_FORMATS:
-            transform = _chosen(path, _corrections(path, version), id)
+            transform = _chosen(path, _corrections_in(name), options.id)
         else:
             transform = ocio.FileTransform(name, interpolation=interpolation)
-        return steps_of(f"lut {path.name}", bare_config().getProcessor(transform, direction))
+        return bare_config().getProcessor(transform, direction)
 
 
-def read_grade(path: Path, id: str | None) -> Grade:
-    cdl = _chosen(path, _corrections(path.absolute(), _version(path)), id)
-    return Grade(tuple(cdl.getSlope()), tuple(cdl.getOffset()), tuple(cdl.getPower()), cdl.getSat())
-
-
-@lru_cache(32)
-def _corrections(path: Path, version: tuple[int, int]) -> list[Any]:
+def read_corrections(path: Path) -> list[Any]:
     with _for_ocio(path, read_bytes(path, MAX_LUT_BYTES)) as name:
-        return list(ocio.CDLTransform.CreateGroupFromFile(name))
+        return _corrections_in(name)
+
+
+def _corrections_in(name: str) -> list[Any]:
+    return list(ocio.CDLTransform.CreateGroupFromFile(name))
+
+
+def grade_of(path: Path, corrections: list[Any], id: str | None) -> Grade:
+    cdl = _chosen(path, corrections, id)
+    return Grade(tuple(cdl.getSlope()), tuple(cdl.getOffset()), tuple(cdl.getPower()), cdl.getSat())
 
 
 def _chosen(path: Path, corrections: list[Any], id: str | None) -> Any:

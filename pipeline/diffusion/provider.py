@@ -2,16 +2,18 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...backends.errors import OutOfMemory, Unavailable
-from ..base.environment import Environment, Replan
+from ..base.environment import Environment
 from ..base.errors import JobError, RenderError
+from ..base.files import Snapshot, verify
+from ..graph.sources import Deferred, Overhead
 from . import packages
 from .cache import Cache, CacheMode
 from .keys import Denoising, Setup
@@ -86,8 +88,8 @@ class Provider:
             return error
         return None
 
-    def picture(self, order: Request) -> np.ndarray:
-        """sRGB, as 16-bit RGB."""
+    def picture(self, order: Request) -> np.ndarray | None:
+        """sRGB, as 16-bit RGB. None after a failure that `obstacle` tells from then on."""
         if entry := order.cache.read(order.blend.key):
             return entry.array
         with self._turn():
@@ -99,11 +101,10 @@ class Provider:
                 self._failures[order.setup] = _too_large(order, cause)
             except (LoadError, Unavailable) as error:
                 self._failures[order.card.digest] = error
-        raise Replan
+        return None
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
-        recorder, asked = self._environment.recorder, time.perf_counter()
         while not _NETWORK.acquire(timeout=0.05):
             self._environment.check_stop()
         began = time.perf_counter()
@@ -112,9 +113,7 @@ class Provider:
             yield
         finally:
             _NETWORK.release()
-            recorder.spend("diffusion", time.perf_counter() - began)
-            # To the executor, all of this is the reading of a source.
-            recorder.spend("read", asked - time.perf_counter())
+            self._environment.recorder.spend("diffusion", time.perf_counter() - began)
 
     def _make(self, order: Request) -> Entry:
         blend, cache = order.blend, order.cache
@@ -169,24 +168,27 @@ def _check_runnable(card: Model) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class DiffusionSource:
-    """An order as the rows of a `Stored` node. Nothing is made until they are opened."""
+class DiffusionSource(Deferred):
+    """The picture of a request."""
 
     provider: Provider
     order: Request
+    # The files that its key stands for.
+    files: Sequence[Snapshot[Any]]
     # Only for a fallback.
     on_made: Callable[[], None] | None = None
+    bound = ("provider", "order", "files", "on_made")
 
-    def identity(self) -> str | None:
-        return None if self.on_made else str(self.order.blend.key)
+    def contents(self) -> tuple[str] | None:
+        return None if self.on_made else (str(self.order.blend.key),)
 
-    @property
-    def overhead(self) -> int:
-        return self.order.picture_bytes
+    def overhead(self, as_planes: bool) -> Overhead:
+        return Overhead(bands=4, fixed_bytes=self.order.picture_bytes)
 
-    @contextmanager
-    def open(self) -> Iterator[Callable[[int, int], np.ndarray]]:
+    def make(self) -> np.ndarray | None:
+        for file in self.files:
+            verify(file.path, file.version)
         pixels = self.provider.picture(self.order)
-        if self.on_made:
+        if pixels is not None and self.on_made:
             self.on_made()
-        yield lambda first, end: pixels[first:end]
+        return pixels

@@ -1,127 +1,221 @@
-"""Carries out one frame's plan."""
+"""Carries out one frame's plan. It knows sources and sinks, and no format or kind of device."""
 
-import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, wait
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from ..base.environment import Cancelled
-from ..base.region import Region, Y
-from ..base.report import Recorder
-from ..graph.makers import ArrayRows
-from ..images.write.atomic import OutputFile
+from ...backends.device import Command, Loan
+from ...backends.errors import DeviceError, OutOfMemory
+from ..base.region import Region, X, Y
+from ..graph.sources import Given, Source
 from ..plan.footprint import bytes_of, leaves_device, pitch_of
-from ..plan.plan import Plan
-from ..plan.stages import Launch, Stage
-from .gpu_codecs import GpuCodecs
+from ..plan.planner import Plan
+from ..plan.template import Launch, Stage
 from .kernels import Loaded
 from .launcher import Launcher
-from .ring import Ring, view_of
-from .sink import InMemory, Opener, Sink
-from .sources import Fill, Sources
+from .readers import Filler, Readers
+from .sinks import Sink
 from .spill import Spill, empty_rows
-from .worker import Worker
+from .transfers import Transfers
+from .workspace import Arrangement, Errand, Stretch
 
 
 class Executor:
+    """One frame on one worker."""
+
     def __init__(
         self,
         plan: Plan,
         kernels: Mapping[Launch, Loaded],
-        worker: Worker,
-        recorder: Recorder,
-        stop: threading.Event,
-        gpu_codecs: GpuCodecs,
+        transfers: Transfers,
+        sinks: Sequence[Sink],
     ) -> None:
-        self._plan, self._worker, self._recorder = plan, worker, recorder
-        self._launcher = Launcher(kernels, worker.queue, recorder, stop)
-        self._queue, self._tiling, self._timing = worker.queue, plan.tiling, recorder.timing
-        self._rings, self._spills = self._launcher.rings, self._launcher.spills
-        self._stop, self._gpu_codecs = stop, gpu_codecs
-        self._writing: Future[None] | None = None
-        self._allocate()
-
-    def _allocate(self) -> None:
-        tiling, launches = self._tiling, self._plan.launches
-        kept, (width, height) = tiling.schedule.kept_rows, tiling.tile
-        held = [s for s in self._plan.stages if not s.delivery and s not in tiling.spills]
-        self._borrowed = {stage: ring for stage in held if (ring := self._borrow(stage))}
-        held = [stage for stage in held if stage not in self._borrowed]
-        tiles = [
-            bytes_of(stage, min(width, region.width), min(height, region.height))
-            for stage, region in tiling.demand.items()
-            if leaves_device(stage, tiling.spills)
-        ]
-        tabled = [launch for launch in launches if launch.tables]
-        sizes = [bytes_of(stage, tiling.demand[stage].width, kept[stage]) for stage in held]
-        sizes += [sum(table.nbytes for table in launch.tables) for launch in tabled]
-        second = max(tiles) * (self._worker.threads > 1)
-        first, other, self._launcher.nothing, *buffers = self._worker.buffers(
-            [max(tiles), second, 0, *sizes]
-        )
-        self._tiles = [first, other] if second else [first]
-        self._rings |= self._borrowed | {
-            s: Ring(b, tiling.demand[s], kept[s]) for s, b in zip(held, buffers, strict=False)
+        """There is a sink for each of the graph's outputs."""
+        self._bindings, self._tiling = plan
+        self._kernels, self._transfers, self._worker = kernels, transfers, transfers.worker
+        self._queue, self._recorder = self._worker.queue, transfers.reading.recorder
+        self._timing = self._recorder.timing
+        stages = plan.template.stages
+        self._sinks = {stage: sinks[stage.output] for stage in stages if stage.output is not None}
+        self._sources = {
+            stage: self._bindings.stored(stage).source for stage in self._bindings.overheads
         }
-        tables = self._launcher.tables = dict(zip(tabled, buffers[len(held) :], strict=True))
-        with self._timing("upload"):
-            self._worker.upload_tables([(b, launch.tables) for launch, b in tables.items()])
+        self._loans = {
+            s: loan for s, source in self._sources.items() if (loan := self._borrow(source))
+        }
+        # The outputs that kernels write where they are to end up.
+        self._lending = {
+            stage for stage in self._sinks if self._lent(stage, self._first_tile(stage))
+        }
+        self._spills: dict[Stage, Spill] = {}
+        # A band that is wider than a tile, while it is put together.
+        self._gathered: np.ndarray | None = None
+        self._writing: Future[None] | None = None
 
-    def _borrow(self, stage: Stage) -> Ring | None:
-        rows, window = stage.source.rows if stage.source else None, stage.window
-        if not isinstance(rows, ArrayRows) or pitch_of(window.width) != window.width:
+    def _borrow(self, source: Source) -> Loan | None:
+        array = source.array(self._transfers.reading)
+        return None if array is None else self._queue.borrow(array, to_read=True)
+
+    def _first_tile(self, stage: Stage) -> Region:
+        window = self._bindings.windows[stage]
+        return Region.of_size(*self._tiling.tile, *window.corner) & window
+
+    def _lent(self, stage: Stage, tile: Region) -> Loan | None:
+        array, window = self._sinks[stage].array, self._bindings.windows[stage]
+        if array is None:
             return None
-        buffer = self._queue.borrow(rows.pixels)
-        return None if buffer is None else Ring(buffer, window, window.height)
+        local = tile.shifted(-window.x0, -window.y0)
+        part = array if tile == window else array[slice(*local.span(Y)), slice(*local.span(X))]
+        return self._queue.borrow(part, to_read=False)
 
-    def run(self, spill_folder: Path, open: Opener, advance: Callable[[float], None]) -> None:
-        tiling, bands = self._tiling, self._tiling.schedule.bands
-        with ExitStack() as cleanup:
-            for stage, on_disk in tiling.spills.items():
-                folder = spill_folder if on_disk else None
-                self._spills[stage] = Spill(stage, tiling.demand[stage], folder, cleanup)
-            sinks: dict[Stage, Sink] = {}
-            for stage in self._plan.stages:
-                if stage.delivery:
-                    if not stage.part:
-                        sink = Sink(stage.delivery, self._worker.codecs, open)
-                        cleanup.enter_context(closing(sink))
-                    sinks[stage] = sink
-            sources = cleanup.enter_context(closing(Sources(tiling, self._worker, self._recorder)))
-            cleanup.callback(lambda: self._writing and wait([self._writing]))
-            for stage, band in bands:
-                if self._stop.is_set():
-                    raise Cancelled
-                if stage.source:
-                    self._read(stage, band, sources)
-                elif not leaves_device(stage, tiling.spills):
-                    self._compute_into_ring(stage, band)
-                elif stage.delivery:
-                    self._deliver(stage, band, sinks[stage])
-                else:
-                    rows = self._changed(stage, self._compute_to_host(stage, band))
-                    self._keep(stage, band, partial(_copy, rows, band.y0), "upload")
-                advance(1 / len(bands))
-            self._finish_writing()
+    def run(
+        self,
+        spill_folder: Path,
+        check_stop: Callable[[], None],
+        advance: Callable[[float], None],
+        log: list[Command] | None = None,
+    ) -> None:
+        """`advance` is told how much of the frame is done, and `log` gains each command."""
+        try:
+            with ExitStack() as cleanup:
+                self._set_up(spill_folder, cleanup)
+                self._launcher.log = log
+                for step in self._workspace.steps():
+                    check_stop()
+                    if isinstance(step, Stretch):
+                        self._launcher.run(step, self._way_out)
+                    else:
+                        self._do(step)
+                        advance(step.progress)
+                self._launcher.wait()
+                self._finish_writing()
+        except BaseException:
+            # No kernel may outlast the arrays that it was lent, and recordings may be half changed.
+            with suppress(DeviceError, OutOfMemory):
+                self._queue.finish()
+            self._worker.drop_workspace()
+            raise
+        self._workspace.contents = self._keepable
 
-    def _read(self, stage: Stage, band: Region, sources: Sources) -> None:
-        if stage in self._borrowed:
+    def _set_up(self, spill_folder: Path, cleanup: ExitStack) -> None:
+        tiling, worker, regions = self._tiling, self._worker, self._tiling.demand.regions
+        leaving = {stage for stage in regions if leaves_device(stage, tiling.spills)}
+        # With a second, one tile is written out while the next is made.
+        tile_count = min(worker.threads, 2) if leaving - self._lending else 0
+        pitches = {stage: loan.pitch for stage, loan in self._loans.items()}
+        workspace = worker.workspace(Arrangement(tiling, pitches, tile_count), self._kernels)
+        self._workspace, self._tiles = workspace, workspace.tiles.copy()
+        with self._timing("upload"):
+            workspace.upload_tables(self._bindings.arguments)
+        for stage in workspace.spilled:
+            folder, window = (
+                spill_folder if tiling.spills[stage] else None,
+                self._bindings.windows[stage],
+            )
+            self._spills[stage] = Spill(stage, window, regions[stage], folder, cleanup)
+        self._launcher = Launcher(
+            self._bindings,
+            self._kernels,
+            workspace,
+            self._queue,
+            self._recorder,
+            self._loans,
+            self._spills,
+        )
+        kept = ((stage, self._sources[stage]) for stage in workspace.keepers)
+        self._keepable = {stage: source for stage, source in kept if not isinstance(source, Given)}
+        self._unread = {
+            stage: self._transfers.reader(stage, source)
+            for stage, source in self._sources.items()
+            if stage not in self._loans and not self._is_still_there(stage)
+        }
+        thread = worker.reader if worker.threads > 1 else None
+        self._readers = Readers(
+            self._unread, tiling.schedule.bands, regions, thread, self._recorder
+        )
+        cleanup.callback(self._readers.close)
+        cleanup.callback(lambda: self._writing and wait([self._writing]))
+
+    def _is_still_there(self, stage: Stage) -> bool:
+        """Whether the last frame has left this source, and all that are read with it, in place."""
+        contents = self._workspace.contents
+        return all(contents.get(sibling) is self._sources[sibling] for sibling in stage.siblings)
+
+    def _way_out(self, stage: Stage, tile: Region) -> Loan:
+        loan = self._lent(stage, tile) if stage in self._lending else None
+        return loan or Loan(self._tiles[0], pitch_of(tile.width))
+
+    def _do(self, errand: Errand) -> None:
+        band, tile, _ = errand
+        stage, region = band.stage, band.region
+        if stage.is_source:
+            if stage in self._unread:
+                ring = self._workspace.rings.get(stage)
+                self._readers.read(band, ring, partial(self._keep, stage, region, "read"))
             return
-        if not stage.chunks:
-            self._keep(stage, band, sources.filler(stage, band), "upload")
+        sink = self._sinks.get(stage)
+        if stage in self._lending:
             return
-        ring = self._rings.get(stage)
-        if ring and self._gpu_codecs.inflate(stage, band, sources.planes(stage), ring):
-            ring.end = band.y1
+        if sink and sink.take(tile, self._tiles[0], lambda: self._download(stage, tile)[:, 0]):
+            return
+        rows = self._whole_band(stage, region, tile)
+        if rows is None:
+            return
+        if sink:
+            self._write(sink, region, rows[:, 0], stage.part)
         else:
-            self._keep(stage, band, sources.filler(stage, band), "read")
-        sources.passed(stage, band)
+            rows = self._after_host_step(stage, rows)
+            self._keep(stage, region, "upload", partial(_copy, rows, region.y0))
 
-    def _keep(self, stage: Stage, band: Region, fill: Fill, phase: str) -> None:
+    def _whole_band(self, stage: Stage, band: Region, tile: Region) -> np.ndarray | None:
+        """Downloads the tile, and gives the band if that was its last."""
+        pixels = self._download(stage, tile)
+        if tile == band:
+            return pixels
+        rows = empty_rows(stage, *band.size) if self._gathered is None else self._gathered
+        rows[:, :, tile.x0 - band.x0 : tile.x1 - band.x0] = pixels
+        is_last = tile.x1 == band.x1
+        self._gathered = None if is_last else rows
+        return rows if is_last else None
+
+    def _download(self, stage: Stage, tile: Region) -> np.ndarray:
+        self._launcher.wait()
+        with self._timing("download"):
+            data = self._queue.read(self._tiles[0], bytes_of(stage, *tile.size))
+        return _shaped(data, stage, tile.height)[:, :, : tile.width]
+
+    def _write(self, sink: Sink, band: Region, rows: np.ndarray, part: int) -> None:
+        def write() -> None:
+            with self._timing("write"):
+                sink.write(band, rows, part)
+
+        self._finish_writing()
+        self._writing = self._worker.writer.submit(write)
+        # The rows may be a view of the tile.
+        self._tiles.reverse()
+
+    def _finish_writing(self) -> None:
+        if self._writing:
+            self._writing.result()
+
+    def _after_host_step(self, stage: Stage, rows: np.ndarray) -> np.ndarray:
+        if stage.host_step is None:
+            return rows
+        rows = rows.copy()
+        with self._timing("compute"):
+            planes = np.moveaxis(rows[..., 0], 1, 2)
+            rgba = np.ones((*planes.shape[:2], 4), np.float32)
+            rgba[..., : stage.planes] = planes
+            self._bindings.terms[stage.host_step].on_host(rgba)
+            planes[:] = rgba[..., : stage.planes]
+        return rows
+
+    def _keep(self, stage: Stage, band: Region, phase: str, fill: Filler) -> None:
+        """Puts a band that is on the host into the stage's ring or spill."""
         if stage in self._spills:
             rows = empty_rows(stage, *band.size)
             with self._timing(phase):
@@ -130,8 +224,7 @@ class Executor:
                 self._spills[stage].write(band.y0, rows)
             return
         self._launcher.wait()
-        ring, row_bytes = self._rings[stage], bytes_of(stage, band.width, 1)
-        ring.end = band.y1
+        ring, row_bytes = self._workspace.rings[stage], bytes_of(stage, band.width, 1)
         for first, slot, count in ring.pieces(*band.span(Y)):
             with ExitStack() as staged:
                 with self._timing("upload"):
@@ -141,80 +234,6 @@ class Executor:
                     fill(first, out)
                 with self._timing("upload"):
                     staged.close()
-
-    def _deliver(self, stage: Stage, band: Region, sink: Sink) -> None:
-        if self._deliver_directly(stage, band, sink):
-            return
-        rows = self._compute_to_host(stage, band)
-
-        def write() -> None:
-            with self._timing("write"):
-                sink.write(band, rows[:, 0], stage.part)
-
-        self._finish_writing()
-        self._writing = self._worker.writer.submit(write)
-        # The rows may be a view of the tile.
-        self._tiles.reverse()
-
-    def _deliver_directly(self, stage: Stage, band: Region, sink: Sink) -> bool:
-        """Where the pixels need not pass through the host's hands."""
-        assert stage.delivery
-        (panel, *others), tile = stage.delivery.panels, self._tiles[0]
-        if others or len(stage.delivery.parts) > 1 or band.width > self._tiling.tile[0]:
-            return False
-        to = sink.destination(panel)
-        if isinstance(to, InMemory) and pitch_of(band.width) == band.width:
-            rows = to.pixels[band.y0 - panel.region.y0 :][: band.height]
-            if (buffer := self._queue.borrow(rows)) is not None:
-                self._launcher.compute(stage, band, (buffer, view_of(band)))
-                return True
-        is_png = isinstance(to, OutputFile) and to.header.extension == "png"
-        if not (is_png and self._gpu_codecs.deflates(stage) and band == stage.window):
-            return False
-        assert isinstance(to, OutputFile)
-        self._finish_writing()
-        self._launcher.compute(stage, band, (tile, view_of(band)))
-        self._gpu_codecs.deflate(tile, to, lambda: self._download(stage, band)[:, 0])
-        with self._timing("write"):
-            sink.commit(panel)
-        return True
-
-    def _finish_writing(self) -> None:
-        if self._writing:
-            self._writing.result()
-
-    def _changed(self, stage: Stage, rows: np.ndarray) -> np.ndarray:
-        if stage.change:
-            rows = rows.copy()
-            with self._timing("compute"):
-                planes = np.moveaxis(rows[..., 0], 1, 2)
-                rgba = np.ones((*planes.shape[:2], 4), np.float32)
-                rgba[..., : stage.planes] = planes
-                stage.change(rgba)
-                planes[:] = rgba[..., : stage.planes]
-        return rows
-
-    def _compute_into_ring(self, stage: Stage, band: Region) -> None:
-        ring = self._rings[stage]
-        ring.end = band.y1
-        for tile in self._tiling.tiles(band):
-            self._launcher.compute(stage, tile, (ring.buffer, ring.view()))
-
-    def _compute_to_host(self, stage: Stage, band: Region) -> np.ndarray:
-        rows = None if band.width <= self._tiling.tile[0] else empty_rows(stage, *band.size)
-        for tile in self._tiling.tiles(band):
-            self._launcher.compute(stage, tile, (self._tiles[0], view_of(tile)))
-            if rows is None:
-                return self._download(stage, tile)
-            rows[:, :, tile.x0 - band.x0 : tile.x1 - band.x0] = self._download(stage, tile)
-        assert rows is not None
-        return rows
-
-    def _download(self, stage: Stage, tile: Region) -> np.ndarray:
-        self._launcher.wait()
-        with self._timing("download"):
-            data = self._queue.read(self._tiles[0], bytes_of(stage, *tile.size))
-        return _shaped(data, stage, tile.height)[:, :, : tile.width]
 
 
 def _shaped(data: np.ndarray, stage: Stage, height: int) -> np.ndarray:

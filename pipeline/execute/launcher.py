@@ -1,102 +1,123 @@
-"""Launches a stage's kernels on one tile, with the buffers that they read."""
+"""Puts a frame's arguments into a workspace's recordings, and replays them."""
 
-import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from ...backends.device import LOOPS_CUT_SHORT, Buffer, Queue
+from ...backends.device import LOOPS_CUT_SHORT, Buffer, Command, Loan, Queue
 from ...shaders.compiler.ir.program import Call
-from ..base.environment import Cancelled
 from ..base.errors import RenderError
 from ..base.region import Region
 from ..base.report import Recorder
-from ..plan.stages import VIEW_WORDS, Launch, Read, Stage
+from ..plan.bindings import Bindings
+from ..plan.template import VIEW_WORDS, Launch, Read, Stage
 from .kernels import Loaded
-from .ring import Ring, view_of
+from .ring import View, view_of
 from .spill import Spill
-
-View = tuple[Buffer, tuple[int, ...]]
+from .workspace import Pass, Stretch, Workspace
 
 
 class Launcher:
+    """Launches one frame's kernels."""
+
     def __init__(
         self,
+        bindings: Bindings,
         kernels: Mapping[Launch, Loaded],
+        workspace: Workspace,
         queue: Queue,
         recorder: Recorder,
-        stop: threading.Event,
+        loans: Mapping[Stage, Loan],
+        spills: Mapping[Stage, Spill],
     ) -> None:
-        self._kernels, self._queue, self._timing, self._stop = kernels, queue, recorder.timing, stop
-        # Where stages and tables are held, and a buffer for what is not read.
-        self.rings: dict[Stage, Ring] = {}
-        self.spills: dict[Stage, Spill] = {}
-        self.tables: dict[Launch, Buffer] = {}
-        self.nothing: Buffer = None
+        self._bindings, self._kernels, self._workspace = bindings, kernels, workspace
+        self._queue, self._timing, self._loans, self._spills = queue, recorder.timing, loans, spills
         # For parts of spills: by source slot, a buffer and its size.
         self._windows: dict[int, tuple[Buffer, int]] = {}
-        self._busy = False
+        self._is_busy = False
+        # If it is a list, it gains each command that is made.
+        self.log: list[Command] | None = None
 
-    def compute(self, stage: Stage, tile: Region, target: View) -> None:
-        for launch in stage.launches:
-            if self._stop.is_set():
-                raise Cancelled
-            if region := tile & launch.bounds:
-                self._launch(launch, region, target)
+    def run(self, stretch: Stretch, way_out: Callable[[Stage, Region], Loan]) -> None:
+        """`way_out` says where a tile that leaves the device is written."""
+        arguments, recorded = self._bindings.arguments, stretch.arguments
+        if stretch.recording is None or recorded is None:
+            commands = [self._command(each, way_out) for each in stretch.passes]
+            stretch.recording = self._queue.record(commands)
+        else:
+            for index, each in enumerate(stretch.passes):
+                if each.is_fleeting or arguments[each.launch] is not recorded[each.launch]:
+                    stretch.recording.replace(index, self._command(each, way_out))
+        stretch.arguments, self._is_busy = arguments, True
+        with self._timing("compute"):
+            self._queue.replay(stretch.recording)
+        last = stretch.passes[-1].launch
+        if self._kernels[last].may_fault and (fault := self.wait()):
+            raise RenderError(self._fault_message(last, fault))
 
-    def _launch(self, launch: Launch, region: Region, target: View) -> None:
-        params = launch.params.copy()
-        words = params.view(np.int32)
+    def _command(self, each: Pass, way_out: Callable[[Stage, Region], Loan]) -> Command:
+        launch, workspace = each.launch, self._workspace
+        arguments = self._bindings.arguments[launch]
+        region, words = each.tile & arguments.bounds, arguments.words.view(np.int32).copy()
         words[:2] = region.size
         words[launch.corner_word : launch.corner_word + 2] = region.corner
-        views = [
-            target,
-            *(self._source(slot, read, region) for slot, read in enumerate(launch.reads)),
-        ]
-        places = (launch.target_word, *(read.view_word for read in launch.reads))
-        for word, (_, view) in zip(places, views, strict=True):
-            words[word : word + VIEW_WORDS] = view
-        kernel, tables = self._kernels[launch], self.tables.get(launch, self.nothing)
-        with self._timing("compute"):
-            self._queue.launch(kernel.handle, params, [tables, *(buffer for buffer, _ in views)])
-        self._busy = True
-        if kernel.may_fault and (fault := self.wait()):
-            raise RenderError(_fault_message(launch, fault))
+        if each.target is None:
+            target, pitch = way_out(each.stage, each.tile)
+            view = view_of(each.tile, pitch=pitch)
+        else:
+            target, view = workspace.rings[each.stage].buffer, each.target
+        words[launch.target_word : launch.target_word + VIEW_WORDS] = view
+        buffers = [workspace.tables.get(launch, workspace.nothing), target]
+        for slot, (read, known) in enumerate(zip(launch.reads, each.sources, strict=True)):
+            if known is None:
+                buffer, view = self._window_of_spill(slot, launch, read, region)
+            else:
+                buffer, view = (
+                    (self._loans.get(read.stage) or workspace.rings[read.stage]).buffer,
+                    known,
+                )
+            words[read.view_word : read.view_word + VIEW_WORDS] = view
+            buffers.append(buffer)
+        command = Command(self._kernels[launch].handle, words, buffers)
+        if self.log is not None:
+            self.log.append(command)
+        return command
 
-    def _source(self, slot: int, read: Read, region: Region) -> View:
-        if read.stage in self.rings:
-            return self.rings[read.stage].buffer, self.rings[read.stage].view()
-        if not (wanted := read.needs(region)):
-            return self.nothing, view_of(wanted)
+    def _window_of_spill(
+        self, slot: int, launch: Launch, read: Read, region: Region
+    ) -> tuple[Buffer, View]:
+        wanted = self._bindings.needs(launch, read, region)
+        if not wanted:
+            return self._workspace.nothing, view_of(wanted)
         self.wait()
         with self._timing("upload"):
-            pixels = self.spills[read.stage].read(wanted)
+            pixels = self._spills[read.stage].read(wanted)
             if self._windows.get(slot, (None, 0))[1] < pixels.nbytes:
                 self._windows.pop(slot, None)
                 self._windows[slot] = self._queue.allocate(max(pixels.nbytes, 256)), pixels.nbytes
             self._queue.upload(self._windows[slot][0], 0, pixels)
-        return self._windows[slot][0], view_of(wanted, read.stage.window.size)
+        return self._windows[slot][0], view_of(wanted, self._bindings.windows[read.stage].size)
 
     def wait(self) -> int:
         """Before a transfer too, so that the report does not count kernels as part of it."""
-        if not self._busy:
+        if not self._is_busy:
             return 0
-        self._busy = False
+        self._is_busy = False
         with self._timing("compute"):
             return self._queue.finish()
 
+    def _fault_message(self, launch: Launch, fault: int) -> str:
+        from ...shaders.compiler.lower.modules import MAX_ITERATIONS
 
-def _fault_message(launch: Launch, fault: int) -> str:
-    from ...shaders.compiler.lower.modules import MAX_ITERATIONS
-
-    if fault == LOOPS_CUT_SHORT:
+        if fault == LOOPS_CUT_SHORT:
+            return (
+                f"{', '.join(self._bindings.labels(launch))}: a pixel's loops ran more than the "
+                "65535 iterations that this software adapter allows. If the loop is not endless, "
+                "use --backend cpu"
+            )
+        call = launch.program.calls[fault - 1]
+        assert isinstance(call, Call) and call.source
         return (
-            f"{', '.join(launch.labels)}: a pixel's loops ran more than the 65535 iterations that "
-            "this software adapter allows. If the loop is not endless, use --backend cpu"
+            f"{call.source.name}: a pixel's loops ran more than {MAX_ITERATIONS} iterations; "
+            "is one of them endless?"
         )
-    call = launch.program.calls[fault - 1]
-    assert isinstance(call, Call) and call.source
-    return (
-        f"{call.source.name}: a pixel's loops ran more than {MAX_ITERATIONS} iterations; "
-        "is one of them endless?"
-    )

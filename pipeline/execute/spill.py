@@ -15,7 +15,7 @@ import numpy as np
 from ..base.errors import RenderError
 from ..base.region import Region, X, Y
 from ..plan.footprint import pitch_of
-from ..plan.stages import Stage
+from ..plan.template import Stage
 
 # The picture is stored in upright strips this wide, so that a tall, narrow piece is cheap too.
 _STRIP = 256
@@ -38,10 +38,13 @@ def _scratch_file(folder: Path) -> io.FileIO:
 
 
 class Spill:
+    """A region of one stage, off the device."""
+
     def __init__(
-        self, stage: Stage, region: Region, folder: Path | None, cleanup: ExitStack
+        self, stage: Stage, window: Region, region: Region, folder: Path | None, cleanup: ExitStack
     ) -> None:
         """It is on disk if there is a `folder`."""
+        self._window = window
         self._stage, self._region, self._folder = stage, region, folder
         if folder is None:
             self._pixels = empty_rows(stage, *region.size)
@@ -81,7 +84,7 @@ class Spill:
     def read(self, wanted: Region) -> np.ndarray:
         """With padded rows. What lies past the far side of the window comes from its near side."""
         out = empty_rows(self._stage, pitch_of(wanted.width), wanted.height)
-        window, held = self._stage.window, self._region
+        window, held = self._window, self._region
         for dx, dy in itertools.product((0, window.width), (0, window.height)):
             if part := wanted & held.shifted(dx, dy):
                 into = part.shifted(-wanted.x0, -wanted.y0)

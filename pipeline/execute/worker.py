@@ -1,20 +1,21 @@
-"""What one thread keeps from frame to frame: a queue, its buffers, and threads for codecs."""
+"""What one thread keeps from frame to frame: a queue, its workspace, and threads for codecs."""
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
-import numpy as np
-
-from ...backends.device import Buffer
+from ...backends.cuda.device import CudaQueue
 from ..base.report import Recorder
 from ..images.codecs.tools import Codecs
-from .kernels import Kernels
+from ..plan.template import Launch
+from .kernels import Kernels, Loaded
+from .workspace import Arrangement, Workspace
 
 
 class _Inline(Executor):
+    """A pool with no thread, which does each task at once."""
+
     def submit(self, function: Callable[..., Any], /, *args: Any, **named: Any) -> Future[Any]:
         future: Future[Any] = Future()
         future.set_result(function(*args, **named))
@@ -22,54 +23,43 @@ class _Inline(Executor):
 
 
 class Worker:
+    """Renders one frame at a time."""
+
     def __init__(
-        self, kernels: Kernels, recorder: Recorder, threads: int, gpu_codecs: str = "off"
+        self, kernels: Kernels, recorder: Recorder, threads: int, spins: bool = False
     ) -> None:
-        self.threads, self.gpu_codecs = threads, gpu_codecs
-        self.queue = kernels.device.queue(threads)
+        """`threads` work on its frame. See `Device.queue` for `spins`."""
+        self.threads = threads
+        self.queue = kernels.device.queue(threads, spins)
         cached = partial(kernels.cached, recorder=recorder)
-        pool = ThreadPoolExecutor(threads, "codecs") if threads > 1 else _Inline()
-        self.codecs = Codecs(pool, threads, cached)
+        self.codecs = Codecs(self._pool(threads, "codecs"), threads, cached)
         # These read the next band and write the last one.
-        self.reader, self.writer = (
-            ThreadPoolExecutor(1, name) if threads > 1 else _Inline() for name in ("read", "write")
-        )
-        if self.queue.workbench:
-            self.queue.workbench.cached = cached
-        self._buffers: list[tuple[int, Buffer]] = []
-        self._tables: list[tuple[Buffer, Sequence[np.ndarray]]] = []
+        self.reader, self.writer = self._pool(1, "read"), self._pool(1, "write")
+        # For the codecs and copies that run on the device, if it has any.
+        self.cuda = self.queue.stream if isinstance(self.queue, CudaQueue) else None
+        if self.cuda:
+            self.cuda.cached = cached
+        self._workspace: Workspace | None = None
         # Lowered when an allocation fails.
         self.proven_memory = 1 << 62
 
-    def buffers(self, sizes: Sequence[int]) -> list[Buffer]:
-        """Those of the last frame where they fit. Its others are freed first."""
-        if sizes and list(sizes) == [size for size, _ in self._buffers]:
-            return [buffer for _, buffer in self._buffers]
-        spare, self._tables = defaultdict(list), []
-        while self._buffers:
-            spare[self._buffers[-1][0]].append(self._buffers.pop()[1])
-        kept = [spare[size].pop() if spare[size] else None for size in sizes]
-        if any(spare.values()):
-            self.queue.release_staging()
-        spare.clear()
-        buffers = [
-            self.queue.allocate(max(size, 256)) if buffer is None else buffer
-            for size, buffer in zip(sizes, kept, strict=True)
-        ]
-        self._buffers = list(zip(sizes, buffers, strict=True))
-        return buffers
+    def _pool(self, size: int, name: str) -> Executor:
+        return ThreadPoolExecutor(size, name) if self.threads > 1 else _Inline()
 
-    def upload_tables(self, wanted: list[tuple[Buffer, Sequence[np.ndarray]]]) -> None:
-        """Those of a view or a LUT are still there from the last frame."""
-        held, self._tables = {(id(b), *map(id, tables)) for b, tables in self._tables}, []
-        for buffer, tables in wanted:
-            if (id(buffer), *map(id, tables)) not in held:
-                words = [table.reshape(-1).view(np.uint32) for table in tables]
-                self.queue.upload(buffer, 0, np.concatenate(words))
-        self._tables = wanted
+    def workspace(self, arrangement: Arrangement, kernels: Mapping[Launch, Loaded]) -> Workspace:
+        """The last frame's if it fits; else one with as many of its buffers as do."""
+        if self._workspace and self._workspace.arrangement == arrangement:
+            return self._workspace
+        spare = self._workspace.buffers if self._workspace else []
+        self._workspace = None
+        self._workspace = Workspace(arrangement, kernels, self.queue, spare)
+        return self._workspace
+
+    def drop_workspace(self) -> None:
+        self._workspace = None
 
     def close(self) -> None:
-        self._buffers, self._tables = [], []
         for pool in (self.reader, self.writer, self.codecs.pool):
             pool.shutdown(cancel_futures=True)
         self.queue.close()
+        self._workspace = None

@@ -3,7 +3,6 @@
 import logging
 import os
 import pickle
-import re
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -13,13 +12,14 @@ from typing import Any
 from ...backends import gpu_memory
 from ...backends.errors import Unavailable
 from ...backends.webgpu.adapters import ADAPTER_VARIABLE
-from ..base.errors import JobError, Problem, RenderError, Where
-from ..base.report import Observer, Recorder, Report
+from ..base.errors import Cancelled, JobError, Problem, RenderError, Where
+from ..job.job import Job
 from ..language.stdin import was_read
 from ..language.variables import Untyped
 from ..run.destinations import Destinations
 from ..run.options import Options, resolve
 from ..run.run import Run, Unit
+from ..run.shared import Shared
 from ..run.shots import Shot
 from ..scene.fingerprint import engine_digest
 from .remote import Commission, Outcome, dismiss, outlook, render_chunk
@@ -32,25 +32,24 @@ _CONNECT_SECONDS = 15
 
 
 def render_on_cluster(
-    address: str, shots: Sequence[Shot], options: Options, recorder: Recorder
+    address: str, shots: Sequence[Shot], options: Options, shared: Shared
 ) -> None:
-    local = _local_count(address)
+    recorder, local = shared.recorder, _local_count(address)
     if options.stdout:
         raise JobError("--stdout cannot go with --cluster, whose workers write files")
     try:
         import distributed
     except ImportError:
         raise Unavailable("--cluster needs Dask; install tensor-render[cluster]") from None
-    shots = [shot._replace(variables={**_environment(shot), **shot.variables}) for shot in shots]
     # The client only checks the jobs, so it leaves any GPU to the workers.
-    run = Run(shots, replace(options, backend="cpu"), Recorder(Report(), Observer()))
+    run = Run(shots, options, shared).check_shaders()
+    shots = [_with_environment(shot, run.jobs.get(index)) for index, shot in enumerate(shots)]
     run.refuse_chains("--cluster")
     if was_read():
         raise JobError("an image on standard input cannot go to a cluster's workers")
     sent = _for_workers(run, options, local)
     token, tracing = uuid.uuid4().hex, recorder.tracing
     commission = Commission(token, os.getcwd(), shots, sent, tracing, engine_digest(), outlook(run))
-    run.recorder = run.shared.recorder = recorder
     with ExitStack() as cleanup:
         # Last, for what killed workers have left.
         cleanup.callback(run.tidy, Destinations())
@@ -61,11 +60,11 @@ def render_on_cluster(
             recorder.notify(f"{address} has no workers yet; the run waits for one")
         chunks = _chunks(run.units, workers)
         # Pickled, or Dask would make plain dicts of its tables. As a task it outlives any worker.
-        shared = client.submit(pickle.loads, pickle.dumps(commission), pure=False)
-        futures = [client.submit(render_chunk, shared, chunk, pure=False) for chunk in chunks]
+        sent_once = client.submit(pickle.loads, pickle.dumps(commission), pure=False)
+        futures = [client.submit(render_chunk, sent_once, chunk, pure=False) for chunk in chunks]
         cleanup.callback(_dismiss, client, futures, token)
         if futures:
-            _gather(distributed, futures, chunks, recorder)
+            _gather(distributed, futures, chunks, shared)
 
 
 def _local_count(address: str) -> int:
@@ -78,11 +77,11 @@ def _local_count(address: str) -> int:
     return int(count)
 
 
-def _environment(shot: Shot) -> dict[str, str]:
-    """What the job reads of it, and no more."""
-    names = {"OCIO", *re.findall(r"\{env\.([\w.-]+)", repr(shot.raw))}
-    given = {"OCIO": ""} | dict(os.environ)
-    return {f"env.{name}": Untyped(given[name]) for name in names if name in given}
+def _with_environment(shot: Shot, job: Job | None) -> Shot:
+    """With what the job has read of the client's environment, and no more."""
+    read = job.environment if job else {}
+    config = {"env.OCIO": Untyped(os.environ.get("OCIO", ""))}
+    return shot._replace(variables={**config, **read, **shot.variables})
 
 
 def _for_workers(run: Run, options: Options, local: int) -> Options:
@@ -138,8 +137,9 @@ def _local(distributed: Any, count: int) -> Iterator[Any]:
 
 
 def _gather(
-    distributed: Any, futures: list[Any], chunks: list[Sequence[Unit]], recorder: Recorder
+    distributed: Any, futures: list[Any], chunks: list[Sequence[Unit]], shared: Shared
 ) -> None:
+    recorder = shared.recorder
     report, places = recorder.report, {future.key: i for i, future in enumerate(futures)}
     outcomes: dict[int, Outcome] = {}
     try:
@@ -157,6 +157,8 @@ def _gather(
             if outcome.error:
                 raise outcome.error
             recorder.observer.advanced(len(chunks[places[future.key]]))
+            if shared.stop.is_cancelled():
+                raise Cancelled
     finally:
         for _, outcome in sorted(outcomes.items()):
             report.add(outcome.report)

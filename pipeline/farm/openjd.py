@@ -5,14 +5,28 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..base.errors import JobError
+from ..base.report import Observer, Recorder, Report
+from ..images.settings import any_size
+from ..language.stdin import was_read
+from ..run.options import Options
 from ..run.run import Run
+from ..run.shared import Shared
+from ..run.shots import Jobs, load_shots
 
 # The specification's limit on the values of a task parameter.
 _MOST_TASKS = 1024
+NO_STANDARD_INPUT = "a farm cannot read this command's standard input; name a file"
 
 
-def job_template(run: Run, name: str, arguments: Sequence[str], chunk: int) -> dict[str, Any]:
-    """`arguments` are those of `run` that choose the jobs, from the current folder."""
+def job_template(
+    jobs: Jobs, options: Options, name: str, arguments: Sequence[str], chunk: int
+) -> dict[str, Any]:
+    """`arguments` give the command `run` the same jobs and options, from the current folder."""
+    with any_size():
+        shared = Shared(Recorder(Report(), Observer()))
+        run = Run(load_shots(jobs, options), options, shared).check_shaders()
+    if was_read():
+        raise JobError(NO_STANDARD_INPUT)
     run.refuse_chains("a farm")
     for argument in arguments:
         if "{{" in argument or not argument.isprintable():

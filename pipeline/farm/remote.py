@@ -8,14 +8,18 @@ from typing import NamedTuple
 from ..base.errors import RenderError
 from ..base.report import Observer, Recorder, Report
 from ..base.trace import Span
+from ..images.settings import any_size
 from ..run.destinations import Destinations
 from ..run.options import Options
 from ..run.run import Run, Unit
+from ..run.shared import Shared
 from ..run.shots import Shot
 from ..scene.fingerprint import engine_digest, stamps_of
 
 
 class Commission(NamedTuple):
+    """A run, as the client sends it to each worker."""
+
     token: str
     folder: str  # the client's current one
     shots: Sequence[Shot]
@@ -27,6 +31,8 @@ class Commission(NamedTuple):
 
 
 class Outcome(NamedTuple):
+    """What a worker sends back for a chunk."""
+
     report: Report
     shown: list[str]  # the notices, without the assumptions
     spans: list[Span]
@@ -34,6 +40,8 @@ class Outcome(NamedTuple):
 
 
 class _Listener(Observer):
+    """Keeps the notices for the client to show."""
+
     def __init__(self) -> None:
         self.notices: list[str] = []
 
@@ -50,14 +58,14 @@ _warm: dict[str, Run] = {}
 def outlook(run: Run) -> dict[int, object]:
     """For each shot, its frames, and the paths and fingerprints of the first."""
     return {
-        shot: (len(s.agenda.frames), [stamps_of(d) for d in s.first_plan.deliveries])
-        for shot, s in run.sessions.items()
+        index: (len(shot.agenda.frames), list(map(stamps_of, shot.first_deliveries)))
+        for index, shot in run.checked.items()
     }
 
 
 def render_chunk(commission: Commission, units: Sequence[Unit]) -> Outcome:
     listener, report = _Listener(), Report()
-    with _turn:
+    with _turn, any_size():
         recorder = Recorder(report, listener, commission.tracing)
         try:
             run = _run_for(commission, recorder)
@@ -86,13 +94,13 @@ def _run_for(commission: Commission, recorder: Recorder) -> Run:
         ) from None
     if commission.token not in _warm:
         _warm.clear()
-        run = Run(commission.shots, commission.options, recorder)
+        run = Run(commission.shots, commission.options, Shared(recorder))
         if outlook(run) != commission.outlook:
             raise RenderError(
                 "a worker makes other pictures of this job than the client would; they must see "
                 "the same files, and have the same versions of OpenColorIO and Pillow"
             )
-        _warm[commission.token] = run
+        _warm[commission.token] = run.start()
     return _warm[commission.token]
 
 

@@ -9,6 +9,8 @@ from ..picture.picture import Picture
 
 
 class Fill(Table, frozen=True):
+    """What a layer starts from. Its fields are its keys."""
+
     @abstractmethod
     def make(self, size: tuple[int, int] | None, context: Context) -> Picture:
         """The picture in the working space. `size` is the layer's, if it states one."""

@@ -89,7 +89,7 @@ class Diffusion(Fill, frozen=True):
 
     def make(self, size: tuple[int, int] | None, context: Context) -> Picture:
         box, steps = size or context.size, self._steps(context)
-        provider = Provider.of(context.environment)
+        provider = Provider.of(context.inputs.environment)
         cache = provider.cache(self.cache)
         wanted = Wanted(self.model, self.config, self.revision, self.allow_pickle)
         try:
@@ -107,11 +107,12 @@ class Diffusion(Fill, frozen=True):
                 return self._noise(obstacle, box, context)
             order = self._order(card, cache, latent := less, steps, context)
             obstacle = provider.obstacle(order)
-        source = DiffusionSource(provider, order)
+        files = context.inputs.used.snapshots.copy()
+        source = DiffusionSource(provider, order, files)
         if latent != asked:
             what = "a latent of {}x{}".format(*latent)
             source = DiffusionSource(
-                provider, order, lambda: self._degrade(what, first_obstacle, context)
+                provider, order, files, lambda: self._degrade(what, first_obstacle, context)
             )
         provider.reserve(order)
         window, format = Region.of_size(*order.size), format_of("uint16", 3, False)
@@ -128,7 +129,9 @@ class Diffusion(Fill, frozen=True):
         return Noise(seed=self.seed, octaves=6, where=self.where).make(box, context)
 
     def _degrade(self, what: str, cause: Exception | None, context: Context) -> None:
-        context.environment.recorder.fall_back(f"{self.where.key} falls back to {what}: {cause}")
+        context.inputs.environment.recorder.fall_back(
+            f"{self.where.key} falls back to {what}: {cause}"
+        )
 
     def _steps(self, context: Context) -> list[StateChange]:
         clock, transition = context.clock, self.transition
@@ -142,7 +145,7 @@ class Diffusion(Fill, frozen=True):
             raise transition.error("duration", "cannot be negative")
         with located(transition.where.child("ease")):
             ease = parse_ease(transition.ease)
-        return blend_at(context.frame, self.state, events, duration, ease)
+        return blend_at(context.inputs.frame, self.state, events, duration, ease)
 
     def _latent(self, box: tuple[int, int], shape: Shape, context: Context) -> tuple[int, int]:
         in_layout = box[X] / context.scale, box[Y] / context.scale
@@ -177,7 +180,7 @@ class Diffusion(Fill, frozen=True):
         size = len(visited) if self.batch else 1
         shared = self.dtype, latent, context.wrap, window, scheduler, count, digest, strength, size
         setup, files = Setup(card.digest, *shared), dict[str, Path]()
-        runs = {name: self._run(name, setup, shape, cache, files) for name in visited}
+        runs = {name: self._run(name, setup, shape, cache, files, context) for name in visited}
         start, moves = runs[steps[0].state], [(runs[name], amount) for name, amount in steps[1:]]
         while moves and moves[0][0] == start:
             moves.pop(0)
@@ -185,7 +188,13 @@ class Diffusion(Fill, frozen=True):
         return Request(card, cache, Blend(start, tuple(moves), self.mix), batch, files, init)
 
     def _run(
-        self, name: str, setup: Setup, shape: Shape, cache: Cache, files: dict[str, Path]
+        self,
+        name: str,
+        setup: Setup,
+        shape: Shape,
+        cache: Cache,
+        files: dict[str, Path],
+        context: Context,
     ) -> Denoising:
         """Adds the embeddings that it uses to `files`."""
         state = (self.states or {}).get(name, State())
@@ -204,7 +213,8 @@ class Diffusion(Fill, frozen=True):
                 raise state.error("", f"words cannot be added to {key}; give the state its own")
             with located(table.where.child(key)):
                 embedding_names(pattern.path, shape)
-            files[digest := cache.digest(pattern.path)] = pattern.path
+            digest = context.inputs.load(pattern, "digest", cache.digest)
+            files[digest] = pattern.path
             return Prompt(embedding=digest)
 
         prompt = text(None if changes else state.prompt, "embedding", self.prompt, added)
@@ -220,19 +230,23 @@ class Diffusion(Fill, frozen=True):
         if not self.init:
             return None, None
         with located(self.where.child("init")):
-            file = context.images.file(self.init.path, 0, None)
+            file = context.inputs.image(self.init).file
         with located(self.where.child("init_space")):
             stated = context.space(self.init_space) if self.init_space else None
-        space = stated or Image(self.init).known_space(file, context.colors, context.working)
+        space = stated or Image(self.init).known_space(
+            context.inputs, context.colors, context.working
+        )
         space = space or (context.working if file.is_float else SRGB)
         steps = context.colors.convert(space, SRGB) if space != RAW else ()
         # A name can mean another space in another config, so some colours stand in for it.
         probes = [context.colors.convert_color(rgb, space, SRGB) for rgb in _PROBES if steps]
         colors = " ".join(f"{number:.3f}" for probe in probes for number in probe)
-        return Init(file, steps), f"{cache.digest(file.path)} {colors}"
+        return Init(
+            file, steps
+        ), f"{context.inputs.load(self.init, 'digest', cache.digest)} {colors}"
 
     def _note_unused(self, card: Model, context: Context) -> None:
-        shape, notify = card.shape, context.environment.recorder.notify
+        shape, notify = card.shape, context.inputs.notify
         tables: list[Diffusion | State] = [self, *(self.states or {}).values()]
         for table in tables:
             avoided = (edits(table.prompt or "") or ((), ()))[1] if table is not self else ()
@@ -249,7 +263,7 @@ class Diffusion(Fill, frozen=True):
 
     def _fitted(self, picture: Picture, box: tuple[int, int], context: Context) -> Picture:
         """Cut to cover the box, unless that would cut an axis that wraps."""
-        own, notify = picture.display.size, context.environment.recorder.notify
+        own, notify = picture.display.size, context.inputs.notify
         scales = [box[axis] / own[axis] for axis in (X, Y)]
         stretches = any(context.wrap[axis] and scales[axis] < max(scales) for axis in (X, Y))
         sizes = "{}x{} to {}x{}".format(*own, *box)

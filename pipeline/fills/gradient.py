@@ -1,5 +1,4 @@
 import math
-from dataclasses import replace
 from typing import Literal
 
 from ..base.region import Region
@@ -35,7 +34,7 @@ class Gradient(Fill, frozen=True):
             corners = (floats(*rgba) for rgba in mixer.coordinates(self.corners))
             mixed = call("mesh", call("as_fraction", pixel, floats(*box.size)), *corners)
             return picture_of(mixer.node("mesh gradient", box, mixed, self.corners), context)
-        position = self._position(pixel, box, replace(context, size=box.size))
+        position = self._position(pixel, box, context.but(size=box.size))
         stops = (BLACK, WHITE) if self.stops is None else self.stops
         node = mixer.ramp(f"{self.type} gradient", box, position, stops, "stops" in self.animated)
         return picture_of(node, context)

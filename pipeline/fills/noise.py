@@ -6,7 +6,7 @@ import numpy as np
 import xxhash
 
 from ..base.region import Region
-from ..graph.nodes import PIXEL, Apply, Argument, Formula, call, floats
+from ..graph.nodes import PIXEL, Apply, Formula, Input, call, floats
 from ..language.values import Above, Averaged, Length, Range
 from ..picture.context import Context
 from ..picture.picture import Picture
@@ -38,10 +38,10 @@ class Noise(Fill, frozen=True):
         box, feature = Region.of_size(*size or context.size), context.length(self.feature)
         if feature <= 0:
             raise self.error("feature", "must be above 0")
-        drift = floats(*self._drift(context))
         evolves = bool(self.evolve) or "evolve" in self.animated
+        drift = floats(*self._drift(context)) if evolves else floats(0, 0)
 
-        def field(name: str, type: Type, fractal: Fractal, count: int, shift: Argument) -> Apply:
+        def field(name: str, type: Type, fractal: Fractal, count: int, shift: Input) -> Apply:
             style = (get_args(Type).index(type), get_args(Fractal).index(fractal))
             octaves = self._octaves(name, type == "simplex", count, feature, box, context.wrap)
             noise = call("Noise", *style, *context.wrap, evolves, drift, octaves)
@@ -62,11 +62,11 @@ class Noise(Fill, frozen=True):
 
     def _drift(self, context: Context) -> tuple[float, float]:
         """Time as a point: on a line, or for a loop on a circle that is as long as the loop."""
-        clock = context.clock
+        clock, frame = context.clock, context.inputs.frame
         if not clock.period:
-            return self.evolve * clock.seconds(context.frame), 0.0
+            return self.evolve * clock.seconds(frame), 0.0
         radius = self.evolve * float(clock.period / clock.fps) / math.tau
-        angle = math.tau * ((context.frame - clock.first) % clock.period) / clock.period
+        angle = math.tau * ((frame - clock.first) % clock.period) / clock.period
         return radius * math.sin(angle), radius * (1 - math.cos(angle))
 
     def _octaves(

@@ -29,6 +29,8 @@ _TO_LMS = np.array(
 
 
 class Mixer(NamedTuple):
+    """Mixes colours in the coordinates that `mix` names."""
+
     mix: Mix
     context: Context
 

@@ -1,5 +1,6 @@
 """Every fill, by its name in a job."""
 
+from .array import Array
 from .base import Fill
 from .diffusion import Diffusion
 from .gradient import Gradient
@@ -14,6 +15,7 @@ FILLS: dict[str, type[Fill]] = {
     "gradient": Gradient,
     "noise": Noise,
     "image": Image,
+    "array": Array,
     "shader": ShaderFill,
     "diffusion": Diffusion,
 }

@@ -1,10 +1,10 @@
-"""Puts one node over another."""
+"""Puts nodes over one another."""
 
 from collections.abc import Sequence
 from typing import Literal
 
-from .makers import colored, framed
-from .nodes import Below, Formula, Node, Patched, Step, call
+from .makers import framed
+from .nodes import Node, Sheet, Stack
 
 Mode = Literal[
     "normal", "add", "subtract", "multiply", "screen", "overlay", "darken", "lighten",
@@ -13,21 +13,19 @@ Mode = Literal[
 ]  # fmt: skip
 
 
-def over(
-    backdrop: Node,
-    layer: Node,
-    mode: Mode = "normal",
-    there_and_back: tuple[Sequence[Step], Sequence[Step]] = ((), ()),
-    moving: bool = False,
-) -> Node:
-    """In the backdrop's window. A `moving` layer gets the same kernel wherever it is."""
-    window, (there, back) = backdrop.window, there_and_back
-    covers = layer.window.covers(window) and not moving
-    if covers and layer.opaque and mode == "normal":
-        return framed(layer, window)
-    below = backdrop if covers else Below(window, backdrop.opaque)
-    function = f"blend_{mode.replace('-', '_')}"
-    apply = call(function, colored(below, there), colored(layer, there))
-    region = window & layer.window
-    blend = colored(Formula(region, backdrop.opaque or layer.opaque, mode, apply), back)
-    return blend if covers else Patched(window, backdrop.opaque, backdrop, blend, region)
+def stacked(base: Node, sheets: Sequence[Sheet]) -> Node:
+    """In the window of `base`. What an opaque sheet hides is left out."""
+    window, opaque, first, covering = base.window, base.opaque, 0, set[int]()
+    for index, sheet in enumerate(sheets):
+        if sheet.moves or not sheet.node.window.covers(window):
+            continue
+        opaque = opaque or sheet.node.opaque
+        if sheet.node.opaque and sheet.mode == "normal":
+            first, covering = index + 1, set()
+        else:
+            covering.add(index - first)
+    if first:
+        base = framed(sheets[first - 1].node, window)
+    if first == len(sheets):
+        return base
+    return Stack(window, opaque, base, tuple(sheets[first:]), frozenset(covering))

@@ -1,9 +1,7 @@
 """Makes the nodes that many fills and ops share."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,20 +10,22 @@ from ..base.region import Region
 from .nodes import (
     PIXEL,
     Affine,
-    Argument,
     Colored,
     Edge,
     Format,
     Formula,
+    Input,
     Node,
     Patched,
     Remapped,
     Sampled,
+    Shade,
     Step,
     Stored,
     call,
     floats,
 )
+from .sources import Drawn
 
 
 def half_up(number: float) -> int:
@@ -33,7 +33,7 @@ def half_up(number: float) -> int:
     return math.floor(number + 0.5 + 1e-9)
 
 
-def derived(node: Node, label: str, function: str, *args: Argument, opaque: bool) -> Node:
+def derived(node: Node, label: str, function: str, *args: Input, opaque: bool) -> Node:
     """`function(node's pixel, *args)`, in the node's window."""
     return Formula(node.window, opaque, label, call(function, node, *args))
 
@@ -51,13 +51,25 @@ def colored(node: Node, steps: Sequence[Step]) -> Node:
     return Colored(node.window, node.opaque, node, tuple(steps)) if steps else node
 
 
-def affine(label: str, matrix: np.ndarray, animated: bool = False) -> Affine:
-    """From 3x3 or 3x4 numbers."""
+def _with_offsets(matrix: np.ndarray) -> np.ndarray:
     rows = np.zeros((3, 4))
     rows[:, : matrix.shape[1]] = matrix
+    return rows
+
+
+def affine(label: str, matrix: np.ndarray) -> Affine:
+    """From 3x3 or 3x4 numbers."""
+    rows = _with_offsets(matrix)
     scale = np.abs(rows.diagonal()).min()
-    is_gain = not animated and bool(np.all(np.abs(rows * (1 - np.eye(3, 4))) <= 1e-9 * scale))
-    return Affine(label, tuple(map(tuple, rows.tolist())), animated, is_gain)
+    is_gain = bool(np.all(np.abs(rows * (1 - np.eye(3, 4))) <= 1e-9 * scale))
+    return Affine(label, tuple(map(tuple, rows.tolist())), is_gain)
+
+
+def linear(label: str, matrix: np.ndarray, animated: bool) -> Step:
+    """An animated matrix is never folded or dropped, so that every frame has the same kernel."""
+    if not animated:
+        return affine(label, matrix)
+    return Shade(label, call("matrix", *(floats(*row) for row in _with_offsets(matrix))))
 
 
 def shifted(node: Node, dx: int, dy: int, animated: bool = False) -> Node:
@@ -69,27 +81,14 @@ def shifted(node: Node, dx: int, dy: int, animated: bool = False) -> Node:
 def framed(node: Node, window: Region, animated: bool = False) -> Node:
     """The node cut, or padded with transparent black, to `window`."""
     if animated or not node.window.covers(window):
-        return Patched(window, False, transparent(window), node, node.window & window)
+        return Patched(window, False, transparent(window), node)
     return node if window == node.window else Remapped(window, node.opaque, node, (0, 0))
 
 
 def reread(node: Node, window: Region | None = None, edge: Edge = Edge.CLAMP) -> Node:
     """The node read back from memory, rather than computed again, and extended to `window`."""
-    picture = Sampled(node, lambda wanted: wanted, (edge, edge))
+    picture = Sampled(node, edges=(edge, edge))
     return Formula(window or node.window, node.opaque, "", call("sample", picture, PIXEL))
-
-
-@dataclass(frozen=True, eq=False)
-class ArrayRows:
-    pixels: np.ndarray
-    overhead: int = 0
-
-    def identity(self) -> np.ndarray:
-        return self.pixels
-
-    @contextmanager
-    def open(self) -> Iterator[Callable[[int, int], np.ndarray]]:
-        yield lambda first, end: self.pixels[first:end]
 
 
 def format_of(element: str, channels: int, straight: bool) -> Format:
@@ -104,4 +103,4 @@ def from_array(label: str, pixels: np.ndarray, straight: bool = False) -> Node:
     """From an array of (height, width, channels)."""
     height, width, channels = pixels.shape
     format = format_of(pixels.dtype.name, channels, straight)
-    return Stored(Region.of_size(width, height), format.alpha < 0, label, format, ArrayRows(pixels))
+    return Stored(Region.of_size(width, height), format.alpha < 0, label, format, Drawn(pixels))

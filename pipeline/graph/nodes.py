@@ -3,17 +3,22 @@
 Nodes say which shader functions to call and which regions they need. They know nothing of tiles.
 """
 
+import array
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import Enum, IntEnum
-from typing import NamedTuple, Protocol
+from functools import lru_cache
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+import xxhash
 
 from ...shaders.compiler.ir.program import ShaderText
 from ...shaders.compiler.ir.values import Layout
 from ..base.region import Region
+from .reach import NO_MARGINS, Permuted, Reach
+from .sources import Source, array_contents
+from .terms import Term
 
 
 class Edge(IntEnum):
@@ -25,72 +30,111 @@ class Edge(IntEnum):
 
 
 class Here(Enum):
+    """An argument that stands for the place where a function is evaluated."""
+
     PIXEL = "the position of the pixel, as a vec2i"
 
 
 PIXEL = Here.PIXEL
 
 
-class Numbers(NamedTuple):
-    """Passed at launch, so that changing them compiles nothing."""
+@dataclass(frozen=True, eq=False)
+class Numbers(Term):
+    """Numbers that are passed at launch, so that changing them compiles nothing."""
 
     type: str
-    values: tuple[float, ...]
+    count: int
+    words: bytes
+    bound = ("words",)
 
 
 def floats(*values: float) -> Numbers:
-    return Numbers("f32", values)
+    return Numbers("f32", len(values), array.array("f", values).tobytes())
 
 
 def ints(*values: int) -> Numbers:
-    return Numbers("i32", values)
+    return Numbers("i32", len(values), _wrapped(values))
 
 
 def unsigned(*values: int) -> Numbers:
-    return Numbers("u32", values)
+    return Numbers("u32", len(values), _wrapped(values))
+
+
+def _wrapped(values: tuple[int, ...]) -> bytes:
+    return array.array("I", [int(value) & 0xFFFFFFFF for value in values]).tobytes()
 
 
 @dataclass(frozen=True, eq=False)
-class Node:
+class Lookup(Term):
+    """An array of 32-bit items, which a function takes as a `Table`."""
+
+    items: np.ndarray
+    bound = ("items",)
+
+    def contents(self) -> tuple[Any, ...]:
+        return array_contents(self.items)
+
+    def binds_as(self, other: "Lookup") -> bool:
+        return self.items is other.items or self.items.tobytes() == other.items.tobytes()
+
+
+@dataclass(frozen=True, eq=False)
+class Node(Term):
+    """A picture. As an argument, it stands for its pixel here."""
+
     window: Region
     opaque: bool  # alpha is exactly 1 throughout the window
+    bound: ClassVar[tuple[str, ...]] = ("window",)
+    incidental: ClassVar[tuple[str, ...]] = ("label",)
 
 
 @dataclass(frozen=True, eq=False)
-class Sampled:
-    """A node as a `Picture` argument, which a function may read anywhere within `needs`."""
+class Sampled(Term):
+    """A node as a `Picture` argument, which a function may read anywhere within `reach`."""
 
     node: Node
-    needs: Callable[[Region], Region]
+    reach: Reach = NO_MARGINS
     edges: tuple[Edge, Edge] = (Edge.CLAMP, Edge.CLAMP)
+    bound = incidental = ("reach",)
 
 
 @dataclass(frozen=True, eq=False)
-class Apply:
+class Apply(Term):
     """A call to a shader function; see `program.Call`."""
 
     function: str
-    args: tuple["Argument", ...] = ()
+    args: tuple["Term | Here | int | float | bool", ...] = ()
     source: ShaderText | None = None
     names: tuple[str, ...] = ()
     imports: tuple[tuple[str, "Apply"], ...] = ()
 
-    def leaves(self) -> Iterator["Argument"]:
+    def leaves(self) -> Iterator[object]:
         for arg in (*self.args, *(bound for _, bound in self.imports)):
             yield from arg.leaves() if isinstance(arg, Apply) else (arg,)
 
+    def contents(self) -> tuple[Any, ...]:
+        shader = self.source and (self.source.language, _text_digest(self.source.text))
+        return self.function, self.args, shader, self.names, self.imports
 
-# A node stands for its pixel here, an array of 32-bit items for a `Table`, and a plain number
-# is compiled in.
-Argument = Node | Sampled | Apply | Numbers | Here | np.ndarray | int | float | bool
+
+@lru_cache(64)
+def _text_digest(text: str) -> str:
+    return xxhash.xxh3_128_hexdigest(text.encode())
 
 
-def call(function: str, *args: Argument) -> Apply:
-    return Apply(function, args)
+# A plain number is compiled in.
+Input = Node | Sampled | Apply | Numbers | Lookup | Here | int | float | bool
+
+
+def call(function: str, *args: Input | np.ndarray) -> Apply:
+    """An array becomes a `Lookup`."""
+    return Apply(function, tuple([Lookup(a) if isinstance(a, np.ndarray) else a for a in args]))
 
 
 @dataclass(frozen=True, eq=False)
 class Formula(Node):
+    """What a call gives at each pixel."""
+
     label: str
     apply: Apply
 
@@ -107,54 +151,56 @@ class Format(NamedTuple):
     straight: bool = False
 
 
-class Rows(Protocol):
-    """Pixels on the host, which are read from the top down."""
+@dataclass(frozen=True, eq=False)
+class Stored(Node):
+    """Pixels that are read rather than computed."""
 
-    @property
-    def overhead(self) -> int:
-        """The bytes that reading takes besides the rows asked for."""
-
-    def identity(self) -> object:
-        """Plain data that differs if the pixels do; None if they are not the ones asked for."""
-
-    def open(self) -> AbstractContextManager[Callable[[int, int], np.ndarray]]:
-        """A function from a first row and an end row to an array of (rows, width, channels)."""
+    label: str
+    format: Format
+    source: Source
+    bound = ("window", "label")
 
 
 @dataclass(frozen=True, eq=False)
-class Stored(Node):
-    label: str
-    format: Format
-    rows: Rows
-
-
-@dataclass(frozen=True)
-class Step:
+class Step(Term):
     """A change to unpremultiplied colour."""
 
     label: str
+    incidental: ClassVar[tuple[str, ...]] = ("label",)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Affine(Step):
+    """A matrix that is the same in every frame, and so may be folded with its neighbours."""
+
     rows: tuple[tuple[float, ...], ...]  # 3x4
-    # Rewrites leave an animated step alone, so that every frame has the same kernel.
-    animated: bool = False
-    # Whether it only scales each channel; for an animated step, in every frame.
+    # Whether it only scales each channel.
     is_gain: bool = False
 
+    def contents(self) -> tuple[Any, ...]:
+        numbers: list[float] = []
+        for row in self.rows:
+            # What an inversion leaves of a 0 differs between processors.
+            floor = 1e-12 * max(map(abs, row))
+            numbers += (number if abs(number) > floor else 0.0 for number in row)
+        return *numbers, self.is_gain
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Shade(Step):
-    """`apply` takes the colour as a vec4f with alpha 1, before its own arguments."""
+    """A call that takes the colour as a vec4f with alpha 1, before its own arguments."""
 
     apply: Apply
     # Does the same in place on an array of RGBA, if the compiler cannot take `apply`.
-    on_host: Callable[[np.ndarray], None] | None = field(default=None, compare=False)
+    on_host: Callable[[np.ndarray], None] | None = None
+    bound = ("on_host",)
+    incidental = ("label", "on_host")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Conversion(Step):
+    """The steps from one colour space to another, which the way back cancels."""
+
     source: object
     to: object
     steps: tuple[Step, ...]
@@ -165,6 +211,8 @@ class Conversion(Step):
 
 @dataclass(frozen=True, eq=False)
 class Colored(Node):
+    """The input after some steps, in the same window."""
+
     input: Node
     steps: tuple[Step, ...]
 
@@ -177,38 +225,62 @@ class Remapped(Node):
     offset: tuple[int, int]
     signs: tuple[int, int] = (1, 1)
     swap: bool = False
+    bound = ("window", "offset")
 
-    def needs(self, wanted: Region) -> Region:
-        (x0, x1), (y0, y1) = (
-            sorted((sign * low + offset, sign * (high - 1) + offset))
-            for (low, high), sign, offset in zip(
-                (wanted.span(self.swap), wanted.span(not self.swap)),
-                self.signs,
-                self.offset,
-                strict=True,
-            )
-        )
-        return Region(x0, y0, x1 + 1, y1 + 1)
+    @property
+    def reach(self) -> Reach:
+        return Permuted(self.offset, self.signs, self.swap)
 
 
 @dataclass(frozen=True, eq=False)
 class Patched(Node):
-    """`patch` within `region`, and `base` elsewhere."""
+    """`patch` within its own window, and `base` elsewhere."""
 
     base: Node
     patch: Node
-    region: Region
 
 
 @dataclass(frozen=True, eq=False)
-class Below(Node):
-    """Within a patch, the pixel of the base."""
+class Sheet(Term):
+    """A node, and how it is blended over what lies below it."""
+
+    node: Node
+    mode: str = "normal"
+    # To the space that it is blended in, and back.
+    there: tuple[Step, ...] = ()
+    back: tuple[Step, ...] = ()
+    # A sheet that moves gets the same kernel wherever it is.
+    moves: bool = False
 
 
 @dataclass(frozen=True, eq=False)
-class OnHost(Node):
-    """The input after `change` has worked in place on an array of its RGBA pixels."""
+class Stack(Node):
+    """Sheets over a base, in its window. One node, so that a change below leaves the rest alone."""
 
-    label: str
-    input: Node
-    change: Callable[[np.ndarray], None]
+    base: Node
+    sheets: tuple[Sheet, ...]
+    # Those that do not move, and span the window, by their index.
+    covering: frozenset[int]
+    incidental = ("covering",)
+
+
+@dataclass(frozen=True, eq=False)
+class Part(Term):
+    """Some of the bytes of each pixel that an output stores."""
+
+    node: Node
+    layout: Layout
+
+
+@dataclass(frozen=True, eq=False)
+class Packed(Term):
+    """What one output stores. A pixel is its parts, one after the other."""
+
+    parts: tuple[Part, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Graph(Term):
+    """All that a frame computes."""
+
+    outputs: tuple[Packed, ...]

@@ -10,11 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.region import X
+from ..base.region import Region, X
 from .nodes import PIXEL, Edge, Formula, Node, Sampled, call, floats, ints
+from .reach import Margins, Reach
 
 
 class Filter(NamedTuple):
+    """A filter's shape."""
+
     radius: float
     weight: Callable[[np.ndarray], np.ndarray]  # of the distance
 
@@ -63,8 +66,22 @@ class Taps:
         return self.first, self.first + len(self.starts)
 
     def needs(self, low: int, high: int) -> tuple[int, int]:
-        first, last = (int(self.starts[i - self.first]) for i in (low, high - 1))
-        return first, last + len(self.weights)
+        """Outputs beyond the span count as the nearest within it."""
+        return self._start(low), self._start(high - 1) + len(self.weights)
+
+    def _start(self, output: int) -> int:
+        return int(self.starts[min(max(output - self.first, 0), len(self.starts) - 1)])
+
+
+@dataclass(frozen=True)
+class Tapped:
+    """The reach of taps along one axis."""
+
+    axis: int
+    taps: Taps
+
+    def needs(self, wanted: Region) -> Region:
+        return wanted.with_span(self.axis, *self.taps.needs(*wanted.span(self.axis)))
 
 
 @lru_cache(32)
@@ -86,11 +103,9 @@ def taps_for(name: str, span: tuple[int, int], inputs: int, outputs: int, origin
     return Taps(span[0], starts.astype(np.int32), weights, step)
 
 
-def _pass(
-    node: Node, edge: Edge, axis: int, needs: Callable[[int, int], tuple[int, int]]
-) -> Sampled:
+def _pass(node: Node, edge: Edge, axis: int, reach: Reach) -> Sampled:
     edges = (Edge.CLAMP, edge) if axis else (edge, Edge.CLAMP)
-    return Sampled(node, lambda wanted: wanted.with_span(axis, *needs(*wanted.span(axis))), edges)
+    return Sampled(node, reach, edges)
 
 
 def resampled(
@@ -98,7 +113,7 @@ def resampled(
 ) -> Node:
     """With `limited`, no result leaves the range of the inputs under the filter's main lobe."""
     lobe = floats(0.06 * float(taps.weights.max()))
-    picture = _pass(node, edge, axis, taps.needs)
+    picture = _pass(node, edge, axis, Tapped(axis, taps))
     counts, step = (ints(taps.first), ints(len(taps.weights))), taps.step if axis == X else 0
     table = call("Taps", *counts, taps.starts, taps.weights, step)
     apply = call("resample", picture, PIXEL, axis, table, limited, lobe)
@@ -117,6 +132,7 @@ def weighted(
     """The same weights at every position. The middle one, or the one before, is on the pixel."""
     before, after = (len(weights) - 1) // 2, len(weights) // 2
     window = node.window.with_span(axis, *span) if span else node.window
-    picture = _pass(node, edge, axis, lambda low, high: (low - before, high + after))
+    reach = Margins(left=before, right=after) if axis == X else Margins(top=before, bottom=after)
+    picture = _pass(node, edge, axis, reach)
     apply = call("weigh_line", picture, PIXEL, axis, weights.astype(np.float32))
     return Formula(window, node.opaque and edge != Edge.BLACK, f"{label} {'xy'[axis]}", apply)

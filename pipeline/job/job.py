@@ -4,41 +4,53 @@ import math
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ..base.errors import JobError, Problem, Problems, located, suggestion
+from ..base.files import Files
 from ..base.limits import MAX_FRAMES, MAX_LAYERS, MAX_OUTPUTS, MAX_VIEWPORTS
+from ..base.memo import Memo
 from ..base.text import plain
 from ..language.clock import Clock
 from ..language.decoder import Decoder
-from ..language.source import LISTS, JobString, Section
-from ..language.variables import BUILT_IN, Pattern, local_path
+from ..language.frames import Frames
+from ..language.source import LISTS, JobString, Section, exactly, without_numpy
+from ..language.tracks import Track
+from ..language.variables import BUILT_IN, Pattern, Scope, local_path
 from .schema import Layer, Output, Settings, Viewport
 
 
 class Render(NamedTuple):
     """One output, for one viewport, in one frame."""
 
-    frame: int
     viewport: Viewport | None
     layers: tuple[Layer, ...]
     output: Output
     wanted: bool
+    viewport_index: int
+    viewport_name: str
+    output_index: int
+    output_name: str
 
 
 class Job:
+    """A job with one value for each variable."""
+
     def __init__(
         self,
         raw: Section,
         variables: Mapping[str, Any],
+        files: Files,
+        memo: Memo,
         only: Collection[str] = (),
         adapt: Callable[[Output], Output] | None = None,
     ) -> None:
         """`only` names the outputs that are wanted, and `adapt` changes each of those."""
-        self._raw, self._only, self._adapt = raw, only, adapt
-        self._mentions: dict[tuple[str, ...], bool] = {}
-        self._variables = {**self._table("vars"), **variables}
+        self._raw, self.memo, self._only, self._adapt = raw, memo, only, adapt
+        # The environment variables that it has read, as `env.NAME`.
+        self.environment: dict[str, str] = {}
+        given = {name: without_numpy(value) for name, value in variables.items()}
+        self._variables = {**self._table("vars"), **given}
         self._presets = self._table("presets")
         for name in set(BUILT_IN) & set(self._variables):
             raise JobError(Problem(f"{name} is built in; choose another name", raw.place("vars")))
@@ -50,20 +62,19 @@ class Job:
         if not problems.found:
             self._check_counts(problems)
         with problems.gathering():
-            self.viewports = self._decode(Viewport, "viewport", self._decoder())
+            self.viewports = self._viewports()
             names = [viewport.name for viewport in self.viewports]
             for viewport in self.viewports:
                 if viewport.name and names.count(viewport.name) > 1:
                     raise viewport.error("name", f"two viewports are called {viewport.name}")
         problems.raise_any()
-        self.frames, self.clock = self._timeline()
-        # The first frame is asked for by each of the checks before a run.
-        self.renders = lru_cache(2)(self._renders)
+        self.viewport_names, self.output_names = self._viewport_names(), self._output_names()
+        self.frames, self.clock = self._timeline(files)
+        self._layers: list[Track[Layer]] = self._tracks(Layer, "layer")
+        self._outputs: list[Track[Output]] = self._tracks(Output, "output")
 
     def _table(self, key: str) -> Section:
-        return Decoder({}).section(
-            self._raw.get(key, Section(self._raw.where)), self._raw.place(key)
-        )
+        return Decoder().section(self._raw.get(key, Section(self._raw.where)), self._raw.place(key))
 
     def _check_counts(self, problems: Problems) -> None:
         raw = self._raw
@@ -74,18 +85,21 @@ class Job:
             if len(raw[key]) > most:
                 problems.add(f"a job may have at most {most} {key}s", raw.where)
 
-    def _decoder(self, **built_in: Any) -> Decoder:
-        return Decoder(self._variables | built_in, self.clock, self._presets)
+    def _scope(self, **built_in: Any) -> Scope:
+        return Scope(self._variables | built_in, self.environment)
 
-    def _decode(self, cls: Any, key: str, decoder: Decoder) -> tuple[Any, ...]:
+    def _decoder(self, **built_in: Any) -> Decoder:
+        return Decoder(self._scope(**built_in), self.clock, self._presets)
+
+    def _viewports(self) -> tuple[Viewport, ...]:
         problems, tables = Problems(), []
-        for section in self._raw[key]:
+        for section in self._raw["viewport"]:
             with problems.gathering():
-                tables.append(decoder.value(cls, section, section.where))
+                tables.append(self._decoder().value(Viewport, section, section.where))
         problems.raise_any()
         return tuple(tables)
 
-    def viewport_names(self) -> list[str]:
+    def _viewport_names(self) -> list[str]:
         """One without a name goes by its preset's, else by its size."""
         pairs = zip(self.viewports, self._raw["viewport"], strict=True)
         return [
@@ -95,7 +109,7 @@ class Job:
             for viewport, raw in pairs
         ] or ["main"]
 
-    def output_names(self) -> list[str]:
+    def _output_names(self) -> list[str]:
         return [
             self._decoder().value(str, raw.get("name", i + 1), raw.place("name"))
             for i, raw in enumerate(self._raw["output"])
@@ -113,10 +127,10 @@ class Job:
         raw: JobString = self._raw["color"]["config"]
         return str(raw.folder / local_path(settings.config))
 
-    def image_paths(self, frame: int) -> list[Pattern]:
+    def _image_paths(self) -> list[Pattern]:
         """Of the image layers and masks, in the first viewport. Nothing else is decoded."""
-        first = {"viewport": self.viewport_names()[0], "output": self.output_names()[0]}
-        decoder = self._decoder(frame=frame, **first)
+        first = {"viewport": self.viewport_names[0], "output": self.output_names[0]}
+        decoder = self._decoder(frame=0, **first)
         tables = [t for layer in self._raw["layer"] for t in (layer, layer.get("mask")) if t]
         return [
             decoder.value(Pattern, table["path"], table.place("path"))
@@ -125,65 +139,90 @@ class Job:
             if plain(decoder.value(str, table.get("fill", ""), table.place("fill"))) == "image"
         ]
 
-    def _timeline(self) -> tuple[tuple[int, ...], Clock]:
+    def _timeline(self, files: Files) -> tuple[Frames, Clock]:
         settings, clock = self.settings, Clock(fps=self.settings.fps)
-        frames: Sequence[int] = settings.frames or ()
+        frames = settings.frames
         count = None
         if settings.duration is not None:
             with located(self._raw.place("duration")):
                 count = math.floor(clock.frames_in(settings.duration) + 0.5)
-                if not settings.loop <= count < MAX_FRAMES:
+                if not (1 if settings.loop else 0) <= count < MAX_FRAMES:
                     raise JobError(f"this gives {count} frames; a job takes 1 to {MAX_FRAMES}")
             if settings.frames is None:
-                frames = range(count + (not settings.loop))
-        frames = frames or self._frames_on_disk()
-        period = (count or max(frames) - min(frames) + 1) if settings.loop else None
-        return tuple(frames), replace(clock, first=min(frames), period=period)
+                frames = Frames(range(count if settings.loop else count + 1))
+        frames = frames or self._frames_on_disk(files)
+        first, last = frames.span
+        period = (count or last - first + 1) if settings.loop else None
+        return frames, replace(clock, first=first, period=period)
 
-    def _frames_on_disk(self) -> Sequence[int]:
+    def _frames_on_disk(self, files: Files) -> Frames:
         where = self._raw.place("frames")
-        for pattern in self.image_paths(0):
+        for pattern in self._image_paths():
             if pattern.uses("frame"):
-                if not (found := pattern.frames_on_disk()):
+                if not (found := pattern.frames_on_disk(files)):
                     raise JobError(Problem(f"no file matches {pattern}", self._raw.where))
                 if found[-1] - found[0] >= MAX_FRAMES:
                     raise JobError(Problem(f"{pattern} spans over {MAX_FRAMES} frames", where))
-                return range(found[0], found[-1] + 1)
+                return Frames(range(found[0], found[-1] + 1))
         if self.settings.frames is not None:
             raise JobError(Problem("auto needs an image whose path has a frame field", where))
-        return (0,)
+        return Frames(range(1))
 
-    def mentions(self, variable: str, *keys: str) -> bool:
-        """Whether those lists, or the presets, may use the variable."""
-        if (variable, *keys) not in self._mentions:
-            texts = (repr(self._raw.get(key)) for key in (*keys, "presets"))
-            self._mentions[variable, *keys] = any(f"{{{variable}" in text for text in texts)
-        return self._mentions[variable, *keys]
+    def _tracks(self, cls: Any, key: str) -> list[Track[Any]]:
+        """An earlier job's track is taken over if it was written alike."""
+        text = getattr(self._raw.where.file, "text", "")
+        shared = text, exactly(self._variables), exactly(self._presets), self.clock
+        tracks = []
+        for index, section in enumerate(self._raw[key]):
+            given = shared, exactly(section), getattr(section.where.file, "text", "")
+            track = self.memo.find((key, index), given)
+            if track is None or track.reads_environment:
+                track = Track(cls, section, self.clock, self._presets)
+                self.memo.keep((key, index), given, track)
+            tracks.append(track)
+        return tracks
 
-    def _renders(self, frame: int, timecode: str) -> list[Render]:
+    def reads(self, variable: str) -> bool:
+        """Whether a layer or an output does. Only `renders` finds that out."""
+        tracks: list[Track[Any]] = [*self._layers, *self._outputs]
+        return any(variable in track.reads for track in tracks)
+
+    def renders(self, frame: int, timecode: str | None = None) -> list[Render]:
         """Whatever the outputs' own `frames` say. Outputs share their layers where they can."""
         problems, renders = Problems(), []
-        viewport_names = self.viewport_names()
-        for viewport, name in zip(self.viewports or [None], viewport_names, strict=True):
+        time = {"frame": frame, "timecode": timecode or self.clock.timecode(frame)}
+        for index, name in enumerate(self.viewport_names):
+            viewport = self.viewports[index] if self.viewports else None
             layers: tuple[Layer, ...] = ()
-            for raw, output_name in zip(self._raw["output"], self.output_names(), strict=True):
-                decoder = self._decoder(
-                    frame=frame, timecode=timecode, viewport=name, output=output_name
-                )
+            differ_by_output = False
+            for number, track in enumerate(self._outputs):
+                output_name = self.output_names[number]
+                scope = self._scope(**time, viewport=name, output=output_name)
+                if not layers or differ_by_output:
+                    layers = tuple(_decoded(self._layers, scope, problems))
+                    differ_by_output = "output" in scope.read
                 with problems.gathering():
-                    if not layers or self.mentions("output", "layer"):
-                        layers = self._decode(Layer, "layer", decoder)
-                with problems.gathering():
-                    output = decoder.value(Output, raw, raw.where)
-                    if name in _chosen_viewports(output, viewport_names):
+                    output = track.at(scope)
+                    if name in _chosen_viewports(output, self.viewport_names):
                         wanted = not self._only or output_name in self._only
                         output = self._adapt(output) if self._adapt and wanted else output
-                        renders.append(Render(frame, viewport, layers, output, wanted))
+                        place = index, name, number, output_name
+                        renders.append(Render(viewport, layers, output, wanted, *place))
         problems.raise_any()
         return renders
 
 
-def _chosen_viewports(output: Output, names: list[str]) -> Sequence[str]:
+def _decoded(tracks: Sequence[Track[Layer]], scope: Scope, problems: Problems) -> list[Layer]:
+    layers = []
+    for track in tracks:
+        try:
+            layers.append(track.at(scope))
+        except JobError as error:
+            problems.found += error.problems
+    return layers
+
+
+def _chosen_viewports(output: Output, names: Sequence[str]) -> Sequence[str]:
     chosen = [output.viewports] if isinstance(output.viewports, str) else output.viewports
     if chosen == ():
         raise output.error("viewports", "name at least one, or drop the key")

@@ -11,8 +11,8 @@ from ..base.text import plain
 from ..fills.base import Fill
 from ..fills.registry import FILLS
 from ..graph.blending import Mode
-from ..language.clock import parse_frames
 from ..language.decoder import Decoder, keys_of
+from ..language.frames import Frames
 from ..language.presets import built_in, with_preset
 from ..language.source import Section
 from ..language.values import Above, Fixed, Length, Point, Range, Size, Table
@@ -28,6 +28,8 @@ def _kind(key: str, known: dict[str, Any], section: Section, decoder: Decoder) -
 
 
 class Ops(tuple[Op, ...]):
+    """A list of ops, with its presets expanded."""
+
     @classmethod
     def from_job(
         cls, raw: Any, decoder: Decoder, where: Where, within: tuple[str, ...] = ()
@@ -61,6 +63,8 @@ class Ops(tuple[Op, ...]):
 
 
 class Mask(NamedTuple):
+    """A fill whose alpha or luminance hides part of a layer."""
+
     fill: Fill
 
     @classmethod
@@ -71,6 +75,8 @@ class Mask(NamedTuple):
 
 
 class Layer(Table, frozen=True):
+    """A fill, what is done to it, and how it is put on the canvas."""
+
     fill: Fill
     name: str = ""
     ops: Ops = Ops()
@@ -98,6 +104,8 @@ class Layer(Table, frozen=True):
 
 
 class Viewport(Table, frozen=True):
+    """A canvas, and the screen or wall that it stands for."""
+
     size: Size
     name: str = ""
     scale: Annotated[float, Above(0), Range(0, 1024), Fixed] = 1.0
@@ -115,16 +123,9 @@ class Viewport(Table, frozen=True):
         return decoder.table(cls, with_preset("viewport", raw, decoder), where, also=["preset"])
 
 
-class Frames(tuple[int, ...]):
-    """Empty for `auto`."""
-
-    @classmethod
-    def parse(cls, raw: Any) -> "Frames":
-        text = ",".join(map(str, raw)) if isinstance(raw, list) else str(raw)
-        return cls(() if text.lower() == "auto" else parse_frames(text))
-
-
 class Output(Table, frozen=True):
+    """A file for each frame, and what is done to the composite for it."""
+
     path: Pattern
     name: str = ""
     ops: Ops = Ops()
@@ -148,6 +149,8 @@ class Output(Table, frozen=True):
 
 
 class Rate(Fraction):
+    """Frames a second."""
+
     @classmethod
     def parse(cls, raw: Any) -> Fraction:
         text = "".join(str(raw).split())
@@ -163,6 +166,8 @@ class Bytes(int):
 
 
 class RenderDefaults(Table, frozen=True):
+    """The `[render]` table: defaults for the flags of the same names."""
+
     backend: Literal["auto", "cuda", "wgpu", "gpu", "cpu"] | None = None
     memory: Bytes | None = None
     tile: Annotated[int, Range(1, MAX_SIDE)] | None = None
@@ -170,6 +175,8 @@ class RenderDefaults(Table, frozen=True):
 
 
 class ColorSettings(Table, frozen=True):
+    """The `[color]` table."""
+
     config: Any = None
     working: str | None = None
 

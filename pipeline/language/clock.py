@@ -7,15 +7,13 @@ from fractions import Fraction
 from typing import Any
 
 from ..base.errors import JobError
-from ..base.limits import MAX_FRAMES
 
 _TIME = re.compile(r"\s*(-?\d{0,12}\.?\d{1,12})\s*(ms|s)\s*", re.IGNORECASE)
-_RANGE = re.compile(r"(-?\d{1,9})(?:-(-?\d{1,9})(?:[xy:][1-9]\d{0,8})?)?")
 
 
 @dataclass(frozen=True)
 class Clock:
-    """Time counts from the job's first frame, whichever frames are rendered."""
+    """A job's time. It counts from the job's first frame, whichever frames are rendered."""
 
     first: int = 0
     fps: Fraction = Fraction(24)
@@ -42,18 +40,3 @@ class Clock:
         """Without dropped frames."""
         seconds, frames = divmod(frame, max(1, round(self.fps)))
         return f"{seconds // 3600 % 24:02}:{seconds // 60 % 60:02}:{seconds % 60:02}:{frames:02}"
-
-
-def parse_frames(text: str | int) -> tuple[int, ...]:
-    compact = "".join(str(text).split())
-    ranges = [_RANGE.fullmatch(part) for part in compact.split(",")]
-    if not all(ranges):
-        raise JobError(f'{str(text)!r} is not a frame range; write "1001-1048" or "1-100x2,200"')
-    if sum(abs(int(r[2] or r[1]) - int(r[1])) + 1 for r in ranges if r) > MAX_FRAMES:
-        raise JobError(f"a job may span at most {MAX_FRAMES} frames")
-    import fileseq
-
-    frames = tuple(map(int, fileseq.FrameSet(compact)))
-    if not frames:
-        raise JobError(f"{compact!r} holds no frame")
-    return frames

@@ -8,7 +8,7 @@ import contextlib
 import math
 import types
 import typing
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Annotated, Any, Literal, TypeVar
@@ -23,9 +23,11 @@ from .easing import parse_ease
 from .keyframes import Keyframe, mean_between, value_at
 from .source import Section
 from .values import Above, Averaged, Fixed, Range, Table, is_number
-from .variables import Pattern, Untyped, Verbatim, substitute
+from .variables import VARYING, Pattern, Scope, Untyped, Verbatim, substitute
 
 T = TypeVar("T", bound=Table)
+# By a place and a way to decode it: the type, what is written there, and its value.
+Constants = dict[tuple[Where, str], tuple[Any, Any, Any]]
 
 
 @cache
@@ -41,12 +43,17 @@ def _shown(raw: Any) -> str:
 
 @dataclass
 class Decoder:
-    variables: Mapping[str, Any]
+    """Decodes values under one set of variables."""
+
+    scope: Scope = field(default_factory=lambda: Scope({}))
     clock: Clock = field(default_factory=Clock)
     # The job's own named op lists.
     presets: Mapping[str, Any] = field(default_factory=dict)
-    # Counts the values so far that depend on the frame.
-    moving: int = 0
+    # The values that read nothing that varies. They are decoded only once.
+    constants: Constants = field(default_factory=dict)
+
+    def _has_read_frame(self, since: int) -> bool:
+        return "frame" in self.scope.read[since:]
 
     def table(
         self, cls: type[T], raw: Any, where: Where, also: Sequence[str] = (), **given: Any
@@ -57,10 +64,13 @@ class Decoder:
         missed = [key for key in keys if key not in section and key not in given]
         for key, value in section.items():
             if key in keys and key not in given:
-                with problems.gathering():
-                    before = self.moving
+                before = len(self.scope.read)
+                try:
                     given[key] = self.value(keys[key].type, value, section.place(key))
-                    animated |= {key} if self.moving > before else set()
+                except JobError as error:
+                    problems.found += error.problems
+                if self._has_read_frame(before):
+                    animated.add(key)
             elif key not in keys and key not in also:
                 hint = suggestion(key, [*keys, *also])
                 missed = [other for other in missed if hint != f"did you mean {other}?"]
@@ -84,13 +94,25 @@ class Decoder:
 
     def value(self, type: Any, raw: Any, where: Where) -> Any:
         try:
-            return self._value(type, raw, where)
+            return self._once(self._value, type, raw, where)
         except JobError:
             with located(where):
                 raise
 
+    def _once(
+        self, decode: Callable[[Any, Any, Where], Any], type: Any, raw: Any, where: Where
+    ) -> Any:
+        known = self.constants.get(key := (where, decode.__name__))
+        if known and known[0] is type and known[1] is raw:
+            return known[2]
+        before = len(self.scope.read)
+        value = decode(type, raw, where)
+        if VARYING.isdisjoint(self.scope.read[before:]):
+            self.constants[key] = type, raw, value
+        return value
+
     def _value(self, type: Any, raw: Any, where: Where) -> Any:
-        type, marks, options = _unwrapped(type)
+        declared, (type, marks, options) = type, _unwrapped(type)
         if Pattern in options and isinstance(raw, str):
             # A path is substituted in its own way, so it needs the text as it was written.
             with contextlib.suppress(JobError):
@@ -99,19 +121,18 @@ class Decoder:
         if type is Pattern:
             if not isinstance(raw, str):
                 raise JobError(f"expected a path, not {_shown(raw)}")
-            return Pattern.parse(raw, self.variables, self.clock)
+            return Pattern.parse(raw, self.scope, self.clock)
+        before = len(self.scope.read)
         if isinstance(raw, str):
-            self.moving += "{frame" in raw and not isinstance(raw, Verbatim)
-            raw = substitute(raw, self.variables)
+            raw = substitute(raw, self.scope)
         if isinstance(raw, Untyped) and type is not str:
             raw = _typed(raw)
         if isinstance(raw, dict) and "keys" in raw and typing.get_origin(type) is not dict:
             if Fixed in marks:
                 raise JobError("this sets a size, so it cannot be keyframed")
-            return _clamped(self._keyframed(Annotated[type, None, *marks], raw, where), marks)
-        before = self.moving
+            return _clamped(self._keyframed(declared, raw, where), marks)
         value = self._either(options, raw, where) if options else self._plain(type, raw, where)
-        if Fixed in marks and self.moving > before:
+        if Fixed in marks and self._has_read_frame(before):
             raise JobError("this sets a size, so it cannot change from frame to frame")
         return _checked(value, marks)
 
@@ -150,7 +171,7 @@ class Decoder:
 
     def _inner(self, items: list[Any]) -> list[Any]:
         """A colour's numbers may be variables."""
-        found = [substitute(i, self.variables) if isinstance(i, str) else i for i in items]
+        found = [substitute(i, self.scope) if isinstance(i, str) else i for i in items]
         return [_typed(item) if isinstance(item, Untyped) else item for item in found]
 
     def _literal(self, choices: Sequence[Any], raw: Any) -> Any:
@@ -173,27 +194,33 @@ class Decoder:
         return tuple(items)
 
     def _keyframed(self, type: Any, raw: Any, where: Where) -> Any:
-        track = self.table(_Track, raw, where)
-        if not track.keys or any(len(key) not in (2, 3) for key in track.keys):
-            raise track.error("keys", "expected [[time, value], ...]")
+        keys = self._once(self._keyframes, type, raw, where)
+        if "frame" not in self.scope.values:
+            raise JobError("this cannot be keyframed")
+        frame = self.scope.value("frame")
+        if Averaged in _unwrapped(type)[1]:
+            return mean_between(keys, self.clock.first, frame)
+        return value_at(keys, frame)
+
+    def _keyframes(self, type: Any, raw: Any, where: Where) -> list[Keyframe]:
+        table = self.table(_Keyframed, raw, where)
+        if not table.keys or any(len(key) not in (2, 3) for key in table.keys):
+            raise table.error("keys", "expected [[time, value], ...]")
         keys = []
         for i, key in enumerate(self.value(Any, raw["keys"], where)):
             place = where.child("keys").child(i)
             with located(place):
                 time = self._inner(key[:1])[0]
-                ease = parse_ease(self.value(str, key[2], place) if key[2:] else track.ease)
+                ease = parse_ease(self.value(str, key[2], place) if key[2:] else table.ease)
                 keys.append(
                     Keyframe(self.clock.frame_at(time), self.value(type, key[1], place), ease)
                 )
-        self.moving += 1
-        if "frame" not in self.variables:
-            raise JobError("this cannot be keyframed")
-        if Averaged in _unwrapped(type)[1]:
-            return mean_between(keys, self.clock.first, self.variables["frame"])
-        return value_at(keys, self.variables["frame"])
+        return keys
 
 
-class _Track(Table, frozen=True):
+class _Keyframed(Table, frozen=True):
+    """A keyframed value, as it is written."""
+
     keys: tuple[tuple[Any, ...], ...]
     ease: str = "linear"
 
@@ -222,14 +249,15 @@ def _typed(text: str) -> Any:
 
 def _scalar(type: Any, raw: Any) -> Any:
     if type is str and (isinstance(raw, str) or is_number(raw)):
-        return str(raw)[:]
+        return str(raw)
     if type is bool and isinstance(raw, bool):
         return raw
     if type in (int, float) and is_number(raw) and (type is float or raw == math.floor(raw)):
         return type(raw)
     wanted = {str: "text", bool: "true or false", int: "a whole number", float: "a finite number"}
     quoted = type is not str and isinstance(raw, str) and not isinstance(_typed(raw), str)
-    raise JobError(f"expected {wanted[type]}, not {_shown(raw)}" + "; drop the quotes" * quoted)
+    hint = "; drop the quotes" if quoted else ""
+    raise JobError(f"expected {wanted[type]}, not {_shown(raw)}{hint}")
 
 
 def _checked(value: Any, marks: Sequence[Any]) -> Any:

@@ -13,6 +13,8 @@ _SAMPLES = 32
 
 
 class Keyframe(NamedTuple):
+    """A value at a time."""
+
     frame: float
     value: Any
     ease: Ease  # towards the next key

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import tomli
 
 from ..base.errors import JobError, JobFile, Problem, Where, located
@@ -37,6 +38,9 @@ class JobString(str):
 
 class Section(dict[str, Any]):
     """A table, and its place. Includes merge tables, so each key has its own."""
+
+    # For a whole job, the real paths of the files that it was read from.
+    files: tuple[str, ...] = ()
 
     def __init__(self, where: Where) -> None:
         super().__init__()
@@ -81,10 +85,31 @@ def tagged(value: Any, where: Where, folder: Path, depth: int = 0) -> Any:
         text = JobString(value)
         text.folder = folder
         return text
+    if isinstance(value, np.ndarray | np.generic):
+        return tagged(value.tolist(), where, folder, depth + 1)
     return value
 
 
+def without_numpy(value: Any) -> Any:
+    """A variable's value, with Python's numbers and lists for NumPy's."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return list(map(without_numpy, value)) if type(value) in (list, tuple) else value
+
+
+def exactly(value: Any) -> object:
+    """A copy that equals another only if they decode alike, down to the places of errors."""
+    if isinstance(value, dict):
+        places = getattr(value, "where", None), dict(getattr(value, "places", ()))
+        return places, [(key, exactly(item)) for key, item in value.items()]
+    if isinstance(value, list):
+        return list(map(exactly, value))
+    return type(value), value, value.folder if isinstance(value, JobString) else None
+
+
 class _Includes(NamedTuple):
+    """How far the reading of a job's files has come."""
+
     # The files that lead to this one, and all that have been read.
     chain: tuple[str, ...]
     seen: list[str]
@@ -163,6 +188,7 @@ def load_table(
         lists = {key: _joined(key, job.get(key, []), part[key]) for key in LISTS}
         job = part.over(job)
         job.update(lists)
+    job.files = tuple(includes.seen)
     return job
 
 

@@ -18,6 +18,8 @@ class Range(NamedTuple):
 
 
 class Above(NamedTuple):
+    """A limit that a number must be above."""
+
     low: float
 
 
@@ -49,7 +51,7 @@ _LENGTH = re.compile(r"\s*([-+]?\d{0,12}\.?\d+)\s*(%|px|mm|cm|m|in|ft)\s*", re.I
 
 
 class Length(NamedTuple):
-    """A sum, so that keyframes can pass from one unit to another."""
+    """A length. It is a sum, so that keyframes can pass from one unit to another."""
 
     pixels: float = 0.0
     percent: float = 0.0
@@ -70,13 +72,15 @@ class Length(NamedTuple):
 
 
 class Swatch(NamedTuple):
+    """One colour, as it is written."""
+
     rgba: tuple[float, ...]  # straight alpha
     is_srgb: bool  # else it is in the working space
 
 
 @dataclass(frozen=True)
 class Color:
-    """A weighted mix, since keyframes can only be blended once the working space is known."""
+    """A colour. It is a weighted mix, since keyframes can be blended only in the working space."""
 
     parts: tuple[tuple[float, Swatch], ...]
 

@@ -1,6 +1,6 @@
 """`{name}` in strings, and the frame's place in a path."""
 
-import glob
+import bisect
 import os
 import re
 from collections.abc import Mapping
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..base.errors import JobError, suggestion
+from ..base.files import Files
 from .clock import Clock
 from .stdin import standard_input
 
@@ -19,6 +20,10 @@ _IN_PATH = re.compile(_FIELD + r"|(?P<hashes>#+)|%(?P<printf>0\d{1,2})?d")
 _PATH_FIELDS = ("frame", "timecode", "col", "row")
 BUILT_IN = (*_PATH_FIELDS, "viewport", "output")
 _STANDARD_INPUT = "-"
+# What a path that differs from frame to frame reads. Unlike `frame`, it animates nothing.
+FRAME_IN_PATH = "frame, in a path"
+# What differs between the tables that one job makes of one section.
+VARYING = frozenset({"frame", "timecode", "viewport", "output", FRAME_IN_PATH})
 
 
 class Verbatim(str):
@@ -35,20 +40,33 @@ def _verbatim(value: Any) -> Any:
     return Verbatim(value) if isinstance(value, str) and not isinstance(value, Verbatim) else value
 
 
-def _lookup(name: str, values: Mapping[str, Any]) -> Any:
-    # A cluster's workers are given the client's environment as variables.
-    if name.startswith("env.") and name not in values:
-        if name[4:] not in os.environ:
-            raise JobError(f"the environment variable {name[4:]} is not set")
-        return Untyped(os.environ[name[4:]])
-    if name in values:
-        return values[name]
-    if name in BUILT_IN:
-        raise JobError(f"{{{name}}} has no value here")
-    raise JobError(
-        f"{{{name}}} is not defined: {suggestion(name, [*values, *BUILT_IN])} "
-        f"(set it under [vars] or with --var {name}=VALUE; {{{{ is a plain brace)"
-    )
+class Scope:
+    """The variables' values, and a list of those that have been read."""
+
+    def __init__(
+        self, values: Mapping[str, Any], environment: dict[str, str] | None = None
+    ) -> None:
+        """`environment` gains the environment variables that are read, as `env.NAME`."""
+        self.values = values
+        self.read: list[str] = []
+        self._environment = {} if environment is None else environment
+
+    def value(self, name: str) -> Any:
+        self.read.append(name)
+        # A cluster's workers are given the client's environment as variables.
+        if name in self.values:
+            return self.values[name]
+        if name.startswith("env."):
+            variable = name.removeprefix("env.")
+            if variable not in os.environ:
+                raise JobError(f"the environment variable {variable} is not set")
+            return self._environment.setdefault(name, Untyped(os.environ[variable]))
+        if name in BUILT_IN:
+            raise JobError(f"{{{name}}} has no value here")
+        raise JobError(
+            f"{{{name}}} is not defined: {suggestion(name, [*self.values, *BUILT_IN])} "
+            f"(set it under [vars] or with --var {name}=VALUE; {{{{ is a plain brace)"
+        )
 
 
 def _formatted(name: str, value: Any, spec: str) -> str:
@@ -65,12 +83,17 @@ def _formatted(name: str, value: Any, spec: str) -> str:
 
 
 class Field(NamedTuple):
+    """A variable that a path keeps open."""
+
     name: str
     spec: str
 
+    def __str__(self) -> str:
+        return f"{{{self.name}:{self.spec}}}" if self.spec else f"{{{self.name}}}"
+
 
 def _pieces(
-    text: str, marks: re.Pattern[str], values: Mapping[str, Any], kept: tuple[str, ...] = ()
+    text: str, marks: re.Pattern[str], scope: Scope, kept: tuple[str, ...] = ()
 ) -> list[str | Field]:
     if isinstance(text, Verbatim):
         return [str(text)]
@@ -85,7 +108,7 @@ def _pieces(
             _formatted(name, "00:00" if name == "timecode" else 0, spec)
             pieces.append(Field(name, spec))
         elif name:
-            pieces.append(_formatted(name, _lookup(name, values), spec))
+            pieces.append(_formatted(name, scope.value(name), spec))
         elif mark[0] in ("{{", "}}"):
             pieces.append(mark[0][0])
         else:
@@ -94,14 +117,14 @@ def _pieces(
     return [*pieces, text[done:]]
 
 
-def substitute(text: str, values: Mapping[str, Any]) -> Any:
+def substitute(text: str, scope: Scope) -> Any:
     """A string that is only `{name}` becomes the value itself, whatever its type."""
     if isinstance(text, Verbatim) or ("{" not in text and "}" not in text):
         return text
     whole = _IN_TEXT.fullmatch(text)
     if whole and whole["name"] and not whole["spec"]:
-        return _verbatim(_lookup(whole["name"], values))
-    return Verbatim("".join(map(str, _pieces(text, _IN_TEXT, values))))
+        return _verbatim(scope.value(whole["name"]))
+    return Verbatim("".join(map(str, _pieces(text, _IN_TEXT, scope))))
 
 
 def _slashed(text: str) -> str:
@@ -126,24 +149,29 @@ class Pattern:
     """A path, which may depend on the frame and on an output's panel."""
 
     pieces: tuple[str | Field, ...]
+    # The frame that it was decoded for, or 0 if that makes no difference.
     frame: int
     clock: Clock
     # As the job has it.
     written: str = field(default="", compare=False)
 
     @classmethod
-    def parse(cls, text: str, values: Mapping[str, Any], clock: Clock) -> "Pattern":
-        first, *rest = _pieces(text, _IN_PATH, values, _PATH_FIELDS)
+    def parse(cls, text: str, scope: Scope, clock: Clock) -> "Pattern":
+        first, *rest = _pieces(text, _IN_PATH, scope, _PATH_FIELDS)
         while rest and isinstance(rest[0], str):
             first = f"{first}{rest.pop(0)}"
         if not (first or rest):
             raise JobError("the path is empty")
         if first == _STANDARD_INPUT and not rest:
-            return cls((_STANDARD_INPUT,), values.get("frame", 0), clock)
+            return cls((_STANDARD_INPUT,), 0, clock)
         folder = getattr(text, "folder", Path())
         start = os.path.join(folder if folder != Path() else "", local_path(str(first)))
         rest = [piece if isinstance(piece, Field) else _slashed(piece) for piece in rest]
-        return cls((start, *rest), values.get("frame", 0), clock, text)
+        pattern = cls((start, *rest), 0, clock, text)
+        if not pattern.varies:
+            return pattern
+        scope.read.append(FRAME_IN_PATH)
+        return cls(pattern.pieces, scope.values.get("frame", 0), clock, text)
 
     @property
     def is_standard_input(self) -> bool:
@@ -158,36 +186,76 @@ class Pattern:
     def uses(self, name: str) -> bool:
         return any(isinstance(piece, Field) and piece.name == name for piece in self.pieces)
 
+    @property
+    def varies(self) -> bool:
+        """Whether it differs from frame to frame."""
+        return self.uses("frame") or self.uses("timecode")
+
     def at(self, frame: int, **panel: int) -> Path:
-        if self.is_standard_input:
-            return standard_input()
-        values = {"frame": frame, "timecode": self.clock.timecode(frame), **panel}
-        return Path(
-            "".join(
-                format(_lookup(p.name, values), p.spec) if isinstance(p, Field) else p
-                for p in self.pieces
-            )
+        return standard_input() if self.is_standard_input else Path(self.text_at(frame, **panel))
+
+    def text_at(self, frame: int, **panel: int) -> str:
+        return "".join(
+            [p if isinstance(p, str) else self._filled(p, frame, panel) for p in self.pieces]
         )
+
+    def _filled(self, field: Field, frame: int, panel: Mapping[str, int]) -> str:
+        if field.name == "frame":
+            return format(frame, field.spec)
+        if field.name == "timecode":
+            return format(self.clock.timecode(frame), field.spec)
+        return format(Scope(panel).value(field.name), field.spec)
 
     @property
     def path(self) -> Path:
         return self.at(self.frame)
 
     def __str__(self) -> str:
-        if self.is_standard_input:
-            return "standard input"
-        return "".join(
-            f"{{{p.name}{':' * bool(p.spec)}{p.spec}}}" if isinstance(p, Field) else p
-            for p in self.pieces
-        )
+        return "standard input" if self.is_standard_input else "".join(map(str, self.pieces))
 
-    def frames_on_disk(self) -> list[int]:
-        wild = "".join("*" if isinstance(p, Field) else glob.escape(p) for p in self.pieces)
+    def frame_in(self, rest: str) -> int | None:
+        """The frame of one of its paths, given all that follows the first piece; else None."""
         shape = "".join(
-            r"(-?\d+)" if isinstance(p, Field) else re.escape(p.replace(os.sep, "/"))
-            for p in self.pieces
+            re.escape(p) if isinstance(p, str) else r"( *[-+]?\d+|[\d:]+)" for p in self.pieces[1:]
         )
-        paths = (path.replace(os.sep, "/") for path in glob.glob(wild))
-        found = {int(match[1]) for path in paths if (match := re.fullmatch(shape, path))}
+        found = re.fullmatch(shape, rest)
+        if not found:
+            return None
+        names = (piece.name for piece in self.pieces if isinstance(piece, Field))
+        pairs = zip(names, found.groups(), strict=True)
+        numbers = {
+            name: int(text) for name, text in pairs if ":" not in text and name != "timecode"
+        }
+        frame = numbers.pop("frame", None)
+        is_exact = frame is not None and self.text_at(frame, **numbers) == f"{self.pieces[0]}{rest}"
+        return frame if is_exact else None
+
+    def frames_on_disk(self, files: Files) -> list[int]:
+        """Sorted, as they were when the run first asked."""
+        folder = Path(os.path.dirname(str(self.pieces[0])))
+        return files.survey(folder, self.pieces, lambda: self._frames_in(folder, files))
+
+    def _frames_in(self, folder: Path, files: Files) -> list[int]:
+        # Only the first name with a field in it is searched for, as the frame decides the rest.
+        lead = os.path.basename(str(self.pieces[0]))
+        shape, is_deeper = re.escape(lead), False
+        for piece in self.pieces[1:]:
+            if isinstance(piece, Field):
+                shape += r"(-?\d+)" if piece.name == "frame" else ".*"
+                continue
+            name, slash, _ = piece.partition("/")
+            shape += re.escape(name)
+            if is_deeper := bool(slash):
+                break
+        if r"(-?\d+)" not in shape:
+            return []
+        names = files.names_in(folder)
+        # Sorted, so those with this lead stand together, however many shots share the folder.
+        first, end = (bisect.bisect(names, text) for text in (lead, f"{lead}\U0010ffff"))
+        matches = filter(None, map(re.compile(shape).fullmatch, names[first:end]))
+        found = {(int(match[1]), match[0]) for match in matches}
+        if is_deeper:
+            return sorted({frame for frame, _ in found if os.path.exists(self.text_at(frame))})
         # A file with other padding matches the shape too.
-        return sorted(frame for frame in found if self.at(frame).exists())
+        start = len(str(self.pieces[0])) - len(lead)
+        return sorted(frame for frame, name in found if self.text_at(frame)[start:] == name)

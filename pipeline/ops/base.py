@@ -16,6 +16,8 @@ EdgeName = Literal["clamp", "wrap", "black"]
 
 
 class Op(Table, frozen=True, kw_only=True):
+    """A change to a picture. Its fields are its keys."""
+
     # The picture is converted to this for the op, and back afterwards.
     space: str | None = None
     # Whether colour AOVs undergo it too. They follow filters and moves, but not grades.

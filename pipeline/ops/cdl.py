@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-from ..color.files import Grade, read_grade
+from ..color.files import Grade, grade_of, read_corrections
 from ..graph.nodes import Shade, Step, call, floats
 from ..language.values import Above
 from ..language.variables import Pattern
@@ -36,7 +36,8 @@ class Cdl(Op, frozen=True):
 
     def steps(self, picture: Picture, context: Context) -> Sequence[Step]:
         if self.path:
-            grade = read_grade(self.path.path, self.id)
+            corrections = context.inputs.load(self.path, "corrections", read_corrections)
+            grade = grade_of(self.path.path, corrections, self.id)
         else:
             saturation = 1.0 if self.saturation is None else self.saturation
             grade = Grade(

@@ -1,11 +1,15 @@
+from pathlib import Path
+
 import numpy as np
 
 from ..base.errors import JobError, located
 from ..base.limits import MAX_KERNEL_SIDE
-from ..base.region import Region, X, Y
+from ..base.region import X, Y
 from ..graph.makers import derived, framed, reread
 from ..graph.nodes import PIXEL, Edge, Formula, Node, Sampled, call, floats, ints
+from ..graph.reach import Margins
 from ..graph.resampling import weighted
+from ..images.read.reader import ImageFile
 from ..language.variables import Pattern
 from ..picture.context import Context
 from ..picture.picture import Picture
@@ -46,14 +50,9 @@ class Convolve(Op, frozen=True):
     def _weights(self, context: Context) -> np.ndarray:
         normalize = self.normalize
         if isinstance(self.kernel, Pattern):
-            file = context.images.file(self.kernel.path, 0, None)
-            _check_size(*file.window.size)
-            with file.open() as read:
-                pixels = read(*file.window.span(Y)) / np.float64(file.format.unit)
-            weights = pixels[..., :3] @ REC709_LUMA if pixels.shape[2] > 2 else pixels[..., 0]
-            weights = weights * pixels[..., -1] if file.format.straight else weights
+            weights, is_float = context.inputs.load(self.kernel, "kernel", _read_kernel)
             # Integer pixels cannot hold small enough weights, so there only the shape counts.
-            normalize = not file.is_float if normalize is None else normalize
+            normalize = not is_float if normalize is None else normalize
         else:
             if len({len(row) for row in self.kernel}) != 1:
                 raise JobError("expected rows of one length")
@@ -62,6 +61,16 @@ class Convolve(Op, frozen=True):
         if not np.isfinite(weights).all() or (normalize and not weights.sum()):
             raise JobError("the weights must be finite and, to be normalised, not add up to 0")
         return np.asarray(weights / weights.sum() if normalize else weights)
+
+
+def _read_kernel(path: Path) -> tuple[np.ndarray, bool]:
+    """The weights, and whether the file holds floats."""
+    file = ImageFile(path, 0, None)
+    _check_size(*file.window.size)
+    with file.open() as read:
+        pixels = read(*file.window.span(Y)) / np.float64(file.format.unit)
+    weights = pixels[..., :3] @ REC709_LUMA if pixels.shape[2] > 2 else pixels[..., 0]
+    return weights * pixels[..., -1] if file.format.straight else weights, file.is_float
 
 
 def _check_size(*sides: int) -> None:
@@ -82,13 +91,7 @@ def _separable_terms(weights: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]
 
 def _directly(node: Node, weights: np.ndarray, edges: tuple[Edge, Edge]) -> Node:
     height, width = weights.shape
-    left, up = (width - 1) // 2, (height - 1) // 2
-
-    def needs(wanted: Region) -> Region:
-        return Region(
-            wanted.x0 - left, wanted.y0 - up, wanted.x1 + width // 2, wanted.y1 + height // 2
-        )
-
+    reach = Margins((width - 1) // 2, (height - 1) // 2, width // 2, height // 2)
     table = np.ascontiguousarray(weights, np.float32)
-    apply = call("weigh_area", Sampled(node, needs, edges), PIXEL, ints(width, height), table)
+    apply = call("weigh_area", Sampled(node, reach, edges), PIXEL, ints(width, height), table)
     return Formula(node.window, node.opaque and Edge.BLACK not in edges, "convolve", apply)

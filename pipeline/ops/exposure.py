@@ -3,7 +3,7 @@ from typing import Annotated
 
 import numpy as np
 
-from ..graph.nodes import Affine, Step
+from ..graph.nodes import Affine, Shade, Step, call, floats
 from ..language.values import Range
 from ..picture.context import Context
 from ..picture.picture import Picture
@@ -16,5 +16,8 @@ class Exposure(Op, frozen=True):
     stops: Annotated[float, Range(-64, 64)]
 
     def steps(self, picture: Picture, context: Context) -> Sequence[Step]:
-        rows = tuple(map(tuple, (np.eye(3, 4) * 2**self.stops).tolist()))
-        return [Affine("exposure", rows, bool(self.animated), is_gain=True)]
+        gain = 2**self.stops
+        if self.animated:
+            return [Shade("exposure", call("gain", floats(gain, gain, gain)))]
+        rows = tuple(map(tuple, (np.eye(3, 4) * gain).tolist()))
+        return [Affine("exposure", rows, is_gain=True)]

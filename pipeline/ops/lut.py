@@ -1,7 +1,8 @@
+from functools import partial
 from typing import Literal
 
 from ..base.errors import JobError, located
-from ..color.files import lut_steps
+from ..color.files import LutOptions, lut_steps
 from ..language.variables import Pattern
 from ..picture.context import Context, graded
 from ..picture.picture import Picture
@@ -34,9 +35,9 @@ class Lut(Op, frozen=True):
                 f'(to = "srgb") or stay as it is (to = "{picture.space.name}")'
             )
         with located(self.where.child("path")):
-            steps = lut_steps(
-                self.path.path, self.id, self.interpolation == "tetrahedral", self.inverse
-            )
+            options = LutOptions(self.id, self.interpolation == "tetrahedral", self.inverse)
+            read = partial(lut_steps, options=options, files=context.inputs.files)
+            steps = context.inputs.load(self.path, options, read)
         if self.to is None:
             return graded(picture, steps)
         with located(self.where.child("to")):

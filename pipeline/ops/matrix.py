@@ -1,6 +1,6 @@
 import numpy as np
 
-from ..graph.makers import affine, derived
+from ..graph.makers import affine, derived, linear
 from ..graph.nodes import floats
 from ..picture.context import Context, graded
 from ..picture.picture import Picture
@@ -19,7 +19,7 @@ class Matrix(Op, frozen=True):
     def apply(self, picture: Picture, context: Context) -> Picture:
         matrix, animated = np.array(self.rows), bool(self.animated)
         if len(matrix) == 3:
-            return graded(picture, [affine("matrix", matrix, animated)])
+            return graded(picture, [linear("matrix", matrix, animated)])
         keeps_alpha = self.rows[3] == (0, 0, 0, 1) and not animated
         if keeps_alpha and not matrix[:3, 3].any():
             return graded(picture, [affine("matrix", matrix[:3, :3])])

@@ -1,9 +1,8 @@
 import math
 
-import numpy as np
-
-from ..base.region import Region, X, Y
+from ..base.region import Region
 from ..graph.nodes import PIXEL, Edge, Formula, Sampled, call, floats
+from ..graph.reach import Warped
 from ..picture.context import Context
 from ..picture.picture import Picture
 from ..picture.turning import turned
@@ -36,15 +35,9 @@ class Rotate(Move, frozen=True):
         sin, cos = (round(f(math.radians(self.degrees % 360)), 15) for f in (math.sin, math.cos))
         aspect, display = picture.pixel_aspect, picture.display
         # From an output pixel back to the input, with whole numbers at pixel centres.
-        back = np.array([[cos, sin / aspect], [-sin * aspect, cos]])
-        centre = np.array([sum(display.span(axis)) - 1 for axis in (X, Y)]) / 2
-
-        def needs(wanted: Region) -> Region:
-            corners = np.array([(x, y) for x in wanted.span(X) for y in wanted.span(Y)])
-            inputs = (corners - centre) @ back.T + centre
-            return Region(*map(int, (*np.floor(inputs.min(0)), *np.ceil(inputs.max(0))))).grown(3)
-
-        source = Sampled(picture.node, needs, (Edge.BLACK, Edge.BLACK))
-        apply = call(function, source, PIXEL, floats(*centre), floats(*back.ravel()))
+        back = cos, sin / aspect, -sin * aspect, cos
+        centre = (display.x0 + display.x1 - 1) / 2, (display.y0 + display.y1 - 1) / 2
+        source = Sampled(picture.node, Warped(back, centre, margin=3), (Edge.BLACK, Edge.BLACK))
+        apply = call(function, source, PIXEL, floats(*centre), floats(*back))
         node = Formula(picture.node.window | display, False, "rotate", apply)
         return picture.but(node, has_alpha=True)

@@ -2,7 +2,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..graph.makers import affine
+from ..graph.makers import linear
 from ..graph.nodes import Step
 from ..picture.context import Context
 from ..picture.picture import Picture
@@ -16,4 +16,4 @@ class Saturation(Op, frozen=True):
 
     def steps(self, picture: Picture, context: Context) -> Sequence[Step]:
         matrix = self.amount * np.eye(3) + (1 - self.amount) * np.array([REC709_LUMA])
-        return [affine("saturation", matrix, bool(self.animated))]
+        return [linear("saturation", matrix, bool(self.animated))]

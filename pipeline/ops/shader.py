@@ -2,6 +2,7 @@ from typing import Annotated
 
 from ..graph.makers import derived, reread
 from ..graph.nodes import PIXEL, Sampled, call, ints
+from ..graph.reach import Margins
 from ..language.values import Fixed, Range
 from ..language.variables import Pattern
 from ..picture.context import Context
@@ -23,7 +24,7 @@ class ShaderOp(Op, frozen=True):
         imports = []
         if reach is not None:
             padded = picture.padded()
-            around = Sampled(padded, lambda wanted: wanted.grown(reach), context.edges(self.edge))
+            around = Sampled(padded, Margins.all_round(reach), context.edges(self.edge))
             imports = [("source", call("source_within", around, PIXEL, ints(reach)))]
             node = reread(padded, node.window)
         color = {"color": call("unpremultiply", node)}

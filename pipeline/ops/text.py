@@ -1,13 +1,13 @@
 from typing import Literal
 
 from ..base.region import X, Y
-from ..graph.blending import over
+from ..graph.blending import stacked
 from ..graph.makers import derived, framed, from_array, half_up, shifted
-from ..graph.nodes import floats
+from ..graph.nodes import Sheet, floats
 from ..language.values import CLEAR, WHITE, Color, Length, Point
 from ..language.variables import Pattern
 from ..picture.context import Context
-from ..picture.lettering import Face, letter
+from ..picture.lettering import Face, FontFile, letter
 from ..picture.picture import Picture
 from .base import Op
 
@@ -36,12 +36,9 @@ class Text(Op, frozen=True):
             text, size = "", 1.0
         side = 0 if "left" in self.anchor else 2 if "right" in self.anchor else 1
         level = 0 if "top" in self.anchor else 2 if "bottom" in self.anchor else 1
-        font = self.font.path if isinstance(self.font, Pattern) else self.font
-        coverage, absent = letter(text, font, size, side)
+        coverage, absent = letter(text, self._font(context), size, side)
         if absent:
-            context.environment.recorder.notify(
-                f"the font has no {absent!r}; set font to a file that has"
-            )
+            context.inputs.notify(f"the font has no {absent!r}; set font to a file that has")
         ink, paper = (
             context.color(color, picture.space) for color in (self.color, self.background)
         )
@@ -61,4 +58,9 @@ class Text(Op, frozen=True):
         # Its size and place may differ in the next frame, which should not need another kernel.
         box = shifted(box, x, y, animated=True)
         backdrop = framed(picture.node, picture.node.window | (box.window & display))
-        return picture.but(over(backdrop, box, moving=True))
+        return picture.but(stacked(backdrop, [Sheet(box, moves=True)]))
+
+    def _font(self, context: Context) -> Face | FontFile:
+        if isinstance(self.font, Pattern):
+            return FontFile(self.font.path, context.inputs.bytes_of(self.font))
+        return self.font

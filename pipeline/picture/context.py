@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from ..base.environment import Environment
 from ..base.errors import JobError
 from ..base.limits import MAX_SIDE, checked_size
 from ..base.region import X, Y
@@ -13,26 +13,36 @@ from ..color.manager import Colors
 from ..color.space import SRGB, Space
 from ..graph.makers import colored, half_up
 from ..graph.nodes import Edge, Step
-from ..images.read.library import Images
 from ..language.clock import Clock
 from ..language.values import Color, Length, Point
+from .inputs import Inputs
 from .picture import Picture
 
 
 @dataclass(frozen=True)
 class Context:
+    """The canvas that a fill or an op works for, the job's colours and time, and its inputs."""
+
     colors: Colors
     working: Space
-    images: Images
     clock: Clock
-    frame: int
-    environment: Environment
+    inputs: Inputs
     # In device pixels: what percentages refer to.
     size: tuple[int, int] = (1, 1)
     scale: float = 1.0
     pixels_per_metre: tuple[float, float] | None = None
     wrap: tuple[bool, bool] = (False, False)
     latent: tuple[int, int] | None = None
+
+    def but(self, **changes: Any) -> "Context":
+        # As `dataclasses.replace` would, at a fifth of its cost.
+        changed = object.__new__(Context)
+        vars(changed).update(vars(self), **changes)
+        return changed
+
+    def settings(self) -> list[object]:
+        """All of it but the inputs."""
+        return [value for name, value in vars(self).items() if name != "inputs"]
 
     def length(self, length: Length, axis: int | None = None) -> float:
         """In device pixels. With no axis, a percentage is of the shorter side."""

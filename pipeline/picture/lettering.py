@@ -6,13 +6,11 @@ import threading
 import unicodedata
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-import pymupdf_fonts
 
 from ..base.errors import JobError
-from ..base.text import read_bytes
 
 Face = Literal["regular", "bold", "italic", "mono", "mono-bold"]
 # FiraGO and Fira Mono.
@@ -29,6 +27,20 @@ MAX_CHARACTERS = 1 << 16
 _lock = threading.Lock()
 
 
+class FontFile(NamedTuple):
+    """A user's font."""
+
+    path: Path
+    data: bytes
+
+
+@lru_cache(len(_FACES))
+def _built_in(face: Face) -> bytes:
+    import pymupdf_fonts
+
+    return pymupdf_fonts.myfont(_FACES[face])
+
+
 @lru_cache(16)
 def _font(data: bytes, size: float) -> Any:
     from PIL import ImageFont
@@ -36,7 +48,7 @@ def _font(data: bytes, size: float) -> Any:
     return ImageFont.truetype(io.BytesIO(data), size)
 
 
-def letter(text: str, source: Path | Face, size: float, side: int) -> tuple[np.ndarray, str]:
+def letter(text: str, font: Face | FontFile, size: float, side: int) -> tuple[np.ndarray, str]:
     """The coverage of a box round the text, and the characters that the font lacks.
 
     `side` aligns the lines: 0 left, 1 centre, 2 right.
@@ -45,14 +57,15 @@ def letter(text: str, source: Path | Face, size: float, side: int) -> tuple[np.n
         raise JobError(
             f"text may be above 0 and up to 16384 pixels high, and {MAX_CHARACTERS} long"
         )
-    data = read_bytes(source) if isinstance(source, Path) else pymupdf_fonts.myfont(_FACES[source])
+    data = font.data if isinstance(font, FontFile) else _built_in(font)
     lines = unicodedata.normalize("NFC", text).expandtabs(4).splitlines() or [""]
     try:
         with _lock:
-            font = _font(data, max(size, 1.0))
-            return _drawn(lines, font, side), _absent("".join(lines), _font(data, 24))
+            sized = _font(data, max(size, 1.0))
+            return _drawn(lines, sized, side), _absent("".join(lines), _font(data, 24))
     except OSError as error:
-        raise JobError(f"cannot use the font {source}: {error}") from None
+        name = font.path if isinstance(font, FontFile) else font
+        raise JobError(f"cannot use the font {name}: {error}") from None
 
 
 def _drawn(lines: list[str], font: Any, side: int) -> np.ndarray:

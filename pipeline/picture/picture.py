@@ -22,6 +22,8 @@ class Extra(NamedTuple):
 
 @dataclass(frozen=True)
 class Picture:
+    """A node, and all that is known of its pixels: their windows, space and company."""
+
     # Its window is the data window; beyond it the picture is transparent black.
     node: Node
     display: Region

@@ -70,5 +70,5 @@ def boxed(picture: Picture, size: tuple[int, int], bars: Node | None = None) -> 
     if bars is None or node.window.covers(box):
         has_alpha = picture.has_alpha or not node.window.covers(box)
         return picture.but(framed(node, box), display=box, has_alpha=has_alpha)
-    node = Patched(box, bars.opaque and node.opaque, bars, node, node.window & box)
+    node = Patched(box, bars.opaque and node.opaque, bars, node)
     return picture.but(node, display=box, has_alpha=picture.has_alpha or not bars.opaque)

@@ -1,6 +1,7 @@
 """What the shader fill and the shader op share: the file, and the arguments of its `main`."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from ..base.limits import MAX_SHADER_BYTES
 from ..base.region import Region
 from ..base.text import decode_text, read_bytes
 from ..color.space import Space
-from ..graph.nodes import PIXEL, Apply, Argument, call, floats, ints, unsigned
+from ..graph.nodes import PIXEL, Apply, Input, call, floats, ints, unsigned
 from ..language.values import Color
 from ..language.variables import Pattern
 from .context import Context
@@ -19,28 +20,30 @@ ShaderParam = bool | float | tuple[float, ...] | tuple[tuple[float, ...], ...] |
 MAX_PARAM_NUMBERS = 512
 
 
+def _read_shader(path: Path) -> ShaderText:
+    data = read_bytes(path, MAX_SHADER_BYTES)
+    with located(Where(str(path))):
+        return ShaderText("wgsl", str(path), decode_text(data))
+
+
 def call_main(
     path: Pattern,
     params: Mapping[str, ShaderParam],
     box: Region,
     space: Space,
     context: Context,
-    more: Mapping[str, Argument],
+    more: Mapping[str, Input],
     imports: tuple[tuple[str, Apply], ...] = (),
 ) -> Apply:
-    data = read_bytes(path.path)
-    if len(data) > MAX_SHADER_BYTES:
-        raise JobError(f"{path.path} is larger than {MAX_SHADER_BYTES} bytes")
-    with located(Where(str(path.path))):
-        source = ShaderText("wgsl", str(path.path), decode_text(data))
-    clock, size = context.clock, floats(*box.size)
+    source = context.inputs.load(path, "shader", _read_shader)
+    clock, frame, size = context.clock, context.inputs.frame, floats(*box.size)
     pixel = call("pixel_center", PIXEL, ints(*box.corner))
-    arguments: dict[str, Argument] = {
+    arguments: dict[str, Input] = {
         "uv": call("as_fraction", pixel, size),
         "pixel": pixel,
         "size": size,
-        "time": floats(clock.seconds(context.frame)),
-        "frame": ints(context.frame),
+        "time": floats(clock.seconds(frame)),
+        "frame": ints(frame),
         **more,
     }
     count = 0

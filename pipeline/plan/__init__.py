@@ -1,1 +1,1 @@
-"""Rewrites, fusion and tiles. Nothing here needs a device."""
+"""Rewrites, fusion, templates and tiles. Nothing here needs a device or knows a file format."""

@@ -4,26 +4,22 @@ Each decision looks only at the node's own inputs, never at memory or at other o
 pixel always comes from the same kernels.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...backends.device import MAX_SOURCES, MAX_WORDS
 from ..base.errors import JobError
 from ..graph.nodes import (
     Apply,
-    Below,
-    Colored,
     Formula,
     Node,
     Numbers,
-    OnHost,
     Patched,
     Remapped,
     Sampled,
     Stored,
 )
-from .colors import lowered
-from .rewrites import Log
+from .lowering import Below, Lowering, OnHost
 
 # Compile time, and the registers that a kernel needs, grow with this. A colour op weighs 1.
 MAX_WEIGHT = 48
@@ -45,20 +41,16 @@ class Cost(NamedTuple):
 
 
 class Fusion:
-    def __init__(self, unsupported: Collection[str], log: Log) -> None:
-        self._unsupported, self._log = unsupported, log
-        self._resolved: dict[Node, Node] = {}
+    """Where one graph is cut into kernels."""
+
+    def __init__(self, lowering: Lowering) -> None:
+        self.resolve = lowering.resolve
         self._costs: dict[Node, Cost] = {}
         self._sizes: dict[Node, tuple[int, int]] = {}
         # (node, input): the node's kernel reads that input from memory.
         self.cuts: set[tuple[Node, Node]] = set()
         # Patches that get a launch of their own, over their region alone, on their base's pixels.
         self.in_place: set[Node] = set()
-
-    def resolve(self, node: Node) -> Node:
-        if isinstance(node, Colored) and node not in self._resolved:
-            self._resolved[node] = lowered(node, self._unsupported, self._log)
-        return self._resolved.get(node, node)
 
     def is_stored(self, node: Node) -> bool:
         return isinstance(node, Stored | OnHost) or node in self.in_place
@@ -127,7 +119,8 @@ def _size(apply: Apply) -> tuple[int, int]:
         calls.add(current := pending.pop())
         for arg in (*current.args, *(bound for _, bound in current.imports)):
             if isinstance(arg, Apply):
-                pending += [arg] * (arg not in calls)
+                if arg not in calls:
+                    pending.append(arg)
             else:
-                words += len(arg.values) if isinstance(arg, Numbers) else 2
+                words += arg.count if isinstance(arg, Numbers) else 2
     return 1 + len(calls) // 4 + _SHADER_WEIGHT * sum(c.source is not None for c in calls), words

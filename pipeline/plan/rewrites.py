@@ -18,7 +18,7 @@ def rewrite(steps: Sequence[Step], log: Log) -> list[Step]:
 
 
 def _is_identity(step: Step) -> bool:
-    if not isinstance(step, Affine) or step.animated:
+    if not isinstance(step, Affine):
         return False
     return bool(np.abs(step.rows - np.eye(3, 4)).max() < _IDENTITY_TOLERANCE)
 
@@ -31,15 +31,11 @@ def _cancel_conversions(steps: Sequence[Step], log: Log) -> list[Step]:
             log(f"dropped {step.label}, an identity")
         elif isinstance(step, Conversion) and isinstance(last, Conversion) and last.undone_by(step):
             log(f"cancelled {kept.pop().label} and {step.label}")
-        elif _are_fixed_matrices(last, step):
+        elif isinstance(last, Affine) and isinstance(step, Affine):
             kept[-1:] = _fold_matrices([kept[-1], step], log)
         else:
             kept.append(step)
     return kept
-
-
-def _are_fixed_matrices(*steps: Step | None) -> bool:
-    return all(isinstance(step, Affine) and not step.animated for step in steps)
 
 
 def _expanded(steps: Sequence[Step]) -> Iterator[Step]:
@@ -51,11 +47,7 @@ def _fold_matrices(steps: Sequence[Step], log: Log) -> list[Step]:
     kept: list[Step] = []
     for step in steps:
         first = kept[-1] if kept else None
-        if (
-            isinstance(first, Affine)
-            and isinstance(step, Affine)
-            and _are_fixed_matrices(first, step)
-        ):
+        if isinstance(first, Affine) and isinstance(step, Affine):
             labels = dict.fromkeys((*kept.pop().label.split(" + "), step.label))
             if step.label not in first.label:
                 log(f"folded {first.label} and {step.label} into one matrix")

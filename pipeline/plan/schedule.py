@@ -5,95 +5,100 @@ is kept until its last use. For a blur that is its halo; for a vertical flip, th
 """
 
 import heapq
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..base.region import EMPTY, Region, Y
-from .stages import Stage
+from .bindings import Bindings, Loose
+from .template import Stage
 
 
 class Band(NamedTuple):
+    """Some rows of a stage, and the part of each other stage that they are made from."""
+
     stage: Stage
     region: Region
+    needs: dict[Stage, Region]
 
 
 @dataclass(frozen=True)
 class Schedule:
+    """The bands of a frame, in order."""
+
     bands: list[Band]
     kept_rows: dict[Stage, int]
 
 
-def find_demand(stages: Sequence[Stage]) -> dict[Stage, Region]:
+class Demand:
     """The part of each stage that the outputs depend on."""
-    demand = {stage: stage.window if stage.delivery else EMPTY for stage in stages}
-    for stage in reversed(stages):
-        if stage.source and demand[stage]:
-            # Files are decoded in whole rows.
-            demand[stage] = stage.window.with_span(Y, *demand[stage].span(Y))
-        for input, needed in _needs(Band(stage, demand[stage])):
-            demand[input] |= needed
-    for stage in stages:
-        for sibling in stage.siblings:
-            demand[stage] |= demand[sibling]
-    return demand
+
+    def __init__(self, bindings: Bindings, loose: Loose) -> None:
+        self.bindings, self.loose = bindings, loose
+        stages, windows = bindings.template.stages, bindings.windows
+        self.regions = {stage: windows[stage] if stage.is_output else EMPTY for stage in stages}
+        regions = self.regions
+        for stage in reversed(stages):
+            if stage.is_source and regions[stage]:
+                # Files are decoded in whole rows.
+                regions[stage] = windows[stage].with_span(Y, *regions[stage].span(Y))
+            for input, needed in self.band(stage, regions[stage]).needs.items():
+                regions[input] |= needed
+        for stage in stages:
+            for sibling in stage.siblings:
+                regions[stage] |= regions[sibling]
+
+    def band(self, stage: Stage, region: Region) -> Band:
+        needs: dict[Stage, Region] = {}
+        for launch in stage.launches:
+            if launch.reads and (part := region & self.bindings.bounds(launch, self.loose)):
+                for read in launch.reads:
+                    if needed := self.bindings.extent(launch, read, part, self.loose):
+                        needs[read.stage] = needs.get(read.stage, EMPTY) | needed
+        return Band(stage, region, needs)
 
 
-def _needs(band: Band) -> Iterator[Band]:
-    for launch in band.stage.launches:
-        if region := band.region & launch.bounds:
-            for read in launch.reads:
-                if needed := read.extent(region):
-                    yield Band(read.stage, needed)
-
-
-def schedule(demand: dict[Stage, Region], height: int) -> Schedule:
+def schedule(demand: Demand, height: int) -> Schedule:
     """No band is higher than `height`."""
-    made = {stage: region.y0 for stage, region in demand.items()}
+    regions = demand.regions
+    made = {stage: region.y0 for stage, region in regions.items()}
     bands: list[Band] = []
-    uses: list[list[Band]] = []
 
     def make(stage: Stage, end: int) -> None:
-        goals: list[tuple[Stage, int, list[Band] | None]] = [(stage, end, None)]
+        # Each goal is a stage, the row to make it up to, and its next band if that is waiting.
+        goals: list[tuple[Stage, int, Band | None]] = [(stage, end, None)]
         while goals:
-            stage, end, needs = goals.pop()
+            stage, end, band = goals.pop()
             if made[stage] >= end:
                 continue
-            rows = made[stage], min(made[stage] + height, end)
-            band = Band(stage, demand[stage].with_span(Y, *rows))
-            if needs is None:
-                needs = list(_needs(band))
-                goals.append((stage, end, needs))
-                goals += ((input, needed.y1, None) for input, needed in needs)
+            last = min(made[stage] + height, end)
+            if band is None:
+                band = demand.band(stage, regions[stage].with_span(Y, made[stage], last))
+                goals.append((stage, end, band))
+                goals += ((input, needed.y1, None) for input, needed in band.needs.items())
             else:
                 bands.append(band)
-                uses.append(needs)
-                made[stage] = rows[1]
+                made[stage] = last
                 goals.append((stage, end, None))
                 # The others take their channels while these rows are decoded.
-                goals += (
-                    (other, rows[1], None) for other in stage.siblings if made[other] < rows[1]
-                )
+                goals += ((other, last, None) for other in stage.siblings if made[other] < last)
 
     # Outputs advance together, so that what they share is not kept for long.
-    outputs = [stage for stage in demand if stage.delivery]
+    outputs = [stage for stage in regions if stage.is_output]
     behind = [(0.0, i) for i in range(len(outputs))]
     while behind:
         _, i = heapq.heappop(behind)
-        stage, whole = outputs[i], demand[outputs[i]]
+        stage, whole = outputs[i], regions[outputs[i]]
         make(stage, min(made[stage] + height, whole.y1))
         if made[stage] < whole.y1:
             heapq.heappush(behind, ((made[stage] - whole.y0) / whole.height, i))
-    return Schedule(bands, _kept_rows(demand, bands, uses))
+    return Schedule(bands, _kept_rows(regions, bands))
 
 
-def _kept_rows(
-    demand: dict[Stage, Region], bands: list[Band], uses: list[list[Band]]
-) -> dict[Stage, int]:
-    kept = dict.fromkeys(demand, 0)
-    lowest_to_come = {stage: region.y1 for stage, region in demand.items()}
-    for (stage, region), needs in zip(reversed(bands), reversed(uses), strict=True):
-        for input, needed in needs:
+def _kept_rows(regions: dict[Stage, Region], bands: list[Band]) -> dict[Stage, int]:
+    kept = dict.fromkeys(regions, 0)
+    lowest_to_come = {stage: region.y1 for stage, region in regions.items()}
+    for stage, region, needs in reversed(bands):
+        for input, needed in needs.items():
             lowest_to_come[input] = min(lowest_to_come[input], needed.y0)
         kept[stage] = max(kept[stage], region.y1 - min(lowest_to_come[stage], region.y0))
     return kept

@@ -1,71 +1,105 @@
-"""Turns a frame's graph into stages."""
+"""Makes the template of a graph."""
 
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
 
+import msgspec
+
+from ...shaders.compiler.ir.program import Program
 from ...shaders.compiler.ir.values import Layout
-from ..graph.nodes import Node, OnHost, Patched, Stored
-from ..images.read.decoding import RowDecoder
-from ..images.read.source import FileRows
-from ..scene.delivery import Delivery
+from ..graph.nodes import Graph, Node, Patched, Stored
+from ..graph.terms import Term, anatomy
 from .fusion import Fusion
-from .programs import Recipe
-from .rewrites import Log
-from .stages import PLANAR, Stage
+from .lowering import Lowering, OnHost
+from .programs import Directory, Recipe
+from .template import PLANAR, Box, Launch, Stage, Template
 
 
-def build_stages(
-    deliveries: Sequence[Delivery], unsupported: Collection[str], log: Log
-) -> list[Stage]:
-    """In an order where each comes after those it reads."""
-    fusion = Fusion(unsupported, log)
-    order = [node for d in deliveries for part in d.parts for node in fusion.visit(part.node)]
-    stages: dict[Node, Stage] = {}
-    files = (n.rows for n in order if isinstance(n, Stored) and isinstance(n.rows, FileRows))
-    readers = Counter(rows.decoder for rows in files)
+def make_template(
+    graph: Graph, numbers: Mapping[Term, int], unsupported: Collection[str]
+) -> Template:
+    """`numbers` has each of the graph's terms, counted from 0."""
+    rewrites: list[str] = []
+    lowering = Lowering(unsupported, rewrites.append)
+    stages = _Stages(graph, numbers, lowering).in_order()
+    launches = [launch for stage in stages for launch in stage.launches]
+    programs: dict[bytes, Program] = {}
+    dependents = defaultdict(list)
+    for launch in launches:
+        # Equal programs become one object, so that a kernel is looked up once for all of them.
+        launch.program = programs.setdefault(msgspec.json.encode(launch.program), launch.program)
+        for number in launch.terms():
+            dependents[number].append(launch)
+    counts = Counter(input for term in numbers for input in anatomy(term).inputs)
+    return Template(
+        stages,
+        launches,
+        [counts[term] for term in numbers],
+        dict(dependents),
+        list(dict.fromkeys(rewrites)),
+        lowering.hosted,
+    )
 
-    def stage_of(node: Node) -> Stage:
-        if node not in stages:
-            stages[node] = Stage(node.window, PLANAR, 3 if node.opaque else 4)
-            if isinstance(node, Stored):
-                stages[node] = _source_stage(node, readers)
-        return stages[node]
 
-    outputs = []
-    for delivery in deliveries:
-        for i, (node, layout) in enumerate(delivery.parts):
-            outputs.append(stage := Stage(node.window, layout, 1, delivery=delivery, part=i))
-            stage.launches.append(Recipe(fusion, stage_of, stage).whole(node))
-    # Backwards, so that a stage is asked for before it is filled in, and nothing recurses.
-    for node in reversed(order):
-        if node not in stages or isinstance(node, Stored):
-            continue
-        stage, patches = stages[node], []
+class _Stages:
+    """The stages of one graph while they are being found."""
+
+    def __init__(self, graph: Graph, numbers: Mapping[Term, int], lowering: Lowering) -> None:
+        self._graph, self._numbers, self._lowering = graph, numbers, lowering
+        self._fusion = Fusion(lowering)
+        self._directory = Directory(self._fusion, numbers, self._box_of, self._stage_of)
+        parts = [part for output in graph.outputs for part in output.parts]
+        self._order = [node for part in parts for node in self._fusion.visit(part.node)]
+        self._readers = Counter(n.source.origin for n in self._order if isinstance(n, Stored))
+        self._stages: dict[Node, Stage] = {}
+
+    def in_order(self) -> list[Stage]:
+        outputs = []
+        for index, output in enumerate(self._graph.outputs):
+            for number, part in enumerate(output.parts):
+                stage = Stage(self._box_of(part.node), part.layout, 1, output=index, part=number)
+                stage.launches.append(Recipe(self._directory, stage).whole(part.node))
+                outputs.append(stage)
+        # Backwards, so that a stage is asked for before it is filled in, and nothing recurses.
+        for node in reversed(self._order):
+            if node in self._stages and not isinstance(node, Stored):
+                self._stages[node].launches = self._launches(node)
+        self._link_siblings()
+        return [self._stages[node] for node in self._order if node in self._stages] + outputs
+
+    def _box_of(self, node: Node) -> Box:
+        return tuple(self._numbers[model] for model in self._lowering.models(node))
+
+    def _stage_of(self, node: Node) -> Stage:
+        if node not in self._stages:
+            self._stages[node] = self._new_stage(node)
+        return self._stages[node]
+
+    def _new_stage(self, node: Node) -> Stage:
+        box = self._box_of(node)
+        if not isinstance(node, Stored):
+            step = self._numbers[node.step] if isinstance(node, OnHost) else None
+            return Stage(box, PLANAR, 3 if node.opaque else 4, host_step=step)
+        source, layout, number = node.source, node.format.layout, self._numbers[node]
+        if source.has_planes and self._readers[source.origin] == 1:
+            return Stage(box, Layout(layout.element), layout.channels, number, as_planes=True)
+        return Stage(box, layout, 1, number)
+
+    def _launches(self, node: Node) -> list[Launch]:
+        stage, patches = self._stages[node], []
         if isinstance(node, OnHost):
-            stage.change, node = node.change, node.input
-        while isinstance(node, Patched) and node in fusion.in_place and not stage.change:
+            return [Recipe(self._directory, stage).whole(node.input)]
+        while isinstance(node, Patched) and node in self._fusion.in_place:
             patches.append(node)
-            node = fusion.resolve(node.base)
-        stage.launches.append(Recipe(fusion, stage_of, stage).whole(node))
-        stage.launches += (Recipe(fusion, stage_of, stage).in_place(p) for p in patches[::-1])
-    _link_siblings(stages.values())
-    return [stages[node] for node in order if node in stages] + outputs
+            node = self._fusion.resolve(node.base)
+        launches = [Recipe(self._directory, stage).whole(node)]
+        return launches + [Recipe(self._directory, stage).in_place(p) for p in reversed(patches)]
 
-
-def _source_stage(node: Stored, readers: Counter[RowDecoder]) -> Stage:
-    """Only the general reader shares a decode among several stages."""
-    rows, layout = node.rows, node.format.layout
-    if isinstance(rows, FileRows) and rows.planes and readers[rows.decoder] == 1:
-        planar = Layout(layout.element)
-        return Stage(node.window, planar, layout.channels, node, chunks=rows.planes.chunks)
-    return Stage(node.window, layout, 1, node)
-
-
-def _link_siblings(stages: Collection[Stage]) -> None:
-    by_file: dict[RowDecoder, list[Stage]] = {}
-    for stage in stages:
-        if stage.source and isinstance(stage.source.rows, FileRows):
-            by_file.setdefault(stage.source.rows.decoder, []).append(stage)
-    for siblings in by_file.values():
-        for stage in siblings:
-            stage.siblings = tuple(siblings)
+    def _link_siblings(self) -> None:
+        by_origin = defaultdict(list)
+        for node, stage in self._stages.items():
+            if isinstance(node, Stored):
+                by_origin[node.source.origin].append(stage)
+        for siblings in by_origin.values():
+            for stage in siblings:
+                stage.siblings = tuple(siblings)

@@ -1,22 +1,24 @@
 """Chooses the tile size, and which stages spill, to fit the memory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 from ...backends.errors import OutOfMemory
 from ..base.region import Region
 from ..base.sizes import format_bytes
 from .footprint import Footprint, bytes_of, footprint
-from .schedule import Schedule, find_demand, schedule
-from .stages import Stage
+from .schedule import Demand, Schedule, schedule
+from .template import Stage
 
 # Below this a tile costs more to launch than to compute, and spilling is the better way to fit.
 _SMALL_TILE = (64, 8)
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(NamedTuple):
+    """What a frame may take of the memory, and how large its tiles may be."""
+
     total: int  # bytes, on the device and the host together
     device: int
     host: int
@@ -26,62 +28,77 @@ class Limits:
     tile_pixels: int
     tile_side: int | None = None  # as the user asked
 
+    @property
+    def tile_rules(self) -> tuple[object, ...]:
+        """Those that choose the tile when memory is no object."""
+        return self.launch, self.tile_pixels, self.tile_side
+
     def allow(self, used: Footprint) -> bool:
         apart = used.device <= self.device and used.host <= self.host
         return apart and used.total <= self.total and used.largest_buffer <= self.buffer
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Tiling:
+    """How a template's stages are cut up, ordered and held. It serves any frame that fits it."""
+
     tile: tuple[int, int]
-    demand: dict[Stage, Region]
+    demand: Demand
     schedule: Schedule
     # Stages that are kept off the device, and for each whether that is on disk.
     spills: dict[Stage, bool]
     memory: Footprint
+    # The outputs' tiles.
+    count: int
+    # What it was made for.
+    limits: Limits
+    sink_bytes: int
+    # Whether it would be otherwise with more memory.
+    is_cramped: bool
 
     def tiles(self, band: Region) -> Iterator[Region]:
         for x in range(band.x0, band.x1, self.tile[0]):
-            yield band._replace(x0=x, x1=min(x + self.tile[0], band.x1))
-
-    @property
-    def count(self) -> int:
-        """Of the outputs' tiles."""
-        sizes = (r.size for stage, r in self.demand.items() if stage.delivery and not stage.part)
-        return sum(
-            -(-width // self.tile[0]) * -(-height // self.tile[1]) for width, height in sizes
-        )
+            yield Region(x, band.y0, min(x + self.tile[0], band.x1), band.y1)
 
 
-def plan_tiles(stages: Sequence[Stage], limits: Limits) -> Tiling:
-    demand = find_demand(stages)
+def plan_tiles(demand: Demand, limits: Limits, sink_bytes: int) -> Tiling:
+    regions = demand.regions
     order = cache(lambda height: schedule(demand, height))
     spilled: list[Stage] = []
 
     def used(tile: tuple[int, int]) -> Footprint:
-        return footprint(demand, order(tile[1]), tile, spilled)
+        return footprint(demand, order(tile[1]), tile, spilled, sink_bytes)
 
-    best = _best_tile(demand, limits)
-    small = (min(best[0], _SMALL_TILE[0]), min(best[1], _SMALL_TILE[1]))
-    if not limits.allow(used(best)):
+    tile = best = _best_tile(regions, limits)
+    memory = used(best)
+    is_cramped = not limits.allow(memory)
+    if is_cramped:
+        small = (min(best[0], _SMALL_TILE[0]), min(best[1], _SMALL_TILE[1]))
         kept = order(small[1]).kept_rows
         # Spilling a stage that keeps only a band or two would save nothing.
-        deep = [stage for stage in stages if kept[stage] > 4 * small[1] and not stage.delivery]
-        deep.sort(key=lambda stage: bytes_of(stage, demand[stage].width, kept[stage]))
+        deep = [stage for stage in regions if kept[stage] > 4 * small[1] and not stage.is_output]
+        deep.sort(key=lambda stage: bytes_of(stage, regions[stage].width, kept[stage]))
         while deep and not limits.allow(used(small)):
             spilled.append(deep.pop())
-    for tile in _smaller_tiles(best, small[0]):
-        if limits.allow(memory := used(tile)):
-            return _with_spills(Tiling(tile, demand, order(tile[1]), {}, memory), spilled, limits)
-    raise OutOfMemory(
-        f"this job needs {format_bytes(memory.total)} with the smallest tiles, but "
-        f"{format_bytes(min(limits.total, limits.device + limits.host))} is free or allowed; "
-        "raise --memory, or free some"
+        for tile in _smaller_tiles(best, small[0]):
+            if limits.allow(memory := used(tile)):
+                break
+        else:
+            raise OutOfMemory(
+                f"this job needs {format_bytes(memory.total)} with the smallest tiles, but "
+                f"{format_bytes(min(limits.total, limits.device + limits.host))} is free or "
+                "allowed; raise --memory, or free some"
+            )
+    spills, memory = _place_spills(spilled, regions, memory, limits)
+    sizes = (region.size for stage, region in regions.items() if stage.is_output and not stage.part)
+    count = sum(-(-width // tile[0]) * -(-height // tile[1]) for width, height in sizes)
+    return Tiling(
+        tile, demand, order(tile[1]), spills, memory, count, limits, sink_bytes, is_cramped
     )
 
 
-def _best_tile(demand: dict[Stage, Region], limits: Limits) -> tuple[int, int]:
-    width, height = (max(region.size[axis] for region in demand.values()) for axis in (0, 1))
+def _best_tile(regions: dict[Stage, Region], limits: Limits) -> tuple[int, int]:
+    width, height = (max(region.size[axis] for region in regions.values()) for axis in (0, 1))
     wanted = (limits.tile_side or width, limits.tile_side or max(1, limits.tile_pixels // width))
     return min(wanted[0], width, limits.launch[0]), min(wanted[1], height, limits.launch[1])
 
@@ -96,11 +113,14 @@ def _smaller_tiles(best: tuple[int, int], narrowest: int) -> Iterator[tuple[int,
     yield from sorted(tiles, key=lambda tile: (-tile[0] * tile[1], -tile[0]))
 
 
-def _with_spills(tiling: Tiling, spilled: list[Stage], limits: Limits) -> Tiling:
-    """A spill stays in the host's memory if that still fits."""
-    memory, spills = tiling.memory, {}
+def _place_spills(
+    spilled: list[Stage], regions: dict[Stage, Region], memory: Footprint, limits: Limits
+) -> tuple[dict[Stage, bool], Footprint]:
+    """A spill stays in the host's memory if that still fits, and else goes to the disk."""
+    on_disk = {}
     for stage in reversed(spilled):
-        grown = memory._replace(host=memory.host + bytes_of(stage, *tiling.demand[stage].size))
-        spills[stage] = not limits.allow(grown)
-        memory = memory if spills[stage] else grown
-    return Tiling(tiling.tile, tiling.demand, tiling.schedule, spills, memory)
+        grown = memory._replace(host=memory.host + bytes_of(stage, *regions[stage].size))
+        on_disk[stage] = not limits.allow(grown)
+        if not on_disk[stage]:
+            memory = grown
+    return on_disk, memory

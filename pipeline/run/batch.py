@@ -6,16 +6,14 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from typing import NamedTuple
 
-import OpenImageIO as oiio
-
 from ...backends import host
 from ...backends.errors import OutOfMemory
-from ..base.environment import Cancelled, Postponed
-from ..base.errors import RenderError
-from ..execute.gpu_codecs import wanted_mode
+from ..base.errors import Cancelled, RenderError
+from ..execute.transfers import device_codecs_mode
 from ..execute.worker import Worker
+from ..images.settings import library_threads
 from .budget import share
-from .destinations import Destinations
+from .destinations import Destinations, Postponed
 from .frame import Frame
 from .options import Options
 from .session import Session
@@ -24,39 +22,41 @@ _SPARE_FILES = 256
 
 
 class Task(NamedTuple):
+    """One frame to render, and its place in the run."""
+
     turn: int
     session: Session
     frame: int
 
 
 class Batch:
-    """Its tasks' sessions have the same resources."""
+    """Frames that may be rendered side by side. Their shots have the same resources."""
 
     def __init__(self, tasks: Sequence[Task], options: Options, destinations: Destinations) -> None:
         self._tasks, self._options, self._destinations = tasks, options, destinations
-        self._any = tasks[0].session
-        self._recorder, self._stop = self._any.recorder, self._any.environment.stop
-        self._gpu_codecs = wanted_mode(len(tasks), self._any.resources.threads)
+        session = tasks[0].session
+        self._kernels, self._recorder = session.engine.kernels, session.recorder
+        self._threads, self._stop = session.shot.resources.threads, session.shot.environment.stop
+        self._device_codecs = device_codecs_mode(len(tasks), self._threads)
         self._begun: dict[int, Frame] = {}
 
     def run(self) -> None:
-        report, threads = self._recorder.report, self._any.resources.threads
-        for name in ("threads", "exr_threads"):
-            # For OpenEXR, -1 means no threads of its own.
-            oiio.attribute(name, -1 if (name, threads) == ("exr_threads", 1) else threads)
-        count = min(threads, len(self._tasks))
+        report, count = self._recorder.report, min(self._threads, len(self._tasks))
         for session in {task.session for task in self._tasks}:
             memory = session.first_plan.tiling.memory
             while count > 1 and not share(session.limits, count).allow(memory):
                 count -= 1
-        files = max(len(task.session.agenda.targets.get(task.frame, ())) for task in self._tasks)
+        files = max(
+            len(task.session.shot.agenda.targets.get(task.frame, ())) for task in self._tasks
+        )
         # Each has its writer and its lock.
         host.allow_open_files(_SPARE_FILES + 2 * files * count)
         try:
-            # A frame that does not fit its share of the memory gets all of it afterwards.
-            if postponed := self._render(self._tasks, count):
-                self._destinations.resumed()
-                self._render(postponed, 1)
+            with library_threads(self._threads):
+                # A frame that does not fit its share of the memory gets all of it afterwards.
+                if postponed := self._render(self._tasks, count):
+                    self._destinations.resumed()
+                    self._render(postponed, 1)
         finally:
             for _, frame in sorted(self._begun.items()):
                 report.frames += frame.is_rendered
@@ -67,11 +67,9 @@ class Batch:
         waiting, postponed = deque(tasks), list[Task]()
 
         def work() -> None:
-            threads = -(-self._any.resources.threads // count)
+            threads = -(-self._threads // count)
             try:
-                with closing(
-                    Worker(self._any.kernels, self._any.recorder, threads, self._gpu_codecs)
-                ) as worker:
+                with closing(Worker(self._kernels, self._recorder, threads)) as worker:
                     while not self._stop.is_set() and (task := _next(waiting)):
                         if not self._attempt(task, worker, count):
                             postponed.append(task)
@@ -98,11 +96,13 @@ class Batch:
     def _attempt(self, task: Task, worker: Worker, count: int) -> bool:
         """Returns whether the frame is over and done with."""
         turn, session, number = task
-        frame = self._begun.setdefault(turn, Frame(session, number, turn, self._destinations))
-        which = f"{session.label} frame {number}".strip()
+        frame = self._begun.setdefault(
+            turn, Frame(session, number, turn, self._destinations, self._options)
+        )
+        which = f"{session.shot.label} frame {number}".strip()
         try:
             with self._recorder.span(which):
-                frame.render(worker, share(session.limits, count), self._options)
+                frame.render(worker, share(session.limits, count), self._device_codecs)
         except Postponed:
             return False
         except (OutOfMemory, RenderError) as error:
@@ -111,7 +111,7 @@ class Batch:
             if not self._options.keep_going or self._stop.is_set():
                 raise
             self._recorder.failed(f"{which}: {str(error).removeprefix(f'frame {number}: ')}")
-        frame.complete_progress()
+        frame.advance(1)
         self._destinations.finished(turn)
         return True
 

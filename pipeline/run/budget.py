@@ -1,7 +1,5 @@
 """Works out the planner's limits from the device, the host and the user's cap."""
 
-from dataclasses import replace
-
 from ...backends import host
 from ...backends.device import Device
 from ..plan.tiles import Limits
@@ -13,12 +11,14 @@ _HOST_SHARE, _DEVICE_SHARE = 0.6, 0.8
 _CPU_TILE_PIXELS, _GPU_TILE_PIXELS = 1 << 19, 1 << 24
 
 
-def detect_limits(device: Device, resources: Resources) -> Limits:
+def detect_limits(device: Device, resources: Resources, reserved: int) -> Limits:
+    """`reserved` bytes of the user's cap belong to fills with heavy work of their own."""
+    cap = resources.memory and max(1, resources.memory - reserved)
     on_host = int(host.available_memory()[0] * _HOST_SHARE)
     on_device = int((device.info.memory or 0) * _DEVICE_SHARE)
     total = on_host if device.shares_memory else on_host + on_device
     return Limits(
-        min(total, resources.memory or total),
+        min(total, cap or total),
         on_device,
         on_host,
         device.max_buffer,
@@ -31,8 +31,7 @@ def detect_limits(device: Device, resources: Resources) -> Limits:
 
 
 def share(limits: Limits, parts: int) -> Limits:
-    return replace(
-        limits,
+    return limits._replace(
         total=limits.total // parts,
         device=limits.device // parts,
         host=limits.host // parts,

@@ -5,14 +5,18 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from ..base.temporary import clear_leftovers
-from ..execute.sink import Destination
+from ..execute.sinks import Destination
 from ..images.codecs.tools import Codecs
 from ..images.header import Header
 from ..images.write.atomic import OutputFile
 
 
+class Postponed(Exception):
+    """The frame must follow one that is waiting for memory."""
+
+
 class Destinations:
-    """To their files. A frame's `turn` is its place in the run, from 0."""
+    """Puts each picture in its file. A frame's `turn` is its place in the run, from 0."""
 
     def __init__(self, place: Callable[[Path], Path] = lambda path: path) -> None:
         self._place = place
@@ -25,7 +29,7 @@ class Destinations:
             clear_leftovers(folder)
 
     def name(self, path: Path) -> str:
-        """For the report."""
+        """What the report calls the file."""
         return str(path)
 
     def open(
@@ -40,11 +44,11 @@ class Destinations:
         return OutputFile(self._place(path), header, codecs, done, cache_folder)
 
     def finished(self, turn: int) -> None:
-        """Well or badly."""
+        """Records that the frame has ended, whether or not it failed."""
 
     def postponed(self, turn: int) -> bool:
-        """Returns whether later frames must wait for it."""
+        """Records that the frame waits for memory, and returns whether later ones wait for it."""
         return False
 
     def resumed(self) -> None:
-        """The postponed frames come now."""
+        """Records that the postponed frames are about to be rendered."""

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 from ...backends import host
 from ..base.errors import Where
@@ -16,7 +16,7 @@ from ..language.variables import Untyped
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """What is None is taken from the environment, else from the job, else detected."""
+    """What a caller asks for. What is None is taken from the environment, the job, or detected."""
 
     backend: str | None = None
     memory: int | str | None = None
@@ -34,14 +34,50 @@ class Options:
     resume: bool = False
     keep_going: bool = False
     stdout: str | None = None
+    # By their flags, the files that the caller writes beside the pictures, such as a report.
+    side_files: Mapping[str, Path | str] = field(default_factory=dict)
+
+
+class ResourceOptions(TypedDict, total=False):
+    """The `Options` that say what to render with."""
+
+    backend: str | None
+    memory: int | str | None
+    tile: int | None
+    threads: int | None
+    cache_dir: Path | str | None
+    offline: bool
+
+
+class JobOptions(ResourceOptions, total=False):
+    """With those that change a job."""
+
+    variables: Mapping[str, Any]
+    overrides: Mapping[str, Any]
+    only: Sequence[str]
+
+
+class RunOptions(JobOptions, total=False):
+    """All the `Options`."""
+
+    frames: str | None
+    each: Mapping[str, Sequence[Any]]
+    shard: str | None
+    resume: bool
+    keep_going: bool
+    stdout: str | None
+    side_files: Mapping[str, Path | str]
 
 
 class Resources(NamedTuple):
+    """What a shot is rendered with, once its options are settled."""
+
     backend: str
     memory: int | None
     tile: int | None
     threads: int
     cache_folder: Path
+    offline: bool
 
 
 _VARIABLES = {
@@ -56,7 +92,7 @@ def resolve(options: Options, job: RenderDefaults) -> Resources:
         offers += [(name, os.environ.get(name) or None) for name in _VARIABLES.get(key, ())]
         for origin, value in offers:
             if value is not None:
-                return Decoder({}).value(
+                return Decoder().value(
                     keys_of(RenderDefaults)[key].type, Untyped(value), Where(origin)
                 )
         return getattr(job, key)
@@ -68,6 +104,7 @@ def resolve(options: Options, job: RenderDefaults) -> Resources:
         setting("tile"),
         setting("threads") or host.processor_count(),
         cache_folder(options.cache_dir),
+        options.offline,
     )
 
 

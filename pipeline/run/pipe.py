@@ -9,16 +9,15 @@ from typing import BinaryIO, Literal, get_args
 
 import msgspec
 
-from ..base.environment import Cancelled, Postponed
-from ..base.errors import JobError, Problem, RenderError, Where, suggestion
+from ..base.errors import Cancelled, JobError, Problem, RenderError, Where, suggestion
 from ..base.temporary import Temporary, clear_leftovers
-from ..execute.sink import Destination
+from ..execute.sinks import Destination
 from ..images.codecs.tools import Codecs
 from ..images.header import Header
 from ..images.write.atomic import OutputFile
 from ..job.schema import Output
 from ..language.variables import Pattern
-from .destinations import Destinations
+from .destinations import Destinations, Postponed
 
 PipeFormat = Literal["png", "exr", "rgb24", "rgba", "rgb48le"]
 # ffmpeg's names, with the depth and channels of the PNG that would hold the same numbers.
@@ -52,7 +51,7 @@ def piped(output: Output, name: str) -> Output:
 
 
 class Pipe(Destinations):
-    """A frame waits in a temporary file for its turn, so one that fails sends nothing."""
+    """Sends frames down a stream. Each waits in a file, so one that fails sends nothing."""
 
     def __init__(self, stream: BinaryIO, format: str, stop: threading.Event) -> None:
         self._stream, self._format, self._stop = stream, format, stop
@@ -139,6 +138,8 @@ class Pipe(Destinations):
 
 
 class _Spool(OutputFile):
+    """A frame's temporary file, which is sent instead of renamed."""
+
     def __init__(
         self,
         path: Path,

@@ -1,139 +1,194 @@
-"""Checks a job's files for all its frames, before anything is written."""
+"""Checks the files of the frames that a run will render, before anything is written."""
 
+import itertools
 import os
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
+
 from ..base.errors import Problems, Where
+from ..base.files import Files
 from ..fills.image import Image
 from ..job.job import Render
-from ..language.decoder import keys_of
-from ..language.values import Table
+from ..job.schema import Output
+from ..language.frames import Frames, frames_text
+from ..language.values import Length, Table
 from ..language.variables import Pattern
 from ..scene.delivery import Delivery
+from .claims import Claims, RealPaths
+
+
+class Selection(NamedTuple):
+    """The frames of one shot that a run is about."""
+
+    of_job: Frames
+    # Those of the job, or of `--frames`.
+    chosen: Frames
+    # Those of them that have files, and belong to this shard.
+    share: Sequence[int]
+
+    def share_of(self, output: Output) -> Sequence[int]:
+        return list(output.frames.among(self.share)) if output.frames else self.share
+
+    def first_of(self, output: Output, count: int) -> list[int]:
+        frames = output.frames.among(self.chosen) if output.frames else self.chosen
+        return list(itertools.islice(frames, count))
+
+
+def select(of_job: Frames, chosen: Frames, outputs: Sequence[Output], shard: slice) -> Selection:
+    if all(output.frames for output in outputs):
+        written = Frames(tuple(itertools.chain(*{output.frames for output in outputs})))
+        return Selection(of_job, chosen, list(written.among(chosen))[shard])
+    return Selection(of_job, chosen, chosen.order[shard])
 
 
 class Agenda(NamedTuple):
-    # Those that have files, in order.
-    frames: list[int]
+    """What a run does for one shot."""
+
+    frames: Sequence[int]
     # The files that each frame writes, or would write if its image were not missing.
     targets: dict[int, list[Path]]
     skipped: dict[int, list[Path]]
 
 
-class Writer(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Author:
+    """An output in one viewport, as the owner of the files that it writes."""
+
     label: str  # of the shot
     where: Where
 
 
-# By the real path of the file.
-Writers = dict[str, Writer]
+def tables_in(values: Any) -> Iterator[Table]:
+    """Those among the values, and all that they hold."""
+    for value in values:
+        if isinstance(value, Table):
+            yield value
+            yield from tables_in(msgspec.structs.astuple(value))
+        elif isinstance(value, tuple) and not isinstance(value, Length | Where):
+            yield from tables_in(value)
+        elif isinstance(value, dict):
+            yield from tables_in(value.values())
 
 
-def _resolver() -> Callable[[Path], str]:
-    """As `realpath`, but it looks at each folder once."""
-    real_folder = cache(os.path.realpath)
-
-    def real_path(path: Path) -> str:
-        folder, name = os.path.split(path)
-        real = os.path.join(real_folder(folder), name)
-        return os.path.realpath(real) if os.path.islink(real) else real
-
-    return real_path
+def patterns_in(tables: Sequence[Table]) -> list[tuple[Table, str, Pattern]]:
+    return [
+        (table, key, value)
+        for table in tables_in(tables)
+        for key, value in msgspec.structs.asdict(table).items()
+        if isinstance(value, Pattern)
+    ]
 
 
-def _inputs(value: Any) -> Iterator[tuple[Table, str, Pattern]]:
-    if isinstance(value, Table):
-        for key in keys_of(type(value)):
-            item = getattr(value, key)
-            yield from [(value, key, item)] if isinstance(item, Pattern) else _inputs(item)
-    elif isinstance(value, tuple):
-        for item in value:
-            yield from _inputs(item)
-
-
-def check_inputs(renders: Sequence[Render], frames: Sequence[int]) -> tuple[set[str], set[int]]:
-    """The real paths of the inputs, and the frames to skip because an image is missing."""
-    problems, paths, skipped, real_path = Problems(), set(), set(), _resolver()
+def check_inputs(
+    renders: Sequence[Render], selection: Selection, files: Files
+) -> tuple[Claims[None], set[int]]:
+    """The inputs, and the frames to skip because an image is missing."""
+    problems, claims, skipped, real = Problems(), Claims[None](), set[int](), RealPaths()
+    layers = {id(render.layers): render.layers for render in renders}
+    of_layers = {key: patterns_in(tables) for key, tables in layers.items()}
     for render in renders:
-        wanted = (
-            [f for f in frames if f in render.output.frames] if render.output.frames else frames
+        wanted = dict.fromkeys(
+            (*selection.first_of(render.output, 1), *selection.share_of(render.output))
         )
-        for table, key, pattern in _inputs((render.layers, render.output.ops)):
-            files = {
-                frame: pattern.at(frame)
-                for frame in (wanted if pattern.uses("frame") else wanted[:1])
-            }
-            paths |= set(map(real_path, files.values()))
-            absent = [frame for frame, path in files.items() if not path.exists()]
+        for table, key, pattern in (*of_layers[id(render.layers)], *patterns_in(render.output.ops)):
+            frames = wanted if pattern.varies else itertools.islice(wanted, 1)
+            paths = {frame: pattern.at(frame) for frame in frames}
+            claims.paths |= dict.fromkeys(map(real.of, paths.values()))
+            if pattern.varies and len(wanted) < max(len(selection.of_job), len(selection.chosen)):
+                for others in (selection.of_job, selection.chosen):
+                    claims.add_sequence(pattern, others, None, real)
+            absent = [frame for frame, path in paths.items() if not os.path.exists(path)]
             if not absent:
                 continue
             if not pattern.uses("frame"):
-                problems.add(f"{files[absent[0]]} does not exist", table.where.child(key))
+                problems.add(f"{paths[absent[0]]} does not exist", table.where.child(key))
             elif isinstance(table, Image) and table.missing != "error":
                 with problems.gathering():
-                    table.stand_in(min(absent))
-                skipped |= set(absent if table.missing == "skip" else ())
+                    table.stand_in(min(absent), files)
+                if table.missing == "skip":
+                    skipped.update(absent)
             else:
-                import fileseq
-
-                remedy = '; set missing to "hold", "black" or "skip"' * isinstance(table, Image)
-                which = f"frame{'s' * (len(absent) > 1)} {fileseq.FrameSet(absent)}"
-                problems.add(
-                    f"{pattern} has no {which} ({files[absent[0]]}){remedy}", table.where.child(key)
-                )
+                problems.add(_gap(table, pattern, absent), table.where.child(key))
     problems.raise_any()
-    return paths, skipped
+    return claims, skipped
+
+
+def _gap(table: Table, pattern: Pattern, absent: list[int]) -> str:
+    which = f"{'frames' if len(absent) > 1 else 'frame'} {frames_text(absent)}"
+    remedy = '; set missing to "hold", "black" or "skip"' if isinstance(table, Image) else ""
+    return f"{pattern} has no {which} ({pattern.at(absent[0])}){remedy}"
+
+
+def agenda_of(deliveries: Sequence[Delivery], selection: Selection, skip: set[int]) -> Agenda:
+    agenda = Agenda(selection.share, {}, {})
+    for delivery in deliveries:
+        for frame in selection.share_of(delivery.output):
+            listed = agenda.skipped if frame in skip else agenda.targets
+            listed.setdefault(frame, []).extend(_paths(delivery, frame))
+    return agenda
+
+
+def _paths(delivery: Delivery, frame: int) -> list[Path]:
+    return [delivery.output.path.at(frame, col=p.col, row=p.row) for p in delivery.panels]
 
 
 def check_outputs(
     deliveries: Sequence[Delivery],
-    frames: Sequence[int],
-    inputs: set[str],
-    skip: set[int],
-    others: Writers | None,
+    selection: Selection,
+    inputs: Sequence[Container[str]],
+    others: Claims[Author],
     label: str,
-) -> Agenda:
-    """`others` is None if nothing goes to a file. Else it gains these files, if they are sound."""
-    agenda, problems = Agenda([], {}, {}), Problems()
-    writers: Writers = {}
-    real_path = _resolver()
-    for delivery in deliveries:
+) -> None:
+    """`others` holds the files of the run's other shots, and gains these if they are sound."""
+    problems, own, real = Problems(), Claims[Author](), RealPaths()
+    authors = [Author(label, delivery.output.where) for delivery in deliveries]
+    for delivery, author in zip(deliveries, authors, strict=True):
         output = delivery.output
+        if output.path.varies and len(selection.share) < len(selection.chosen):
+            frames = _Common(selection.chosen, output.frames or selection.chosen)
+            own.add_sequence(output.path, frames, author, real)
+    for delivery, author in zip(deliveries, authors, strict=True):
+        output = delivery.output
+        # With its first two frames, each shard finds a path that all frames would share.
+        frames_to_check = dict.fromkeys(
+            (*selection.first_of(output, 2), *selection.share_of(output))
+        )
         with problems.gathering():
-            for frame, panel in ((f, p) for f in frames for p in delivery.panels):
-                if output.frames and frame not in output.frames:
-                    continue
-                path = output.path.at(frame, col=panel.col, row=panel.row)
-                (agenda.skipped if frame in skip else agenda.targets).setdefault(frame, []).append(
-                    path
-                )
-                if others is None:
-                    continue
-                if (real := real_path(path)) in inputs:
+            for path in (path for frame in frames_to_check for path in _paths(delivery, frame)):
+                target = real.of(path)
+                if any(target in claims for claims in inputs):
                     raise output.error("path", f"{path} is one of the job's inputs")
-                if os.path.exists(real) and not os.path.isfile(real):
+                if os.path.exists(target) and not os.path.isfile(target):
                     raise output.error("path", f"{path} exists and is not a file")
-                if real in writers:
-                    message = _collision(path, delivery, writers[real].where, len(frames))
-                    raise output.error("path", message)
-                if real in others:
-                    remedy = "; put the variable in the path" * ("=" in label)
-                    message = f"{path} is also written by {others[real].label}{remedy}"
-                    raise output.error("path", message)
-                writers[real] = Writer(label, output.where)
+                for other in own.owners(target):
+                    if other is not author or target in own.paths:
+                        raise output.error("path", _collision(path, output, other, selection))
+                for other in others.owners(target):
+                    remedy = "; put the variable in the path" if "=" in label else ""
+                    raise output.error("path", f"{path} is also written by {other.label}{remedy}")
+                own.paths[target] = author
     problems.raise_any()
-    if others is not None:
-        others |= writers
-    return agenda._replace(frames=[f for f in frames if f in agenda.targets or f in agenda.skipped])
+    others.update(own)
 
 
-def _collision(path: Path, delivery: Delivery, other: Where, frame_count: int) -> str:
-    output = delivery.output
-    if other != output.where:
-        return f"{path} is also written by {other.key}"
-    if (len(output.frames) or frame_count) > 1 and not output.path.uses("frame"):
+@dataclass(frozen=True)
+class _Common:
+    """The frames that are in both of two sets."""
+
+    first: Frames
+    second: Frames
+
+    def __contains__(self, frame: object) -> bool:
+        return frame in self.first and frame in self.second
+
+
+def _collision(path: Path, output: Output, other: Author, selection: Selection) -> str:
+    if other.where != output.where:
+        return f"{path} is also written by {other.where.key}"
+    if len(output.frames or selection.chosen) > 1 and not output.path.uses("frame"):
         return f"{path} would be written more than once; put {{frame:04}} in the path"
     return f"{path} would be written more than once; put {{viewport}} in the path, and name each"

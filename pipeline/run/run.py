@@ -1,21 +1,25 @@
 """A run: its shots, all checked before any is rendered, and their frames in one list."""
 
 import itertools
+import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from ...backends.errors import OutOfMemory
-from ..base.errors import JobError, Problem, Problems, RenderError, Where, suggestion
+from ..base.errors import Cancelled, JobError, Problem, Problems, RenderError, Where
 from ..base.report import Recorder
 from ..job.job import Job
 from .batch import Batch, Task
+from .checked import CheckedShot, check_output_names, job_of
+from .claims import Claims
 from .destinations import Destinations
-from .devices import Shared
 from .options import Options
 from .pipe import check_format
-from .preflight import Writers
-from .session import Session, job_of
+from .preflight import Author
+from .session import Session
+from .shared import Shared
 from .shots import Shot
 
 
@@ -27,54 +31,83 @@ class Unit(NamedTuple):
 
 
 class Run:
-    def __init__(self, shots: Sequence[Shot], options: Options, recorder: Recorder) -> None:
-        self.shots, self.options, self.recorder = shots, options, recorder
-        self.shared = Shared(recorder, options.offline)
-        index, count = _shard(options.shard)
+    """Shots that have been checked. Only `start` opens a device."""
+
+    def __init__(self, shots: Sequence[Shot], options: Options, shared: Shared) -> None:
+        self.shots, self.options, self.shared = shots, options, shared
+        self._shard = _shard(options.shard)
         if options.stdout:
             check_format(options.stdout)
             if options.resume:
                 raise JobError("--stdout sends every frame, so it cannot go with --resume")
         self.jobs: dict[int, Job] = {}
         # By the shot's index. One that is invalid, or has none of the chosen outputs, is left out.
+        self.checked: dict[int, CheckedShot] = {}
         self.sessions: dict[int, Session] = {}
         # With `keep_going`, why those are invalid.
-        self.refusals: list[str] = []
-        self._writers: Writers = {}
-        self._check_shots()
+        self._refusals: dict[int, Exception] = {}
+        self._authors = Claims[Author]()
+        self._for_each(range(len(shots)), self._check)
+        names = [name for job in self.jobs.values() for name in job.output_names]
+        check_output_names(options.only, names)
+        for flag, path in options.side_files.items():
+            self._refuse_overwriting(path, flag)
         self._chained = self._find_chains()
-        if count > 1:
+        if self._shard[1] > 1:
             self.refuse_chains("--shard")
-        # In turn, each shot starting one shard further on. No shot's share depends on another's.
-        self.units = [
-            Unit(shot, frame)
-            for shot, session in self.sessions.items()
-            for frame in session.agenda.frames[(index - shot) % count :: count]
-        ]
 
-    def _check_shots(self) -> None:
-        errors: dict[int, Exception] = {}
+    @property
+    def recorder(self) -> Recorder:
+        return self.shared.recorder
+
+    @property
+    def units(self) -> list[Unit]:
+        shots = self.checked.items()
+        return [Unit(index, frame) for index, shot in shots for frame in shot.agenda.frames]
+
+    def _for_each(self, indices: Iterable[int], step: Callable[[int], None]) -> None:
+        """Raises all the shots' errors together, unless the run keeps going without those shots."""
         tolerated = (RenderError, OutOfMemory) if self.options.keep_going else ()
-        for i, shot in enumerate(self.shots):
+        for index in indices:
             try:
-                self.jobs[i] = job = job_of(shot, self.options)
-                if not self.options.only or set(self.options.only) & set(job.output_names()):
-                    self.sessions[i] = self._session(job, shot, self._writers)
+                step(index)
             except (JobError, *tolerated) as error:
-                errors[i] = error
-        if errors and not (self.options.keep_going and self.sessions):
-            raise self._joined(errors)
-        known = [name for job in self.jobs.values() for name in job.output_names()]
-        for name in set(self.options.only) - set(known):
-            message = f"no output is called {name}: {suggestion(name, known)}"
-            raise JobError(Problem(message, Where("--only")))
-        self.refusals = [f"{self.shots[i].label}: {error}" for i, error in errors.items()]
+                self._refusals[index] = error
+                self.checked.pop(index, None)
+        if self._refusals and not (self.options.keep_going and self.checked):
+            raise self._joined(self._refusals)
 
-    def _session(self, job: Job, shot: Shot, writers: Writers) -> Session:
-        session = Session(job, shot.label, self.options, self.shared, writers)
-        info, report = session.environment.device, self.recorder.report
+    def _check(self, index: int, authors: Claims[Author] | None = None) -> None:
+        shot, options, (number, count) = self.shots[index], self.options, self._shard
+        self.jobs[index] = job = job_of(shot, options, self.shared)
+        if not options.only or set(options.only) & set(job.output_names):
+            # In turn, each shot starting one shard further on, whatever the other shots' lengths.
+            share = slice((number - index) % count, None, count)
+            authors = authors or self._authors
+            self.checked[index] = CheckedShot(shot, job, options, self.shared, share, authors)
+
+    def start(self) -> "Run":
+        """Opens the devices, and compiles each shot's first frame."""
+        self._for_each(list(self.checked), self._start)
+        return self
+
+    def _start(self, index: int) -> None:
+        self.sessions[index] = session = Session(self.checked[index], self.shared)
+        report, info = self.recorder.report, session.device.info
         report.backend, report.device = info.backend, info.device
-        return session
+
+    def check_shaders(self) -> "Run":
+        """In the place of `start`, for a run that is rendered elsewhere."""
+        self._for_each(list(self.checked), lambda index: self.checked[index].check_shaders())
+        return self
+
+    def _refuse_overwriting(self, path: Path | str, flag: str) -> None:
+        real = os.path.realpath(path)
+        is_named = any(real in shot.inputs for shot in self.checked.values())
+        if is_named or real in self.shared.files.indirect:
+            raise JobError(Problem(f"{path} is one of the job's inputs", Where(flag)))
+        if real in self._authors:
+            raise JobError(Problem(f"{path} is one of the job's outputs", Where(flag)))
 
     def _joined(self, errors: dict[int, Exception]) -> Exception:
         """A mistake that several shots have is told once."""
@@ -87,7 +120,7 @@ class Run:
         problems = Problems()
         for problem, (first, *others) in labels.items():
             is_plain = not self.options.each or len(others) + 1 == len(self.shots)
-            more = f" and {len(others)} more" * bool(others)
+            more = f" and {len(others)} more" if others else ""
             which = "" if is_plain else f" (with {first}{more})"
             problems.found.append(problem._replace(message=problem.message + which))
         return JobError(*problems.found)
@@ -96,11 +129,12 @@ class Run:
         """The shots that read a file which another one writes, and those others."""
         labels = {
             label
-            for session in self.sessions.values()
-            for path in filter(self._writers.__contains__, session.inputs)
-            for label in (session.label, self._writers[path].label)
+            for shot in self.checked.values()
+            for path in shot.inputs.paths
+            for author in self._authors.owners(path)
+            for label in (shot.label, author.label)
         }
-        return {i for i, session in self.sessions.items() if session.label in labels}
+        return {index for index, shot in self.checked.items() if shot.label in labels}
 
     def refuse_chains(self, flag: str) -> None:
         if self._chained:
@@ -114,9 +148,9 @@ class Run:
         self.render(self.units, destinations)
 
     def begin(self, destinations: Destinations) -> None:
-        self.recorder.observer.started(len(self.units))
-        for refusal in self.refusals:
-            self.recorder.failed(refusal)
+        self.recorder.observer.started(sum(len(s.agenda.frames) for s in self.checked.values()))
+        for index, error in sorted(self._refusals.items()):
+            self.recorder.failed(f"{self.shots[index].label}: {error}")
         self.tidy(destinations)
 
     def render(self, units: Sequence[Unit], destinations: Destinations) -> None:
@@ -125,25 +159,31 @@ class Run:
         for group in self._groups(units):
             tasks = [Task(next(turns), self.sessions[shot], frame) for shot, frame in group]
             Batch(tasks, self.options, destinations).run()
+            if self.shared.stop.is_cancelled():
+                raise Cancelled
 
     def _groups(self, units: Sequence[Unit]) -> Iterator[Iterator[Unit]]:
         """Frames of one group may run at once."""
 
         def key(unit: Unit) -> object:
-            return unit.shot if unit.shot in self._chained else self.sessions[unit.shot].resources
+            return unit.shot if unit.shot in self._chained else self.checked[unit.shot].resources
 
         for shot, group in itertools.groupby(units, key):
             if isinstance(shot, int):
-                # Its inputs may have changed since it was checked.
-                job = job_of(self.shots[shot], self.options)
-                try:
-                    self.sessions[shot] = self._session(job, self.shots[shot], {})
-                except JobError as error:
-                    raise RenderError(str(error)) from None
+                self._check_again(shot)
             yield group
 
+    def _check_again(self, index: int) -> None:
+        """An earlier shot may have rewritten its inputs."""
+        self.shared.look_again()
+        try:
+            self._check(index, Claims())
+            self._start(index)
+        except JobError as error:
+            raise RenderError(str(error)) from None
+
     def tidy(self, destinations: Destinations) -> None:
-        agendas = (session.agenda for session in self.sessions.values())
+        agendas = (shot.agenda for shot in self.checked.values())
         destinations.tidy(path for a in agendas for paths in a.targets.values() for path in paths)
 
 

@@ -14,6 +14,7 @@ from .options import Options
 
 # A file's path, TOML as bytes, or what that TOML would parse to.
 JobSource = str | Path | bytes | Mapping[str, Any]
+Jobs = JobSource | Sequence[JobSource]
 
 
 class Shot(NamedTuple):
@@ -25,30 +26,31 @@ class Shot(NamedTuple):
     label: str
 
 
-def load_shots(jobs: JobSource | Sequence[JobSource], options: Options) -> list[Shot]:
+def load_shots(jobs: Jobs, options: Options, default_path: str | None = None) -> list[Shot]:
+    """With a `default_path`, a job needs no output, and an output no path."""
     sources = [jobs] if isinstance(jobs, str | Path | bytes | Mapping) else list(jobs)
     if not sources:
         raise JobError("there is no job to run")
     problems, shots, each = Problems(), [], options.each
     for name, values in each.items():
-        if not values or name in options.variables:
+        if not len(values) or name in options.variables:
             problem = "is also set with --var" if values else "has no values"
             problems.add(f"{name} {problem}", Where("--each"))
     if len(sources) * math.prod(map(len, each.values())) > MAX_SHOTS:
         raise JobError(Problem(f"a run may have at most {MAX_SHOTS} shots", Where("--each")))
     for source in sources:
         with problems.gathering():
-            raw = _loaded(source, options)
+            raw = _loaded(source, options, default_path)
             for values in itertools.product(*each.values()):
                 chosen = dict(zip(each, values, strict=True))
-                words = [raw.where.file] * (len(sources) > 1)
+                words = [raw.where.file] if len(sources) > 1 else []
                 words += (f"{name}={value}" for name, value in chosen.items())
                 shots.append(Shot(raw, {**options.variables, **chosen}, " ".join(words)))
     problems.raise_any()
     return shots
 
 
-def _loaded(source: JobSource, options: Options) -> Section:
+def _loaded(source: JobSource, options: Options, default_path: str | None) -> Section:
     if isinstance(source, bytes):
         raw = load_bytes(source, "job", Path())
     elif isinstance(source, Mapping):
@@ -58,7 +60,9 @@ def _loaded(source: JobSource, options: Options) -> Section:
     for path, value in options.overrides.items():
         override(raw, path, value)
     if options.stdout:
-        raw["output"] = raw["output"] or [Section(Where("--stdout"))]
+        default_path = "frame.exr" if options.stdout == "exr" else "frame.png"
+    if default_path:
+        raw["output"] = raw["output"] or [Section(Where("--stdout" if options.stdout else "job"))]
         for output in raw["output"]:
-            output.setdefault("path", f"frame.{'exr' if options.stdout == 'exr' else 'png'}")
+            output.setdefault("path", default_path)
     return raw

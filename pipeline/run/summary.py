@@ -7,6 +7,7 @@ from typing import Any
 from ..base.errors import JobError, RenderError
 from ..images.stamp import Staleness
 from ..scene.fingerprint import stamps_of
+from ..scene.scene import due_in
 from .frame import find_stale
 from .run import Run, Unit
 from .session import Session
@@ -15,8 +16,8 @@ from .session import Session
 def summarize(run: Run) -> dict[str, Any]:
     """See docs/command-line.md for the fields."""
     session, report = next(iter(run.sessions.values())), run.recorder.report
-    plan, tiling = session.first_plan, session.first_plan.tiling
-    units = [unit for unit in run.units if unit.frame in run.sessions[unit.shot].agenda.targets]
+    (bindings, tiling), template = session.first_plan, session.first_plan.template
+    units = [unit for unit in run.units if unit.frame in run.checked[unit.shot].agenda.targets]
 
     def outputs_of(unit: Unit) -> list[dict[str, Any]]:
         return [
@@ -24,18 +25,18 @@ def summarize(run: Run) -> dict[str, Any]:
             for path, reason in _staleness(run.sessions[unit.shot], unit.frame).items()
         ]
 
-    pool = ThreadPoolExecutor(session.resources.threads)
+    pool = ThreadPoolExecutor(session.shot.resources.threads)
     try:
         outputs = [output for some in pool.map(outputs_of, units) for output in some]
     finally:
         pool.shutdown(cancel_futures=True)
     return {
         "version": report.version,
-        "backend": session.environment.device.backend,
-        "device": session.environment.device.device,
+        "backend": session.device.info.backend,
+        "device": session.device.info.device,
         "shots": len(run.sessions),
         "frames": len(units),
-        "working": session.scene.working.name,
+        "working": session.shot.scene.working.name,
         "outputs": outputs,
         "stale": sum(output["stale"] for output in outputs),
         "formats": [
@@ -46,11 +47,11 @@ def summarize(run: Run) -> dict[str, Any]:
                 "type": delivery.layout.element,
                 "space": delivery.panels[0].header.space.name,
             }
-            for delivery in plan.deliveries
+            for delivery in session.shot.first_deliveries
         ],
-        "rewrites": plan.rewrites,
-        "kernels": len(plan.launches),
-        "launches": [launch.labels for launch in plan.launches],
+        "rewrites": list(template.rewrites),
+        "kernels": len(template.launches),
+        "launches": [bindings.labels(launch) for launch in template.launches],
         "tiles": tiling.count,
         "tile": tiling.tile,
         "spills": ["disk" if on_disk else "memory" for on_disk in tiling.spills.values()],
@@ -62,12 +63,13 @@ def summarize(run: Run) -> dict[str, Any]:
 
 def _staleness(session: Session, frame: int) -> dict[Path, Staleness | None]:
     """A frame's inputs are read only if it has an output to compare them with."""
-    paths = session.agenda.targets[frame]
+    paths = session.shot.agenda.targets[frame]
     found: dict[Path, Staleness | None] = {p: "changed" if p.exists() else "missing" for p in paths}
     if "changed" not in found.values():
         return found
     try:
-        each = [find_stale(session, d, stamps_of(d)) for d in session.deliveries(frame)]
+        deliveries = session.shot.scene.build(frame, due_in(frame)).deliveries
+        each = [find_stale(session, d, stamps_of(d)) for d in deliveries]
     except (JobError, RenderError) as error:
         session.recorder.notify(f"frame {frame} will fail: {error}")
         return found

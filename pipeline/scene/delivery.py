@@ -11,21 +11,23 @@ from ..base.region import Region
 from ..base.text import plain
 from ..color.space import SRGB, Space
 from ..graph.makers import framed
-from ..graph.nodes import Node
+from ..graph.nodes import Node, Packed
 from ..images.header import Header
 from ..images.metadata import OF_EXTRAS
-from ..images.write.formats import FileFormat, file_format, is_tagged, keeps_data
+from ..images.write.formats import FileFormat, file_format, is_tagged, keeps_data, writer_overhead
 from ..job.schema import Output, Viewport
 from ..picture.context import Context
 from ..picture.picture import Extra, Picture
 from .layers import run_ops
-from .packing import Part, packed, packed_extra
+from .packing import packed, packed_extra
 
 _ELEMENTS = {8: "uint8", "half": "float16", "float": "float32"}
 
 
 @dataclass(frozen=True)
 class Panel:
+    """One file of an output: all of its picture, or with `split` a rectangle of it."""
+
     path: Path
     header: Header
     region: Region
@@ -35,22 +37,29 @@ class Panel:
 
 @dataclass(frozen=True)
 class Delivery:
+    """What one output writes in one frame."""
+
     output: Output
-    # They hold the numbers to store: codes for an integer file.
-    parts: tuple[Part, ...]
+    # The numbers to store: codes for an integer file.
+    packed: Packed
     panels: tuple[Panel, ...]
 
     @property
     def node(self) -> Node:
-        return self.parts[0].node
+        return self.packed.parts[0].node
 
     @property
     def layout(self) -> Layout:
         return self.panels[0].header.layout
 
+    @property
+    def sink_bytes(self) -> int:
+        """What its writers take, besides the rows handed to them. One row of panels is open."""
+        return sum(writer_overhead(panel.header) for panel in self.panels if panel.row == 0)
+
 
 def deliver(
-    output: Output, viewport: Viewport | None, picture: Picture, context: Context, float_input: bool
+    output: Output, viewport: Viewport | None, picture: Picture, float_input: bool, context: Context
 ) -> Delivery:
     extension = output.path.at(0, col=0, row=0).suffix.lower().removeprefix(".")
     with located(output.where.child("path")):
@@ -73,7 +82,7 @@ def deliver(
         output, viewport, picture, context, isinstance(depth, int) and extension != "npy"
     )
     if not is_tagged(extension, space):
-        context.environment.recorder.notify(
+        context.inputs.notify(
             f"{output.path} is in {space.name}, which .{extension} cannot tell other programs"
         )
     if extension != "exr" or output.split:
@@ -107,7 +116,7 @@ def deliver(
     )
     parts = packed(node, header, output.dither)
     parts += (part for extra in extras for part in packed_extra(extra, node.window))
-    return Delivery(output, tuple(parts), _panels(output, header))
+    return Delivery(output, Packed(tuple(parts)), _panels(output, header))
 
 
 def _space(
@@ -149,7 +158,7 @@ def _safe_for_data(
     data = [(name, extra.element) for extra in extras if not extra.space for name in extra.names]
     if compression is None or keeps_data(compression, data):
         return compression
-    context.environment.recorder.notify(
+    context.inputs.notify(
         f"{output.path} is written with zip, since {compression} would not keep its data "
         f'channels exact; set channels = "rgba" to drop them instead'
     )

@@ -1,21 +1,25 @@
 """Builds a viewport's picture from its layers."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
 
 from ..base.errors import JobError, Problems, located
+from ..base.memo import Memo
 from ..base.region import Region, X, Y
 from ..color.space import RAW
-from ..fills.image import Image
-from ..graph.blending import over
+from ..fills.base import Fill
+from ..fills.plate import Plate
+from ..graph.blending import stacked
 from ..graph.makers import derived, framed, half_up, shifted, transparent
-from ..graph.nodes import PIXEL, Edge, Formula, Node, Sampled, call, floats, ints
+from ..graph.nodes import PIXEL, Edge, Formula, Node, Sampled, Sheet, call, floats, ints
+from ..graph.reach import Margins
 from ..job.schema import Layer
-from ..language.values import Length
+from ..language.values import Length, Point
 from ..ops.base import Op
 from ..picture.context import Context
-from ..picture.picture import Picture
+from ..picture.picture import Extra, Picture
+from .recall import Recall
 
 
 def run_ops(
@@ -32,70 +36,109 @@ def run_ops(
     for op in ops:
         if op.encodes and drops_alpha(picture):
             picture = picture.over_black()
-        context = replace(context, size=picture.display.size) if follow else context
+        context = context.but(size=picture.display.size) if follow else context
         before, picture = picture.display, op.run(picture, context)
         if any(context.wrap):
-            context = replace(context, wrap=op.wrap_after(context.wrap, before, picture.display))
+            context = context.but(wrap=op.wrap_after(context.wrap, before, picture.display))
     return picture
 
 
-def first_image(layers: Sequence[Layer]) -> Layer | None:
-    return next((layer for layer in layers if isinstance(layer.fill, Image)), None)
+def first_plate(layers: Sequence[Layer]) -> Layer | None:
+    return next((layer for layer in layers if isinstance(layer.fill, Plate)), None)
 
 
-def composite(layers: Sequence[Layer], context: Context, has_viewport: bool) -> Picture:
-    """With no viewport, the first image layer sets the canvas."""
-    leader = None if has_viewport else first_image(layers)
-    box = Region.of_size(*context.size)
-    canvas = Picture(transparent(box), box, context.working, True)
-    canvas = canvas.but(pixels_per_metre=context.pixels_per_metre)
+@dataclass(frozen=True, eq=False)
+class _Placed:
+    """A layer as it lies on the canvas."""
+
+    sheet: Sheet
+    # The part of the canvas where it may show.
+    extent: Region
+    # Whether it leaves none of the canvas transparent.
+    is_solid: bool
+    extras: tuple[Extra, ...]
+
+
+def composite(
+    layers: Sequence[Layer], context: Context, has_viewport: bool, memo: Memo, within: Hashable
+) -> Picture:
+    """With no viewport, the first image or array sets the canvas."""
+    leader = None if has_viewport else first_plate(layers)
     if leader:
-        assert isinstance(leader.fill, Image)
-        own = replace(context, size=leader.fill.read(context).display.size)
-        canvas = _content(leader, own, follow=True)
-        context = replace(context, size=canvas.display.size)
-    elif not has_viewport:
+        canvas = Recall(memo, context, within)("canvas", _leading_content, leader)
+        context = context.but(size=canvas.display.size)
+    elif has_viewport:
+        canvas = Recall(memo, context, within)("canvas", _empty_canvas)
+    else:
         raise JobError("nothing sets the size; add a [viewport] with size = [width, height]")
-    problems, placed = Problems(), []
-    for layer in sorted(layers, key=lambda layer: layer.priority):
-        with problems.gathering(), located(layer.where):
-            picture = canvas if layer is leader else _content(layer, context, follow=False)
-            if layer is not leader:
-                picture = picture.but(_within_box(picture))
-            placed.append((layer, _placed(layer, picture, canvas.display, context)))
+    recall, problems, placed = Recall(memo, context, within), Problems(), []
+    extras: tuple[Extra, ...] = ()
+    for index, layer in sorted(enumerate(layers), key=lambda pair: pair[1].priority):
+        try:
+            if layer is leader:
+                placed.append(recall(index, _placed, layer, canvas, canvas.display))
+                extras = placed[-1].extras
+            else:
+                placed.append(recall(index, _built, layer, canvas.display, memo, (within, index)))
+        except JobError:
+            with problems.gathering(), located(layer.where):
+                raise
     problems.raise_any()
+    return recall("composite", _composited, canvas, placed, extras)
+
+
+def _composited(
+    canvas: Picture, placed: Sequence[_Placed], extras: tuple[Extra, ...], context: Context
+) -> Picture:
     window = canvas.node.window
-    for layer, picture in placed:
-        window |= canvas.display if "at" in layer.animated else picture.node.window & canvas.display
-    node: Node | None = None
-    for layer, picture in placed:
-        moving = "at" in layer.animated
-        with located(layer.where.child("blend_space")):
-            space, convert = context.space(layer.blend_space), context.colors.convert
-            conversions = convert(context.working, space), convert(space, context.working)
-        # Over nothing, every blend mode gives the layer itself.
-        if node is None:
-            node = framed(picture.node, window, moving)
-        else:
-            node = over(node, picture.node, layer.blend, conversions, moving)
-    solid = any(not p.has_alpha and p.display.covers(canvas.display) for _, p in placed)
-    extras = next((picture.extras for layer, picture in placed if layer is leader), ())
-    return canvas.but(node, has_alpha=not solid, extras=extras)
+    if not window.covers(canvas.display):
+        for layer in placed:
+            window |= layer.extent
+    bottom, *sheets = [layer.sheet for layer in placed]
+    # Over nothing, every blend mode gives the layer itself.
+    node = stacked(framed(bottom.node, window, bottom.moves), sheets)
+    return canvas.but(node, has_alpha=not any(layer.is_solid for layer in placed), extras=extras)
 
 
-def _content(layer: Layer, context: Context, follow: bool) -> Picture:
-    """The fill after its ops, in the working space."""
+def _empty_canvas(context: Context) -> Picture:
+    box, density = Region.of_size(*context.size), context.pixels_per_metre
+    return Picture(transparent(box), box, context.working, True, pixels_per_metre=density)
+
+
+def _leading_content(layer: Layer, context: Context) -> Picture:
+    assert isinstance(layer.fill, Plate)
     with located(layer.where):
-        size = context.whole_size(layer.size) if layer.size else None
+        own = context.but(size=layer.fill.read(context).display.size)
+        return _content(layer.fill, layer.ops, layer.size, True, own)
 
-        def made(context: Context) -> Picture:
-            return run_ops(layer.ops, layer.fill.make(size, context), context, follow)
 
-        # Only the ops' result shows whether the layer spans the viewport, and so has a seam.
-        picture = made(context)
-        if (wrap := _spanned(picture.display.size, context)) != context.wrap:
-            picture = made(replace(context, wrap=wrap))
-        return context.converted(picture, context.working).but(space_chosen=False)
+def _built(layer: Layer, canvas: Region, memo: Memo, within: Hashable, context: Context) -> _Placed:
+    """A layer that only moves or fades keeps its content."""
+    recall = Recall(memo, context, within)
+    picture = recall("content", _content_in_box, layer.fill, layer.ops, layer.size)
+    return _placed(layer, picture, canvas, context)
+
+
+def _content_in_box(fill: Fill, ops: Sequence[Op], size: Point | None, context: Context) -> Picture:
+    picture = _content(fill, ops, size, False, context)
+    visible = picture.node.window & picture.display
+    return picture.but(framed(picture.node, visible or picture.display))
+
+
+def _content(
+    fill: Fill, ops: Sequence[Op], size: Point | None, follow: bool, context: Context
+) -> Picture:
+    """The fill after its ops, in the working space."""
+    whole_size = context.whole_size(size) if size else None
+
+    def made(context: Context) -> Picture:
+        return run_ops(ops, fill.make(whole_size, context), context, follow)
+
+    # Only the ops' result shows whether the layer spans the viewport, and so has a seam.
+    picture = made(context)
+    if (wrap := _spanned(picture.display.size, context)) != context.wrap:
+        picture = made(context.but(wrap=wrap))
+    return context.converted(picture, context.working).but(space_chosen=False)
 
 
 def _spanned(size: tuple[int, int], context: Context) -> tuple[bool, bool]:
@@ -103,11 +146,7 @@ def _spanned(size: tuple[int, int], context: Context) -> tuple[bool, bool]:
     return x, y
 
 
-def _within_box(picture: Picture) -> Node:
-    return framed(picture.node, picture.node.window & picture.display or picture.display)
-
-
-def _placed(layer: Layer, picture: Picture, canvas: Region, context: Context) -> Picture:
+def _placed(layer: Layer, picture: Picture, canvas: Region, context: Context) -> _Placed:
     node, box = _shaped(layer, picture, context), picture.display
     position = [float((canvas.size[axis] - box.size[axis]) // 2) for axis in (X, Y)]
     moving = "at" in layer.animated
@@ -118,7 +157,7 @@ def _placed(layer: Layer, picture: Picture, canvas: Region, context: Context) ->
     dx, dy = (math.floor(position[a]) + canvas.corner[a] - box.corner[a] for a in (X, Y))
     fractions = [p % 1 for p in position]
     if moving or any(fractions):
-        picture_around = Sampled(node, lambda wanted: wanted.grown(1), (Edge.BLACK, Edge.BLACK))
+        picture_around = Sampled(node, Margins.all_round(1), (Edge.BLACK, Edge.BLACK))
         apply = call("nudge", picture_around, PIXEL, floats(*fractions))
         window = node.window._replace(x1=node.window.x1 + 1, y1=node.window.y1 + 1)
         node = Formula(window, False, "sub-pixel shift", apply)
@@ -127,7 +166,15 @@ def _placed(layer: Layer, picture: Picture, canvas: Region, context: Context) ->
     to = dx + half_up(fractions[X]), dy + half_up(fractions[Y])
     extras = tuple(e._replace(node=shifted(e.node, *to, moving)) for e in picture.extras)
     node = shifted(node, dx, dy, moving)
-    return picture.but(node, display=box.shifted(dx, dy), has_alpha=has_alpha, extras=extras)
+    with located(layer.where.child("blend_space")):
+        space, convert = context.space(layer.blend_space), context.colors.convert
+        there, back = convert(context.working, space), convert(space, context.working)
+    return _Placed(
+        Sheet(node, layer.blend, there, back, moving),
+        canvas if moving else node.window & canvas,
+        not has_alpha and box.shifted(dx, dy).covers(canvas),
+        extras,
+    )
 
 
 def _shaped(layer: Layer, picture: Picture, context: Context) -> Node:
@@ -142,7 +189,7 @@ def _shaped(layer: Layer, picture: Picture, context: Context) -> Node:
         node = derived(node, "radius", "fade", coverage, opaque=False)
     if layer.mask:
         with located(layer.mask.fill.where):
-            raw = replace(context, working=RAW, wrap=_spanned(box.size, context))
+            raw = context.but(working=RAW, wrap=_spanned(box.size, context))
             mask = layer.mask.fill.as_mask(box.size, raw)
         laid = shifted(mask.node, box.x0 - mask.display.x0, box.y0 - mask.display.y0)
         level = call("mask_level", framed(laid, node.window), mask.has_alpha)

@@ -1,33 +1,24 @@
 """Turns an output's pixels and extra channels into the numbers that its file stores."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from ...shaders.compiler.ir.values import Layout
 from ..base.region import Region
 from ..graph.makers import derived, framed
-from ..graph.nodes import PIXEL, Argument, Formula, Node, Stored, call, floats, ints
+from ..graph.nodes import PIXEL, Formula, Input, Node, Part, Stored, call, floats, ints
 from ..images.header import Header
 from ..images.read.decoding import ELEMENTS
 from ..images.read.library import as_words, word_count
-from ..images.read.source import FileRows
+from ..images.read.source import FileSource
 from ..picture.picture import Extra
 from .dither import thresholds
-
-
-class Part(NamedTuple):
-    """Some of each pixel's bytes. A file's pixel is its parts, one after the other."""
-
-    node: Node
-    layout: Layout
 
 
 def packed(node: Node, header: Header, dither: bool | str) -> list[Part]:
     layout = header.layout
     if layout.element.startswith("float"):
         return _floats(node, layout, exact=header.extension == "exr")
-    threshold: Argument = floats(0.5)
+    threshold: Input = floats(0.5)
     if dither:
         table = thresholds("ordered" if dither == "ordered" else "blue-noise")
         threshold = call("dither_threshold", PIXEL, table, ints(len(table)))
@@ -35,7 +26,7 @@ def packed(node: Node, header: Header, dither: bool | str) -> list[Part]:
     top, stored = 2**header.bits - 1, 256**layout.element_bytes - 1
     straight = call("unpremultiply", node) if header.straight else node
     apply = call("quantize", straight, threshold, float(top), stored / top)
-    label = f"{'dither, ' * bool(dither)}pack {header.bits}-bit"
+    label = f"dither, pack {header.bits}-bit" if dither else f"pack {header.bits}-bit"
     return [Part(Formula(node.window, False, label, apply), layout)]
 
 
@@ -54,8 +45,8 @@ def _words(node: Node, count: int) -> Part:
 
 def _floats(node: Node, layout: Layout, exact: bool) -> list[Part]:
     """With `exact`, pixels that are straight from a file of this type keep their very bits."""
-    if exact and isinstance(node, Stored) and isinstance(node.rows, FileRows):
-        format, (indices, type) = node.format, node.rows.channels
+    if exact and isinstance(node, Stored) and isinstance(node.source, FileSource):
+        format, (indices, type) = node.format, node.source.channels
         places = (format.red, format.green, format.blue, format.alpha)[: layout.channels]
         if ELEMENTS[type] == layout.element and min(places) >= 0 and not format.straight:
             chosen = tuple(indices[place] for place in places)

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 from tensor_render.pipeline.api import JobError
-from tensor_render.pipeline.color.files import lut_steps
+from tensor_render.pipeline.base.files import Files
+from tensor_render.pipeline.base.memo import Memo
+from tensor_render.pipeline.color.files import LutOptions, lut_steps
 from tensor_render.pipeline.job.job import Job
 from tensor_render.pipeline.language.source import load_bytes
 
@@ -69,9 +71,9 @@ def mutated(r, text):
 
 
 def decode_job(data):
-    job = Job(load_bytes(data, "job", Path()), {})
+    job = Job(load_bytes(data, "job", Path()), {}, Files(), Memo())
     job.config()
-    return job.renders(job.frames[-1], job.clock.timecode(job.frames[-1]))
+    return job.renders(job.frames.order[-1])
 
 
 def outcomes(read, inputs):
@@ -98,7 +100,7 @@ def test_jobs(tmp_path, monkeypatch, seed):
 def test_luts(cpu, extension, text):
     def load(data):
         (path := cpu.path(extension)).write_bytes(data)
-        return lut_steps(path, None, True, False)
+        return lut_steps(path, LutOptions(None, True, False), Files())
 
     assert load(text.encode())
     r = random.Random(0)

@@ -62,8 +62,13 @@ def test_image_grade_lut_view_and_packing_are_one_launch_a_tile(studio, monkeypa
     ]
     queue = open_device(studio.backend, print).queue(1)
     queue.close()
-    calls, real = [], type(queue).launch
-    monkeypatch.setattr(type(queue), "launch", lambda *args: calls.append(real(*args)))
+    calls, real = [], type(queue).record
+
+    def record(self, commands):
+        calls.extend(commands)
+        return real(self, commands)
+
+    monkeypatch.setattr(type(queue), "record", record)
     layer = studio.image(random_picture(100, 60).astype(np.float16), space="ACEScg")
     path = studio.file("png", layer, output={"ops": ops}, options={"tile": 32})
     assert read_image(path)[0].dtype == np.uint8

@@ -103,14 +103,14 @@ def test_a_cache_that_cannot_be_written_costs_only_time(cpu):
 
 
 def test_a_device_that_is_lost_in_mid_frame(tmp_path, monkeypatch):
-    real = Launcher._launch
+    real = Launcher.run
 
     def launch(self, *args):
         if (tmp_path / "out/1.png").exists() and list(tmp_path.glob("out/.*")):
             raise DeviceError("the device was lost")
         real(self, *args)
 
-    monkeypatch.setattr(Launcher, "_launch", launch)
+    monkeypatch.setattr(Launcher, "run", launch)
     (job := tmp_path / "job.toml").write_text(
         'frames = "1-3"\nviewport.size = [8, 64]\nlayer.fill = "solid"\noutput.path = "out/#.png"'
     )

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from tensor_render.backends.errors import OutOfMemory
 from tensor_render.pipeline import api
-from tensor_render.pipeline.run.session import Session
+from tensor_render.pipeline.scene.scene import Scene
 
 from ..support import command, command_line, random_picture, read_image, write_image
 from .support import NOISE, invoke, needs_program, posix
@@ -77,15 +77,15 @@ def test_ffmpeg_counts_every_frame_and_sees_the_same_pixels(format, input):
 
 
 def test_order_holds_when_a_frame_must_wait_for_memory(monkeypatch):
-    expected, real, refused = sent("rgb24"), Session.deliveries, []
+    expected, real, refused = sent("rgb24"), Scene.build, []
 
-    def deliveries(self, frame):
+    def build(self, frame, choose):
         if frame == 3 and not refused:
             refused.append(time.sleep(0.1))
             raise OutOfMemory("not beside the others")
-        return real(self, frame)
+        return real(self, frame, choose)
 
-    monkeypatch.setattr(Session, "deliveries", deliveries)
+    monkeypatch.setattr(Scene, "build", build)
     assert sent("rgb24") == expected and refused
 
 

@@ -1,6 +1,7 @@
 """Runs a WGSL `main` through the compiler on a device, or untranslated on wgpu."""
 
 import numpy as np
+from tensor_render.backends.device import Command
 from tensor_render.backends.kernels import compile_program
 from tensor_render.shaders.compiler.ir.program import (
     Call,
@@ -52,6 +53,10 @@ def lowered(text, simd=False):
     return lower(program_of(text), Target(simd, native_logs=not simd))
 
 
+def launch_on(queue, kernel, words, buffers):
+    queue.replay(queue.record([Command(kernel, words, buffers)]))
+
+
 def loaded(device, program):
     return device.load(compile_program(device, program))
 
@@ -63,7 +68,7 @@ def launch(device, kernel, words, target, source, threads=1):
         buffers = [queue.allocate(size) for size in (16, target.nbytes, source.nbytes)]
         queue.upload(buffers[1], 0, target)
         queue.upload(buffers[2], 0, source)
-        queue.launch(kernel, np.array(words, np.int32).view(np.uint32), buffers)
+        launch_on(queue, kernel, np.array(words, np.int32).view(np.uint32), buffers)
         fault = queue.finish()
         queue.download(buffers[1], target)
     finally:

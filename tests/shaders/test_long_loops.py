@@ -5,7 +5,7 @@ import pytest
 from tensor_render.backends.device import LOOPS_CUT_SHORT
 from tensor_render.shaders.compiler.lower.modules import MAX_ITERATIONS
 
-from .harness import FAULT, attempt, loaded, program_of, render
+from .harness import FAULT, attempt, launch_on, loaded, program_of, render
 
 ENDLESS = {
     "empty": "loop { }",
@@ -32,7 +32,7 @@ def test_endless_loop_stops_a_4k_launch(device, name):
     """This would take days if every pixel ran to the limit."""
     kernel, queue = loaded(device, program_of(shader(ENDLESS[name]))), device.queue(2)
     buffers = [queue.allocate(size) for size in (16, 3840 * 2160 * 16, 16)]
-    queue.launch(kernel, np.array([3840, 2160, 0], np.uint32), buffers)
+    launch_on(queue, kernel, np.array([3840, 2160, 0], np.uint32), buffers)
     assert queue.finish() == endless_fault(device)
     assert queue.finish() == 0
     queue.close()

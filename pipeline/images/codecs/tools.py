@@ -50,6 +50,8 @@ _loading = threading.Lock()
 
 @dataclass(frozen=True)
 class Codecs:
+    """A worker's threads for codecs, and its way to the cache."""
+
     pool: Executor
     threads: int = 1
     cached: Cached = lambda recipe, make: make()

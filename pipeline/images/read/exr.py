@@ -13,20 +13,22 @@ from ..codecs import libdeflate
 from ..codecs.blocks import blocks_a_task
 from ..codecs.exr_chunks import CHUNK_HEAD
 from ..codecs.tools import Codecs
-from .decoding import ELEMENTS
-from .source import FileRows
+from .decoding import ELEMENTS, RowDecoder
+from .source import FileSource
 
 
 class PlaneReader:
-    def __init__(self, rows: FileRows, codecs: Codecs) -> None:
-        assert rows.planes
-        self.rows, self.chunks = rows, rows.planes.chunks
-        self.starts = np.array([self.chunks.starts[name] for name in rows.planes.names], np.int64)
-        self.element = np.dtype(ELEMENTS[rows.channels.type])
+    """A plain EXR that is open for reading. `decoder` only counts what is not finite."""
+
+    def __init__(self, source: FileSource, decoder: RowDecoder, codecs: Codecs) -> None:
+        assert source.planes
+        self._source, self._decoder, self.chunks = source, decoder, source.planes.chunks
+        self.starts = np.array([self.chunks.starts[name] for name in source.planes.names], np.int64)
+        self.element = np.dtype(ELEMENTS[source.channels.type])
         self.plane_bytes = self.chunks.window.width * self.element.itemsize
         # The exponent's bits, in two halves or a float.
         self.exponent = 0x7C007C00 if self.element.itemsize == 2 else 0x7F800000
-        self._codecs, self._path = codecs, rows.decoder.storage.path
+        self._codecs, self._path = codecs, decoder.storage.path
         # A chunk that the last call did not use up: its index, and its data inflated.
         self._kept: tuple[int, np.ndarray] | None = None
         self._seeking = threading.Lock()
@@ -68,8 +70,8 @@ class PlaneReader:
         tasks = [indices[i : i + step] for i in range(0, len(indices), step)]
         if any([*self._codecs.map(partial(self._fill, first, out), tasks), flagged]):
             pixels = np.moveaxis(out[:, :, : chunks.window.width, 0], 1, 2)
-            self.rows.decoder.tally(pixels[:, :, self._distinct()])
-            self.rows.check_finite(first, pixels)
+            self._decoder.tally(pixels[:, :, self._distinct()])
+            self._source.check_finite(first, pixels)
 
     def _distinct(self) -> list[int]:
         return list({int(start): i for i, start in enumerate(self.starts)}.values())

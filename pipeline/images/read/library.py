@@ -1,34 +1,45 @@
-"""The image files of one frame. Each is read once, however many layers and outputs use it."""
+"""The nodes that read an image file. All who use the file in a frame share them, and its decode."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 
 from ....shaders.compiler.ir.values import Layout
+from ...base.files import version_of
 from ...graph.makers import format_of
 from ...graph.nodes import Format, Node, Stored
-from .decoding import ELEMENTS, Channels, RowDecoder
+from .decoding import ELEMENTS, Channels
 from .reader import ImageFile
-from .source import FileRows
+from .source import FileSource, FileVersion
 
 
-def _rows(file: ImageFile, channels: Channels) -> FileRows:
-    decoder = vars(file).setdefault("decoder", RowDecoder(file.storage))
-    return FileRows(decoder, channels, file.reading_bytes(channels))
+class ImageNodes:
+    """One part of a file as it is now, and its nodes, each made once."""
 
+    def __init__(self, path: Path, part: int | str, channels: str | Sequence[str] | None) -> None:
+        version = version_of(path)
+        self.file = ImageFile(path, part, channels)
+        self._origin = FileVersion(self.file, version)
+        self._nodes: dict[object, Node] = {}
 
-def _node(file: ImageFile, finite: bool) -> Node:
-    rows = replace(_rows(file, file.picture), finite=finite, planes=file.planes())
-    return Stored(file.window, file.format.alpha < 0, f"image {file.path.name}", file.format, rows)
+    def picture(self, finite: bool) -> Node:
+        if finite not in self._nodes:
+            file, label = self.file, f"image {self.file.path.name}"
+            source = FileSource(self._origin, file.picture, finite=finite, planes=file.planes())
+            node = Stored(file.window, file.format.alpha < 0, label, file.format, source)
+            self._nodes.setdefault(finite, node)
+        return self._nodes[finite]
 
-
-def _extra(file: ImageFile, channels: Channels, is_color: bool) -> Node:
-    format = format_of(ELEMENTS[channels.type], len(channels.indices), False)
-    label = f"channels of {file.path.name}"
-    node = Stored(file.window, format.alpha < 0, label, format, _rows(file, channels))
-    return node if is_color else as_words(node, channels.indices)
+    def extra(self, channels: Channels, is_color: bool) -> Node:
+        key = channels, is_color
+        if key not in self._nodes:
+            format = format_of(ELEMENTS[channels.type], len(channels.indices), False)
+            label, source = f"channels of {self.file.path.name}", FileSource(self._origin, channels)
+            node = Stored(self.file.window, format.alpha < 0, label, format, source)
+            self._nodes.setdefault(key, node if is_color else as_words(node, channels.indices))
+        return self._nodes[key]
 
 
 def word_count(element: str, channels: int) -> int:
@@ -41,19 +52,10 @@ def as_words(node: Stored, indices: tuple[int, ...]) -> Node:
     A float32 holds such a number exactly on any device, so it can be moved by the kernels that
     move colour. That is not so of a large ID, a denormal or the payload of a NaN.
     """
-    assert isinstance(node.rows, FileRows)
-    channels = node.rows.channels._replace(indices=indices)
+    assert isinstance(node.source, FileSource)
+    channels = node.source.channels._replace(indices=indices)
     count = word_count(ELEMENTS[channels.type], len(indices))
     red, green, blue, alpha = (min(i, count - 1) for i in range(4))
     format = Format(Layout("uint16", count), red, green, blue, alpha)
-    rows = replace(node.rows, channels=channels, as_words=True, planes=None)
-    return Stored(node.window, False, node.label, format, rows)
-
-
-class Images:
-    def __init__(self) -> None:
-        self.file = cache(ImageFile)
-        self.node = cache(_node)
-        self.extra = cache(_extra)
-        # By a fill's id, and with the fill, which keeps that id taken.
-        self.pictures: dict[object, tuple[object, Any]] = {}
+    source = replace(node.source, channels=channels, as_words=True, planes=None)
+    return Stored(node.window, False, node.label, format, source)

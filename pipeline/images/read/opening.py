@@ -11,9 +11,6 @@ import OpenImageIO as oiio
 from ...base.errors import RenderError
 from .pillow import PillowInput
 
-# The limit guards against reading a whole picture at once, which nothing here does.
-oiio.attribute("limits:imagesize_MB", 0)
-
 _switching = threading.Lock()
 _LIBPNG_MAX_SIDE = 1_000_000
 # The library takes no shorter file for a JPEG XL, though a flat picture needs fewer bytes.

@@ -1,48 +1,100 @@
-"""Some channels of a file, as the rows of a node."""
+"""Some channels of an image file, as a source."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from ...base import files
+from ...base.digests import file_digest
 from ...base.errors import RenderError
+from ...graph.sources import Overhead, Reading, Rows, Source
+from ...graph.terms import Term
 from ..codecs.exr_chunks import Planes
 from .decoding import Channels, RowDecoder, has_nonfinite
+from .reader import ImageFile
 
 
 @dataclass(frozen=True, eq=False)
-class FileRows:
+class FileVersion(Term):
+    """One part of one version of a file."""
+
+    image: ImageFile
+    version: files.Version | None
+    bound = ("image", "version")
+
+    def contents(self) -> tuple[Any, ...]:
+        digest = file_digest(self.image.path)
+        self.verify()
+        return digest, self.image.storage.part
+
+    def verify(self) -> None:
+        files.verify(self.image.path, self.version)
+
+    def decoder(self, reading: Reading) -> RowDecoder:
+        """One for all the sources that read it in a frame."""
+        if self not in reading.shared:
+            reading.shared[self] = RowDecoder(self.image.storage)
+        return reading.shared[self]
+
+    def report_nonfinite(self, reading: Reading) -> None:
+        decoder = self.decoder(reading)
+        if decoder.nan or decoder.infinite:
+            reading.recorder.found_nonfinite(str(self.image.path), decoder.nan, decoder.infinite)
+
+
+@dataclass(frozen=True, eq=False)
+class FileSource(Source):
     """Some channels of a file."""
 
-    decoder: RowDecoder
+    file: FileVersion
     channels: Channels
-    overhead: int
     # Whether to give their bits, as 16-bit words.
     as_words: bool = False
     # Whether a NaN or an infinity is an error.
     finite: bool = False
     # If they can be read without the library.
     planes: Planes | None = None
+    bound = incidental = ("planes",)
 
-    def identity(self) -> tuple[object, ...]:
-        decoder = self.decoder
-        return decoder.digest(), decoder.storage.part, self.channels, self.as_words, self.finite
+    def binds_as(self, other: "FileSource") -> bool:
+        return self.planes is other.planes
+
+    @property
+    def origin(self) -> Term:
+        return self.file
+
+    @property
+    def has_planes(self) -> bool:
+        return self.planes is not None
+
+    def overhead(self, as_planes: bool) -> Overhead:
+        if not (as_planes and self.planes):
+            return Overhead(bands=4, fixed_bytes=self.file.image.reading_bytes(self.channels))
+        # Staged for the device; and with all the file's channels, as stored and as inflated.
+        chunks = self.planes.chunks
+        return Overhead(1, 2 * chunks.rows * chunks.row_bytes, 2 * chunks.row_bytes)
+
+    def verify(self) -> None:
+        self.file.verify()
 
     def check_finite(self, first: int, pixels: np.ndarray) -> None:
         if self.finite and has_nonfinite(pixels):
             y, x, _ = np.unravel_index(np.isfinite(pixels).argmin(), pixels.shape)
-            storage = self.decoder.storage
+            storage = self.file.image.storage
             raise RenderError(
                 f"{storage.path} has a NaN or an infinity at "
                 f'({storage.window.x0 + x}, {first + y}), and nonfinite is "error"'
             )
 
     @contextmanager
-    def open(self) -> Iterator[Callable[[int, int], np.ndarray]]:
+    def open(self, reading: Reading) -> Iterator[Rows]:
         def rows(first: int, end: int) -> np.ndarray:
             self.check_finite(first, pixels := read(first, end))
             return np.ascontiguousarray(pixels).view(np.uint16) if self.as_words else pixels
 
-        with self.decoder.reading(self.channels) as read:
+        with self.file.decoder(reading).reading(self.channels) as read:
             yield rows
+        self.file.report_nonfinite(reading)

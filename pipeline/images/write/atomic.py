@@ -16,6 +16,8 @@ from .formats import open_writer
 
 
 class OutputFile:
+    """An output that is being written under a temporary name."""
+
     def __init__(
         self,
         path: Path,

@@ -6,12 +6,18 @@ Whatever is not plainly sound is left to the host, which knows what to say about
 import numpy as np
 
 from ....backends.cuda import nvcomp
-from ....backends.cuda.workbench import Workbench, laid_out
+from ....backends.cuda.stream import CudaStream, laid_out
 from ....backends.device import Buffer
+from ...base.region import Region, Y
 from ...base.report import Recorder
-from ..codecs.exr_chunks import CHUNK_HEAD, Chunks
-from ..codecs.tools import ROUTINES
-from .exr import PlaneReader
+from ...graph.sources import Reading
+from ...images.codecs.exr_chunks import CHUNK_HEAD, Chunks
+from ...images.codecs.tools import ROUTINES, Codecs
+from ...images.read.exr import PlaneReader
+from ...images.read.source import FileSource
+from ...plan.footprint import pitch_of
+from ..readers import ExrReader
+from ..ring import Ring
 
 _THREADS = 1024
 # A zlib stream has two bytes ahead of the deflated data, and an Adler-32 after it.
@@ -21,6 +27,23 @@ _MARGIN = 1 << 20
 _COLUMNS = ("stored", "input", "input_bytes", "output", "output_bytes", "adler", "top", "inflated")
 
 
+class CudaExrReader(ExrReader):
+    """Inflates on the device what it can of a plain EXR."""
+
+    def __init__(
+        self, source: FileSource, reading: Reading, codecs: Codecs, stream: CudaStream
+    ) -> None:
+        super().__init__(source, reading, codecs)
+        self._stream = stream
+
+    def send(self, band: Region, ring: Ring) -> bool:
+        pitch = pitch_of(band.width) * self.planes.element.itemsize
+        place = ring.buffer, ring.region.y0, ring.rows, pitch
+        return inflate_planes(
+            self._stream, self.planes, band.span(Y), place, self._reading.recorder
+        )
+
+
 def memory_needed(chunks: Chunks, rows: int) -> int:
     """At most. Pinned and on the device as stored, then aligned, and inflated."""
     raw = (rows + 2 * chunks.rows) * (chunks.row_bytes + 256)
@@ -28,7 +51,7 @@ def memory_needed(chunks: Chunks, rows: int) -> int:
 
 
 def inflate_planes(
-    bench: Workbench,
+    stream: CudaStream,
     reader: PlaneReader,
     span: tuple[int, int],
     ring: tuple[Buffer, int, int, int],
@@ -42,7 +65,7 @@ def inflate_planes(
     raw_sizes = np.minimum(chunks.rows, chunks.window.y1 - tops) * chunks.row_bytes
     table_at, flag_at, sent = laid_out(size, 8 * len(_COLUMNS) * count, 4)
     with recorder.timing("read"):
-        host = bench.pinned("exr", sent)
+        host = stream.pinned("exr", sent)
         reader.read_stored(indices, host[:size])
     lengths = np.diff(offsets) - CHUNK_HEAD.size - _LEAD - _TRAIL
     if lengths.min() <= 0 or (lengths + _LEAD + _TRAIL >= raw_sizes).any():
@@ -56,7 +79,7 @@ def inflate_planes(
 
     input_sizes, output_sizes = ((n + 15) // 16 * 16 for n in (lengths, raw_sizes))
     largest, total = int(raw_sizes.max()), int(raw_sizes.sum())
-    spare = nvcomp.spare_bytes(count, largest, total, bench.stream)
+    spare = nvcomp.spare_bytes(count, largest, total, stream.handle)
     parts = (
         sent,
         4 * count,
@@ -65,7 +88,7 @@ def inflate_planes(
         int(output_sizes.sum()) + _MARGIN,
     )
     *places, needed = laid_out(*parts)
-    base = bench.scratch("exr", needed)
+    base = stream.scratch("exr", needed)
     statuses, spare_at, inputs, outputs = (base + place for place in places)
     table = host[table_at:][: 8 * len(_COLUMNS) * count].view(np.int64).reshape(-1, count)
     table[:-1] = (
@@ -82,18 +105,18 @@ def inflate_planes(
     starts = np.resize(reader.starts, 4).tolist()
     buffer, *shape = ring
     with recorder.timing("upload"):
-        bench.send(base, host[:sent])
-        bench.launch(ROUTINES / "exr.cu", "align", count, _THREADS, base + table_at)
+        stream.send(base, host[:sent])
+        stream.launch(ROUTINES / "exr.cu", "align", count, _THREADS, base + table_at)
         nvcomp.inflate(
             *(column[name] for name in ("input", "input_bytes", "output_bytes", "inflated")),
-            *(count, spare_at, spare, column["output"], statuses, bench.stream),
+            *(count, spare_at, spare, column["output"], statuses, stream.handle),
         )
-        bench.launch(
+        stream.launch(
             *(ROUTINES / "exr.cu", "unpack", count, _THREADS, base + table_at, statuses),
             *(*span, chunks.row_bytes, len(reader.starts), *starts, reader.plane_bytes),
             *(reader.exponent, buffer.ptr, *shape, base + flag_at),
         )
-        bench.fetch(host[flag_at:sent], base + flag_at)
+        stream.fetch(host[flag_at:sent], base + flag_at)
     with recorder.timing("read"):
-        bench.wait()
+        stream.wait()
     return not host[flag_at]

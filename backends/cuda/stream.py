@@ -1,4 +1,4 @@
-"""A stream with memory of its own, for kernels that are written in CUDA C."""
+"""A CUDA stream with memory of its own, which also launches kernels that are written in CUDA C."""
 
 import ctypes
 import itertools
@@ -43,15 +43,19 @@ class Modules:
         return self._functions[path, name]
 
 
-class Workbench:
-    """Device memory goes by its address. Named memory is kept, and grows when it must."""
+class CudaStream:
+    """A stream, and its memory: that of the device goes by its address, and any by a name.
 
-    def __init__(self, cuda: Any, stream: Any, modules: Modules) -> None:
-        self._cuda, self._modules, self._stream = cuda, modules, stream
-        self.stream: int = stream.ptr
+    Named memory is kept, and grows when it must.
+    """
+
+    def __init__(self, cuda: Any, modules: Modules, spins: bool) -> None:
+        self._cuda, self._modules = cuda, modules
+        self._stream = cuda.Stream(non_blocking=True)
+        self.handle: int = self._stream.ptr
         self.cached: Cached = lambda recipe, make: make()
-        # Waiting on this sleeps, where waiting on the stream would spin.
-        self._event = cuda.Event(block=True, disable_timing=True)
+        # Waiting on a blocking event sleeps. That frees a core, but waking takes a while.
+        self._event = cuda.Event(block=not spins, disable_timing=True)
         self._scratch: dict[object, Any] = {}
         self._pinned: dict[object, np.ndarray] = {}
 
@@ -83,23 +87,29 @@ class Workbench:
     def send(self, address: int, data: np.ndarray) -> None:
         runtime = self._cuda.runtime
         kind = runtime.memcpyHostToDevice
-        runtime.memcpyAsync(address, data.ctypes.data, data.nbytes, kind, self.stream)
+        runtime.memcpyAsync(address, data.ctypes.data, data.nbytes, kind, self.handle)
 
     @translated_errors()
     def fetch(self, out: np.ndarray, address: int) -> None:
         runtime = self._cuda.runtime
         kind = runtime.memcpyDeviceToHost
-        runtime.memcpyAsync(out.ctypes.data, address, out.nbytes, kind, self.stream)
+        runtime.memcpyAsync(out.ctypes.data, address, out.nbytes, kind, self.handle)
 
     @translated_errors()
     def clear(self, address: int, size: int) -> None:
-        self._cuda.runtime.memsetAsync(address, 0, size, self.stream)
+        self._cuda.runtime.memsetAsync(address, 0, size, self.handle)
 
     @translated_errors()
     def launch(self, path: Path, name: str, blocks: int, threads: int, *arguments: int) -> None:
         """Each argument is a 64-bit integer or an address."""
         function = self._modules.function(path, name, self.cached)
         function((blocks,), (threads,), tuple(map(np.int64, arguments)), stream=self._stream)
+
+    @translated_errors()
+    def follow_caller(self) -> None:
+        """Puts what comes next after all the work that is on this thread's current CuPy stream."""
+        self._event.record(self._cuda.get_current_stream())
+        self._stream.wait_event(self._event)
 
     @translated_errors()
     def wait(self) -> None:

@@ -1,11 +1,12 @@
-"""Writes a delivery's bands to its file, or to the files of its panels."""
+"""Where an output's pixels go once they are computed: to files, or into an array."""
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
+from ...backends.device import Buffer
 from ..base.region import Region, X, Y
 from ..images.codecs.tools import Codecs
 from ..scene.delivery import Delivery, Panel
@@ -23,6 +24,8 @@ class Destination(Protocol):
 
 
 class Nowhere:
+    """A destination that keeps nothing."""
+
     def write(self, rows: np.ndarray) -> None:
         pass
 
@@ -33,29 +36,50 @@ class Nowhere:
         pass
 
 
-class InMemory(Nowhere):
-    """A destination that fills an array of (height, width, channels)."""
-
-    def __init__(self, pixels: np.ndarray) -> None:
-        self.pixels = self._rest = pixels
-
-    def write(self, rows: np.ndarray) -> None:
-        self._rest[: len(rows)] = rows
-        self._rest = self._rest[len(rows) :]
-
-
 Opener = Callable[[Panel, Codecs], Destination]
 
 
 class Sink:
+    """Takes one output of one frame, from the top down. This one keeps nothing.
+
+    The executor offers a tile in the cheapest way first: kernels write into `array`; else `take`
+    has it on the device; else `write` has its band on the host.
+    """
+
+    # As (height, width, channels), if the output is to end up in one.
+    array: Any = None
+
+    def take(self, tile: Region, pixels: Buffer, download: Callable[[], np.ndarray]) -> bool:
+        """Returns whether it has done so. The answer is the same for all tiles of a band."""
+        return False
+
+    def write(self, band: Region, rows: np.ndarray, part: int) -> None:
+        """Every part of a band comes before any of the next. The rows are only lent."""
+
+    def close(self) -> None:
+        """Discards what is not whole."""
+
+
+class ArraySink(Sink):
+    """Fills an array on the host."""
+
+    def __init__(self, array: Any, window: Region) -> None:
+        self.array, self.window = array, window
+
+    def write(self, band: Region, rows: np.ndarray, part: int) -> None:
+        self.array[band.y0 - self.window.y0 :][: len(rows)] = rows
+
+
+class PanelSink(Sink):
+    """Writes to the destination of each panel."""
+
     def __init__(self, delivery: Delivery, codecs: Codecs, open: Opener) -> None:
         self._panels, self._codecs, self._opener = delivery.panels, codecs, open
-        self._part_count = len(delivery.parts)
+        self._part_count = len(delivery.packed.parts)
         self._parts: dict[int, np.ndarray] = {}
         self._open: dict[Path, Destination] = {}
 
-    def write(self, band: Region, rows: np.ndarray, part: int = 0) -> None:
-        """Every part of a band comes before any of the next."""
+    def write(self, band: Region, rows: np.ndarray, part: int) -> None:
         if len(self._parts) + 1 < self._part_count:
             self._parts[part] = rows.copy()
             return

@@ -1,20 +1,59 @@
 """Deflates a whole PNG's grainy blocks on the GPU, to the very bytes that the host would give."""
 
 import itertools
+from collections.abc import Callable
 
 import numpy as np
 
-from ....backends.cuda.workbench import Workbench, laid_out
+from ....backends.cuda.stream import CudaStream, laid_out
 from ....backends.device import Buffer
+from ...base.region import Region
 from ...base.report import Recorder
-from ..codecs import huffman
-from ..codecs.png_deflate import Deflated, joined
-from ..codecs.tools import ROUTINES, Codecs
-from ..header import Header
-from .png import block_rows
+from ...images.codecs import huffman
+from ...images.codecs.png_deflate import Deflated, joined
+from ...images.codecs.tools import ROUTINES, Codecs
+from ...images.header import Header
+from ...images.write.atomic import OutputFile
+from ...images.write.png import PngWriter, block_rows
+from ...plan.footprint import pitch_of
+from ...scene.delivery import Delivery
+from ..sinks import Opener, PanelSink
 
 _THREADS = 1024
 _SOURCE = ROUTINES / "png.cu"
+
+
+class CudaPngSink(PanelSink):
+    """Deflates on the device a PNG that is a single tile."""
+
+    def __init__(
+        self,
+        delivery: Delivery,
+        codecs: Codecs,
+        open: Opener,
+        stream: CudaStream,
+        recorder: Recorder,
+    ) -> None:
+        super().__init__(delivery, codecs, open)
+        self._stream, self._recorder = stream, recorder
+
+    def take(self, tile: Region, pixels: Buffer, download: Callable[[], np.ndarray]) -> bool:
+        (panel,) = self._panels
+        file = self.destination(panel)
+        # It may have been skipped, or go down a pipe as raw pixels.
+        if not (isinstance(file, OutputFile) and suits(file.header)):
+            return False
+        stride = pitch_of(tile.width) * file.header.layout.pixel_bytes
+        blocks = deflate_blocks(
+            self._stream, pixels, stride, file.header, self._codecs, self._recorder
+        )
+        rows = None if all(blocks) else download()
+        with self._recorder.timing("write"):
+            with file.writing() as writer:
+                assert isinstance(writer, PngWriter)
+                writer.write_all(blocks, rows)
+            self.commit(panel)
+        return True
 
 
 def suits(header: Header) -> bool:
@@ -28,7 +67,7 @@ def memory_needed(header: Header) -> int:
 
 
 def deflate_blocks(
-    bench: Workbench,
+    stream: CudaStream,
     pixels: Buffer,
     stride: int,
     header: Header,
@@ -42,17 +81,17 @@ def deflate_blocks(
     codes_bytes = huffman.CODE_COUNT * huffman.CODE.itemsize
     parts = count * room, 4 * words * count, 16 * count, codes_bytes
     surveys_at, orders_at, codes_at, needed = laid_out(*parts)
-    base = bench.scratch("png rows", needed)
-    host = bench.pinned("png orders", needed - surveys_at)[: needed - surveys_at]
+    base = stream.scratch("png rows", needed)
+    host = stream.pinned("png orders", needed - surveys_at)[: needed - surveys_at]
     surveys = host[: 4 * words * count].view(np.uint32).reshape(count, words)
 
     def launch(name: str, *more: int) -> None:
-        bench.launch(_SOURCE, name, count, _THREADS, base, rows, height, line, room, *more)
+        stream.launch(_SOURCE, name, count, _THREADS, base, rows, height, line, room, *more)
 
     with recorder.timing("write"):
         launch("survey", pixels.ptr, stride, step, base + surveys_at)
-        bench.fetch(surveys, base + surveys_at)
-        bench.wait()
+        stream.fetch(surveys, base + surveys_at)
+        stream.wait()
         tables, choices = huffman.tables(codecs.cached), np.empty(count, np.int64)
         codecs.routines("png").call("choose_all", surveys, 4 * words, count, *tables, choices)
         adlers, sizes = surveys[:, -1].tolist(), choices >> 8
@@ -63,14 +102,14 @@ def deflate_blocks(
         orders[:, 0], orders[:, 1] = ends - sizes, choices
         sent = host[orders_at - surveys_at :]
         sent.data[codes_at - orders_at :][: tables.codes.nbytes] = tables.codes.view(np.uint8).data
-        out = bench.scratch("png", total + 16)
-        bench.clear(out, total + 16)
-        bench.send(base + orders_at, sent)
+        out = stream.scratch("png", total + 16)
+        stream.clear(out, total + 16)
+        stream.send(base + orders_at, sent)
         launch("pack", base + orders_at, base + codes_at, out)
     with recorder.timing("download"):
-        data = bench.pinned("png", total)[:total]
-        bench.fetch(data, out)
-        bench.wait()
+        data = stream.pinned("png", total)[:total]
+        stream.fetch(data, out)
+        stream.wait()
     lengths = (min(rows, height - first) * line for first in range(0, height, rows))
     blocks = [
         Deflated(data.data[end - size : end], adler, length) if size else None

@@ -1,0 +1,114 @@
+"""The files that a run reads, each in one version.
+
+A file that every frame uses is pinned: it is loaded once, and the run keeps to that version. One
+that belongs to a single frame is loaded when that frame is built.
+"""
+
+import os
+import stat
+import threading
+import weakref
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from .errors import RenderError
+
+Content = TypeVar("Content")
+
+
+class Version(NamedTuple):
+    """What the system changes when a file is written or replaced."""
+
+    size: int
+    inode: int
+    modified_ns: int
+    changed_ns: int
+
+
+def version_of(path: Path) -> Version | None:
+    """None if there is no such file."""
+    try:
+        found = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    if stat.S_ISFIFO(found.st_mode):
+        # Reading a pipe is what changes it.
+        return Version(0, found.st_ino, 0, 0)
+    return Version(found.st_size, found.st_ino, found.st_mtime_ns, found.st_ctime_ns)
+
+
+def verify(path: Path, version: Version | None) -> None:
+    found = version_of(path)
+    if found != version:
+        what = "changed" if found else "was removed"
+        raise RenderError(f"{path} {what} while it was in use; run again once it is whole")
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot(Generic[Content]):
+    """What was made of one version of a file."""
+
+    path: Path
+    version: Version | None
+    content: Content
+    is_pinned: bool
+
+    def is_current(self) -> bool:
+        return version_of(self.path) == self.version
+
+
+class Files:
+    """One run's view of the disk. Threads may share it."""
+
+    def __init__(self) -> None:
+        self._pinned: dict[Hashable, Snapshot[Any]] = {}
+        # Only while a graph uses them, so that all who read a file in one frame get one object.
+        self._passing = weakref.WeakValueDictionary[Hashable, Snapshot[Any]]()
+        self._lock = threading.Lock()
+        # The real paths of those that no key names: job files, and LUTs behind a reference.
+        self.indirect: set[str] = set()
+
+    def load(
+        self, path: Path, how: Hashable, make: Callable[[], Content], pinned: bool
+    ) -> Snapshot[Content]:
+        """`make` reads the file, and `how` tells it from other ways to read the same one."""
+        if pinned and (path, how) in self._pinned:
+            return self._pinned[path, how]
+        version = version_of(path)
+        if not pinned and (known := self._passing.get((path, how, version))):
+            return known
+        snapshot = Snapshot(path, version, make(), pinned)
+        verify(path, version)
+        with self._lock:
+            if pinned:
+                return self._pinned.setdefault((path, how), snapshot)
+            return self._passing.setdefault((path, how, version), snapshot)
+
+    def note_indirect(self, path: Path) -> None:
+        """Records a file that a library has read on behalf of another."""
+        self.indirect.add(os.path.realpath(path))
+        self._pinned.setdefault((path, "indirect"), Snapshot(path, version_of(path), None, True))
+
+    def survey(self, folder: Path, how: Hashable, make: Callable[[], Content]) -> Content:
+        """What `make` finds in a folder, once for the run, whatever is written there meanwhile."""
+        if (folder, how) not in self._pinned:
+            self._pinned[folder, how] = Snapshot(folder, version_of(folder), make(), True)
+        return self._pinned[folder, how].content
+
+    def names_in(self, folder: Path) -> list[str]:
+        """Sorted. A link to nothing is left out, and a folder that cannot be listed is empty."""
+        return self.survey(folder, "names", lambda: _names_in(folder))
+
+    def have_changed(self) -> bool:
+        """Whether a new run would find anything otherwise than this one has pinned it."""
+        return not all(snapshot.is_current() for snapshot in list(self._pinned.values()))
+
+
+def _names_in(folder: Path) -> list[str]:
+    try:
+        with os.scandir(folder) as entries:
+            return sorted(e.name for e in entries if not e.is_symlink() or os.path.exists(e.path))
+    except (OSError, ValueError):
+        return []

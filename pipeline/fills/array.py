@@ -1,0 +1,39 @@
+from typing import Literal
+
+from ..base.region import Region
+from ..color.space import RAW, SRGB
+from ..graph.makers import format_of
+from ..graph.nodes import Stored
+from ..graph.sources import Given
+from ..picture.context import Context
+from ..picture.picture import Picture
+from .plate import Plate
+
+
+class Array(Plate, frozen=True):
+    """Pixels that a Python program gives under this name."""
+
+    name: str
+    alpha: Literal["straight", "premultiplied", "none"] | None = None
+
+    def read(self, context: Context) -> Picture:
+        shape = context.inputs.array(self.name)
+        if shape is None:
+            raise self.error(
+                "fill",
+                "its pixels come from Python, as "
+                f'Renderer().prepare(job).array(inputs={{"{self.name}": pixels}})',
+            )
+        # Integers are taken as an untagged PNG's are, and floats as an untagged EXR's.
+        integers = shape.element.startswith("uint")
+        straight = integers if self.alpha is None else self.alpha == "straight"
+        format = format_of(shape.element, shape.channels, straight)
+        if self.alpha == "none":
+            format = format._replace(alpha=-1)
+        space = self.known_space(context.inputs, context.colors, context.working)
+        if space is None:
+            space = SRGB if integers and context.working != RAW else context.working
+        window = Region.of_size(shape.width, shape.height)
+        node = Stored(window, format.alpha < 0, f"array {self.name}", format, Given(self.name))
+        picture = Picture(node, window, space, has_alpha=not node.opaque)
+        return context.converted(picture, context.working)

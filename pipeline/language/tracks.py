@@ -1,0 +1,44 @@
+"""A job's tables from frame to frame. What does not vary is decoded once."""
+
+from collections.abc import Mapping
+from typing import Any, Generic, TypeVar
+
+from .clock import Clock
+from .decoder import Constants, Decoder
+from .source import Section
+from .values import Table
+from .variables import VARYING, Scope
+
+AnyTable = TypeVar("AnyTable", bound=Table)
+
+
+class Track(Generic[AnyTable]):
+    """One table in any frame. If it reads nothing that varies, it is the same object in all."""
+
+    def __init__(
+        self, cls: type[AnyTable], section: Section, clock: Clock, presets: Mapping[str, Any]
+    ) -> None:
+        self._cls, self._section, self._clock, self._presets = cls, section, clock, presets
+        self._constants: Constants = {}
+        self._constant: AnyTable | None = None
+        # The variables that it has read so far.
+        self.reads: frozenset[str] = frozenset()
+
+    def at(self, scope: Scope) -> AnyTable:
+        if self._constant is not None:
+            return self._constant
+        decoder, before = (
+            Decoder(scope, self._clock, self._presets, self._constants),
+            len(scope.read),
+        )
+        try:
+            table: AnyTable = decoder.value(self._cls, self._section, self._section.where)
+        finally:
+            self.reads = self.reads.union(scope.read[before:])
+        if VARYING.isdisjoint(self.reads):
+            self._constant = table
+        return table
+
+    @property
+    def reads_environment(self) -> bool:
+        return any(name.startswith("env.") for name in self.reads)

@@ -1,0 +1,156 @@
+"""All that a picture is made from besides its tables: the frame, files, and arrays from Python.
+
+A fill or an op asks for these here and nowhere else. Each question is noted, and that is how a
+layer that has been built is known to hold for another frame.
+"""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..base.environment import Environment
+from ..base.files import Content, Files, Snapshot
+from ..base.text import read_bytes
+from ..images.read.library import ImageNodes
+from ..language.variables import Pattern
+
+
+class ArrayShape(NamedTuple):
+    """What a graph needs to know of an array from Python."""
+
+    width: int
+    height: int
+    channels: int
+    element: str
+
+
+class Notice(NamedTuple):
+    """A text for the report, and whether it is also shown."""
+
+    text: str
+    is_shown: bool
+
+
+@dataclass
+class Dependencies:
+    """What the building of something has asked for, and told."""
+
+    frame: int | None = None
+    files: Files | None = None
+    snapshots: list[Snapshot[Any]] = field(default_factory=list)
+    arrays: dict[str, ArrayShape | None] = field(default_factory=dict)
+    notices: list[Notice] = field(default_factory=list)
+    # It rests on how the run has gone so far, and so holds for no other frame.
+    is_volatile: bool = False
+    # An image with `missing = "skip"` has no file in this frame.
+    is_skipped: bool = False
+
+    def __bool__(self) -> bool:
+        return self != _NONE
+
+
+_NONE = Dependencies()
+
+
+class Inputs:
+    """One frame's inputs, and the `Dependencies` of whoever holds this object."""
+
+    def __init__(
+        self,
+        frame: int,
+        files: Files,
+        arrays: Mapping[str, ArrayShape],
+        environment: Environment,
+    ) -> None:
+        self._frame, self._files, self._arrays = frame, files, arrays
+        self._environment = environment
+        self.used = Dependencies()
+
+    def apart(self) -> "Inputs":
+        """The same inputs, with dependencies of their own."""
+        return Inputs(self._frame, self._files, self._arrays, self._environment)
+
+    def still_give(self, used: Dependencies) -> bool:
+        """Whether these would answer all those questions alike."""
+        return (
+            not used.is_volatile
+            and used.frame in (None, self._frame)
+            and used.files in (None, self._files)
+            and all(snapshot.is_pinned or snapshot.is_current() for snapshot in used.snapshots)
+            and all(self._arrays.get(name) == shape for name, shape in used.arrays.items())
+        )
+
+    def adopt(self, other: Dependencies) -> None:
+        """Takes on the dependencies of a part, and tells its notices."""
+        used = self.used
+        used.frame = used.frame if other.frame is None else other.frame
+        used.files = used.files or other.files
+        used.snapshots += other.snapshots
+        used.arrays |= other.arrays
+        used.is_volatile |= other.is_volatile
+        used.is_skipped |= other.is_skipped
+        for notice in other.notices:
+            self._tell(notice)
+
+    @property
+    def frame(self) -> int:
+        self.used.frame = self._frame
+        return self._frame
+
+    @property
+    def environment(self) -> Environment:
+        self.used.is_volatile = True
+        return self._environment
+
+    @property
+    def files(self) -> Files:
+        self.used.files = self._files
+        return self._files
+
+    def array(self, name: str) -> ArrayShape | None:
+        self.used.arrays[name] = self._arrays.get(name)
+        return self._arrays.get(name)
+
+    def load(
+        self,
+        pattern: Pattern,
+        how: Hashable,
+        make: Callable[[Path], Content],
+        frame: int | None = None,
+    ) -> Content:
+        """What `make` reads from the pattern's file, or from that of another frame."""
+        path = pattern.path if frame is None else pattern.at(frame)
+        snapshot = self.files.load(path, how, lambda: make(path), pinned=not pattern.varies)
+        self.used.snapshots.append(snapshot)
+        return snapshot.content
+
+    def exists(self, pattern: Pattern, frame: int) -> bool:
+        return self.load(pattern, "exists", Path.exists, frame)
+
+    def bytes_of(self, pattern: Pattern) -> bytes:
+        return self.load(pattern, "bytes", read_bytes)
+
+    def image(
+        self,
+        pattern: Pattern,
+        part: int | str = 0,
+        channels: str | Sequence[str] | None = None,
+        frame: int | None = None,
+    ) -> ImageNodes:
+        how = "image", part, channels
+        return self.load(pattern, how, lambda path: ImageNodes(path, part, channels), frame)
+
+    def notify(self, text: str) -> None:
+        self._tell(Notice(text, is_shown=True))
+
+    def assume(self, text: str) -> None:
+        """For the report alone."""
+        self._tell(Notice(text, is_shown=False))
+
+    def _tell(self, notice: Notice) -> None:
+        self.used.notices.append(notice)
+        if notice.is_shown:
+            self._environment.recorder.notify(notice.text)
+        else:
+            self._environment.recorder.assume(notice.text)

@@ -1,0 +1,181 @@
+"""What one frame puts into a template: its windows, words, tables and sources."""
+
+import struct
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..base.region import EMPTY, Region, X, Y
+from ..graph.nodes import Edge, Graph, Stored
+from ..graph.reach import Reach, Within
+from ..graph.sources import Overhead
+from ..graph.terms import Term, walk
+from .matching import counterparts
+from .staging import make_template
+from .template import Box, Launch, Read, Stage, Template, Use
+
+# What has been seen to move is planned with this many pixels to spare on each side.
+SLACK = 128
+# The launches and uses that get that slack.
+Loose = Collection[Launch | Use]
+
+
+class Arguments(NamedTuple):
+    """A launch's arguments in one frame, but for the words that say where a tile lies."""
+
+    words: np.ndarray
+    tables: tuple[np.ndarray, ...]
+    bounds: Region
+    ways: dict[Use, tuple[Reach, ...]]
+
+    @property
+    def table_bytes(self) -> int:
+        return sum(table.nbytes for table in self.tables)
+
+
+@dataclass(frozen=True)
+class Bindings:
+    """A template, and the graph of one frame that has its form."""
+
+    template: Template
+    # By their numbers, and the reverse. The graph itself is the first.
+    terms: list[Any]
+    numbers: dict[Term, int]
+    windows: dict[Stage, Region]
+    overheads: dict[Stage, Overhead]
+    arguments: dict[Launch, Arguments]
+
+    @classmethod
+    def afresh(cls, graph: Graph, unsupported: Collection[str]) -> "Bindings":
+        terms = list(walk(graph))
+        numbers = {term: number for number, term in enumerate(terms)}
+        template = make_template(graph, numbers, unsupported)
+        bindings = cls(template, terms, numbers, {}, {}, {})
+        bindings._fill_in(template.stages, template.launches)
+        return bindings
+
+    def for_graph(self, graph: Graph) -> "Bindings | None":
+        """The template for another frame, at the cost of what differs; None if it does not fit."""
+        template = self.template
+        changes = counterparts(self.terms[0], graph, self.numbers, template.use_counts)
+        if changes is None:
+            return None
+        terms, numbers = self.terms.copy(), self.numbers.copy()
+        launches: set[Launch] = set()
+        stages_may_differ = False
+        for old, new in changes.items():
+            number = numbers[new] = numbers.pop(old)
+            terms[number] = new
+            if not old.binds_as(new):
+                launches.update(template.dependents.get(number, ()))
+                stages_may_differ |= "window" in new.bound
+            stages_may_differ |= isinstance(new, Stored)
+        bindings = replace(
+            self,
+            terms=terms,
+            numbers=numbers,
+            windows=self.windows.copy(),
+            overheads=self.overheads.copy(),
+            arguments=self.arguments.copy(),
+        )
+        bindings._fill_in(template.stages if stages_may_differ else (), launches)
+        return bindings
+
+    def _fill_in(self, stages: Collection[Stage], launches: Collection[Launch]) -> None:
+        for stage in stages:
+            self.windows[stage] = self._region(stage.box)
+            if stage.is_source:
+                self.overheads[stage] = self.stored(stage).source.overhead(stage.as_planes)
+        for launch in launches:
+            self.arguments[launch] = self._arguments(launch)
+
+    def _region(self, box: Box) -> Region:
+        region: Region = self.terms[box[0]].window
+        for number in box[1:]:
+            region &= self.terms[number].window
+        return region
+
+    def _arguments(self, launch: Launch) -> Arguments:
+        words, terms, blanks = bytearray(launch.words), self.terms, launch.blanks
+        for word, number in blanks.numbers:
+            words[4 * word : 4 * (word + terms[number].count)] = terms[number].words
+        for word, number in blanks.offsets:
+            _put(words, word, terms[number].offset)
+        for word, box in blanks.boxes:
+            _put(words, word, self._region(box))
+        tables, start = [], 0
+        for word, number in blanks.tables:
+            tables.append(table := terms[number].items)
+            _put(words, word, (start, table.size))
+            start += table.size
+        uses = (use for read in launch.reads for use in read.uses)
+        ways = {use: tuple(map(self._reach, use.way)) for use in uses}
+        bounds = self._region(launch.bounds)
+        return Arguments(np.frombuffer(words, np.uint32), tuple(tables), bounds, ways)
+
+    def _reach(self, step: int | Box) -> Reach:
+        return Within(self._region(step)) if isinstance(step, tuple) else self.terms[step].reach
+
+    def stored(self, stage: Stage) -> Stored:
+        assert stage.stored is not None
+        return self.terms[stage.stored]
+
+    def labels(self, launch: Launch) -> tuple[str, ...]:
+        return tuple(
+            label if isinstance(label, str) else self.terms[label].label for label in launch.labels
+        )
+
+    def bounds(self, launch: Launch, loose: Loose = ()) -> Region:
+        """Where it is launched."""
+        bounds = self.arguments[launch].bounds
+        return bounds.grown(SLACK) if bounds and launch in loose else bounds
+
+    def needs(self, launch: Launch, read: Read, wanted: Region, loose: Loose = ()) -> Region:
+        """Within the stage's window, except that a wrapped span may run on past its far side."""
+        window, ways, box = self.windows[read.stage], self.arguments[launch].ways, EMPTY
+        for use in read.uses:
+            box |= _within(window, use.edges, _followed(ways[use], wanted, use in loose))
+        for axis in (X, Y):
+            if box and box.size[axis] >= window.size[axis]:
+                box = box.with_span(axis, *window.span(axis))
+        return box
+
+    def extent(self, launch: Launch, read: Read, wanted: Region, loose: Loose = ()) -> Region:
+        """As `needs`, but never wrapped: a span that crosses the seam takes the whole axis."""
+        box, window = self.needs(launch, read, wanted, loose), self.windows[read.stage]
+        for axis in (X, Y):
+            if box and box.span(axis)[1] > window.span(axis)[1]:
+                box = box.with_span(axis, *window.span(axis))
+        return box
+
+
+def _put(words: bytearray, first: int, values: tuple[int, ...]) -> None:
+    struct.pack_into(f"={len(values)}I", words, 4 * first, *[n & 0xFFFFFFFF for n in values])
+
+
+def _followed(way: tuple[Reach, ...], region: Region, is_loose: bool) -> Region:
+    for reach in way:
+        if is_loose and isinstance(reach, Within) and reach.region:
+            reach = Within(reach.region.grown(SLACK))
+        region = reach.needs(region)
+        if not region:
+            return EMPTY
+    return region.grown(SLACK) if is_loose else region
+
+
+def _within(window: Region, edges: tuple[Edge, Edge], region: Region) -> Region:
+    if not region:
+        return EMPTY
+    for axis, edge in enumerate(edges):
+        (low, high), (first, end) = region.span(axis), window.span(axis)
+        if edge == Edge.WRAP:
+            start = first + (low - first) % (end - first)
+            low, high = start, start + high - low
+        elif edge == Edge.CLAMP:
+            low, high = min(max(low, first), end - 1), max(min(high, end), first + 1)
+        else:
+            low, high = max(low, first), min(high, end)
+        region = region.with_span(axis, low, high)
+    return region or EMPTY

@@ -1,0 +1,134 @@
+"""Replaces stacks and runs of colour steps with the formulas, and host steps, that do them."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import TypeVar
+
+from ..graph.makers import colored
+from ..graph.nodes import (
+    Affine,
+    Apply,
+    Colored,
+    Formula,
+    Node,
+    Patched,
+    Shade,
+    Stack,
+    Step,
+    call,
+    floats,
+)
+from .rewrites import Log, rewrite
+
+# A longer run is split, so that fusion has somewhere to cut.
+_STEPS_PER_FORMULA = 8
+AnyNode = TypeVar("AnyNode", bound=Node)
+
+
+@dataclass(frozen=True, eq=False)
+class Below(Node):
+    """Within a patch, the pixel of the base."""
+
+
+@dataclass(frozen=True, eq=False)
+class OnHost(Node):
+    """The input after the host has done a step that the compiler refused."""
+
+    label: str
+    input: Node
+    step: Shade
+
+
+class Lowering:
+    """The nodes that stand for one graph's stacks and colour steps."""
+
+    def __init__(self, unsupported: Collection[str], log: Log) -> None:
+        """`unsupported` names the shaders that the compiler has refused."""
+        self._unsupported, self._log = unsupported, log
+        self._resolved: dict[Node, Node] = {}
+        self._unstacked: dict[Node, Node] = {}
+        self._models: dict[Node, tuple[Node, ...]] = {}
+        # Those of `unsupported` that this graph uses.
+        self.hosted: set[str] = set()
+
+    def resolve(self, node: Node) -> Node:
+        if not isinstance(node, Colored | Stack):
+            return node
+        if node not in self._resolved:
+            self._resolved[node] = self._lowered(node)
+        return self._resolved[node]
+
+    def models(self, node: Node) -> tuple[Node, ...]:
+        """The graph's own nodes whose windows overlap in this one's, in any frame."""
+        while isinstance(node, Colored):
+            node = node.input
+        return self._models.get(node, (node,))
+
+    def _like(self, made: AnyNode, *others: Node) -> AnyNode:
+        self._models[made] = tuple(model for other in others for model in self.models(other))
+        return made
+
+    def _lowered(self, node: Node) -> Node:
+        steps: tuple[Step, ...] = ()
+        while isinstance(node, Colored | Stack):
+            if isinstance(node, Stack):
+                node = self._unstack(node)
+            else:
+                steps, node = node.steps + steps, node.input
+        for is_hosted, group in groupby(rewrite(steps, self._log), self._is_unsupported):
+            run = list(group)
+            if is_hosted:
+                for step in run:
+                    node = self._on_host(node, step)
+            else:
+                for first in range(0, len(run), _STEPS_PER_FORMULA):
+                    node = self._like(_shaded(node, run[first : first + _STEPS_PER_FORMULA]), node)
+        return node
+
+    def _is_unsupported(self, step: Step) -> bool:
+        shader = step.apply.source if isinstance(step, Shade) else None
+        return shader is not None and shader.name in self._unsupported
+
+    def _on_host(self, node: Node, step: Step) -> Node:
+        assert isinstance(step, Shade) and step.apply.source
+        self.hosted.add(step.apply.source.name)
+        straight = self._like(Formula(node.window, True, "", _straight(node)), node)
+        label = f"{step.label} on the host"
+        changed = self._like(OnHost(node.window, True, label, straight, step), node)
+        apply = call("recolor", node, changed)
+        return self._like(Formula(node.window, node.opaque, "", apply), node)
+
+    def _unstack(self, stack: Stack) -> Node:
+        if stack in self._unstacked:
+            return self._unstacked[stack]
+        window, node = stack.window, stack.base
+        for index, sheet in enumerate(stack.sheets):
+            covers, layer = index in stack.covering, sheet.node
+            below = node if covers else self._like(Below(window, node.opaque), stack)
+            function = f"blend_{sheet.mode.replace('-', '_')}"
+            apply = call(function, colored(below, sheet.there), colored(layer, sheet.there))
+            blend = Formula(window & layer.window, node.opaque or layer.opaque, sheet.mode, apply)
+            result = colored(self._like(blend, stack, layer), sheet.back)
+            node = (
+                result if covers else self._like(Patched(window, node.opaque, node, result), stack)
+            )
+        self._unstacked[stack] = node
+        return node
+
+
+def _straight(node: Node) -> Apply:
+    return call("opaque", call("unpremultiply", node))
+
+
+def _shaded(node: Node, steps: Sequence[Step]) -> Node:
+    color = _straight(node)
+    for step in steps:
+        if isinstance(step, Shade):
+            color = call("opaque", replace(step.apply, args=(color, *step.apply.args)))
+        elif isinstance(step, Affine) and step.is_gain:
+            color = call("gain", color, floats(*(step.rows[i][i] for i in range(3))))
+        elif isinstance(step, Affine):
+            color = call("matrix", color, *(floats(*row) for row in step.rows))
+    label = ", ".join(dict.fromkeys(step.label for step in steps))
+    return Formula(node.window, node.opaque, label, call("recolor", node, color))

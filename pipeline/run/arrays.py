@@ -1,0 +1,119 @@
+"""Arrays that cross from and to a Python program: NumPy's, and any other through DLPack."""
+
+from typing import Any
+
+import numpy as np
+
+from ..base.errors import JobError, Problem, Where, located
+from ..base.limits import checked_size
+from ..picture.inputs import ArrayShape
+
+_ELEMENTS = {np.dtype(name): name for name in ("uint8", "uint16", "float16", "float32")}
+# DLPack's numbers for kinds of memory. Pinned memory is the host's.
+_HOST, _CUDA, _PINNED, _MANAGED = 1, 2, 3, 13
+
+
+def is_on_gpu(array: Any) -> bool:
+    """For an array that `imported` has given."""
+    return not isinstance(array, np.ndarray)
+
+
+def imported(given: Any, backend: str) -> Any:
+    """A NumPy or a CuPy array on the very memory of `given`."""
+    if isinstance(given, np.ndarray):
+        return np.asarray(given)
+    if not hasattr(given, "__dlpack__"):
+        raise JobError(
+            f"expected a NumPy array, or one with __dlpack__, not {type(given).__name__}"
+        )
+    try:
+        kind, index = given.__dlpack_device__()
+        if kind in (_HOST, _PINNED):
+            return np.from_dlpack(given)
+        if kind not in (_CUDA, _MANAGED) or backend != "cuda":
+            raise JobError(
+                f"it is on a GPU that the {backend} backend cannot read; move it to the host"
+            )
+        if index:
+            raise JobError(
+                f"it is on CUDA device {index}, and kernels run on 0; set CUDA_VISIBLE_DEVICES"
+            )
+        import cupy
+
+        return cupy.from_dlpack(given)
+    except (BufferError, RuntimeError, TypeError, ValueError) as error:
+        raise JobError(f"it cannot be shared through DLPack: {error}") from None
+
+
+def as_input(name: str, given: Any, backend: str) -> Any:
+    """As (height, width, channels) of a type that kernels read."""
+    try:
+        array = imported(given, backend)
+        if array.ndim == 2:
+            array = array[:, :, np.newaxis]
+        if array.ndim != 3 or not 1 <= array.shape[2] <= 4:
+            raise JobError(
+                f"expected (height, width, channels) with 1 to 4 channels, not {array.shape}"
+            )
+        checked_size(array.shape[1], array.shape[0])
+        if array.dtype in _ELEMENTS:
+            return array
+        native = (
+            np.dtype("float32") if array.dtype.name == "float64" else array.dtype.newbyteorder("=")
+        )
+        if native not in _ELEMENTS:
+            raise JobError(
+                f"expected {', '.join(_ELEMENTS.values())} or float64, not {array.dtype}"
+            )
+        return array.astype(native)
+    except JobError:
+        with located(Where(f"inputs[{name!r}]")):
+            raise
+
+
+def shape_of(array: Any) -> ArrayShape:
+    height, width, channels = array.shape
+    return ArrayShape(width, height, channels, _ELEMENTS[array.dtype])
+
+
+def as_output(given: Any, backend: str) -> Any:
+    with located(Where("out")):
+        array = imported(given, backend)
+        if not is_on_gpu(array) and not array.flags.writeable:
+            raise JobError("it is read-only")
+        if any(
+            stride == 0 and side > 1
+            for stride, side in zip(array.strides, array.shape, strict=True)
+        ):
+            raise JobError("it is broadcast, so its pixels share their memory")
+    return array
+
+
+def check_output(array: Any, shape: tuple[int, ...], element: str) -> None:
+    if array.shape != shape or array.dtype != element:
+        message = f"the result is {shape} of {element}, not {array.shape} of {array.dtype}"
+        raise JobError(Problem(message, Where("out")))
+
+
+def new_array(shape: tuple[int, ...], element: str, on_gpu: bool) -> Any:
+    if not on_gpu:
+        return np.empty(shape, element)
+    import cupy
+
+    return cupy.empty(shape, element)
+
+
+def apart_from(array: Any, other: Any) -> Any:
+    """A copy if the two may overlap, since a filter must not read what it has just written."""
+    if is_on_gpu(array) != is_on_gpu(other):
+        return array
+    (low, high), (other_low, other_high) = _bounds(array), _bounds(other)
+    return array.copy() if low < other_high and other_low < high else array
+
+
+def _bounds(array: Any) -> tuple[int, int]:
+    if not is_on_gpu(array):
+        return np.lib.array_utils.byte_bounds(array)
+    steps = [stride * (side - 1) for stride, side in zip(array.strides, array.shape, strict=True)]
+    low = array.data.ptr + sum(step for step in steps if step < 0)
+    return low, low + sum(map(abs, steps)) + array.itemsize

@@ -1,0 +1,329 @@
+"""A job that a Python program renders frame by frame, from arrays to arrays."""
+
+import operator
+import threading
+import weakref
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from typing import Any, NamedTuple
+
+import msgspec
+
+from ...backends.device import Command
+from ..base.errors import (
+    JobError,
+    Problem,
+    RenderError,
+    Where,
+    device_errors,
+    suggestion,
+)
+from ..base.memo import Memo
+from ..base.report import Observer, Recorder, Report
+from ..execute.sinks import Sink
+from ..execute.transfers import Transfers
+from ..execute.worker import Worker
+from ..fills.array import Array
+from ..images.settings import any_size, library_threads
+from ..job.job import Job, Render
+from ..job.schema import Output
+from ..language.clock import Clock
+from ..language.frames import Frames
+from ..language.variables import Pattern
+from ..plan.planner import Planner
+from ..scene.delivery import Delivery
+from ..scene.scene import Built, Choice, Scene, every_wanted
+from . import arrays
+from .budget import detect_limits
+from .checked import check_in_job, check_output_names
+from .devices import Devices, Recollection
+from .engine import Assignment, Engine
+from .options import Options, resolve
+from .preflight import Selection, check_inputs, patterns_in, tables_in
+from .shared import Shared
+from .shots import Shot
+
+_NO_FILE = Pattern(("array.npy",), 0, Clock())
+
+
+class _Loaded(NamedTuple):
+    """The job as its files were when they were last read."""
+
+    shared: Shared
+    scene: Scene
+    renders: list[Render]
+    array_names: frozenset[str]
+    reads_files: bool
+
+
+class PreparedJob:
+    """A job that has been checked, and keeps its kernels, plans and buffers between calls.
+
+    Several threads may call it at once. `report` adds up all the calls.
+    """
+
+    def __init__(
+        self,
+        shot: Shot,
+        options: Options,
+        observer: Observer,
+        devices: Devices,
+        recollection: Recollection,
+    ) -> None:
+        self.report = Report()
+        self._shot, self._options, self._recorder = shot, options, Recorder(self.report, observer)
+        self._devices, self._recollection, self._memo = devices, recollection, Memo()
+        self._calls = threading.local()
+        with any_size():
+            self._loaded = self._load()
+            shared, scene = self._loaded.shared, self._loaded.scene
+            self._resources = resources = resolve(options, scene.job.settings.render)
+            first = [] if self._loaded.array_names else self._first_deliveries()
+        kernels = devices.kernels(resources.backend, resources.cache_folder, self._recorder)
+        self._device, self._engine = (
+            kernels.device,
+            Engine(Planner(), kernels, resources.cache_folder),
+        )
+        self.report.backend, self.report.device = (
+            self._device.info.backend,
+            self._device.info.device,
+        )
+        reserved = sum(shared.environment(resources).reserved.values())
+        self._limits = detect_limits(self._device, resources, reserved)
+        self._idle: list[Worker] = []
+        self._close_workers = weakref.finalize(self, _close_all, self._idle, self._device.current)
+        self._close_workers.atexit = False
+        if first:
+            self._engine.prepare(first, self._limits, self._recorder)
+
+    def _load(self) -> _Loaded:
+        shot, stop = self._shot, _CurrentCancel(self._calls)
+        shared = Shared(self._recorder, self._devices, self._recollection, stop)
+        job = Job(shot.raw, shot.variables, shared.files, self._memo, self._options.only)
+        check_output_names(self._options.only, job.output_names)
+        renders = [render for render in job.renders(job.clock.first) if render.wanted]
+        first = Frames((job.clock.first,))
+        check_inputs(renders, Selection(first, first, first.order), shared.files)
+        environment = shared.environment(resolve(self._options, job.settings.render))
+        scene = Scene(job, shared.files, environment, shared.colors, job.clock.first)
+        tables = [table for render in renders for table in (*render.layers, *render.output.ops)]
+        names = frozenset(table.name for table in tables_in(tables) if isinstance(table, Array))
+        return _Loaded(shared, scene, renders, names, bool(patterns_in(tables)))
+
+    def _first_deliveries(self) -> list[Delivery]:
+        """Each output is checked, and the one that `array` gives by default is kept."""
+        scene, renders = self._loaded.scene, self._loaded.renders
+        scene.build(scene.job.clock.first, every_wanted)
+        if renders[0].output.split:
+            return []
+        return scene.build(scene.job.clock.first, self._choice(None, None)).deliveries
+
+    @property
+    def frames(self) -> Sequence[int]:
+        return self._loaded.scene.job.frames.order
+
+    def array(
+        self,
+        frame: int | None = None,
+        inputs: Mapping[str, Any] | None = None,
+        *,
+        out: Any = None,
+        output: str | int | None = None,
+        viewport: str | None = None,
+        cancel: threading.Event | None = None,
+    ) -> Any:
+        """One output of one frame, as a `.npy` file would hold it, without the batch axis.
+
+        By default that is the job's first frame, output and viewport. The result is `out` if that
+        is given, a CuPy array if an input is on the GPU, and else a NumPy array.
+        """
+        with self._call(cancel), self._worker() as worker:
+            backend = self._device.info.backend
+            given = self._inputs(inputs)
+            target = None if out is None else arrays.as_output(out, backend)
+            if target is not None:
+                given = {name: arrays.apart_from(array, target) for name, array in given.items()}
+            filling = _Filling(target, any(map(arrays.is_on_gpu, given.values())))
+            self._render(frame, given, self._choice(output, viewport), filling.sink, worker)
+        return filling.array if out is None else out
+
+    @contextmanager
+    def kernels(
+        self, frame: int | None = None, inputs: Mapping[str, Any] | None = None
+    ) -> Iterator[Callable[[int], None]]:
+        """For timing: gives a function that runs all the frame's kernels so many times, and waits.
+
+        They work on what one render of all the job's outputs has left on the device.
+        """
+        commands: list[Command] = []
+        recordings: dict[int, Any] = {}
+
+        def replay(times: int) -> None:
+            if times not in recordings:
+                recordings[times] = worker.queue.record(commands * times)
+            worker.queue.replay(recordings[times])
+            worker.queue.finish()
+
+        with self._call(None), closing(self._new_worker()) as worker:
+            given = self._inputs(inputs)
+            self._render(frame, given, every_wanted, _discarding, worker, commands)
+            yield replay
+
+    def close(self) -> None:
+        """Frees its buffers and threads. A call that is under way ends first."""
+        self._close_workers()
+
+    @contextmanager
+    def _call(self, cancel: threading.Event | None) -> Iterator[None]:
+        if not self._close_workers.alive:
+            raise RenderError("this job, or its renderer, has been closed")
+        self._calls.cancel = cancel
+        with device_errors(), self._recorder.timing("total"), ExitStack() as cleanup:
+            cleanup.enter_context(self._device.current())
+            if self._loaded.reads_files:
+                cleanup.enter_context(any_size())
+                cleanup.enter_context(library_threads(self._resources.threads))
+            if self._loaded.shared.files.have_changed():
+                self._loaded = self._load()
+            yield
+
+    def _new_worker(self) -> Worker:
+        return Worker(self._engine.kernels, self._recorder, self._resources.threads, spins=True)
+
+    @contextmanager
+    def _worker(self) -> Iterator[Worker]:
+        try:
+            worker = self._idle.pop()
+        except IndexError:
+            worker = self._new_worker()
+        try:
+            yield worker
+        finally:
+            self._idle.append(worker)
+            if not self._close_workers.alive:
+                _close_all(self._idle, self._device.current)
+
+    def _inputs(self, inputs: Mapping[str, Any] | None) -> dict[str, Any]:
+        names, backend = self._loaded.array_names, self._device.info.backend
+        for name in inputs or ():
+            if name not in names:
+                hint = suggestion(str(name), sorted(names)) if names else 'it has no fill = "array"'
+                raise JobError(
+                    Problem(f"the job takes no array called {name}: {hint}", Where("inputs"))
+                )
+        return {
+            name: arrays.as_input(name, given, backend) for name, given in (inputs or {}).items()
+        }
+
+    def _choice(self, output: str | int | None, viewport: str | None) -> Choice:
+        renders = self._loaded.renders
+        if output is not None:
+            renders = _named(renders, "output", str(output))
+        if viewport is not None:
+            renders = _named(renders, "viewport", viewport)
+        first = min(renders, key=operator.attrgetter("output_index"))
+        place = first.output_index, first.viewport_index
+
+        def choose(render: Render) -> Output | None:
+            is_chosen = (render.output_index, render.viewport_index) == place
+            return _as_array(render.output) if is_chosen else None
+
+        return choose
+
+    def _render(
+        self,
+        frame: int | None,
+        given: Mapping[str, Any],
+        choose: Choice,
+        sink: Callable[[Delivery, Transfers], Sink],
+        worker: Worker,
+        log: list[Command] | None = None,
+    ) -> None:
+        shared, scene = self._loaded.shared, self._loaded.scene
+        number = scene.job.frames.order[0] if frame is None else _whole_number(frame)
+        check_in_job(scene.job, Frames((number,)))
+        shapes = {name: arrays.shape_of(array) for name, array in given.items()}
+
+        def build() -> Built:
+            check_stop()
+            built = scene.build(number, choose, shapes)
+            if built.used.is_skipped:
+                raise RenderError(f'frame {number} has no image, and missing is "skip"')
+            return built
+
+        check_stop = shared.environment(self._resources).check_stop
+        assignment = Assignment(build, sink, self._recorder, check_stop, arrays=given, log=log)
+        self._engine.render(assignment, worker, self._limits)
+        self.report.frames += 1
+
+
+class _CurrentCancel(threading.Event):
+    """The `cancel` of the call that this thread is in."""
+
+    def __init__(self, calls: threading.local) -> None:
+        super().__init__()
+        self._calls = calls
+
+    def is_set(self) -> bool:
+        cancel = getattr(self._calls, "cancel", None)
+        return cancel is not None and cancel.is_set()
+
+
+class _Filling:
+    """The array that a call returns. Its size is known only once the frame is built."""
+
+    def __init__(self, array: Any, on_gpu: bool) -> None:
+        self.array, self._on_gpu = array, on_gpu
+
+    def sink(self, delivery: Delivery, transfers: Transfers) -> Sink:
+        header = delivery.panels[0].header
+        (width, height), (element, channels) = header.window.size, header.layout
+        shape = (channels, height, width) if header.channels_first else (height, width, channels)
+        if self.array is None:
+            self.array = arrays.new_array(shape, element, self._on_gpu)
+        arrays.check_output(self.array, shape, element)
+        if self._on_gpu or arrays.is_on_gpu(self.array):
+            _follow_caller(transfers)
+        pixels = self.array.transpose(1, 2, 0) if header.channels_first else self.array
+        return transfers.array_sink(pixels, header.window)
+
+
+def _follow_caller(transfers: Transfers) -> None:
+    """DLPack has made the caller's CuPy stream wait for whoever is still writing the arrays."""
+    if transfers.worker.cuda:
+        transfers.worker.cuda.follow_caller()
+
+
+def _discarding(delivery: Delivery, transfers: Transfers) -> Sink:
+    _follow_caller(transfers)
+    return Sink()
+
+
+def _as_array(output: Output) -> Output:
+    """Keys that were meant for another format are dropped."""
+    if output.split:
+        raise output.error("split", "an array is one picture; cut the panels out of it")
+    depth = 16 if output.depth in (10, 12) else output.depth
+    return msgspec.structs.replace(output, path=_NO_FILE, compression=None, depth=depth)
+
+
+def _named(renders: list[Render], kind: str, name: str) -> list[Render]:
+    name_of = operator.attrgetter(f"{kind}_name")
+    found = [render for render in renders if name_of(render) == name]
+    if not found:
+        message = f"no {kind} is called {name}: {suggestion(name, map(name_of, renders))}"
+        raise JobError(Problem(message, Where(kind)))
+    return found
+
+
+def _whole_number(frame: Any) -> int:
+    try:
+        return operator.index(frame)
+    except TypeError:
+        raise JobError(Problem(f"expected a whole number, not {frame!r}", Where("frame"))) from None
+
+
+def _close_all(workers: list[Worker], current: Callable[[], Any]) -> None:
+    with current(), suppress(IndexError):
+        while True:
+            workers.pop().close()
