@@ -16,6 +16,8 @@ _COLORS = {"cpu": "#3568d4", "cuda": "#3f9b3f", "wgpu": "#c7772a"}
 
 
 class _Box(NamedTuple):
+    """A filled rectangle of the chart."""
+
     x: int
     y: int
     width: int
@@ -24,6 +26,8 @@ class _Box(NamedTuple):
 
 
 class _Words(NamedTuple):
+    """A line of the chart's text."""
+
     x: int
     y: int  # of their top
     size: int

@@ -26,6 +26,8 @@ _ON_GPU = {"cuda": (960, 250.0), "wgpu": (240, 60.0)}
 
 
 class _Rival(NamedTuple):
+    """Another program's command for the same work."""
+
     name: str
     # With {frames} for their count. It runs in the benchmark's folder.
     line: list[str]
@@ -33,6 +35,8 @@ class _Rival(NamedTuple):
 
 
 class _Work(NamedTuple):
+    """One piece of work from files to files."""
+
     name: str
     title: str
     space: str

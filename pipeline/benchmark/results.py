@@ -15,7 +15,7 @@ Kind = Literal["command", "memory", "kernel"]
 
 
 class Timing(msgspec.Struct, frozen=True):
-    """In seconds."""
+    """How long something took, in seconds."""
 
     median: float
     low: float
@@ -27,6 +27,8 @@ class Timing(msgspec.Struct, frozen=True):
 
 
 class Peer(msgspec.Struct, kw_only=True):
+    """Another program's or library's time for a row's work."""
+
     name: str
     # None if it is not installed or has failed; the note says which.
     seconds: Timing | None = None
@@ -40,6 +42,8 @@ class Peer(msgspec.Struct, kw_only=True):
 
 
 class Row(msgspec.Struct):
+    """One piece of work on one backend."""
+
     name: str
     title: str
     kind: Kind
@@ -75,6 +79,8 @@ class Row(msgspec.Struct):
 
 
 class Results(msgspec.Struct, kw_only=True):
+    """What `benchmark --json` prints."""
+
     version: int = 1
     machine: str
     rows: list[Row] = []

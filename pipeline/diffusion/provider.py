@@ -25,7 +25,7 @@ from .request import Request
 from .results import Entry
 
 if TYPE_CHECKING:
-    from .network.engine import Engine
+    from .network.engine import ModelAtWork
 
 # What a model that cannot be found or loaded raises.
 UNUSABLE = (JobError, RenderError, Unavailable)
@@ -118,9 +118,9 @@ class Provider:
     def _make(self, order: Request) -> Entry:
         blend, cache = order.blend, order.cache
         with ExitStack() as cleanup:
-            engines: list[Engine] = []
+            engines: list[ModelAtWork] = []
 
-            def engine() -> "Engine":
+            def engine() -> "ModelAtWork":
                 if not engines:
                     _check_runnable(order.card)
                     from .network.engine import running
@@ -140,7 +140,7 @@ class Provider:
         notices = dict.fromkeys(text for entry in entries.values() for text in entry.notices)
         return cache.write(blend.key, Entry.of(pixels, tuple(notices)))
 
-    def _latent(self, run: Denoising, order: Request, engine: Callable[[], "Engine"]) -> Entry:
+    def _latent(self, run: Denoising, order: Request, engine: Callable[[], "ModelAtWork"]) -> Entry:
         if entry := order.cache.read(run.key):
             return entry
         runs, ready = order.batch or (run,), engine()

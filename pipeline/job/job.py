@@ -16,7 +16,7 @@ from ..language.decoder import Decoder
 from ..language.frames import Frames
 from ..language.source import LISTS, JobString, Section, exactly, without_numpy
 from ..language.tracks import Track
-from ..language.variables import BUILT_IN, Pattern, Scope, local_path
+from ..language.variables import BUILT_IN, Namespace, Pattern, local_path
 from .schema import Layer, Output, Settings, Viewport
 
 
@@ -85,11 +85,11 @@ class Job:
             if len(raw[key]) > most:
                 problems.add(f"a job may have at most {most} {key}s", raw.where)
 
-    def _scope(self, **built_in: Any) -> Scope:
-        return Scope(self._variables | built_in, self.environment)
+    def _namespace(self, **built_in: Any) -> Namespace:
+        return Namespace(self._variables | built_in, self.environment)
 
     def _decoder(self, **built_in: Any) -> Decoder:
-        return Decoder(self._scope(**built_in), self.clock, self._presets)
+        return Decoder(self._namespace(**built_in), self.clock, self._presets)
 
     def _viewports(self) -> tuple[Viewport, ...]:
         problems, tables = Problems(), []
@@ -197,12 +197,12 @@ class Job:
             differ_by_output = False
             for number, track in enumerate(self._outputs):
                 output_name = self.output_names[number]
-                scope = self._scope(**time, viewport=name, output=output_name)
+                namespace = self._namespace(**time, viewport=name, output=output_name)
                 if not layers or differ_by_output:
-                    layers = tuple(_decoded(self._layers, scope, problems))
-                    differ_by_output = "output" in scope.read
+                    layers = tuple(_decoded(self._layers, namespace, problems))
+                    differ_by_output = "output" in namespace.read
                 with problems.gathering():
-                    output = track.at(scope)
+                    output = track.at(namespace)
                     if name in _chosen_viewports(output, self.viewport_names):
                         wanted = not self._only or output_name in self._only
                         output = self._adapt(output) if self._adapt and wanted else output
@@ -212,11 +212,13 @@ class Job:
         return renders
 
 
-def _decoded(tracks: Sequence[Track[Layer]], scope: Scope, problems: Problems) -> list[Layer]:
+def _decoded(
+    tracks: Sequence[Track[Layer]], namespace: Namespace, problems: Problems
+) -> list[Layer]:
     layers = []
     for track in tracks:
         try:
-            layers.append(track.at(scope))
+            layers.append(track.at(namespace))
         except JobError as error:
             problems.found += error.problems
     return layers

@@ -23,7 +23,7 @@ from .easing import parse_ease
 from .keyframes import Keyframe, mean_between, value_at
 from .source import Section
 from .values import Above, Averaged, Fixed, Range, Table, is_number
-from .variables import VARYING, Pattern, Scope, Untyped, Verbatim, substitute
+from .variables import VARYING, Namespace, Pattern, Untyped, Verbatim, substitute
 
 T = TypeVar("T", bound=Table)
 # By a place and a way to decode it: the type, what is written there, and its value.
@@ -45,7 +45,7 @@ def _shown(raw: Any) -> str:
 class Decoder:
     """Decodes values under one set of variables."""
 
-    scope: Scope = field(default_factory=lambda: Scope({}))
+    namespace: Namespace = field(default_factory=lambda: Namespace({}))
     clock: Clock = field(default_factory=Clock)
     # The job's own named op lists.
     presets: Mapping[str, Any] = field(default_factory=dict)
@@ -53,7 +53,7 @@ class Decoder:
     constants: Constants = field(default_factory=dict)
 
     def _has_read_frame(self, since: int) -> bool:
-        return "frame" in self.scope.read[since:]
+        return "frame" in self.namespace.read[since:]
 
     def table(
         self, cls: type[T], raw: Any, where: Where, also: Sequence[str] = (), **given: Any
@@ -64,7 +64,7 @@ class Decoder:
         missed = [key for key in keys if key not in section and key not in given]
         for key, value in section.items():
             if key in keys and key not in given:
-                before = len(self.scope.read)
+                before = len(self.namespace.read)
                 try:
                     given[key] = self.value(keys[key].type, value, section.place(key))
                 except JobError as error:
@@ -105,9 +105,9 @@ class Decoder:
         known = self.constants.get(key := (where, decode.__name__))
         if known and known[0] is type and known[1] is raw:
             return known[2]
-        before = len(self.scope.read)
+        before = len(self.namespace.read)
         value = decode(type, raw, where)
-        if VARYING.isdisjoint(self.scope.read[before:]):
+        if VARYING.isdisjoint(self.namespace.read[before:]):
             self.constants[key] = type, raw, value
         return value
 
@@ -121,10 +121,10 @@ class Decoder:
         if type is Pattern:
             if not isinstance(raw, str):
                 raise JobError(f"expected a path, not {_shown(raw)}")
-            return Pattern.parse(raw, self.scope, self.clock)
-        before = len(self.scope.read)
+            return Pattern.parse(raw, self.namespace, self.clock)
+        before = len(self.namespace.read)
         if isinstance(raw, str):
-            raw = substitute(raw, self.scope)
+            raw = substitute(raw, self.namespace)
         if isinstance(raw, Untyped) and type is not str:
             raw = _typed(raw)
         if isinstance(raw, dict) and "keys" in raw and typing.get_origin(type) is not dict:
@@ -171,7 +171,7 @@ class Decoder:
 
     def _inner(self, items: list[Any]) -> list[Any]:
         """A colour's numbers may be variables."""
-        found = [substitute(i, self.scope) if isinstance(i, str) else i for i in items]
+        found = [substitute(i, self.namespace) if isinstance(i, str) else i for i in items]
         return [_typed(item) if isinstance(item, Untyped) else item for item in found]
 
     def _literal(self, choices: Sequence[Any], raw: Any) -> Any:
@@ -195,9 +195,9 @@ class Decoder:
 
     def _keyframed(self, type: Any, raw: Any, where: Where) -> Any:
         keys = self._once(self._keyframes, type, raw, where)
-        if "frame" not in self.scope.values:
+        if "frame" not in self.namespace.values:
             raise JobError("this cannot be keyframed")
-        frame = self.scope.value("frame")
+        frame = self.namespace.value("frame")
         if Averaged in _unwrapped(type)[1]:
             return mean_between(keys, self.clock.first, frame)
         return value_at(keys, frame)

@@ -7,7 +7,7 @@ from .clock import Clock
 from .decoder import Constants, Decoder
 from .source import Section
 from .values import Table
-from .variables import VARYING, Scope
+from .variables import VARYING, Namespace
 
 AnyTable = TypeVar("AnyTable", bound=Table)
 
@@ -24,17 +24,17 @@ class Track(Generic[AnyTable]):
         # The variables that it has read so far.
         self.reads: frozenset[str] = frozenset()
 
-    def at(self, scope: Scope) -> AnyTable:
+    def at(self, namespace: Namespace) -> AnyTable:
         if self._constant is not None:
             return self._constant
         decoder, before = (
-            Decoder(scope, self._clock, self._presets, self._constants),
-            len(scope.read),
+            Decoder(namespace, self._clock, self._presets, self._constants),
+            len(namespace.read),
         )
         try:
             table: AnyTable = decoder.value(self._cls, self._section, self._section.where)
         finally:
-            self.reads = self.reads.union(scope.read[before:])
+            self.reads = self.reads.union(namespace.read[before:])
         if VARYING.isdisjoint(self.reads):
             self._constant = table
         return table

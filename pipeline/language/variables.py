@@ -40,7 +40,7 @@ def _verbatim(value: Any) -> Any:
     return Verbatim(value) if isinstance(value, str) and not isinstance(value, Verbatim) else value
 
 
-class Scope:
+class Namespace:
     """The variables' values, and a list of those that have been read."""
 
     def __init__(
@@ -93,7 +93,7 @@ class Field(NamedTuple):
 
 
 def _pieces(
-    text: str, marks: re.Pattern[str], scope: Scope, kept: tuple[str, ...] = ()
+    text: str, marks: re.Pattern[str], namespace: Namespace, kept: tuple[str, ...] = ()
 ) -> list[str | Field]:
     if isinstance(text, Verbatim):
         return [str(text)]
@@ -108,7 +108,7 @@ def _pieces(
             _formatted(name, "00:00" if name == "timecode" else 0, spec)
             pieces.append(Field(name, spec))
         elif name:
-            pieces.append(_formatted(name, scope.value(name), spec))
+            pieces.append(_formatted(name, namespace.value(name), spec))
         elif mark[0] in ("{{", "}}"):
             pieces.append(mark[0][0])
         else:
@@ -117,14 +117,14 @@ def _pieces(
     return [*pieces, text[done:]]
 
 
-def substitute(text: str, scope: Scope) -> Any:
+def substitute(text: str, namespace: Namespace) -> Any:
     """A string that is only `{name}` becomes the value itself, whatever its type."""
     if isinstance(text, Verbatim) or ("{" not in text and "}" not in text):
         return text
     whole = _IN_TEXT.fullmatch(text)
     if whole and whole["name"] and not whole["spec"]:
-        return _verbatim(scope.value(whole["name"]))
-    return Verbatim("".join(map(str, _pieces(text, _IN_TEXT, scope))))
+        return _verbatim(namespace.value(whole["name"]))
+    return Verbatim("".join(map(str, _pieces(text, _IN_TEXT, namespace))))
 
 
 def _slashed(text: str) -> str:
@@ -156,8 +156,8 @@ class Pattern:
     written: str = field(default="", compare=False)
 
     @classmethod
-    def parse(cls, text: str, scope: Scope, clock: Clock) -> "Pattern":
-        first, *rest = _pieces(text, _IN_PATH, scope, _PATH_FIELDS)
+    def parse(cls, text: str, namespace: Namespace, clock: Clock) -> "Pattern":
+        first, *rest = _pieces(text, _IN_PATH, namespace, _PATH_FIELDS)
         while rest and isinstance(rest[0], str):
             first = f"{first}{rest.pop(0)}"
         if not (first or rest):
@@ -170,8 +170,8 @@ class Pattern:
         pattern = cls((start, *rest), 0, clock, text)
         if not pattern.varies:
             return pattern
-        scope.read.append(FRAME_IN_PATH)
-        return cls(pattern.pieces, scope.values.get("frame", 0), clock, text)
+        namespace.read.append(FRAME_IN_PATH)
+        return cls(pattern.pieces, namespace.values.get("frame", 0), clock, text)
 
     @property
     def is_standard_input(self) -> bool:
@@ -204,7 +204,7 @@ class Pattern:
             return format(frame, field.spec)
         if field.name == "timecode":
             return format(self.clock.timecode(frame), field.spec)
-        return format(Scope(panel).value(field.name), field.spec)
+        return format(Namespace(panel).value(field.name), field.spec)
 
     @property
     def path(self) -> Path:

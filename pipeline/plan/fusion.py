@@ -19,7 +19,7 @@ from ..graph.nodes import (
     Sampled,
     Stored,
 )
-from .lowering import Below, Lowering, OnHost
+from .expansion import Below, Expansion, OnHost
 
 # Compile time, and the registers that a kernel needs, grow with this. A colour op weighs 1.
 MAX_WEIGHT = 48
@@ -43,8 +43,8 @@ class Cost(NamedTuple):
 class Fusion:
     """Where one graph is cut into kernels."""
 
-    def __init__(self, lowering: Lowering) -> None:
-        self.resolve = lowering.resolve
+    def __init__(self, expansion: Expansion) -> None:
+        self.resolve = expansion.resolve
         self._costs: dict[Node, Cost] = {}
         self._sizes: dict[Node, tuple[int, int]] = {}
         # (node, input): the node's kernel reads that input from memory.

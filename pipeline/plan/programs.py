@@ -20,8 +20,8 @@ from ..graph.nodes import (
     Stored,
 )
 from ..graph.terms import Term
+from .expansion import Below
 from .fusion import Fusion
-from .lowering import Below
 from .template import VIEW_WORDS, Blanks, Box, Launch, Read, Stage, Use
 
 _WORDS = Layout("uint32")
@@ -32,7 +32,7 @@ class Directory(NamedTuple):
     """What all the launches of a template look up."""
 
     fusion: Fusion
-    # The graph's own terms. One that lowering has made has no number, and is the same in any frame.
+    # The graph's own terms. One that expansion has made has none, and is the same in any frame.
     numbers: Mapping[Term, int]
     box_of: Callable[[Node], Box]
     stage_of: Callable[[Node], Stage]

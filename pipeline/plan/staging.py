@@ -9,8 +9,8 @@ from ...shaders.compiler.ir.program import Program
 from ...shaders.compiler.ir.values import Layout
 from ..graph.nodes import Graph, Node, Patched, Stored
 from ..graph.terms import Term, anatomy
+from .expansion import Expansion, OnHost
 from .fusion import Fusion
-from .lowering import Lowering, OnHost
 from .programs import Directory, Recipe
 from .template import PLANAR, Box, Launch, Stage, Template
 
@@ -20,8 +20,8 @@ def make_template(
 ) -> Template:
     """`numbers` has each of the graph's terms, counted from 0."""
     rewrites: list[str] = []
-    lowering = Lowering(unsupported, rewrites.append)
-    stages = _Stages(graph, numbers, lowering).in_order()
+    expansion = Expansion(unsupported, rewrites.append)
+    stages = _Stages(graph, numbers, expansion).in_order()
     launches = [launch for stage in stages for launch in stage.launches]
     programs: dict[bytes, Program] = {}
     dependents = defaultdict(list)
@@ -37,16 +37,16 @@ def make_template(
         [counts[term] for term in numbers],
         dict(dependents),
         list(dict.fromkeys(rewrites)),
-        lowering.hosted,
+        expansion.hosted,
     )
 
 
 class _Stages:
     """The stages of one graph while they are being found."""
 
-    def __init__(self, graph: Graph, numbers: Mapping[Term, int], lowering: Lowering) -> None:
-        self._graph, self._numbers, self._lowering = graph, numbers, lowering
-        self._fusion = Fusion(lowering)
+    def __init__(self, graph: Graph, numbers: Mapping[Term, int], expansion: Expansion) -> None:
+        self._graph, self._numbers, self._expansion = graph, numbers, expansion
+        self._fusion = Fusion(expansion)
         self._directory = Directory(self._fusion, numbers, self._box_of, self._stage_of)
         parts = [part for output in graph.outputs for part in output.parts]
         self._order = [node for part in parts for node in self._fusion.visit(part.node)]
@@ -68,7 +68,7 @@ class _Stages:
         return [self._stages[node] for node in self._order if node in self._stages] + outputs
 
     def _box_of(self, node: Node) -> Box:
-        return tuple(self._numbers[model] for model in self._lowering.models(node))
+        return tuple(self._numbers[model] for model in self._expansion.models(node))
 
     def _stage_of(self, node: Node) -> Stage:
         if node not in self._stages:

@@ -36,7 +36,7 @@ class Prepared(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Assignment:
+class Order:
     """One frame, as whoever wants it asks for it."""
 
     # Builds the outputs that are still due. It is called again after a failure.
@@ -64,46 +64,42 @@ class Engine:
         self.kernels, self._planner, self._spill_folder = kernels, planner, spill_folder
         self._loaded = weakref.WeakKeyDictionary[Template, dict[Launch, Loaded]]()
 
-    def render(self, assignment: Assignment, worker: Worker, limits: Limits) -> None:
-        recorder = assignment.recorder
+    def render(self, order: Order, worker: Worker, limits: Limits) -> None:
+        recorder = order.recorder
         while True:
             limits = limits._replace(total=min(limits.total, worker.proven_memory))
             allow_memory(limits.total // 32)
-            built = assignment.build()
-            reading = Reading(recorder, dict(assignment.arrays.items()))
+            built = order.build()
+            reading = Reading(recorder, dict(order.arrays.items()))
             if not built.deliveries:
                 return
             if built.used.is_volatile and not _make_deferred(built.deliveries, reading):
                 continue
             prepared = self.prepare(built.deliveries, limits, recorder)
             with suppress(OutOfMemory, MemoryError):
-                self._execute(assignment, built.deliveries, prepared, reading, worker, limits)
+                self._execute(order, built.deliveries, prepared, reading, worker, limits)
                 return
             recorder.notify("an allocation failed, so smaller tiles are used")
             worker.proven_memory = prepared.plan.tiling.memory.total // 2
 
     def _execute(
         self,
-        assignment: Assignment,
+        order: Order,
         deliveries: Sequence[Delivery],
         prepared: Prepared,
         reading: Reading,
         worker: Worker,
         limits: Limits,
     ) -> None:
-        recorder, tiling = assignment.recorder, prepared.plan.tiling
+        recorder, tiling = order.recorder, prepared.plan.tiling
         recorder.count(tiling.count, len(prepared.kernels))
         with recorder.holding(tiling.memory.total), ExitStack() as cleanup:
-            transfers = Transfers(
-                worker, reading, tiling, limits, assignment.device_codecs, cleanup
-            )
-            sinks = [assignment.sink(delivery, transfers) for delivery in deliveries]
+            transfers = Transfers(worker, reading, tiling, limits, order.device_codecs, cleanup)
+            sinks = [order.sink(delivery, transfers) for delivery in deliveries]
             for sink in sinks:
                 cleanup.callback(sink.close)
             executor = Executor(*prepared, transfers, sinks)
-            executor.run(
-                self._spill_folder, assignment.check_stop, assignment.advance, assignment.log
-            )
+            executor.run(self._spill_folder, order.check_stop, order.advance, order.log)
 
     def prepare(
         self, deliveries: Sequence[Delivery], limits: Limits, recorder: Recorder

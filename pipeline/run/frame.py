@@ -18,7 +18,7 @@ from ..scene.delivery import Delivery, Panel
 from ..scene.fingerprint import stamps_of
 from ..scene.scene import Built, due_in
 from .destinations import Destinations
-from .engine import Assignment
+from .engine import Order
 from .options import Options
 from .session import Session
 
@@ -85,7 +85,7 @@ class Frame:
                 raise
 
     def _render(self, worker: Worker, limits: Limits, device_codecs: str, outputs: slice) -> None:
-        assignment = Assignment(
+        order = Order(
             partial(self._build, outputs),
             self._sink,
             self._session.recorder,
@@ -94,7 +94,7 @@ class Frame:
             device_codecs=device_codecs,
         )
         try:
-            self._session.engine.render(assignment, worker, limits)
+            self._session.engine.render(order, worker, limits)
         except JobError as error:
             # Other frames may be written already, so this is a failure and not a refusal.
             raise RenderError(f"frame {self._number}: {error}") from None

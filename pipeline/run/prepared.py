@@ -37,7 +37,7 @@ from . import arrays
 from .budget import detect_limits
 from .checked import check_in_job, check_output_names
 from .devices import Devices, Recollection
-from .engine import Assignment, Engine
+from .engine import Engine, Order
 from .options import Options, resolve
 from .preflight import Selection, check_inputs, patterns_in, tables_in
 from .shared import Shared
@@ -252,8 +252,8 @@ class PreparedJob:
             return built
 
         check_stop = shared.environment(self._resources).check_stop
-        assignment = Assignment(build, sink, self._recorder, check_stop, arrays=given, log=log)
-        self._engine.render(assignment, worker, self._limits)
+        order = Order(build, sink, self._recorder, check_stop, arrays=given, log=log)
+        self._engine.render(order, worker, self._limits)
         self.report.frames += 1
 
 

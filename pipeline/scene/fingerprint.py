@@ -15,11 +15,12 @@ from ..graph.terms import NO_DIGEST, digest_of
 from ..images.stamp import blank_stamp
 from .delivery import Delivery
 
+_SOURCE = [Path(__file__).parents[2] / name for name in ("pipeline", "backends", "shaders")]
+
 
 def engine_digest() -> str:
     """Unlike a version number, this tells two builds from git apart."""
-    here = Path(__file__).parents[1]
-    return "".join(source_digest(here.with_name(f)) for f in ("pipeline", "backends", "shaders"))
+    return "".join(map(source_digest, _SOURCE))
 
 
 def stamps_of(delivery: Delivery) -> dict[Path, str]:

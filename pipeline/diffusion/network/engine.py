@@ -53,7 +53,7 @@ def _runner_class(environment: Environment) -> type[TorchRunner]:
     return TorchRunner
 
 
-class Engine:
+class ModelAtWork:
     """A loaded model at work on one request: it denoises latents and decodes them."""
 
     def __init__(self, runner: TorchRunner, request: Request, environment: Environment) -> None:
@@ -95,7 +95,7 @@ class Engine:
 
 
 @contextmanager
-def running(request: Request, environment: Environment) -> Iterator[Engine]:
+def running(request: Request, environment: Environment) -> Iterator[ModelAtWork]:
     # torch sets this when parts of it are imported, which goes on as it works.
     with (
         defaults_in_environment(TORCHINDUCTOR_CACHE_DIR=None),
@@ -105,7 +105,7 @@ def running(request: Request, environment: Environment) -> Iterator[Engine]:
 
 
 @contextmanager
-def _running(request: Request, environment: Environment) -> Iterator[Engine]:
+def _running(request: Request, environment: Environment) -> Iterator[ModelAtWork]:
     cls, model = _runner_class(environment), request.card
     identity = cls, model.digest, model.source, model.checkpoint, request.setup.dtype
     if identity not in _LOADED:
@@ -114,7 +114,7 @@ def _running(request: Request, environment: Environment) -> Iterator[Engine]:
     runner = _LOADED[identity]
     try:
         with runner.working(request, environment):
-            yield Engine(runner, request, environment)
+            yield ModelAtWork(runner, request, environment)
     except (RuntimeError, OutOfMemory) as error:
         # A smaller attempt must not inherit what this one recorded, or left half made.
         runner.forget()

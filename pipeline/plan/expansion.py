@@ -40,7 +40,7 @@ class OnHost(Node):
     step: Shade
 
 
-class Lowering:
+class Expansion:
     """The nodes that stand for one graph's stacks and colour steps."""
 
     def __init__(self, unsupported: Collection[str], log: Log) -> None:
@@ -56,7 +56,7 @@ class Lowering:
         if not isinstance(node, Colored | Stack):
             return node
         if node not in self._resolved:
-            self._resolved[node] = self._lowered(node)
+            self._resolved[node] = self._expanded(node)
         return self._resolved[node]
 
     def models(self, node: Node) -> tuple[Node, ...]:
@@ -69,7 +69,7 @@ class Lowering:
         self._models[made] = tuple(model for other in others for model in self.models(other))
         return made
 
-    def _lowered(self, node: Node) -> Node:
+    def _expanded(self, node: Node) -> Node:
         steps: tuple[Step, ...] = ()
         while isinstance(node, Colored | Stack):
             if isinstance(node, Stack):
