@@ -3,7 +3,7 @@
     python -m tests.images.fuzz_codecs FIRST_SEED END_SEED
 
 A stray access ends the process; the last line printed is its seed. A picture that is read must be
-the one that OpenImageIO reads, and one that is written must read back.
+the one that OpenImageIO reads, or else the undamaged one. One that is written must read back.
 """
 
 import contextlib
@@ -109,6 +109,8 @@ class MadeExr:
         ]
         levels, shape = r.choice([4, 2000]), (height, len(names), width)
         planes = np.random.default_rng(r.getrandbits(32)).integers(1, levels, shape) / levels
+        order = [names.index(name) for name in "RGBY" if name in names]
+        self.pixels = np.moveaxis(planes.astype(element)[:, order], 1, 2)
         rows = 16 if compression == ZIP else 1
         self.raw = [planes[i : i + rows].astype(element).tobytes() for i in range(0, height, rows)]
         self.chunks = []
@@ -222,7 +224,8 @@ def read_damaged(studio, r, tally):
     expected = file.read_image("float")
     file.geterror()
     if tally["read_chunks"] > calls and file.spec().roi == file.spec().roi_full:
-        assert expected is not None, f"OpenImageIO refuses what was read after {damages}"
+        # It refuses some harmless faults, such as spare bytes after a whole deflate stream.
+        expected = made.pixels if expected is None else expected
         channels = min(3, expected.shape[2])
         if {*"RGB"} <= {*file.spec().channelnames} or file.spec().channelnames == ("Y",):
             assert np.array_equal(found[..., :channels], expected[..., :channels]), damages
