@@ -20,6 +20,7 @@ NAMED_BY_USER = ("vars", "params", "presets", "states")
 # Word processors and chat programs put these in. Each is mended only where TOML stumbles on it.
 _TYPOGRAPHY = {r"[“”„]([^“”\"\n]*)[“”\"]": r'"\1"', r"[‘’]([^‘’'\n]*)[‘’']": r"'\1'", "\xa0": " "}
 _MOST_MENDS = 1000
+_NUMBERS = (int, float, bool)
 _SYNTAX_HINTS = {
     r"[“”‘’]": "use straight quotes",
     r'"[^"]*\\': "in double quotes a backslash is an escape; use / or single quotes",
@@ -77,10 +78,10 @@ def tagged(value: Any, where: Where, folder: Path, depth: int = 0) -> Any:
             key = str(given) if keeps_case else str(given).lower()
             if key in section:
                 raise JobError(Problem("is given twice, in other letter case", where.child(key)))
-            section[key] = tagged(item, where.child(key), folder, depth + 1)
+            section[key] = _tagged_child(item, where, key, folder, depth)
         return section
     if isinstance(value, list | tuple):
-        return [tagged(item, where.child(i), folder, depth + 1) for i, item in enumerate(value)]
+        return [_tagged_child(item, where, i, folder, depth) for i, item in enumerate(value)]
     if isinstance(value, str | Path):
         text = JobString(value)
         text.folder = folder
@@ -88,6 +89,11 @@ def tagged(value: Any, where: Where, folder: Path, depth: int = 0) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         return tagged(value.tolist(), where, folder, depth + 1)
     return value
+
+
+def _tagged_child(value: Any, parent: Where, key: str | int, folder: Path, depth: int) -> Any:
+    """Most values are numbers, which need no place."""
+    return value if type(value) in _NUMBERS else tagged(value, parent.child(key), folder, depth + 1)
 
 
 def without_numpy(value: Any) -> Any:
@@ -99,6 +105,8 @@ def without_numpy(value: Any) -> Any:
 
 def exactly(value: Any) -> object:
     """A copy that equals another only if they decode alike, down to the places of errors."""
+    if type(value) in _NUMBERS:
+        return type(value), value
     if isinstance(value, dict):
         places = getattr(value, "where", None), dict(getattr(value, "places", ()))
         return places, [(key, exactly(item)) for key, item in value.items()]

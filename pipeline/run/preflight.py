@@ -2,20 +2,19 @@
 
 import itertools
 import os
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import msgspec
+from typing import NamedTuple
 
 from ..base.errors import Problems, Where
 from ..base.files import Files
 from ..fills.image import Image
+from ..job.contents import patterns_in
 from ..job.job import Render
 from ..job.schema import Output
 from ..language.frames import Frames, frames_text
-from ..language.values import Length, Table
+from ..language.values import Table
 from ..language.variables import Pattern
 from ..scene.delivery import Delivery
 from .claims import Claims, RealPaths
@@ -60,27 +59,6 @@ class Author:
 
     label: str  # of the shot
     where: Where
-
-
-def tables_in(values: Any) -> Iterator[Table]:
-    """Those among the values, and all that they hold."""
-    for value in values:
-        if isinstance(value, Table):
-            yield value
-            yield from tables_in(msgspec.structs.astuple(value))
-        elif isinstance(value, tuple) and not isinstance(value, Length | Where):
-            yield from tables_in(value)
-        elif isinstance(value, dict):
-            yield from tables_in(value.values())
-
-
-def patterns_in(tables: Sequence[Table]) -> list[tuple[Table, str, Pattern]]:
-    return [
-        (table, key, value)
-        for table in tables_in(tables)
-        for key, value in msgspec.structs.asdict(table).items()
-        if isinstance(value, Pattern)
-    ]
 
 
 def check_inputs(

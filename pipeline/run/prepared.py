@@ -25,6 +25,7 @@ from ..execute.transfers import Transfers
 from ..execute.worker import Worker
 from ..fills.array import Array
 from ..images.settings import any_size, library_threads
+from ..job.contents import patterns_in, tables_in
 from ..job.job import Job, Render
 from ..job.schema import Output
 from ..language.clock import Clock
@@ -39,7 +40,7 @@ from .checked import check_in_job, check_output_names
 from .devices import Devices, Recollection
 from .engine import Engine, Order
 from .options import Options, resolve
-from .preflight import Selection, check_inputs, patterns_in, tables_in
+from .preflight import Selection, check_inputs
 from .shared import Shared
 from .shots import Shot
 
