@@ -4,6 +4,8 @@ fn transparent() -> vec4f { return vec4f(0.0); }
 fn unchanged(pixel: vec4f) -> vec4f { return pixel; }
 fn opaque(pixel: vec4f) -> vec4f { return vec4f(pixel.rgb, 1.0); }
 fn grey(level: f32) -> vec4f { return vec4f(vec3f(level), 1.0); }
+fn alpha_as_grey(pixel: vec4f) -> vec4f { return grey(pixel.a); }
+fn with_fourth(pixel: vec4f, fourth: vec4f) -> vec4f { return vec4f(pixel.rgb, fourth.r); }
 fn fade(pixel: vec4f, level: f32) -> vec4f { return select(pixel * level, vec4f(0.0), level == 0.0); }
 fn sum(a: vec4f, b: vec4f) -> vec4f { return a + b; }
 fn premultiply(straight: vec4f) -> vec4f { return vec4f(straight.rgb * straight.a, straight.a); }

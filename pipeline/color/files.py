@@ -45,7 +45,7 @@ def _tidied(path: Path, data: bytes) -> bytes:
     with located(Where(str(path))):
         text = decode_text(data).translate(_TYPOGRAPHY)
     if path.suffix.lower() == ".cube":
-        text = re.sub(r"(?im)^[ \t]*TITLE\b.*|#.*", "", text)
+        text = re.sub(r"(?im)^[ \t]*(TITLE|LUT_(IN|OUT)_VIDEO_RANGE)\b.*|#.*", "", text)
     # OpenColorIO would read 0,5 as 0, and take a NaN.
     if bad := re.search(r"(?im)^[ \t]*(?=[-+.\d]|nan|DOMAIN|LUT_)[^#\n]*?(,|\bnan\b)", text):
         line = text.count("\n", 0, bad.start()) + 1
@@ -122,7 +122,20 @@ def _processor(path: Path, data: bytes, options: LutOptions) -> Any:
             transform = _chosen(path, _corrections_in(name), options.id)
         else:
             transform = ocio.FileTransform(name, interpolation=interpolation)
+        if path.suffix.lower() == ".cube":
+            transform = _between_levels(transform, data)
         return bare_config().getProcessor(transform, direction)
+
+
+def _between_levels(table: Any, cube: bytes) -> Any:
+    """A `.cube` may say that its table takes or gives video levels, 64 to 940 of 1023."""
+    head = cube[: 1 << 16].decode(wide_encoding(cube) or "utf-8", "replace")
+    sides = re.findall(r"(?i)(?:\A\W*|[\r\n]\s*)LUT_(IN|OUT)_VIDEO_RANGE", head)
+    sides = [side.upper() for side in sides]
+    full, video = ([0.0] * 4, [1.0] * 4), ([64 / 1023] * 3 + [0.0], [940 / 1023] * 3 + [1.0])
+    before = [ocio.MatrixTransform.Fit(*full, *video)] if "IN" in sides else []
+    after = [ocio.MatrixTransform.Fit(*video, *full)] if "OUT" in sides else []
+    return ocio.GroupTransform([*before, table, *after])
 
 
 def read_corrections(path: Path) -> list[Any]:

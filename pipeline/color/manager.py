@@ -1,8 +1,10 @@
 """A job's config: its spaces by name, and the conversions, looks and views between them."""
 
+import copy
 from collections.abc import Callable
 from functools import cache, lru_cache
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
 import PyOpenColorIO as ocio
 
@@ -12,7 +14,7 @@ from ..graph.nodes import Conversion, Step
 from .curves import around, linear_steps
 from .interop import local_id, local_name, namespaced
 from .processors import evaluate, ocio_errors, steps_of
-from .space import LINEAR, RAW, Space, Tag
+from .space import LINEAR, RAW, SRGB, Space, Tag
 from .standards import NAMED, PRIMARIES, REC709, XYZ, Primaries, Standard
 
 # By its full name, so that results do not change with the library's default.
@@ -37,6 +39,14 @@ def _find(config: Any, name: str, kind: Literal["config", "default config"]) -> 
     return Space(found.getName(), kind, Standard.from_interop(interop), id, encoding)
 
 
+class FileRule(NamedTuple):
+    """What a config's file rules make of a path."""
+
+    space: Space
+    # Whether only the last rule matched, which takes any path.
+    is_default: bool
+
+
 class Colors:
     """An OpenColorIO config, joined to the standard spaces and to those of files."""
 
@@ -49,12 +59,46 @@ class Colors:
             ocio.ClearAllCaches()
             with ocio_errors(f"cannot load the config {uri}"):
                 self.config = ocio.Config.CreateFromFile(uri)
+        self.follows_file_rules = False
+        self._start_caches()
+
+    def _start_caches(self) -> None:
+        self.variant = lru_cache(16)(self._variant)
+        self.srgb_for = cache(self._srgb_for)
         self.space = cache(self._space)
         self.tagged = lru_cache(256)(self._tagged)
         self.convert = cache(self._convert)
         self.convert_color = lru_cache(4096)(self._convert_color)
         self.view = cache(self._view)
         self.look = cache(self._look)
+
+    def _variant(self, context: tuple[tuple[str, str], ...], file_rules: bool) -> "Colors":
+        """These colours with OpenColorIO's context variables set, and file rules on or off."""
+        if not context and not file_rules:
+            return self
+        variant = copy.copy(self)
+        variant.config, variant.follows_file_rules = copy.deepcopy(self.config), file_rules
+        for name, value in context:
+            variant.config.addEnvironmentVar(name, value)
+        variant._start_caches()
+        return variant
+
+    def file_rule(self, path: Path) -> FileRule:
+        with ocio_errors(f"cannot apply the config's file rules to {path}"):
+            name, index = self.config.getColorSpaceFromFilepath(path.absolute().as_posix())
+        is_default = index == self.config.getFileRules().getNumEntries() - 1
+        return FileRule(self.space(name, None), is_default)
+
+    def _srgb_for(self, source: Space) -> Space:
+        """The sRGB that untagged files are read as, whatever the config may call by that name.
+
+        The config's own serves only if the config cannot be related to standard spaces.
+        """
+        try:
+            self.convert(source, SRGB)
+        except JobError:
+            return self.space(SRGB.name, None)
+        return SRGB
 
     def _space(self, name: str, working: Space | None) -> Space:
         if found := _find(self.config, name, "config"):

@@ -6,18 +6,25 @@ import msgspec
 
 from ..base.errors import located
 from ..base.files import Files
+from ..color.interop import UNKNOWN
 from ..color.manager import Colors
 from ..color.space import RAW, SRGB, Space
 from ..graph.makers import derived, flat, transparent
-from ..images.read.decoding import ELEMENTS
+from ..graph.nodes import Node
+from ..images.conventions import Alpha
+from ..images.read.decoding import ELEMENTS, Channels
 from ..images.read.library import ImageNodes
 from ..images.read.reader import ImageFile
+from ..language.stdin import piped_pictures
 from ..language.variables import Pattern
 from ..picture.context import Context
 from ..picture.inputs import Inputs
 from ..picture.picture import Extra, Picture
 from ..picture.turning import upright
 from .plate import Plate
+
+# These mostly hold log or linear values, and say nothing of their alpha.
+_FILM_FORMATS = ("dpx", "cineon")
 
 
 class Image(Plate, frozen=True):
@@ -27,6 +34,7 @@ class Image(Plate, frozen=True):
     part: int | str | None = None
     channels: str | tuple[str, ...] | None = None
     color_channels: str | tuple[str, ...] | None = None
+    alpha: Alpha | None = None
     missing: Literal["error", "hold", "black", "skip"] = "error"
     nonfinite: Literal["keep", "zero", "error"] = "keep"
 
@@ -43,29 +51,73 @@ class Image(Plate, frozen=True):
         message = f"{self.path.at(frame)} does not exist, and no frame can stand in for it"
         raise self.error("path", message)
 
+    def picture_count(self, inputs: Inputs) -> int:
+        """How many pictures the one input shows in turn."""
+        if self.path.is_standard_input and len(piped_pictures()) > 1:
+            return len(piped_pictures())
+        return self.file(inputs).pictures if self.part is None else 1
+
+    def check_piped(self, frame: int) -> None:
+        """One piped picture serves every frame. Several must not run out."""
+        count = len(piped_pictures())
+        if count > 1 and self.missing == "error" and not 0 <= frame - self.path.clock.first < count:
+            raise self.error(
+                "path",
+                f"standard input has {count} pictures, and none for frame {frame}; "
+                "set frames or missing",
+            )
+
+    def _is_missing(self, inputs: Inputs) -> bool:
+        """Whether this frame has no picture of its own, and `missing` allows that."""
+        if self.missing == "error":
+            return False
+        if self.path.is_standard_input:
+            return 1 < len(piped_pictures()) <= self._turn(inputs)
+        return self.path.uses("frame") and not inputs.exists(self.path, self.path.frame)
+
+    def _turn(self, inputs: Inputs) -> int:
+        """The frame's place in the job, from 0."""
+        return inputs.frame - self.path.clock.first
+
     def _nodes(self, inputs: Inputs) -> ImageNodes:
-        """Of the frame's own file; or, if `missing` allows, of the one that stands in for it."""
-        frame, may_be_missing = self.path.frame, self.missing != "error" and self.path.uses("frame")
-        if may_be_missing and not inputs.exists(self.path, frame):
-            frame = self.stand_in(frame, inputs.files)
-            inputs.used.is_skipped |= self.missing == "skip"
+        """Of the frame's own picture; or, if `missing` allows, of the one that stands in for it."""
+        path, frame, is_missing = self.path, self.path.frame, self._is_missing(inputs)
+        inputs.used.is_skipped |= is_missing and self.missing == "skip"
         with located(self.where.child("path")):
-            return inputs.image(self.path, self.part or 0, self.channels, frame)
+            if path.is_standard_input and len(piped := piped_pictures()) > 1:
+                self.check_piped(inputs.frame)
+                index = min(max(self._turn(inputs), 0), len(piped) - 1)
+                path = Pattern((str(piped[index]),), 0, path.clock)
+            elif is_missing:
+                frame = self.stand_in(frame, inputs.files)
+
+            def load(part: int | str) -> ImageNodes:
+                # A space that the job states is that of the values as they are stored.
+                return inputs.image(path, part, self.channels, frame, self.alpha, not self.space)
+
+            nodes = load(self.part or 0)
+            if self.part is None and nodes.file.pictures > 1:
+                return load(self._turn(inputs) % nodes.file.pictures)
+            return nodes
 
     def file(self, inputs: Inputs) -> ImageFile:
         return self._nodes(inputs).file
 
     def known_space(self, inputs: Inputs, colors: Colors, working: Space | None) -> Space | None:
-        """The space that the job states, or else the file's tags."""
+        """The space that the job states, else the file's tags, else the config's file rules."""
         if self.space is not None:
             return super().known_space(inputs, colors, working)
-        return next(filter(None, map(colors.tagged, self.file(inputs).tags)), None)
+        file = self.file(inputs)
+        tagged = next(filter(None, map(colors.tagged, file.tags)), None)
+        if tagged is None and colors.follows_file_rules:
+            return colors.file_rule(file.path).space
+        return tagged
 
     def as_mask(self, size: tuple[int, int], context: Context) -> Picture:
         """The file alone decides what counts. Bars and missing frames hide the layer."""
         bare = msgspec.structs.replace(self, fit="contain") if self.fit == "letterbox" else self
         picture, file = bare.make(size, context), self.file(context.inputs)
-        if file.path != self.path.path and self.missing == "black":
+        if self.missing == "black" and self._is_missing(context.inputs):
             picture = picture.but(transparent(picture.display))
         return picture.but(has_alpha=file.format.alpha > 0)
 
@@ -76,14 +128,14 @@ class Image(Plate, frozen=True):
             node = derived(node, "zero non-finite", "zero_nonfinite", opaque=node.opaque)
         space, metadata = self._space(file, context), file.metadata
         extras = self._extras(nodes, space, context)
-        if file.path != self.path.path and self.missing == "black":
+        if self.missing == "black" and self._is_missing(context.inputs):
             node, space, metadata = flat(node.window, (0, 0, 0, 1), True), context.working, {}
             empty = transparent(node.window)
-            extras = [extra._replace(node=empty, space=extra.space and space) for extra in extras]
-        if file.has_more_parts and self.part is None:
-            context.inputs.notify(
-                f"{self.path} has several parts, and only the first is read; set part to choose"
-            )
+            extras = [
+                extra._replace(node=empty, space=RAW if extra.is_fourth else extra.space and space)
+                for extra in extras
+            ]
+        self._tell_of_reading(file, context.inputs)
         picture = Picture(node, file.display, space, has_alpha=file.format.alpha > 0)
         picture = picture.but(pixel_aspect=file.pixel_aspect, metadata=metadata)
         picture = picture.but(extras=tuple(extras))
@@ -91,31 +143,62 @@ class Image(Plate, frozen=True):
             picture = picture.with_each(lambda part, _: upright(part, file.orientation))
             return context.converted(picture, context.working)
 
+    def _tell_of_reading(self, file: ImageFile, inputs: Inputs) -> None:
+        if file.has_more_parts and self.part is None:
+            inputs.notify(
+                f"{self.path} has several parts, and only the first is read; set part to choose"
+            )
+        if file.storage.profile:
+            inputs.notify(
+                f"{self.path} is converted by Little CMS to 8-bit sRGB, which may hold fewer "
+                "colours; set space to read its values as they are"
+            )
+        if file.format_name in _FILM_FORMATS and file.format.alpha > 0 and self.alpha is None:
+            inputs.notify(
+                f"{self.path} does not say what its alpha is, so it is read as premultiplied; "
+                "set alpha if that is wrong"
+            )
+
     def _extras(self, nodes: ImageNodes, space: Space, context: Context) -> list[Extra]:
         """A layer that picks its channels has no others."""
+
+        def node_of(channels: Channels, is_color: bool) -> Node:
+            node = nodes.extra(channels, is_color)
+            if is_color and self.nonfinite == "zero":
+                return derived(node, "zero non-finite", "zero_nonfinite", opaque=node.opaque)
+            return node
+
+        fourth = nodes.file.data_alpha
+        extras = [Extra.fourth(node_of(fourth, True))] if fourth else []
         if self.channels is not None:
-            return []
+            return extras
         colors = self.color_channels
         with located(self.where.child("color_channels")):
             groups = nodes.file.extras([colors] if isinstance(colors, str) else colors)
-        extras = []
         for names, channels, is_color in groups:
-            node = nodes.extra(channels, is_color)
-            if is_color and self.nonfinite == "zero":
-                node = derived(node, "zero non-finite", "zero_nonfinite", opaque=node.opaque)
-            extras.append(Extra(node, names, ELEMENTS[channels.type], space if is_color else None))
+            node, element = node_of(channels, is_color), ELEMENTS[channels.type]
+            extras.append(Extra(node, names, element, space if is_color else None))
         return extras
 
     def _space(self, file: ImageFile, context: Context) -> Space:
-        if known := self.known_space(context.inputs, context.colors, context.working):
-            return known
+        colors, inputs = context.colors, context.inputs
+        known = self.known_space(inputs, colors, context.working)
         if context.working == RAW:
-            return RAW
-        space = context.working if file.is_float else SRGB
-        unknown = [f"{tag.source} {tag.value!r}" for tag in file.tags if tag.value != "unknown"]
+            return known or RAW
+        space = known or (context.working if file.is_float else SRGB)
+        # Tags come before rules, so a job that has not asked for rules misses none for such a file.
+        has_rules = colors.follows_file_rules or (colors.chosen and known is None)
+        rule = colors.file_rule(file.path) if has_rules and self.space is None else None
+        if rule and not rule.is_default and colors.convert(rule.space, space):
+            remedy = "space" if known else "color.file_rules = true, or space,"
+            inputs.notify(
+                f"{self.path} is read as {space.name}, though a file rule of the config says "
+                f"{rule.space.name}; set {remedy} if the rule is right"
+            )
+        if known:
+            return known
+        unknown = [f"{tag.source} {tag.value!r}" for tag in file.tags if tag.value != UNKNOWN]
         finding = f"has a colour tag that is not known ({unknown[0]})" if unknown else "is untagged"
-        # These formats mostly hold log or linear values.
-        doubtful = unknown or file.format_name in ("dpx", "cineon")
-        tell = context.inputs.notify if doubtful else context.inputs.assume
+        tell = inputs.notify if unknown or file.format_name in _FILM_FORMATS else inputs.assume
         tell(f"{self.path} {finding}, so it is read as {space.name}; set space if that is wrong")
         return space

@@ -11,6 +11,7 @@ from ..base.text import plain
 from ..fills.base import Fill
 from ..fills.registry import FILLS
 from ..graph.blending import Mode
+from ..images.conventions import Alpha
 from ..language.decoder import Decoder, keys_of
 from ..language.frames import Frames
 from ..language.presets import built_in, with_preset
@@ -132,6 +133,7 @@ class Output(Table, frozen=True):
     space: str | None = None
     depth: Literal[8, 10, 12, 16, "half", "float"] | None = None
     channels: Literal["rgb", "rgba", "all"] = "all"
+    alpha: Alpha | None = None
     compression: str | None = None
     dither: bool | Literal["ordered", "blue-noise"] = False
     split: Size | None = None
@@ -179,6 +181,8 @@ class ColorSettings(Table, frozen=True):
 
     config: Any = None
     working: str | None = None
+    context: dict[str, str] = {}
+    file_rules: bool = False
 
 
 class Settings(Table, frozen=True):

@@ -1,6 +1,7 @@
 """`{name}` in strings, and the frame's place in a path."""
 
 import bisect
+import glob
 import os
 import re
 from collections.abc import Mapping
@@ -87,6 +88,8 @@ class Field(NamedTuple):
 
     name: str
     spec: str
+    # As it is written, if that is `#` or `%d`, which a file's name may hold too.
+    mark: str = ""
 
     def __str__(self) -> str:
         return f"{{{self.name}:{self.spec}}}" if self.spec else f"{{{self.name}}}"
@@ -113,7 +116,7 @@ def _pieces(
             pieces.append(mark[0][0])
         else:
             width = f"0{len(mark['hashes'])}" if mark["hashes"] else mark["printf"]
-            pieces.append(Field("frame", width or ""))
+            pieces.append(Field("frame", width or "", mark[0]))
     return [*pieces, text[done:]]
 
 
@@ -144,6 +147,31 @@ def local_path(text: str) -> str:
     return os.path.expanduser(path)
 
 
+def _with_names_on_disk(start: str, rest: list[str | Field]) -> tuple[str | Field, ...]:
+    """A `#` or `%d` is part of a name, and no frame field, if that name exists."""
+    while rest and isinstance(rest[0], Field) and _is_name(start + rest[0].mark, rest):
+        start += rest[0].mark
+        rest = rest[1:]
+        while rest and isinstance(rest[0], str):
+            start, rest = start + rest[0], rest[1:]
+    return (start, *rest)
+
+
+def _is_name(path: str, pieces: list[str | Field]) -> bool:
+    """`path` ends in the mark of the first piece. The other pieces go on from there."""
+    if not (isinstance(pieces[0], Field) and pieces[0].mark):
+        return False
+    for piece in pieces[1:]:
+        if isinstance(piece, Field):
+            # The rest of the name varies, so any file that begins this way will do.
+            return any(glob.iglob(glob.escape(path) + "*"))
+        name, slash, _ = piece.partition("/")
+        path += name
+        if slash:
+            break
+    return os.path.exists(path)
+
+
 @dataclass(frozen=True)
 class Pattern:
     """A path, which may depend on the frame and on an output's panel."""
@@ -167,7 +195,7 @@ class Pattern:
         folder = getattr(text, "folder", Path())
         start = os.path.join(folder if folder != Path() else "", local_path(str(first)))
         rest = [piece if isinstance(piece, Field) else _slashed(piece) for piece in rest]
-        pattern = cls((start, *rest), 0, clock, text)
+        pattern = cls(_with_names_on_disk(start, rest), 0, clock, text)
         if not pattern.varies:
             return pattern
         namespace.read.append(FRAME_IN_PATH)

@@ -16,13 +16,13 @@ class Blur(Op, frozen=True):
     changes_aovs = True
 
     def apply(self, picture: Picture, context: Context) -> Picture:
-        return picture.but(self.blurred(picture.padded(), picture, context))
+        return picture.but(self.blurred(picture.padded(), context))
 
-    def blurred(self, node: Node, picture: Picture, context: Context) -> Node:
+    def blurred(self, node: Node, context: Context) -> Node:
         sigma = self.sigma
         sigmas = (context.length(sigma),) * 2 if isinstance(sigma, Length) else context.point(sigma)
         animated = "sigma" in self.animated
         if animated:
             sigmas = (max(0.0, sigmas[X]), max(0.0, sigmas[Y]))
         soft = blurred(node, (sigmas[X], sigmas[Y]), context.edges(self.edge), animated)
-        return framed(soft, picture.node.window)
+        return framed(soft, node.window)

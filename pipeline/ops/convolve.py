@@ -45,7 +45,7 @@ class Convolve(Op, frozen=True):
         if not result.opaque:
             lacking = floats(1 - weights.sum())
             result = derived(result, "", "restore_alpha", reread(node), lacking, opaque=False)
-        return picture.but(framed(result, picture.node.window))
+        return picture.but(framed(result, node.window))
 
     def _weights(self, context: Context) -> np.ndarray:
         normalize = self.normalize

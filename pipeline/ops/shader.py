@@ -26,7 +26,7 @@ class ShaderOp(Op, frozen=True):
             padded = picture.padded()
             around = Sampled(padded, Margins.all_round(reach), context.edges(self.edge))
             imports = [("source", call("source_within", around, PIXEL, ints(reach)))]
-            node = reread(padded, node.window)
+            node = reread(padded)
         color = {"color": call("unpremultiply", node)}
         main = call_main(
             self.path, self.params, picture.display, picture.space, context, color, tuple(imports)

@@ -14,6 +14,6 @@ class Sharpen(Blur, frozen=True):
 
     def apply(self, picture: Picture, context: Context) -> Picture:
         node = picture.padded()
-        soft = self.blurred(node, picture, context)
+        soft = self.blurred(node, context)
         apply = call("sharpen", reread(node), soft, floats(self.amount))
         return picture.but(Formula(soft.window, node.opaque, "sharpen", apply))

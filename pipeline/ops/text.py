@@ -1,6 +1,8 @@
 from typing import Literal
 
-from ..base.region import X, Y
+import numpy as np
+
+from ..base.region import Region, X, Y
 from ..graph.blending import stacked
 from ..graph.makers import derived, framed, from_array, half_up, shifted
 from ..graph.nodes import Sheet, floats
@@ -57,6 +59,12 @@ class Text(Op, frozen=True):
         )
         # Its size and place may differ in the next frame, which should not need another kernel.
         box = shifted(box, x, y, animated=True)
+        moves = "offset" in self.animated or "size" in self.animated
+        if not moves and _has_ink_beyond(coverage, box.window, display):
+            context.inputs.notify(
+                f"the text of {self.where.key} is cut off at the picture's edge; set its size, "
+                "anchor or offset so that it fits"
+            )
         backdrop = framed(picture.node, picture.node.window | (box.window & display))
         return picture.but(stacked(backdrop, [Sheet(box, moves=True)]))
 
@@ -64,3 +72,11 @@ class Text(Op, frozen=True):
         if isinstance(self.font, Pattern):
             return FontFile(self.font.path, context.inputs.bytes_of(self.font))
         return self.font
+
+
+def _has_ink_beyond(coverage: np.ndarray, place: Region, display: Region) -> bool:
+    if display.covers(place):
+        return False
+    inside = (place & display).shifted(-place.x0, -place.y0)
+    shown = coverage[inside.y0 : inside.y1, inside.x0 : inside.x1] if inside else coverage[:0]
+    return bool(np.count_nonzero(shown) < np.count_nonzero(coverage))

@@ -88,7 +88,7 @@ class Context:
         steps = self.colors.convert(picture.space, space)
         extras = tuple(
             extra._replace(node=colored(extra.node, steps), space=space)
-            if extra.space == picture.space
+            if extra.space == picture.space and not extra.is_fourth
             else extra
             for extra in picture.extras
         )

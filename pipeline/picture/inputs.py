@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from ..base.environment import Environment
 from ..base.files import Content, Files, Snapshot
 from ..base.text import read_bytes
+from ..images.conventions import Alpha
 from ..images.read.library import ImageNodes
 from ..language.variables import Pattern
 
@@ -137,9 +138,11 @@ class Inputs:
         part: int | str = 0,
         channels: str | Sequence[str] | None = None,
         frame: int | None = None,
+        alpha: Alpha | None = None,
+        use_profile: bool = True,
     ) -> ImageNodes:
-        how = "image", part, channels
-        return self.load(pattern, how, lambda path: ImageNodes(path, part, channels), frame)
+        choice = part, channels, alpha, use_profile
+        return self.load(pattern, ("image", *choice), lambda path: ImageNodes(path, *choice), frame)
 
     def notify(self, text: str) -> None:
         self._tell(Notice(text, is_shown=True))

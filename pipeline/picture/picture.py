@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ..base.region import Region
-from ..color.space import Space
+from ..color.space import RAW, Space
 from ..graph.makers import derived, framed
 from ..graph.nodes import Node
 
@@ -18,6 +18,15 @@ class Extra(NamedTuple):
     element: str
     # None for data, whose node holds bits (see `as_words`) that may be moved but never mixed.
     space: Space | None
+
+    @classmethod
+    def fourth(cls, grey: Node) -> "Extra":
+        """A fourth channel that multiplies nothing. It is filtered, but never converted."""
+        return cls(grey, ("A",), "float32", RAW)
+
+    @property
+    def is_fourth(self) -> bool:
+        return self.names == ("A",)
 
 
 @dataclass(frozen=True)
@@ -55,6 +64,15 @@ class Picture:
             changed = change(alone, extra.space is None)
             extras.append(extra._replace(node=changed.node, space=extra.space and changed.space))
         return change(self.but(extras=()), False).but(extras=tuple(extras))
+
+    @property
+    def fourth(self) -> Extra | None:
+        """The channel that outputs take in the place of alpha, if there is one."""
+        return next((extra for extra in self.extras if extra.is_fourth), None)
+
+    def with_alpha_as_data(self) -> "Picture":
+        fourth = Extra.fourth(derived(self.node, "", "alpha_as_grey", opaque=True))
+        return self.over_black().but(extras=(*self.extras, fourth))
 
     def over_black(self) -> "Picture":
         if self.node.opaque:

@@ -79,6 +79,9 @@ def check_inputs(
             if pattern.varies and len(wanted) < max(len(selection.of_job), len(selection.chosen)):
                 for others in (selection.of_job, selection.chosen):
                     claims.add_sequence(pattern, others, None, real)
+            if isinstance(table, Image) and pattern.is_standard_input and wanted:
+                with problems.gathering():
+                    table.check_piped(max(wanted))
             absent = [frame for frame, path in paths.items() if not os.path.exists(path)]
             if not absent:
                 continue

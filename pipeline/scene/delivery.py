@@ -9,19 +9,27 @@ from ..base.errors import located, suggestion
 from ..base.limits import MAX_PANELS
 from ..base.region import Region
 from ..base.text import plain
-from ..color.space import SRGB, Space
+from ..color.space import RAW, Space
 from ..graph.makers import framed
 from ..graph.nodes import Node, Packed
-from ..images.header import Header
+from ..images.header import INTEROP_KEY, Header
 from ..images.metadata import OF_EXTRAS
-from ..images.write.formats import FileFormat, file_format, is_tagged, keeps_data, writer_overhead
+from ..images.write.formats import (
+    FileFormat,
+    can_compress,
+    file_format,
+    keeps_data,
+    writer_overhead,
+)
 from ..job.schema import Output, Viewport
 from ..picture.context import Context
 from ..picture.picture import Extra, Picture
 from .layers import run_ops
+from .losses import Losses, Original
 from .packing import packed, packed_extra
 
 _ELEMENTS = {8: "uint8", "half": "float16", "float": "float32"}
+_FLOAT_BITS = {"half": 16, "float": 32}
 
 
 @dataclass(frozen=True)
@@ -59,37 +67,41 @@ class Delivery:
 
 
 def deliver(
-    output: Output, viewport: Viewport | None, picture: Picture, float_input: bool, context: Context
+    output: Output,
+    viewport: Viewport | None,
+    picture: Picture,
+    original: Original,
+    context: Context,
 ) -> Delivery:
     extension = output.path.at(0, col=0, row=0).suffix.lower().removeprefix(".")
     with located(output.where.child("path")):
         format = file_format(extension)
-    depth = output.depth or ("float" if float_input and extension == "exr" else format.depths[0])
-    if depth not in format.depths:
-        raise output.error("depth", f".{extension} takes {' or '.join(map(repr, format.depths))}")
-    if output.channels == "rgba" and not format.alpha:
-        raise output.error("channels", f".{extension} cannot hold alpha")
+    depth = _depth(output, format, extension, original)
+    may_keep_alpha = _may_keep_alpha(output, format, extension)
     if extension != "exr" or output.channels != "all":
-        picture = picture.but(extras=())
+        picture = picture.but(extras=(picture.fourth,) if picture.fourth else ())
+    if output.alpha == "data" and picture.has_alpha and not picture.fourth:
+        picture = picture.with_alpha_as_data()
 
     def drops_alpha(picture: Picture) -> bool:
-        wanted = picture.has_alpha if output.channels == "all" else output.channels == "rgba"
-        return not (wanted and format.alpha)
+        is_wanted = picture.has_alpha or output.channels == "rgba"
+        return not (is_wanted and may_keep_alpha) or picture.fourth is not None
 
-    picture = run_ops(output.ops, picture, context, True, drops_alpha)
-    alpha = not drops_alpha(picture)
-    space = _space(
-        output, viewport, picture, context, isinstance(depth, int) and extension != "npy"
-    )
-    if not is_tagged(extension, space):
-        context.inputs.notify(
-            f"{output.path} is in {space.name}, which .{extension} cannot tell other programs"
-        )
+    picture = before = run_ops(output.ops, picture, context, True, drops_alpha)
+    alpha, fourth = not drops_alpha(picture), picture.fourth if may_keep_alpha else None
+    is_float = isinstance(depth, str) or extension == "npy"
+    space, tags = _named_space(output, viewport, picture, context), {}
+    if space is None and is_float and original.is_unknown:
+        # A guess is not a tag.
+        space = RAW
+        tags = {INTEROP_KEY: ("string", original.interop)} if original.interop else {}
+    space = space or (context.working if is_float else context.colors.srgb_for(picture.space))
     if extension != "exr" or output.split:
         picture = picture.but(framed(picture.node, picture.display))
     with located(output.where.child("space")):
         picture = context.converted(picture if alpha else picture.over_black(), space)
-    node, extras = picture.node, list(picture.extras)
+    node = picture.node
+    extras = [extra for extra in picture.extras if not extra.is_fourth]
     if max(output.split or node.window.size) > format.max_side:
         raise output.error("path", f".{extension} holds at most {format.max_side} pixels a side")
     if output.depth:
@@ -99,39 +111,58 @@ def deliver(
         for name, value in picture.metadata.items()
         if extras or not name.lower().startswith(OF_EXTRAS)
     }
+    is_straight = output.alpha == "straight" or (not output.alpha and format.is_straight(depth))
     header = Header(
         extension,
         node.window,
         picture.display,
-        Layout(_ELEMENTS.get(depth, "uint16"), 3 + alpha),
-        depth if isinstance(depth, int) else 16 * (1 + (depth == "float")),
+        Layout(_ELEMENTS.get(depth, "uint16"), 4 if alpha or fourth else 3),
+        depth if isinstance(depth, int) else _FLOAT_BITS[depth],
         space,
         _safe_for_data(_compression(output, format), extras, output, context),
         picture.pixel_aspect,
         picture.pixels_per_metre,
-        metadata,
+        metadata | tags,
         output.layout == "nchw",
         tuple((name, extra.element) for extra in extras for name in extra.names),
-        straight=format.is_straight(depth),
+        straight=is_straight or fourth is not None,
     )
-    parts = packed(node, header, output.dither)
+    Losses(output, format, header, before, original, viewport is not None, context.inputs).tell()
+    parts = packed(node, fourth, header, output.dither)
     parts += (part for extra in extras for part in packed_extra(extra, node.window))
     return Delivery(output, Packed(tuple(parts)), _panels(output, header))
 
 
-def _space(
-    output: Output, viewport: Viewport | None, picture: Picture, context: Context, integers: bool
-) -> Space:
+def _depth(output: Output, format: FileFormat, extension: str, original: Original) -> int | str:
+    keeps_float = extension == "exr" and original.is_float and original.bits >= 32
+    depth = output.depth or ("float" if keeps_float else format.depths[0])
+    if depth not in format.depths:
+        raise output.error("depth", f".{extension} takes {' or '.join(map(repr, format.depths))}")
+    return depth
+
+
+def _may_keep_alpha(output: Output, format: FileFormat, extension: str) -> bool:
+    is_dropped = output.channels == "rgb" or output.alpha == "none"
+    is_asked_for = output.channels == "rgba" or output.alpha not in (None, "none")
+    if is_asked_for and is_dropped:
+        raise output.error("alpha", f'this contradicts channels = "{output.channels}"')
+    if is_asked_for and not format.alpha:
+        key = "alpha" if output.alpha else "channels"
+        raise output.error(key, f".{extension} cannot hold alpha")
+    return format.alpha and not is_dropped
+
+
+def _named_space(
+    output: Output, viewport: Viewport | None, picture: Picture, context: Context
+) -> Space | None:
+    """The space that the job gives the output, if it does."""
     if output.space is None and picture.space_chosen:
         return picture.space
     for table in (output, viewport):
         if table and table.space is not None:
             with located(table.where.child("space")):
                 return context.space(table.space)
-    if not integers:
-        return context.working
-    # A config may have its own idea of sRGB.
-    return context.space(SRGB.name)
+    return None
 
 
 def _compression(output: Output, format: FileFormat) -> str | None:
@@ -145,6 +176,8 @@ def _compression(output: Output, format: FileFormat) -> str | None:
         raise output.error(
             "compression", f"{name!r} is not known: {suggestion(name, format.compressions)}"
         )
+    if not can_compress(plain(name)):
+        raise output.error("compression", f"{name} needs a newer OpenImageIO than is installed")
     if colon and not (takes_level and re.fullmatch(r"\d{1,4}", level)):
         raise output.error(
             "compression", 'only zip, zips, dwaa, dwab and jpeg take a level, as "dwaa:45"'

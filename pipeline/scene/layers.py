@@ -97,6 +97,9 @@ def _composited(
     bottom, *sheets = [layer.sheet for layer in placed]
     # Over nothing, every blend mode gives the layer itself.
     node = stacked(framed(bottom.node, window, bottom.moves), sheets)
+    if not any(extra.is_fourth for extra in extras):
+        fourths = [extra for layer in placed for extra in layer.extras if extra.is_fourth]
+        extras = (*extras, *fourths[:1])
     return canvas.but(node, has_alpha=not any(layer.is_solid for layer in placed), extras=extras)
 
 
@@ -121,7 +124,12 @@ def _built(layer: Layer, canvas: Region, memo: Memo, within: Hashable, context: 
 
 def _content_in_box(fill: Fill, ops: Sequence[Op], size: Point | None, context: Context) -> Picture:
     picture = _content(fill, ops, size, False, context)
-    visible = picture.node.window & picture.display
+    # A layer that spans the canvas has its overscan, to fill in when it moves. An inset has not.
+    box = picture.display
+    for axis in (X, Y):
+        if box.size[axis] >= context.size[axis]:
+            box = box.with_span(axis, *picture.node.window.span(axis))
+    visible = picture.node.window & box
     return picture.but(framed(picture.node, visible or picture.display))
 
 

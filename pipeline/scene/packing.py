@@ -1,11 +1,26 @@
 """Turns an output's pixels and extra channels into the numbers that its file stores."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ...shaders.compiler.ir.values import Layout
 from ..base.region import Region
+from ..color.space import RAW
 from ..graph.makers import derived, framed
-from ..graph.nodes import PIXEL, Formula, Input, Node, Part, Stored, call, floats, ints
+from ..graph.nodes import (
+    PIXEL,
+    Formula,
+    Input,
+    Node,
+    Part,
+    Patched,
+    Remapped,
+    Stored,
+    call,
+    floats,
+    ints,
+)
 from ..images.header import Header
 from ..images.read.decoding import ELEMENTS
 from ..images.read.library import as_words, word_count
@@ -14,9 +29,16 @@ from ..picture.picture import Extra
 from .dither import thresholds
 
 
-def packed(node: Node, header: Header, dither: bool | str) -> list[Part]:
-    layout = header.layout
+def packed(node: Node, fourth: Extra | None, header: Header, dither: bool | str) -> list[Part]:
+    """`fourth` is written in the place of the node's alpha."""
+    layout, divides = header.layout, header.straight and fourth is None
+    if fourth:
+        node = derived(node, "", "with_fourth", framed(fourth.node, node.window), opaque=False)
+    elif divides and header.space == RAW and (stored := _never_multiplied(node)):
+        node, divides = stored, False
     if layout.element.startswith("float"):
+        if divides and not node.opaque:
+            node = derived(node, "straight alpha", "unpremultiply", opaque=False)
         return _floats(node, layout, exact=header.extension == "exr")
     threshold: Input = floats(0.5)
     if dither:
@@ -24,10 +46,29 @@ def packed(node: Node, header: Header, dither: bool | str) -> list[Part]:
         threshold = call("dither_threshold", PIXEL, table, ints(len(table)))
     # Formats with 10 or 12 bits take their codes from the top of 16.
     top, stored = 2**header.bits - 1, 256**layout.element_bytes - 1
-    straight = call("unpremultiply", node) if header.straight else node
+    straight = call("unpremultiply", node) if divides else node
     apply = call("quantize", straight, threshold, float(top), stored / top)
     label = f"dither, pack {header.bits}-bit" if dither else f"pack {header.bits}-bit"
     return [Part(Formula(node.window, False, label, apply), layout)]
+
+
+def _never_multiplied(node: Node) -> Node | None:
+    """A file's straight pixels as they are stored, if the node has done no more than move them.
+
+    Multiplying would lose what lies under an alpha of 0.
+    """
+    if isinstance(node, Stored) and node.format.straight:
+        return replace(node, format=node.format._replace(straight=False))
+    if isinstance(node, Remapped) and (stored := _never_multiplied(node.input)):
+        return replace(node, input=stored)
+    is_padded = isinstance(node, Patched) and _is_transparent(node.base)
+    if isinstance(node, Patched) and is_padded and (stored := _never_multiplied(node.patch)):
+        return replace(node, patch=stored)
+    return None
+
+
+def _is_transparent(node: Node) -> bool:
+    return isinstance(node, Formula) and node.apply.function == "transparent"
 
 
 def packed_extra(extra: Extra, window: Region) -> list[Part]:

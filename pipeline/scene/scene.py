@@ -10,7 +10,7 @@ from ..color.manager import Colors
 from ..color.space import RAW, Space
 from ..fills.image import Image
 from ..fills.plate import Plate
-from ..images.read.reader import ImageFile
+from ..images.header import INTEROP_KEY
 from ..job.job import Job, Render
 from ..job.schema import Output, Viewport
 from ..picture.context import Context
@@ -18,6 +18,7 @@ from ..picture.inputs import ArrayShape, Dependencies, Inputs
 from ..picture.picture import Picture
 from .delivery import Delivery, deliver
 from .layers import composite, first_plate
+from .losses import Original
 from .recall import Recall
 
 # Gives the output to build for a render, or None to leave that out.
@@ -47,12 +48,12 @@ class Scene:
         settings = job.settings.color
         plate = _leading_plate(job.renders(first))
         with located(job.settings.where.child("color").child("config")):
-            self.colors = colors(job.config())
+            variables = tuple(sorted(settings.context.items()))
+            self.colors = colors(job.config()).variant(variables, settings.file_rules)
         inputs = Inputs(first, files, {}, environment)
-        file = plate.file(inputs) if isinstance(plate, Image) else None
-        self._float_input = bool(file and file.is_float and file.format.layout.element == "float32")
         with located(settings.where.child("working")):
             self.working = self._working_space(settings.working, plate, inputs)
+        self._original = self._describe_original(job.renders(first), inputs)
         self._wants_timecode = job.reads("timecode")
         # The first frame is built next, and need not open the file again.
         self._first_files = inputs.used.snapshots
@@ -64,6 +65,38 @@ class Scene:
         if space and space != RAW and self.colors.is_scene_linear(space):
             return space
         return self.colors.default_working()
+
+    def _describe_original(self, renders: list[Render], inputs: Inputs) -> Original:
+        image = _leading_plate(renders)
+        if not isinstance(image, Image):
+            return Original()
+        file, layers = image.file(inputs), renders[0].layers
+        space = image.known_space(inputs, self.colors, self.working)
+        is_stated = image.space is not None or self.job.settings.color.working is not None
+        is_unknown = space == RAW or (space is None and file.is_float and not is_stated)
+        ids = [str(tag.value) for tag in file.tags if tag.source == INTEROP_KEY]
+        if (count := image.picture_count(inputs)) > len(self.job.frames):
+            inputs.notify(
+                f"{image.path} has {count} pictures, and the job takes only "
+                f'{len(self.job.frames)}; set frames = "1-{count}" for all'
+            )
+        return Original(
+            str(image.path),
+            file.is_float,
+            file.bits,
+            has_timecode=bool(file.timecode),
+            other_channels=tuple(file.unused) if image.channels is None else (),
+            aov_space=(space or self.working) if image.color_channels is None else None,
+            is_unknown=is_unknown,
+            interop=ids[0] if ids and len(layers) == 1 and image.space is None else "",
+            raw_paths=tuple(
+                str(layer.fill.path)
+                for layer in layers
+                if isinstance(layer.fill, Image) and not any(op.encodes for op in layer.ops)
+                if layer.fill is image or layer.fill.space is not None
+                if layer.fill.known_space(inputs, self.colors, self.working) == RAW
+            ),
+        )
 
     def build(
         self,
@@ -93,30 +126,10 @@ class Scene:
                         layers, context, has_viewport, self._memo, within
                     )
                 recall = Recall(self._memo, context, "outputs")
-                given = output, viewport, pictures[id(layers)], self._float_input
+                given = output, viewport, pictures[id(layers)], self._original
                 deliveries.append(recall(number, deliver, *given))
         problems.raise_any()
-        if isinstance(image, Image) and image.channels is None:
-            self._tell_of_lost_channels(image, image.file(inputs), deliveries, inputs)
         return Built(deliveries, inputs.used)
-
-    def _tell_of_lost_channels(
-        self, image: Image, file: ImageFile, deliveries: list[Delivery], inputs: Inputs
-    ) -> None:
-        """Aloud only where the output could have held them."""
-        for delivery in deliveries:
-            header, output = delivery.panels[0].header, delivery.output
-            written = dict(header.extras)
-            lost = [name for name in file.unused if name not in written]
-            if not lost or output.channels != "all":
-                continue
-            text = f"{output.path} lacks these channels of {image.path}: {', '.join(lost)}"
-            if header.extension != "exr":
-                inputs.assume(text)
-            elif self.job.viewports:
-                inputs.notify(f"{text}; a job with a viewport passes none on")
-            else:
-                inputs.notify(text)
 
 
 def due_in(frame: int) -> Choice:

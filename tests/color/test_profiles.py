@@ -1,5 +1,7 @@
 """Embedded ICC profiles, against Little CMS."""
 
+import struct
+
 import numpy as np
 import pytest
 from PIL import Image, ImageCms
@@ -72,6 +74,14 @@ def test_a_16_bit_grey_table_keeps_its_depth(cpu):
     found = cpu.pixels({"fill": "image", "path": path})[0, :, 1]
     assert_close(found, np.interp(codes[0] / 65535, RAMP, RAMP**1.6), 5e-5)
     assert (np.diff(found) > 0).all()
+
+
+def test_a_cmyk_photoshop_file(cpu):
+    icc = PROFILES["inks"][1]
+    resources = struct.pack(">4sH2xI", b"8BIM", 1039, len(icc)) + icc
+    head = struct.pack(">4sH6xH2I2H2I", b"8BPS", 1, 4, 1, 1, 8, 4, 0, len(resources))
+    (path := cpu.path("psd")).write_bytes(head + resources + bytes([0] * 6 + [55, 155, 205, 230]))
+    assert np.abs(shown(cpu, path) - by_little_cms(path)).max() <= 1
 
 
 def test_a_lab_tiff(cpu):

@@ -85,6 +85,13 @@ def test_straight_alpha_as_pillow_writes_it(cpu, extension):
     assert shown(cpu, path) == COLOR
 
 
+def test_a_pfm_holds_floats_from_the_bottom_up(cpu):
+    pixels = np.arange(12, dtype=np.float32).reshape(2, 2, 3)
+    kind, _, scale, data = cpu.file("pfm", cpu.image(pixels)).read_bytes().split(b"\n", 3)
+    found = np.frombuffer(data, "<f4" if float(scale) < 0 else ">f4")
+    assert kind == b"PF" and np.array_equal(found, pixels[::-1].ravel())
+
+
 def test_a_bmps_rows_and_columns(cpu):
     pixels = np.random.default_rng(0).integers(1, 256, (37, 21, 4), np.uint8)
     path = cpu.file("bmp", cpu.image(pixels, "png"), options={"tile": 8})

@@ -10,6 +10,7 @@ from ....shaders.compiler.ir.values import Layout
 from ...base.files import version_of
 from ...graph.makers import format_of
 from ...graph.nodes import Format, Node, Stored
+from ..conventions import Alpha
 from .decoding import ELEMENTS, Channels
 from .reader import ImageFile
 from .source import FileSource, FileVersion
@@ -18,9 +19,16 @@ from .source import FileSource, FileVersion
 class ImageNodes:
     """One part of a file as it is now, and its nodes, each made once."""
 
-    def __init__(self, path: Path, part: int | str, channels: str | Sequence[str] | None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        part: int | str,
+        channels: str | Sequence[str] | None,
+        alpha: Alpha | None,
+        use_profile: bool,
+    ) -> None:
         version = version_of(path)
-        self.file = ImageFile(path, part, channels)
+        self.file = ImageFile(path, part, channels, alpha, use_profile)
         self._origin = FileVersion(self.file, version)
         self._nodes: dict[object, Node] = {}
 

@@ -31,6 +31,7 @@ _BLOCK_ROWS = {"zip": 16, "pxr24": 16, "dwab": 256, "htj2k256": 256} | dict.from
 )
 # The formats with profiles that Pillow reads too.
 _OPEN_TO_LITTLE_CMS = ("png", "jpeg", "tiff", "webp", "psd", "jpeg2000")
+_PSD_CMYK = b"\0\4"
 
 
 class ImageFile:
@@ -122,7 +123,9 @@ class ImageFile:
         if not self.tags or self.tags[0].source != "ICC profile":
             return b""
         profile = embedded_profile(self.path, self.format_name, spec)
-        has_inks = model in ("CMYK", "YCbCrK") or spec.get_int_attribute("psd:ColorMode") == 4
+        has_inks = model in ("CMYK", "YCbCrK")
+        if self.format_name == "psd":
+            has_inks = OpenImage(self.path, spec).bytes_at(24, 2) == _PSD_CMYK
         if has_inks != (device_space(profile) == "CMYK"):
             self.tags = [Tag("ICC profile", f"for {device_space(profile)}, unlike its pixels")]
             return b""

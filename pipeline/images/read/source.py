@@ -28,7 +28,7 @@ class FileVersion(Term):
     def contents(self) -> tuple[Any, ...]:
         digest = file_digest(self.image.path)
         self.verify()
-        return digest, self.image.storage.part
+        return digest, self.image.storage.part, bool(self.image.storage.profile)
 
     def verify(self) -> None:
         files.verify(self.image.path, self.version)

@@ -1,0 +1,104 @@
+"""Names that look like patterns, inputs of several pictures, and data windows."""
+
+import io
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from ..support import assert_close, command, one_pixel, random_picture, read_image, write_image
+
+COLORS = [(40 * i, 255 - 40 * i, 0) for i in range(7)]
+
+
+@pytest.mark.parametrize("name", ["logo #2.exr", "100%done/#1 ## b.exr"])
+def test_a_name_that_exists_is_a_name(cpu, name):
+    path = write_image(cpu.folder / name, one_pixel(1, 2, 3))
+    assert cpu.pixels({"fill": "image", "path": str(path)}).ravel().tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("lead", ["take #2/a.", "take #2."])
+def test_a_sequence_under_such_a_name(cpu, lead):
+    for frame in (4, 5):
+        write_image(cpu.folder / f"{lead}{frame:04}.exr", one_pixel(frame, 0, 0))
+    frames = cpu.frames({"fill": "image", "path": f"{cpu.folder}/{lead}####.exr"}, size=[1, 1])
+    assert {frame: pixels.max() for frame, pixels in frames.items()} == {4: 4, 5: 5}
+
+
+def animation(path):
+    """Each picture adds one pixel to the last, so that the file stores only differences."""
+    pixels, pictures = np.full((2, 4, 3), 255, np.uint8), []
+    for i in range(3):
+        pixels[0, i] = COLORS[i]
+        pictures.append(Image.fromarray(pixels.copy()))
+    pictures[0].save(path, save_all=True, append_images=pictures[1:], lossless=True, duration=40)
+    return np.array(pictures)
+
+
+@pytest.mark.parametrize("extension", ["gif", "webp", "png"])
+def test_an_animation_loops_from_the_first_frame(cpu, extension):
+    pictures = animation(path := cpu.path(extension))
+    layer, output = {"fill": "image", "path": path}, {"space": "srgb", "channels": "rgb"}
+    frames = cpu.frames(layer, size=[4, 2], frames="10-14", output=output)
+    assert_close([frames[frame] for frame in range(10, 15)], pictures[[0, 1, 2, 0, 1]] / 255, 1e-5)
+    assert_close(cpu.pixels(layer | {"part": 2}, output=output), pictures[2] / 255, 1e-5)
+    assert not any("pictures" in notice for notice in cpu.report.notices)
+    cpu.pixels(layer)
+    assert any("has 3 pictures" in notice and "frames" in notice for notice in cpu.report.notices)
+
+
+def piped(folder, format, frames, missing="error"):
+    data = io.BytesIO()
+    for color in COLORS:
+        Image.new("RGB", (8, 8), color).save(one := io.BytesIO(), format, quality=100)
+        data.write(one.getvalue())
+    (folder / "job.toml").write_text(
+        f'frames = "{frames}"\n[[layer]]\nfill = "image"\npath = "-"\nmissing = "{missing}"\n'
+        '[[output]]\npath = "out.#.png"\n'
+    )
+    return command(
+        "run", folder / "job.toml", "--backend", "cpu", input=data.getvalue(), text=False
+    )
+
+
+@pytest.mark.parametrize(("format", "tolerance"), [("PNG", 0), ("JPEG", 2)])
+def test_piped_pictures_come_in_turn(tmp_path, format, tolerance):
+    assert piped(tmp_path, format, "1-8", "hold").returncode == 0
+    found = [read_image(tmp_path / f"out.{frame}.png")[0][0, 0] for frame in range(1, 9)]
+    assert np.abs(np.array(found, int) - [*COLORS, COLORS[-1]]).max() <= tolerance
+
+
+def test_too_few_piped_pictures_are_an_error(tmp_path):
+    result = piped(tmp_path, "PNG", "1-8")
+    assert result.returncode == 2 and b"has 7 pictures, and none for frame 8" in result.stderr
+
+
+@pytest.mark.parametrize("name", ["blur", "wide blur", "sharpen", "convolve", "shader"])
+def test_filters_pass_the_data_window(cpu, name):
+    shader = "fn main(color: vec4f) -> vec4f { return source(vec2i(2, 0)); }"
+    op = {
+        "blur": {"op": "blur", "sigma": 2},
+        "wide blur": {"op": "blur", "sigma": 9},
+        "sharpen": {"op": "sharpen", "sigma": 2},
+        "convolve": {"op": "convolve", "kernel": [[1, 2, 3], [0, 1, 0], [4, 0, 1]]},
+        "shader": {"op": "shader", "path": cpu.shader(shader), "reach": 2},
+    }[name]
+    pixels = random_picture(6, 5, 4)
+    cropped = cpu.image(pixels, header={"origin": (9, 8), "display": (0, 0, 24, 20)}, ops=[op])
+    padded = cpu.image(np.pad(pixels, [(8, 7), (9, 9), (0, 0)]), ops=[op])
+    assert_close(cpu.pixels(cropped), cpu.pixels(padded), 1e-6)
+
+
+@pytest.mark.parametrize("size", [None, [100, 20]])
+@pytest.mark.parametrize("at", [(40, 0), (-3, 7)])
+def test_the_overscan_of_any_layer_fills_the_gap_that_it_leaves(cpu, at, size):
+    pixels = random_picture(200, 120)
+    over = cpu.image(pixels, header={"origin": (-50, -50), "display": (0, 0, 100, 20)}, at=at)
+    found = cpu.pixels(cpu.image(np.zeros((20, 100, 3), np.float32)), over, size=size)
+    assert np.array_equal(found, pixels[50 - at[1] :, 50 - at[0] :][:20, :100])
+
+
+def test_an_inset_does_not_spill_its_overscan(cpu):
+    header = {"origin": (-2, -2), "display": (0, 0, 4, 4)}
+    found = cpu.pixels(cpu.image(np.ones((8, 8, 3), np.float32), header=header), size=[10, 10])
+    assert found[..., 0].sum() == 16
