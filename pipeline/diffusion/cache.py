@@ -11,14 +11,14 @@ from ..base.digests import file_digest
 from ..base.environment import Environment
 from ..base.errors import RenderError
 from ..base.store import Store, StoreKey, disk_limit
-from .results import Entry, RecentResults, key_of
+from .results import CachedResult, RecentResults, key_of
 
 CacheMode = Literal["disk", "memory", "off"]
 _MEMORY_LIMIT = 512 << 20
 _OF_PROCESS = RecentResults()
 
 
-class Cache:
+class ResultCache:
     """Keeps results in memory, and for the mode `disk` also in the store."""
 
     def __init__(self, mode: CacheMode, environment: Environment) -> None:
@@ -35,16 +35,16 @@ class Cache:
     def has(self, key: StoreKey) -> bool:
         return bool(self._memory.read(key) or (self.disk and self.disk.find(key)))
 
-    def read(self, key: StoreKey) -> Entry | None:
+    def read(self, key: StoreKey) -> CachedResult | None:
         entry = self._memory.read(key)
         if not entry and self.disk and (payload := self.disk.read(key)):
-            entry = msgspec.msgpack.decode(payload, type=Entry)
+            entry = msgspec.msgpack.decode(payload, type=CachedResult)
             self._memory.write(key, entry, self.memory_limit)
         for notice in entry.notices if entry else ():
             self._environment.recorder.notify(notice)
         return entry
 
-    def write(self, key: StoreKey, entry: Entry) -> Entry:
+    def write(self, key: StoreKey, entry: CachedResult) -> CachedResult:
         self._memory.write(key, entry, self.memory_limit)
         if self.disk:
             try:
@@ -72,5 +72,5 @@ class Cache:
             raise RenderError(f"cannot read {path}: {error.strerror}") from None
         # Reading a small file again is no slower than reading its entry.
         if status.st_size > 1 << 20:
-            self.write(key, Entry(bytes.fromhex(digest)))
+            self.write(key, CachedResult(bytes.fromhex(digest)))
         return digest

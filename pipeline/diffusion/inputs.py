@@ -11,12 +11,12 @@ import OpenImageIO as oiio
 from ..base.errors import JobError, RenderError
 from ..graph.nodes import Affine, Conversion, Shade, Step
 from ..images.read.reader import ImageFile
-from .model import Shape, tensor_shapes
+from .model import ModelShape, tensor_shapes
 
 TOKENS, POOLED = "prompt_embeds", "pooled_prompt_embeds"
 
 
-def embedding_names(path: Path, shape: Shape) -> list[str]:
+def embedding_names(path: Path, shape: ModelShape) -> list[str]:
     """Checks the file, and names its arrays: the tokens', then for SDXL the pooled one."""
     shapes = _array_shapes(path)
     if any(name in ("emb_params", "clip_l") or name.startswith("<") for name in shapes):
@@ -52,7 +52,7 @@ def numpy_arrays(path: Path) -> dict[str, np.ndarray]:
         raise JobError(f"cannot read {path}: {error}") from None
 
 
-class Init(NamedTuple):
+class StartingPicture(NamedTuple):
     """The picture that denoising starts from, and the steps that take it to sRGB."""
 
     file: ImageFile

@@ -1,12 +1,12 @@
 """Everything that shapes a latent or a picture. The cache's keys are made from these."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
 from ..base.store import StoreKey
 from .mixing import LatentMix
-from .model import Shape
+from .model import ModelShape
 from .results import key_of
 
 Dtype = Literal["auto", "float16", "bfloat16", "float32"]
@@ -53,7 +53,7 @@ class Denoising(msgspec.Struct, frozen=True):
         return key_of("latent", self)
 
 
-class Blend(msgspec.Struct, frozen=True):
+class LatentBlend(msgspec.Struct, frozen=True):
     """One frame's picture: a latent, moved part of the way towards each of some others."""
 
     start: Denoising
@@ -61,28 +61,35 @@ class Blend(msgspec.Struct, frozen=True):
     mix: LatentMix
 
     @property
-    def runs(self) -> list[Denoising]:
-        return list(dict.fromkeys((self.start, *(run for run, _ in self.moves))))
+    def denoisings(self) -> list[Denoising]:
+        return list(dict.fromkeys((self.start, *(denoising for denoising, _ in self.moves))))
 
     @property
     def key(self) -> StoreKey:
-        moves = [(run.key.id, round(amount, 9), self.mix) for run, amount in self.moves]
+        moves = [(denoising.key.id, round(amount, 9), self.mix) for denoising, amount in self.moves]
         return key_of("picture", self.start.key.id, moves)
 
 
-def is_guided(shape: Shape, guidance: float) -> bool:
+def is_guided(shape: ModelShape, guidance: float) -> bool:
     """Whether each step also runs on the negative."""
     return shape.family != "pixel" and guidance > 1 and not shape.guidance_width
 
 
-def defaults(shape: Shape) -> tuple[Scheduler, int, float]:
-    """The scheduler, steps and guidance that suit the model."""
+class ModelDefaults(NamedTuple):
+    """The settings that suit a model, for a fill that gives none."""
+
+    scheduler: Scheduler
+    steps: int
+    guidance: float
+
+
+def defaults(shape: ModelShape) -> ModelDefaults:
     own = shape.scheduler
     if shape.family == "pixel":
-        return "ddim", 50, 0.0
+        return ModelDefaults("ddim", 50, 0.0)
     if shape.guidance_width or own.get("_class_name") == "LCMScheduler":
-        return "lcm", 4, 8.5 if shape.guidance_width else 1.0
+        return ModelDefaults("lcm", 4, 8.5 if shape.guidance_width else 1.0)
     # Nothing else in their files marks Turbo and Lightning models.
     if own.get("timestep_spacing") == "trailing" and own.get("prediction_type") != "v_prediction":
-        return "ddim", 4, 1.0
-    return "ddim", 20, 5.0 if shape.family == "sdxl" else 7.5
+        return ModelDefaults("ddim", 4, 1.0)
+    return ModelDefaults("ddim", 20, 5.0 if shape.family == "sdxl" else 7.5)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .model import Shape
+from .model import ModelShape
 
 LatentSize = tuple[int, int]
 LAYOUT_PIXELS_PER_LATENT = 8
@@ -20,7 +20,7 @@ _LARGEST_WHOLE = 2.25
 _GROUP_AREA = 2 * 64 * 64
 
 
-def default_latent(layout: tuple[float, float], shape: Shape) -> LatentSize:
+def default_latent(layout: tuple[float, float], shape: ModelShape) -> LatentSize:
     sides = [side / LAYOUT_PIXELS_PER_LATENT for side in layout]
     area = math.prod(shape.native)
     if math.prod(map(_ceil, sides)) < area:
@@ -33,14 +33,14 @@ def _ceil(number: float) -> int:
     return max(1, math.ceil(number - 1e-9))
 
 
-def smaller(size: LatentSize, shape: Shape) -> LatentSize | None:
+def smaller(size: LatentSize, shape: ModelShape) -> LatentSize | None:
     """About half the area, unless that leaves too little to make a picture of."""
     width, height = (round(side / math.sqrt(2)) for side in size)
     too_small = width * height < math.prod(shape.native) / 5
     return None if too_small or min(width, height) < max(shape.multiple, 2) else (width, height)
 
 
-def window_for(size: LatentSize, shape: Shape, given: LatentSize | None) -> LatentSize:
+def window_for(size: LatentSize, shape: ModelShape, given: LatentSize | None) -> LatentSize:
     floor = 1 if shape.family == "pixel" else _SMALLEST_WINDOW
     window = given or (max(shape.native[0], floor), max(shape.native[1], floor))
     if not given and math.prod(size) <= _LARGEST_WHOLE * math.prod(window):
@@ -78,7 +78,7 @@ def window_spans(side: int, length: int, wraps: bool) -> WindowSpans:
     return WindowSpans(indices, (taper / totals[indices]).astype(np.float32))
 
 
-def decodes_whole(size: LatentSize, wrap: tuple[bool, bool], shape: Shape) -> bool:
+def decodes_whole(size: LatentSize, wrap: tuple[bool, bool], shape: ModelShape) -> bool:
     return not any(wrap) and math.prod(size) <= max(SURVEY**2, 1.1 * math.prod(shape.native))
 
 

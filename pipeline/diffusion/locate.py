@@ -13,9 +13,9 @@ from ..base.errors import JobError, Where
 from ..base.store import StoreKey
 from ..language.decoder import Decoder
 from . import hub
-from .cache import Cache
+from .cache import ResultCache
 from .model import Model, ModelListing, pickle_refusal, shape_of, tensor_shapes, weights_of
-from .results import Entry, key_of
+from .results import CachedResult, key_of
 
 SD_1_5 = "stable-diffusion-v1-5/stable-diffusion-v1-5"
 _SDXL = "stabilityai/stable-diffusion-xl-base-1.0"
@@ -42,7 +42,7 @@ class ModelName(NamedTuple):
         return bool(fits) and not self.text.endswith(_SUFFIXES) and not os.path.exists(self.path)
 
 
-class Wanted(NamedTuple):
+class ModelChoice(NamedTuple):
     """The keys of a fill that choose its model."""
 
     model: ModelName
@@ -57,50 +57,50 @@ class Wanted(NamedTuple):
         return [key_of("model", os.fsencode(name), config, self.revision) for name in names]
 
 
-def locate(wanted: Wanted, cache: Cache, environment: Environment) -> Model:
-    keys, on_hub = wanted.record_keys(), wanted.model.on_hub
+def locate(choice: ModelChoice, cache: ResultCache, environment: Environment) -> Model:
+    keys, on_hub = choice.record_keys(), choice.model.on_hub
     records = filter(None, map(cache.read, keys))
     known = next((msgspec.msgpack.decode(record.data, type=Model) for record in records), None)
     from_hub = known if known and on_hub and known.commit and not known.checkpoint else None
     if from_hub and environment.offline:
-        return _allowed(from_hub, wanted)
+        return _allowed(from_hub, choice)
     try:
-        model = _examine(wanted, cache, environment)
+        model = _examine(choice, cache, environment)
     except (JobError, Unavailable) as error:
         if from_hub and isinstance(error, Unavailable):
-            return _allowed(from_hub, wanted)
+            return _allowed(from_hub, choice)
         if not (known and environment.offline):
             raise
         environment.recorder.notify(
-            f"{wanted.model.text} cannot be read here, so its results come from the cache, "
+            f"{choice.model.text} cannot be read here, so its results come from the cache, "
             "as the model was when it was last used"
         )
         return msgspec.structs.replace(known, source="")
-    entry = Entry(msgspec.msgpack.encode(model))
+    entry = CachedResult(msgspec.msgpack.encode(model))
     for key in keys:
         if cache.read(key) != entry:
             cache.write(key, entry)
     return model
 
 
-def _allowed(model: Model, wanted: Wanted) -> Model:
-    if not wanted.allow_pickle and any(weights.pickled for weights in model.weights.values()):
+def _allowed(model: Model, choice: ModelChoice) -> Model:
+    if not choice.allow_pickle and any(weights.pickled for weights in model.weights.values()):
         raise pickle_refusal(model.name)
     return model
 
 
-def _examine(wanted: Wanted, cache: Cache, environment: Environment) -> Model:
-    name = wanted.model
+def _examine(choice: ModelChoice, cache: ResultCache, environment: Environment) -> Model:
+    name = choice.model
     checkpoint = name.path if os.path.isfile(name.path) else None
-    if wanted.config and not checkpoint and (name.on_hub or os.path.exists(name.path)):
+    if choice.config and not checkpoint and (name.on_hub or os.path.exists(name.path)):
         raise JobError("config is only for a model that is a single file")
     if checkpoint and checkpoint.suffix != ".safetensors":
         if checkpoint.suffix not in _SUFFIXES:
             raise JobError(f"{checkpoint} is not a .safetensors file")
-        if not wanted.allow_pickle:
+        if not choice.allow_pickle:
             raise pickle_refusal(str(checkpoint))
-    source = (wanted.config or _config_for(checkpoint)) if checkpoint else name
-    listing = _listing(source, wanted.revision, environment)
+    source = (choice.config or _config_for(checkpoint)) if checkpoint else name
+    listing = _listing(source, choice.revision, environment)
     shape = shape_of(listing)
     if checkpoint and shape.family == "pixel":
         raise JobError(f"{checkpoint} is part of a model; name the model's folder")
@@ -112,7 +112,7 @@ def _examine(wanted: Wanted, cache: Cache, environment: Environment) -> Model:
         if "ztsnr" in marks:
             shape.scheduler.update(rescale_betas_zero_snr=True, timestep_spacing="trailing")
     parts = () if checkpoint else shape.parts
-    weights = {part: weights_of(listing, part, wanted.allow_pickle) for part in parts}
+    weights = {part: weights_of(listing, part, choice.allow_pickle) for part in parts}
     texts = listing.texts(shape)
     files = [*texts, *(file for part in weights.values() for file in part.files)]
     contents = listing.commit or [cache.digest(listing.fetch(file)) for file in files]

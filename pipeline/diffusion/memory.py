@@ -4,7 +4,7 @@ import math
 
 from .keys import is_guided
 from .layout import SURVEY, decodes_whole, group_size
-from .request import Request
+from .request import PictureRequest
 
 # How many tensors of the largest layer's size are alive at the peak; see docs/diffusion.md.
 _DENOISER_TENSORS, _DECODER_TENSORS = 40, 6
@@ -12,19 +12,19 @@ _DENOISER_TENSORS, _DECODER_TENSORS = 40, 6
 _LATENT_COPIES = 12
 
 
-def fills_share(cap: int, request: Request) -> int:
+def share_of_cap(cap: int, request: PictureRequest) -> int:
     """What is left of the user's cap when the frames have their part, and the picture."""
     return cap - max(min(cap // 4, 1 << 30), cap // 8) - request.picture_bytes
 
 
-def host_bytes(request: Request) -> int:
+def host_bytes(request: PictureRequest) -> int:
     """The picture as it is put together, cached and written to disk; and the starting picture."""
     init = request.init.file.window.area * 64 + 4 * request.picture_bytes if request.init else 0
     return 3 * request.picture_bytes + init + request.cache.memory_limit
 
 
-def working_bytes(request: Request, element_bytes: int) -> int:
-    shape, setup = request.card.shape, request.setup
+def working_bytes(request: PictureRequest, element_bytes: int) -> int:
+    shape, setup = request.model.shape, request.setup
     area, window = math.prod(setup.size), math.prod(setup.window)
     windows = 1 if setup.window == setup.size and not any(setup.wrap) else group_size(setup.window)
     samples = windows * _samples_per_window(request)
@@ -36,15 +36,15 @@ def working_bytes(request: Request, element_bytes: int) -> int:
     return int(max(denoiser, decoder)) + area * shape.channels * 4 * _LATENT_COPIES * setup.batch
 
 
-def attention_bytes(request: Request) -> int:
+def attention_bytes(request: PictureRequest) -> int:
     """For a device that writes out attention's scores and their softmax, with eight heads."""
     # Only Stable Diffusion 1 and 2 attend at the latent's full resolution.
-    tokens = math.prod(request.setup.window) // (1 if request.card.shape.family == "sd" else 4)
+    tokens = math.prod(request.setup.window) // (1 if request.model.shape.family == "sd" else 4)
     return 2 * 8 * _samples_per_window(request) * tokens**2 * 4
 
 
-def _samples_per_window(request: Request) -> int:
+def _samples_per_window(request: PictureRequest) -> int:
     """A guided state is run twice: with its negative, and with its prompt."""
-    guidances = (denoising.guidance for denoising in request.blend.runs)
-    guided = any(is_guided(request.card.shape, guidance) for guidance in guidances)
+    guidances = (denoising.guidance for denoising in request.blend.denoisings)
+    guided = any(is_guided(request.model.shape, guidance) for guidance in guidances)
     return request.setup.batch * (2 if guided else 1)

@@ -33,7 +33,7 @@ class Weights(msgspec.Struct, frozen=True):
     pickled: bool = False
 
 
-class Shape(msgspec.Struct, frozen=True):
+class ModelShape(msgspec.Struct, frozen=True):
     """What a model's configuration says of its sizes and kind."""
 
     family: Family
@@ -67,7 +67,7 @@ class Model(msgspec.Struct, frozen=True):
     name: str
     # Changes with the weights and their configuration.
     digest: str
-    shape: Shape
+    shape: ModelShape
     # A folder; or, with `commit`, a repository on the hub. Empty if the model is not here.
     source: str
     commit: str | None
@@ -98,7 +98,7 @@ class ModelListing(NamedTuple):
             raise JobError(f"{name} of {self.source} is not a JSON object")
         return config
 
-    def texts(self, shape: Shape) -> tuple[str, ...]:
+    def texts(self, shape: ModelShape) -> tuple[str, ...]:
         folders = {"", "scheduler", "tokenizer", "tokenizer_2", *shape.parts}
         return tuple(
             name
@@ -109,9 +109,9 @@ class ModelListing(NamedTuple):
         )
 
 
-def shape_of(listing: ModelListing) -> Shape:
+def shape_of(listing: ModelListing) -> ModelShape:
     try:
-        return msgspec.convert(_shape_fields(listing), Shape)
+        return msgspec.convert(_shape_fields(listing), ModelShape)
     except (KeyError, TypeError, IndexError, msgspec.ValidationError) as error:
         raise JobError(
             f"the configuration of {listing.source} lacks or misstates {error}"

@@ -15,14 +15,14 @@ from ..base.errors import JobError, RenderError
 from ..base.files import Snapshot, verify
 from ..graph.sources import Deferred, Overhead
 from . import packages
-from .cache import Cache, CacheMode
+from .cache import CacheMode, ResultCache
 from .keys import Denoising, Setup
-from .locate import Wanted, locate
-from .memory import fills_share
+from .locate import ModelChoice, locate
+from .memory import share_of_cap
 from .mixing import mixed
 from .model import LoadError, Model
-from .request import Request
-from .results import Entry
+from .request import PictureRequest
+from .results import CachedResult
 
 if TYPE_CHECKING:
     from .network.engine import ModelAtWork
@@ -33,74 +33,76 @@ UNUSABLE = (JobError, RenderError, Unavailable)
 _NETWORK = threading.Lock()
 
 
-class Provider:
-    """Lasts for a run. It remembers failures, so that all later frames fail or degrade alike."""
+class DiffusionProvider:
+    """Finds models and makes pictures for one run.
+
+    It remembers failures, so that all later frames fail or degrade alike.
+    """
 
     def __init__(self, environment: Environment) -> None:
         self._environment, self._lock = environment, threading.RLock()
-        self._caches: dict[CacheMode, Cache] = {}
-        self._cards: dict[tuple[Wanted, CacheMode], Model | Exception] = {}
+        self._caches: dict[CacheMode, ResultCache] = {}
+        self._models: dict[tuple[ModelChoice, CacheMode], Model | Exception] = {}
         self._failures: dict[Setup | str, Exception] = {}
 
     @classmethod
-    def of(cls, environment: Environment) -> "Provider":
+    def of(cls, environment: Environment) -> "DiffusionProvider":
         return environment.kept.setdefault("diffusion", cls(environment))
 
-    def cache(self, mode: CacheMode) -> Cache:
+    def cache(self, mode: CacheMode) -> ResultCache:
         with self._lock:
             if mode not in self._caches:
-                self._caches[mode] = Cache(mode, self._environment)
+                self._caches[mode] = ResultCache(mode, self._environment)
             return self._caches[mode]
 
-    def card(self, wanted: Wanted, mode: CacheMode) -> Model:
+    def model(self, choice: ModelChoice, mode: CacheMode) -> Model:
         with self._lock:
-            if (wanted, mode) not in self._cards:
+            if (choice, mode) not in self._models:
                 try:
-                    self._cards[wanted, mode] = locate(wanted, self.cache(mode), self._environment)
+                    self._models[choice, mode] = locate(choice, self.cache(mode), self._environment)
                 except UNUSABLE as error:
-                    self._cards[wanted, mode] = error
-            card = self._cards[wanted, mode]
-        if isinstance(card, Exception):
-            raise card
-        return card
+                    self._models[choice, mode] = error
+            model = self._models[choice, mode]
+        if isinstance(model, Exception):
+            raise model
+        return model
 
-    def reserve(self, order: Request) -> None:
+    def reserve(self, request: PictureRequest) -> None:
         """Keeps the frames from planning with memory that the network may need."""
         if cap := self._environment.memory:
             reserved = self._environment.reserved
-            reserved["diffusion"] = min(fills_share(cap, order), reserved.get("diffusion", cap))
+            reserved["diffusion"] = min(share_of_cap(cap, request), reserved.get("diffusion", cap))
 
-    def obstacle(self, order: Request) -> Exception | None:
-        """Why the order cannot be filled, as far as is known by now."""
+    def obstacle(self, request: PictureRequest) -> Exception | None:
+        """Why the request cannot be met, as far as is known by now."""
         # Even a picture from the disk is held twice while it is read.
-        if (cap := self._environment.memory) and fills_share(cap, order) < order.picture_bytes:
-            picture = "{}x{} pixels".format(*order.size)
+        if (cap := self._environment.memory) and share_of_cap(cap, request) < request.picture_bytes:
+            picture = "{}x{} pixels".format(*request.size)
             return _too_large(
-                order, f"makes a picture of {picture}, too large for the memory allowed"
+                request, f"makes a picture of {picture}, too large for the memory allowed"
             )
-        if failure := self._failures.get(order.setup) or self._failures.get(order.card.digest):
+        if failure := self._failures.get(request.setup) or self._failures.get(request.model.digest):
             # Reading proves the entry whole. A damaged one would be planned again for ever.
-            return None if order.cache.read(order.blend.key) else failure
+            return None if request.cache.read(request.blend.key) else failure
         try:
-            if not order.is_cached:
-                _check_runnable(order.card)
+            if not request.is_cached:
+                _check_runnable(request.model)
         except Unavailable as error:
             return error
         return None
 
-    def picture(self, order: Request) -> np.ndarray | None:
+    def picture(self, request: PictureRequest) -> np.ndarray | None:
         """sRGB, as 16-bit RGB. None after a failure that `obstacle` tells from then on."""
-        if entry := order.cache.read(order.blend.key):
+        if entry := request.cache.read(request.blend.key):
             return entry.array
         with self._turn():
             try:
-                return (order.cache.read(order.blend.key) or self._make(order)).array
+                return (request.cache.read(request.blend.key) or self._make(request)).array
             except (OutOfMemory, MemoryError) as error:
-                known = isinstance(error, OutOfMemory)
-                cause = str(error) if known else "ran out of memory"
-                self._failures[order.setup] = _too_large(order, cause)
+                cause = str(error) if isinstance(error, OutOfMemory) else "ran out of memory"
+                self._failures[request.setup] = _too_large(request, cause)
             except (LoadError, Unavailable) as error:
-                self._failures[order.card.digest] = error
+                self._failures[request.model.digest] = error
         return None
 
     @contextmanager
@@ -115,54 +117,59 @@ class Provider:
             _NETWORK.release()
             self._environment.recorder.spend("diffusion", time.perf_counter() - began)
 
-    def _make(self, order: Request) -> Entry:
-        blend, cache = order.blend, order.cache
+    def _make(self, request: PictureRequest) -> CachedResult:
+        blend, cache = request.blend, request.cache
         with ExitStack() as cleanup:
-            engines: list[ModelAtWork] = []
+            loaded: list[ModelAtWork] = []
 
             def engine() -> "ModelAtWork":
-                if not engines:
-                    _check_runnable(order.card)
+                if not loaded:
+                    _check_runnable(request.model)
                     from .network.engine import running
 
-                    engines.append(cleanup.enter_context(running(order, self._environment)))
-                return engines[0]
+                    loaded.append(cleanup.enter_context(running(request, self._environment)))
+                return loaded[0]
 
-            entries = {run: self._latent(run, order, engine) for run in blend.runs}
+            entries = {
+                denoising: self._latent(denoising, request, engine)
+                for denoising in blend.denoisings
+            }
             latent = entries[blend.start].array
-            for run, amount in blend.moves:
-                latent = mixed(latent, entries[run].array, amount, blend.mix)
-            if order.card.shape.family == "pixel":
+            for denoising, amount in blend.moves:
+                latent = mixed(latent, entries[denoising].array, amount, blend.mix)
+            if request.model.shape.family == "pixel":
                 levels = np.moveaxis(latent / 2 + 0.5, 0, 2).clip(0, 1)
                 pixels = np.rint(levels * 65535).astype(np.uint16).repeat(3 // len(latent), 2)
             else:
                 pixels = engine().decode(latent)
         notices = dict.fromkeys(text for entry in entries.values() for text in entry.notices)
-        return cache.write(blend.key, Entry.of(pixels, tuple(notices)))
+        return cache.write(blend.key, CachedResult.of(pixels, tuple(notices)))
 
-    def _latent(self, run: Denoising, order: Request, engine: Callable[[], "ModelAtWork"]) -> Entry:
-        if entry := order.cache.read(run.key):
+    def _latent(
+        self, denoising: Denoising, request: PictureRequest, engine: Callable[[], "ModelAtWork"]
+    ) -> CachedResult:
+        if entry := request.cache.read(denoising.key):
             return entry
-        runs, ready = order.batch or (run,), engine()
-        with order.cache.claiming(runs[0].key):
-            if entry := order.cache.read(run.key):
+        denoisings, ready = request.batch or (denoising,), engine()
+        with request.cache.claiming(denoisings[0].key):
+            if entry := request.cache.read(denoising.key):
                 return entry
-            made = dict(zip(runs, ready.denoise(runs), strict=True))
-            self._environment.recorder.report.diffusion_runs += len(runs)
+            made = dict(zip(denoisings, ready.denoise(denoisings), strict=True))
+            self._environment.recorder.report.diffusion_runs += len(denoisings)
             for other, entry in made.items():
-                order.cache.write(other.key, entry)
-        return made[run]
+                request.cache.write(other.key, entry)
+        return made[denoising]
 
 
-def _too_large(order: Request, cause: str) -> OutOfMemory:
-    width, height = order.setup.size
-    return OutOfMemory(f"{order.card.name} at a latent of {width}x{height} {cause}")
+def _too_large(request: PictureRequest, cause: str) -> OutOfMemory:
+    width, height = request.setup.size
+    return OutOfMemory(f"{request.model.name} at a latent of {width}x{height} {cause}")
 
 
-def _check_runnable(card: Model) -> None:
-    if not card.source:
+def _check_runnable(model: Model) -> None:
+    if not model.source:
         raise Unavailable(
-            f"this diffusion fill is not in the cache, and {card.name} cannot be read to make it"
+            f"this diffusion fill is not in the cache, and {model.name} cannot be read to make it"
         )
     packages.require(*packages.NETWORK)
 
@@ -171,24 +178,24 @@ def _check_runnable(card: Model) -> None:
 class DiffusionSource(Deferred):
     """The picture of a request."""
 
-    provider: Provider
-    order: Request
+    provider: DiffusionProvider
+    request: PictureRequest
     # The files that its key stands for.
     files: Sequence[Snapshot[Any]]
     # Only for a fallback.
     on_made: Callable[[], None] | None = None
-    bound = ("provider", "order", "files", "on_made")
+    bound = ("provider", "request", "files", "on_made")
 
     def contents(self) -> tuple[str] | None:
-        return None if self.on_made else (str(self.order.blend.key),)
+        return None if self.on_made else (str(self.request.blend.key),)
 
     def overhead(self, as_planes: bool) -> Overhead:
-        return Overhead(bands=4, fixed_bytes=self.order.picture_bytes)
+        return Overhead(bands=4, fixed_bytes=self.request.picture_bytes)
 
     def make(self) -> np.ndarray | None:
         for file in self.files:
             verify(file.path, file.version)
-        pixels = self.provider.picture(self.order)
+        pixels = self.provider.picture(self.request)
         if pixels is not None and self.on_made:
             self.on_made()
         return pixels

@@ -4,24 +4,24 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from .cache import Cache
-from .inputs import Init
-from .keys import Blend, Denoising, Setup
+from .cache import ResultCache
+from .inputs import StartingPicture
+from .keys import Denoising, LatentBlend, Setup
 from .model import Model
 
 
 @dataclass(frozen=True, eq=False)
-class Request:
+class PictureRequest:
     """One frame's picture, with the model, the cache and the files that it is made from."""
 
-    card: Model
-    cache: Cache
-    blend: Blend
+    model: Model
+    cache: ResultCache
+    blend: LatentBlend
     # The latents that are denoised together, if any of them is.
     batch: tuple[Denoising, ...]
     # By their digests.
     embeddings: Mapping[str, Path]
-    init: Init | None
+    init: StartingPicture | None
 
     @property
     def setup(self) -> Setup:
@@ -30,7 +30,7 @@ class Request:
     @property
     def size(self) -> tuple[int, int]:
         """Of the picture."""
-        (width, height), scale = self.setup.size, self.card.shape.scale
+        (width, height), scale = self.setup.size, self.model.shape.scale
         return width * scale, height * scale
 
     @property
@@ -41,6 +41,6 @@ class Request:
     def is_cached(self) -> bool:
         """Whether it can be made without running a network."""
         return self.cache.has(self.blend.key) or (
-            self.card.shape.family == "pixel"
-            and all(self.cache.has(run.key) for run in self.blend.runs)
+            self.model.shape.family == "pixel"
+            and all(self.cache.has(denoising.key) for denoising in self.blend.denoisings)
         )

@@ -18,7 +18,7 @@ def key_of(kind: EntryKind, *parts: Any) -> StoreKey:
     return StoreKey(kind, uuid.uuid5(_NAMESPACE, text))
 
 
-class Entry(msgspec.Struct, frozen=True):
+class CachedResult(msgspec.Struct, frozen=True):
     """A latent, a picture or a record as the cache keeps it: bytes, and how to view them."""
 
     data: bytes
@@ -28,7 +28,7 @@ class Entry(msgspec.Struct, frozen=True):
     notices: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, array: np.ndarray, notices: tuple[str, ...] = ()) -> "Entry":
+    def of(cls, array: np.ndarray, notices: tuple[str, ...] = ()) -> "CachedResult":
         return cls(array.tobytes(), array.dtype.str, array.shape, notices)
 
     @property
@@ -40,17 +40,17 @@ class RecentResults:
     """Results in memory. Pictures are dropped first, as they are the cheapest to make again."""
 
     def __init__(self) -> None:
-        self._entries: OrderedDict[StoreKey, Entry] = OrderedDict()
+        self._entries: OrderedDict[StoreKey, CachedResult] = OrderedDict()
         self._bytes = 0
         self._lock = threading.Lock()
 
-    def read(self, key: StoreKey) -> Entry | None:
+    def read(self, key: StoreKey) -> CachedResult | None:
         with self._lock:
             if key in self._entries:
                 self._entries.move_to_end(key)
             return self._entries.get(key)
 
-    def write(self, key: StoreKey, entry: Entry, limit: int) -> None:
+    def write(self, key: StoreKey, entry: CachedResult, limit: int) -> None:
         """The newest picture and the newest latent stay, whatever their size."""
         with self._lock:
             self._drop(key)

@@ -7,14 +7,23 @@ from ..base.limits import checked_size
 from ..base.region import Region, X, Y
 from ..color.space import RAW, SRGB
 from ..diffusion import layout
-from ..diffusion.cache import Cache, CacheMode
-from ..diffusion.inputs import Init, embedding_names
-from ..diffusion.keys import Blend, Denoising, Dtype, Prompt, Scheduler, Setup, defaults, is_guided
-from ..diffusion.locate import SD_1_5, ModelName, Wanted
+from ..diffusion.cache import CacheMode, ResultCache
+from ..diffusion.inputs import StartingPicture, embedding_names
+from ..diffusion.keys import (
+    Denoising,
+    Dtype,
+    LatentBlend,
+    Prompt,
+    Scheduler,
+    Setup,
+    defaults,
+    is_guided,
+)
+from ..diffusion.locate import SD_1_5, ModelChoice, ModelName
 from ..diffusion.mixing import LatentMix
-from ..diffusion.model import Model, Shape
-from ..diffusion.provider import UNUSABLE, DiffusionSource, Provider
-from ..diffusion.request import Request
+from ..diffusion.model import Model, ModelShape
+from ..diffusion.provider import UNUSABLE, DiffusionProvider, DiffusionSource
+from ..diffusion.request import PictureRequest
 from ..diffusion.states import (
     IDLE,
     Guidance,
@@ -88,35 +97,35 @@ class Diffusion(Fill, frozen=True):
                 raise self.error(key, f"there is no state {name}: {suggestion(name, names)}")
 
     def make(self, size: tuple[int, int] | None, context: Context) -> Picture:
-        box, steps = size or context.size, self._steps(context)
-        provider = Provider.of(context.inputs.environment)
+        box, shown = size or context.size, self._states_shown(context)
+        provider = DiffusionProvider.of(context.inputs.environment)
         cache = provider.cache(self.cache)
-        wanted = Wanted(self.model, self.config, self.revision, self.allow_pickle)
+        choice = ModelChoice(self.model, self.config, self.revision, self.allow_pickle)
         try:
             with located(self.where.child("model")):
-                card = provider.card(wanted, self.cache)
+                model = provider.model(choice, self.cache)
         except UNUSABLE as error:
             return self._noise(error, box, context)
-        self._note_unused(card, context)
-        latent = asked = self._latent(box, card.shape, context)
-        order = self._order(card, cache, latent, steps, context)
-        first_obstacle = obstacle = provider.obstacle(order)
+        self._note_unused(model, context)
+        latent = asked = self._latent(box, model.shape, context)
+        request = self._request(model, cache, latent, shown, context)
+        first_obstacle = obstacle = provider.obstacle(request)
         while obstacle:
             shrinks = self.fallback == "smaller" and isinstance(obstacle, OutOfMemory)
-            if not (shrinks and (less := layout.smaller(latent, card.shape))):
+            if not (shrinks and (less := layout.smaller(latent, model.shape))):
                 return self._noise(obstacle, box, context)
-            order = self._order(card, cache, latent := less, steps, context)
-            obstacle = provider.obstacle(order)
+            request = self._request(model, cache, latent := less, shown, context)
+            obstacle = provider.obstacle(request)
         files = context.inputs.used.snapshots.copy()
-        source = DiffusionSource(provider, order, files)
+        source = DiffusionSource(provider, request, files)
         if latent != asked:
             what = "a latent of {}x{}".format(*latent)
             source = DiffusionSource(
-                provider, order, files, lambda: self._degrade(what, first_obstacle, context)
+                provider, request, files, lambda: self._degrade(what, first_obstacle, context)
             )
-        provider.reserve(order)
-        window, format = Region.of_size(*order.size), format_of("uint16", 3, False)
-        node = Stored(window, True, f"diffusion {card.name}", format, source)
+        provider.reserve(request)
+        window, format = Region.of_size(*request.size), format_of("uint16", 3, False)
+        node = Stored(window, True, f"diffusion {model.name}", format, source)
         picture = context.converted(Picture(node, window, SRGB, False), context.working)
         return self._fitted(picture, box, context)
 
@@ -133,7 +142,7 @@ class Diffusion(Fill, frozen=True):
             f"{self.where.key} falls back to {what}: {cause}"
         )
 
-    def _steps(self, context: Context) -> list[StateChange]:
+    def _states_shown(self, context: Context) -> list[StateChange]:
         clock, transition = context.clock, self.transition
         with located(self.where.child("events")):
             events = [(clock.frame_at(time), state) for time, state in self.events]
@@ -147,7 +156,7 @@ class Diffusion(Fill, frozen=True):
             ease = parse_ease(transition.ease)
         return blend_at(context.inputs.frame, self.state, events, duration, ease)
 
-    def _latent(self, box: tuple[int, int], shape: Shape, context: Context) -> tuple[int, int]:
+    def _latent(self, box: tuple[int, int], shape: ModelShape, context: Context) -> tuple[int, int]:
         in_layout = box[X] / context.scale, box[Y] / context.scale
         latent = self.latent or context.latent or layout.default_latent(in_layout, shape)
         for key, size in (("latent", latent), ("window", self.window or latent)):
@@ -157,16 +166,16 @@ class Diffusion(Fill, frozen=True):
             checked_size(latent[X] * shape.scale, latent[Y] * shape.scale)
         return latent
 
-    def _order(
+    def _request(
         self,
-        card: Model,
-        cache: Cache,
+        model: Model,
+        cache: ResultCache,
         latent: tuple[int, int],
-        steps: list[StateChange],
+        shown: list[StateChange],
         context: Context,
-    ) -> Request:
-        shape, (scheduler, count, _) = card.shape, defaults(card.shape)
-        scheduler, count = self.scheduler or scheduler, self.steps or count
+    ) -> PictureRequest:
+        shape, suited = model.shape, defaults(model.shape)
+        scheduler, count = self.scheduler or suited.scheduler, self.steps or suited.steps
         if count > (most := _most_steps(shape, scheduler)):
             raise self.error("steps", f"this model and scheduler take at most {most}")
         init, digest = self._init(cache, context)
@@ -177,22 +186,39 @@ class Diffusion(Fill, frozen=True):
             )
         window = layout.window_for(latent, shape, self.window)
         visited = dict.fromkeys((self.state, *(name for _, name in self.events)))
-        size = len(visited) if self.batch else 1
-        shared = self.dtype, latent, context.wrap, window, scheduler, count, digest, strength, size
-        setup, files = Setup(card.digest, *shared), dict[str, Path]()
-        runs = {name: self._run(name, setup, shape, cache, files, context) for name in visited}
-        start, moves = runs[steps[0].state], [(runs[name], amount) for name, amount in steps[1:]]
+        setup = Setup(
+            model=model.digest,
+            dtype=self.dtype,
+            size=latent,
+            wrap=context.wrap,
+            window=window,
+            scheduler=scheduler,
+            steps=count,
+            init=digest,
+            strength=strength,
+            batch=len(visited) if self.batch else 1,
+        )
+        files: dict[str, Path] = {}
+        denoisings = {
+            name: self._denoising(name, setup, shape, cache, files, context) for name in visited
+        }
+        start, moves = (
+            denoisings[shown[0].state],
+            [(denoisings[name], amount) for name, amount in shown[1:]],
+        )
         while moves and moves[0][0] == start:
             moves.pop(0)
-        batch = tuple(dict.fromkeys(runs.values())) if self.batch else ()
-        return Request(card, cache, Blend(start, tuple(moves), self.mix), batch, files, init)
+        batch = tuple(dict.fromkeys(denoisings.values())) if self.batch else ()
+        return PictureRequest(
+            model, cache, LatentBlend(start, tuple(moves), self.mix), batch, files, init
+        )
 
-    def _run(
+    def _denoising(
         self,
         name: str,
         setup: Setup,
-        shape: Shape,
-        cache: Cache,
+        shape: ModelShape,
+        cache: ResultCache,
         files: dict[str, Path],
         context: Context,
     ) -> Denoising:
@@ -201,7 +227,8 @@ class Diffusion(Fill, frozen=True):
         seed = self.seed if state.seed is None else state.seed
         if shape.family == "pixel":
             return Denoising(setup, seed, Prompt(), Prompt(), 0.0)
-        added, avoided = (changes := edits(state.prompt or "")) or ([], [])
+        changes = edits(state.prompt or "")
+        added, avoided = changes or ([], [])
 
         def text(words: str | None, key: str, own_words: str | None, more: list[str]) -> Prompt:
             table: State | Diffusion = state
@@ -221,12 +248,17 @@ class Diffusion(Fill, frozen=True):
         if prompt == Prompt():
             raise self.error("", "prompt or embedding is required for this model")
         negative = text(state.negative, "negative_embedding", self.negative, avoided)
-        guidance = next(
-            g for g in (state.guidance, self.guidance, defaults(shape)[2]) if g is not None
-        )
-        return Denoising(setup, seed, prompt, negative, guidance)
+        return Denoising(setup, seed, prompt, negative, self._guidance(state.guidance, shape))
 
-    def _init(self, cache: Cache, context: Context) -> tuple[Init | None, str | None]:
+    def _guidance(self, of_state: float | None, shape: ModelShape) -> float:
+        """The state's own, else the fill's, else what suits the model."""
+        if of_state is not None:
+            return of_state
+        return defaults(shape).guidance if self.guidance is None else self.guidance
+
+    def _init(
+        self, cache: ResultCache, context: Context
+    ) -> tuple[StartingPicture | None, str | None]:
         if not self.init:
             return None, None
         with located(self.where.child("init")):
@@ -241,21 +273,20 @@ class Diffusion(Fill, frozen=True):
         # A name can mean another space in another config, so some colours stand in for it.
         probes = [context.colors.convert_color(rgb, space, SRGB) for rgb in _PROBES if steps]
         colors = " ".join(f"{number:.3f}" for probe in probes for number in probe)
-        return Init(
-            file, steps
-        ), f"{context.inputs.load(self.init, 'digest', cache.digest)} {colors}"
+        digest = context.inputs.load(self.init, "digest", cache.digest)
+        return StartingPicture(file, steps), f"{digest} {colors}"
 
-    def _note_unused(self, card: Model, context: Context) -> None:
-        shape, notify = card.shape, context.inputs.notify
+    def _note_unused(self, model: Model, context: Context) -> None:
+        shape, notify = model.shape, context.inputs.notify
         tables: list[Diffusion | State] = [self, *(self.states or {}).values()]
         for table in tables:
-            avoided = (edits(table.prompt or "") or ((), ()))[1] if table is not self else ()
+            changes = None if table is self else edits(table.prompt or "")
+            avoided = changes[1] if changes else []
             negative = table.negative or table.negative_embedding or avoided
-            choices = table.guidance, self.guidance, defaults(shape)[2]
-            guidance = next(choice for choice in choices if choice is not None)
+            guidance = self._guidance(table.guidance, shape)
             if shape.family == "pixel" and (table.prompt or table.embedding or negative):
                 notify(
-                    f"{card.name} is unconditional, so prompts have no effect; vary seed instead"
+                    f"{model.name} is unconditional, so prompts have no effect; vary seed instead"
                 )
             elif negative and not is_guided(shape, guidance):
                 why = "in this model" if shape.guidance_width else "unless guidance is above 1"
@@ -285,8 +316,9 @@ class Diffusion(Fill, frozen=True):
 _PROBES = ((0.18, 0.18, 0.18), (0.6, 0.3, 0.2), (0.2, 0.6, 0.3), (0.3, 0.2, 0.6))
 
 
-def _most_steps(shape: Shape, scheduler: Scheduler) -> int:
+def _most_steps(shape: ModelShape, scheduler: Scheduler) -> int:
     if scheduler == "lcm":
         return int(shape.scheduler.get("original_inference_steps", 50))
     # With an offset, as many steps as were trained would start beyond the last of them.
-    return int(shape.scheduler.get("num_train_timesteps", 1000)) - (shape.family != "pixel")
+    trained = int(shape.scheduler.get("num_train_timesteps", 1000))
+    return trained if shape.family == "pixel" else trained - 1

@@ -11,7 +11,7 @@ from ....backends import host
 from ....backends.errors import OutOfMemory
 from ...base.sizes import format_bytes
 from ..memory import host_bytes
-from ..request import Request
+from ..request import PictureRequest
 from .fused import fuse
 from .runner import Network, TorchRunner
 
@@ -77,7 +77,7 @@ class CudaRunner(TorchRunner):
         return graphs[shapes](inputs)
 
     @contextmanager
-    def _within(self, request: Request, cap: int | None) -> Iterator[None]:
+    def _within(self, request: PictureRequest, cap: int | None) -> Iterator[None]:
         """The allocator itself keeps to the cap."""
         on_host, free = host_bytes(request), host.available_memory()[0]
         self._claim(on_host, min(free, cap or free))

@@ -8,7 +8,7 @@ import torch
 
 from ..keys import Denoising, Setup
 from ..layout import group_size, window_spans
-from ..model import Shape
+from ..model import ModelShape
 from .runner import TorchRunner
 from .schedulers import scheduled
 
@@ -18,7 +18,7 @@ StepCallback = Callable[[str, int, int], None]
 class _Denoiser(torch.nn.Module):
     """A UNet whose inputs are all plain tensors, so that it can be recorded or exported."""
 
-    def __init__(self, unet: Any, shape: Shape) -> None:
+    def __init__(self, unet: Any, shape: ModelShape) -> None:
         super().__init__()
         self.unet, self._shape = unet, shape
 

@@ -13,8 +13,8 @@ from ....backends.host import defaults_in_environment
 from ...base.environment import Environment
 from ...base.errors import RenderError
 from ..keys import Denoising
-from ..request import Request
-from ..results import Entry
+from ..request import PictureRequest
+from ..results import CachedResult
 from .autoencoding import Autoencoder, check_finite
 from .denoising import denoise
 from .loading import is_out_of_memory
@@ -56,14 +56,16 @@ def _runner_class(environment: Environment) -> type[TorchRunner]:
 class ModelAtWork:
     """A loaded model at work on one request: it denoises latents and decodes them."""
 
-    def __init__(self, runner: TorchRunner, request: Request, environment: Environment) -> None:
+    def __init__(
+        self, runner: TorchRunner, request: PictureRequest, environment: Environment
+    ) -> None:
         self._runner, self._request, self._environment = runner, request, environment
 
     def _progress(self, label: str, done: int, total: int) -> None:
         self._environment.check_stop()
         self._environment.recorder.observer.stepped(label, done, total)
 
-    def denoise(self, denoisings: Sequence[Denoising]) -> list[Entry]:
+    def denoise(self, denoisings: Sequence[Denoising]) -> list[CachedResult]:
         runner = self._runner
         conditions = [
             Conditions(denoising, runner, self._request.embeddings) for denoising in denoisings
@@ -75,7 +77,7 @@ class ModelAtWork:
         for latent in latents:
             check_finite(latent, runner)
         return [
-            Entry.of(latent.cpu().numpy(), tuple(found.notices))
+            CachedResult.of(latent.cpu().numpy(), tuple(found.notices))
             for latent, found in zip(latents, conditions, strict=True)
         ]
 
@@ -83,7 +85,7 @@ class ModelAtWork:
         return Autoencoder(self._runner, self._request.setup, self._progress).decode(latent)
 
     def _start(self) -> Callable[[Any], Any] | None:
-        request, shape = self._request, self._request.card.shape
+        request, shape = self._request, self._request.model.shape
         if not request.init:
             return None
         picture = (
@@ -95,7 +97,7 @@ class ModelAtWork:
 
 
 @contextmanager
-def running(request: Request, environment: Environment) -> Iterator[ModelAtWork]:
+def running(request: PictureRequest, environment: Environment) -> Iterator[ModelAtWork]:
     # torch sets this when parts of it are imported, which goes on as it works.
     with (
         defaults_in_environment(TORCHINDUCTOR_CACHE_DIR=None),
@@ -105,8 +107,8 @@ def running(request: Request, environment: Environment) -> Iterator[ModelAtWork]
 
 
 @contextmanager
-def _running(request: Request, environment: Environment) -> Iterator[ModelAtWork]:
-    cls, model = _runner_class(environment), request.card
+def _running(request: PictureRequest, environment: Environment) -> Iterator[ModelAtWork]:
+    cls, model = _runner_class(environment), request.model
     identity = cls, model.digest, model.source, model.checkpoint, request.setup.dtype
     if identity not in _LOADED:
         release()

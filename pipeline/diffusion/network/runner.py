@@ -13,7 +13,7 @@ from ...base.sizes import format_bytes
 from ..keys import Dtype
 from ..memory import host_bytes, working_bytes
 from ..model import Model
-from ..request import Request
+from ..request import PictureRequest
 from .loading import ModelFiles
 
 # From tensors to a list of tensors, which the next call may overwrite.
@@ -70,7 +70,7 @@ class TorchRunner:
         """Frees what `network` has prepared."""
 
     @contextmanager
-    def working(self, request: Request, environment: Environment) -> Iterator[None]:
+    def working(self, request: PictureRequest, environment: Environment) -> Iterator[None]:
         """Keeps to the run's threads and memory."""
         self._environment, threads = environment, torch.get_num_threads()
         torch.set_num_threads(environment.threads)
@@ -81,7 +81,7 @@ class TorchRunner:
             torch.set_num_threads(threads)
 
     @contextmanager
-    def _within(self, request: Request, cap: int | None) -> Iterator[None]:
+    def _within(self, request: PictureRequest, cap: int | None) -> Iterator[None]:
         """The system kills a process rather than refuse it memory, so this goes by an estimate."""
         weights = self.files.parameters * self.dtype.itemsize
         needed = weights + working_bytes(request, self.dtype.itemsize) + host_bytes(request)

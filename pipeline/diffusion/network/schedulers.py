@@ -7,7 +7,7 @@ import diffusers
 
 from ...base.errors import RenderError
 from ..keys import Scheduler, Setup
-from ..model import Shape
+from ..model import ModelShape
 from .loading import quietly
 
 _DPM = {"algorithm_type": "dpmsolver++", "solver_type": "midpoint"}
@@ -25,7 +25,7 @@ _CLASSES: dict[Scheduler, tuple[str, dict[str, Any]]] = {
 }
 
 
-def scheduled(setup: Setup, shape: Shape) -> tuple[Any, Sequence[Any]]:
+def scheduled(setup: Setup, shape: ModelShape) -> tuple[Any, Sequence[Any]]:
     """A scheduler, and the timesteps that are left to take. They stay on the CPU."""
     name, changes = _CLASSES[setup.scheduler]
     config = shape.scheduler | changes

@@ -23,7 +23,7 @@ from .. import packages
 from ..keys import Dtype
 from ..memory import attention_bytes, host_bytes, working_bytes
 from ..model import Model
-from ..request import Request
+from ..request import PictureRequest
 from ..results import key_of
 from .loading import quietly
 from .runner import Network, TorchRunner
@@ -169,7 +169,7 @@ class WebGpuRunner(TorchRunner):
             yield Path(temporary)
 
     @contextmanager
-    def _within(self, request: Request, cap: int | None) -> Iterator[None]:
+    def _within(self, request: PictureRequest, cap: int | None) -> Iterator[None]:
         """The provider takes no limit, so this goes by an estimate."""
         self._disk = request.cache.disk
         if request.setup.dtype not in ("auto", "float32"):
