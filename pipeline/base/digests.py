@@ -3,9 +3,8 @@
 import io
 import os
 import threading
-import time
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +12,6 @@ import xxhash
 
 from .errors import RenderError
 
-# A file that is written twice within this long may keep its times.
-_TICK_NS = 2 * 10**9
 _LEAST_BYTES, _MOST_BYTES = 1 << 16, 1 << 24
 
 
@@ -43,22 +40,15 @@ def pieces(file: io.FileIO, count: int = 1 << 62) -> Iterator[memoryview]:
 
 
 def file_digest(path: Path) -> str:
-    """A still that every frame uses is read once."""
+    digest = xxhash.xxh3_128()
     try:
-        found = path.stat()
-        if time.time_ns() - found.st_ctime_ns < _TICK_NS:
-            return _digest.__wrapped__(path, found.st_size)
-        return _digest(path, found.st_size, found.st_ino, found.st_mtime_ns, found.st_ctime_ns)
+        # Up to its size, since a device may never end.
+        size = path.stat().st_size
+        with path.open("rb", buffering=0) as file:
+            for data in pieces(file, size):
+                digest.update(data)
     except OSError as error:
         raise RenderError(f"cannot read {path}: {error.strerror}") from None
-
-
-@lru_cache(256)
-def _digest(path: Path, size: int, *version: int) -> str:
-    with path.open("rb", buffering=0) as file:
-        digest = xxhash.xxh3_128()
-        for data in pieces(file, size):
-            digest.update(data)
     return digest.hexdigest()
 
 
