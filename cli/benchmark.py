@@ -40,7 +40,6 @@ def benchmark(
     """Time the backends, and installed peers, on standard work or on a job."""
     from ..pipeline.base.errors import JobError
     from ..pipeline.benchmark import suite
-    from ..pipeline.benchmark.bench import Bench
     from ..pipeline.benchmark.job import job_rows
     from ..pipeline.benchmark.table import load_results
     from ..pipeline.run.options import Options
@@ -54,20 +53,17 @@ def benchmark(
         raise JobError("--frames and --var need a job; the standard work is fixed")
     else:
         works = suite.standard_work(flags.split_at_commas(only))
-    found = list(map(load_results, load or ()))
-    for results in found:
-        _show(results, as_json)
-    if not load:
-        devices = suite.devices_for(flags.split_at_commas(backend))
-        with suite.scratch_folder(folder) as scratch:
-            tell = partial(print, "timing:", file=sys.stderr)
-            found = [results := suite.no_results(scratch)]
-            try:
-                suite.measure(Bench(scratch, devices, runs, peers, quick, tell), works, results)
-            finally:
-                # Minutes of work are not lost to a signal or a late failure.
-                if results.rows:
-                    _show(results, as_json)
+    show = partial(_show, as_json=as_json)
+    if load:
+        found = [load_results(path) for path in load]
+        for results in found:
+            show(results)
+    else:
+        tell = partial(print, "timing:", file=sys.stderr)
+        with suite.set_up(
+            flags.split_at_commas(backend), folder, runs, peers, quick, tell
+        ) as bench:
+            found = [suite.measure(bench, works, show)]
     if chart:
         from ..pipeline.benchmark.chart import draw_chart
 

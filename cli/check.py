@@ -1,4 +1,3 @@
-import os
 import sys
 from collections import Counter
 from contextlib import closing
@@ -37,15 +36,13 @@ def check(
     quiet: flags.Quiet = False,
 ) -> None:
     """Render jobs aside, and compare pixels and headers with a folder of goldens."""
-    from ..pipeline.check.junit import junit_xml
+    from ..pipeline.check.junit import junit_xml, may_replace
 
     def failed(message: str) -> None:
         # The failure may be that this file is an input, or may have come before that was checked.
-        is_job = junit is not None and os.path.realpath(junit) in map(os.path.realpath, job.jobs)
-        if message.startswith("--junit:") or (is_job and junit != "-"):
-            return
-        with exit_codes():
-            write_data(junit, junit_xml([], message), "the JUnit file")
+        if junit == "-" or (junit and may_replace(Path(junit))):
+            with exit_codes():
+                write_data(junit, junit_xml([], message), "the JUnit file")
 
     with exit_codes(failed):
         from ..pipeline import api

@@ -24,8 +24,7 @@ def export(
     from ..pipeline.farm.openjd import NO_STANDARD_INPUT, job_template
     from ..pipeline.run.options import Options
 
-    if job.shard:
-        raise JobError("--shard: the template's tasks are the shards; set --chunk instead")
+    # Refused before anything waits for it.
     if "-" in job.jobs or any(text.endswith("=@-") for text in job.each or ()):
         raise JobError(NO_STANDARD_INPUT)
     options = Options(**job.options(), side_files=flags.side_file("-o", output))

@@ -4,13 +4,9 @@ from .display import print_json, print_table
 
 def presets(as_json: flags.Json = False) -> None:
     """List the built-in presets. With --json, their keys too."""
-    from ..pipeline.language.presets import KINDS, built_in
+    from ..pipeline.language.presets import list_presets
 
-    found = [
-        {"name": name, "kind": file.removesuffix("s"), "for": kind, **keys}
-        for file, kind in KINDS.items()
-        for name, keys in built_in(kind).items()
-    ]
+    found = list_presets()
     if as_json:
         print_json(found)
     else:

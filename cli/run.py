@@ -39,7 +39,7 @@ def run(
     def failed(message: str) -> None:
         result.error = message
         # A job that was refused writes nothing at all.
-        if result.outputs or (report == "-" and not stdout):
+        if (report and result.outputs) or (report == "-" and not stdout):
             with exit_codes():
                 write_data(report, result.to_json(), "the report")
 
@@ -63,7 +63,8 @@ def run(
                 **job.options(),
             )
         observer.summarize(result)
-    write_data(report, result.to_json(), "the report")
+    if report:
+        write_data(report, result.to_json(), "the report")
 
 
 @cache

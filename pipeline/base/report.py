@@ -1,5 +1,6 @@
 """What a run did, and how long it took."""
 
+import json
 import os
 import platform
 import threading
@@ -62,7 +63,9 @@ class Report(msgspec.Struct, kw_only=True):
         self.outputs += other.outputs
 
     def to_json(self) -> bytes:
-        return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
+        # Unlike msgspec, json can escape a path that is not valid UTF-8.
+        text = json.dumps(msgspec.to_builtins(self, enc_hook=str), indent=2, ensure_ascii=False)
+        return text.encode(errors="backslashreplace") + b"\n"
 
 
 class Observer:

@@ -60,16 +60,31 @@ def scratch_folder(within: Path | None) -> Iterator[Path]:
         raise RenderError(f"cannot use {error.filename}: {error.strerror}") from None
 
 
-def no_results(folder: Path) -> Results:
+@contextmanager
+def set_up(
+    backends: Sequence[str],
+    folder: Path | None,
+    runs: int,
+    peers: bool,
+    quick: bool,
+    tell: Callable[[str], None],
+) -> Iterator[Bench]:
+    devices = devices_for(backends)
+    with scratch_folder(folder) as scratch:
+        yield Bench(scratch, devices, runs, peers, quick, tell)
+
+
+def measure(bench: Bench, works: Sequence[Work], show: Callable[[Results], None]) -> Results:
+    """Shows what was finished even if it raises, so that no signal loses minutes of work."""
     cpu = describe("cpu")[0].device
-    return Results(machine=f"{platform.system()} {cpu}; files in {folder.parent}")
-
-
-def measure(bench: Bench, works: Sequence[Work], results: Results) -> None:
-    """`results` holds what was finished even if this raises."""
+    results = Results(machine=f"{platform.system()} {cpu}; files in {bench.folder.parent}")
     try:
         for work in works:
             for row in work(bench):
                 results.rows.append(row)
     except DeviceError as error:
         raise RenderError(str(error)) from None
+    finally:
+        if results.rows:
+            show(results)
+    return results

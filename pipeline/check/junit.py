@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from xml.etree import ElementTree
 
 from .golden import Verdict
@@ -31,6 +32,18 @@ def junit_xml(verdicts: Sequence[Verdict], error: str | None = None) -> bytes:
         add("render", "error", "error", error.splitlines())
     ElementTree.indent(root)
     return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True)) + b"\n"
+
+
+def may_replace(path: Path) -> bool:
+    """Whether writing there would lose nothing but an earlier JUnit file."""
+    try:
+        if not path.is_file():
+            return True
+        with path.open("rb") as file:
+            start = file.read(256)
+    except OSError:
+        return False
+    return not start or b"<testsuite" in start
 
 
 def _legal(text: str) -> str:

@@ -22,6 +22,8 @@ def job_template(
     jobs: Jobs, options: Options, name: str, arguments: Sequence[str], chunk: int
 ) -> dict[str, Any]:
     """`arguments` give the command `run` the same jobs and options, from the current folder."""
+    if options.shard:
+        raise JobError("--shard: the template's tasks are the shards; set --chunk instead")
     with any_size():
         shared = Shared(Recorder(Report(), Observer()))
         run = Run(load_shots(jobs, options), options, shared).check_shaders()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 from importlib import resources
 from pathlib import Path
+from typing import Any
 
 import tomli
 
@@ -31,6 +32,15 @@ def with_preset(kind: str, section: Section, decoder: Decoder) -> Section:
     names: Sequence[str] = list(built_in(kind))
     preset = built_in(kind)[decoder.choice(names, section["preset"], section.place("preset"))]
     return section.over(preset.part(preset.keys() - {"description"}))
+
+
+def list_presets() -> list[dict[str, Any]]:
+    """What `presets --json` prints."""
+    return [
+        {"name": name, "kind": file.removesuffix("s"), "for": kind, **keys}
+        for file, kind in KINDS.items()
+        for name, keys in built_in(kind).items()
+    ]
 
 
 def starter_jobs() -> dict[str, str]:

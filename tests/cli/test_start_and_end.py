@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -67,3 +68,20 @@ def test_a_name_that_standard_output_cannot_encode_is_escaped():
     command, narrow = [*MAIN, "cache", "--cache-dir", "caf\xe9"], {"PYTHONIOENCODING": "ascii"}
     done = subprocess.run(command, env=os.environ | narrow, capture_output=True)
     assert done.returncode == 0 and b"caf\\xe9" in done.stdout
+
+
+def test_a_refused_check_replaces_only_a_junit_file(tmp_path):
+    arguments = ["check", "job.toml", "--golden", "golden", "--set", "layer.fill=nothing"]
+    (plate := tmp_path / "plate.exr").write_bytes(b"pixels")
+    (earlier := tmp_path / "junit.xml").write_bytes(b"<testsuites/>")
+    for path in (plate, earlier):
+        invoke(*arguments, "--junit", path, code=2)
+    assert plate.read_bytes() == b"pixels" and b"nothing" in earlier.read_bytes()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_a_path_that_is_not_utf8_comes_back_from_the_report(tmp_path):
+    (folder := tmp_path / os.fsdecode(b"caf\xe9")).mkdir()
+    (folder / "job.toml").write_text(JOB)
+    report = json.loads(invoke("run", folder / "job.toml", "-q", "--report", "-").stdout)
+    assert os.path.samefile(report["outputs"][0]["path"], folder / "a.png")

@@ -9,7 +9,7 @@ import pytest
 from tensor_render.cli.main import app
 from tensor_render.pipeline import api
 from tensor_render.pipeline.base.store import Store
-from tensor_render.pipeline.diffusion.results import Entry, RecentResults, key_of
+from tensor_render.pipeline.diffusion.results import CachedResult, RecentResults, key_of
 from typer.testing import CliRunner
 
 # Renders as if the extra were not installed.
@@ -143,7 +143,7 @@ def test_a_long_prompt_gets_its_notice_from_the_cache_too(fills):
 def test_memory_drops_pictures_before_latents():
     store, keys = RecentResults(), [key_of("latent", 0), *(key_of("picture", i) for i in range(3))]
     for key in keys:
-        store.write(key, Entry(bytes(1000)), 3000)
+        store.write(key, CachedResult(bytes(1000)), 3000)
     assert [bool(store.read(key)) for key in keys] == [True, False, True, True]
 
 

@@ -114,12 +114,12 @@ def test_a_wrapped_latent_decodes_as_if_it_were_repeated(fills):
     import msgspec
     import torch
     from tensor_render.pipeline.base.store import Store, StoreKey
-    from tensor_render.pipeline.diffusion.results import Entry
+    from tensor_render.pipeline.diffusion.results import CachedResult
 
     found = fills.still(size=(32, 16), latent=[16, 8], viewport={"wrap": "x"})
     (path,) = (fills.cache / "diffusion").glob("*.latent")
     key = StoreKey("latent", uuid.UUID(path.stem))
-    entry = msgspec.msgpack.decode(Store(fills.cache).read(key), type=Entry)
+    entry = msgspec.msgpack.decode(Store(fills.cache).read(key), type=CachedResult)
     latent = torch.tensor(entry.array)[None]
     pipeline = pipeline_in(fills.model("sd"))
     repeated = decoded(pipeline, latent.repeat(1, 1, 1, 9))[:, 128:160]
