@@ -1,10 +1,9 @@
-from typing import Literal
-
 from ..base.region import Region
 from ..color.space import RAW, SRGB
 from ..graph.makers import format_of
 from ..graph.nodes import Stored
 from ..graph.sources import Given
+from ..images.conventions import Alpha
 from ..picture.context import Context
 from ..picture.picture import Picture
 from .plate import Plate
@@ -14,7 +13,7 @@ class Array(Plate, frozen=True):
     """Pixels that a Python program gives under this name."""
 
     name: str
-    alpha: Literal["straight", "premultiplied", "none"] | None = None
+    alpha: Alpha | None = None
 
     def read(self, context: Context) -> Picture:
         shape = context.inputs.array(self.name)
@@ -36,4 +35,6 @@ class Array(Plate, frozen=True):
         window = Region.of_size(shape.width, shape.height)
         node = Stored(window, format.alpha < 0, f"array {self.name}", format, Given(self.name))
         picture = Picture(node, window, space, has_alpha=not node.opaque)
+        if self.alpha == "data" and picture.has_alpha:
+            picture = picture.with_alpha_as_data().but(has_alpha=False)
         return context.converted(picture, context.working)

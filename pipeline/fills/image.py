@@ -148,6 +148,11 @@ class Image(Plate, frozen=True):
             inputs.notify(
                 f"{self.path} has several parts, and only the first is read; set part to choose"
             )
+        if file.format_name == "jpeg" and file.is_float and self.part is None:
+            inputs.notify(
+                f"{self.path} is Ultra HDR, and is read with its highlights above 1; "
+                'set part = "sdr" for the ordinary picture, or part = 0 to keep them'
+            )
         if file.storage.profile:
             inputs.notify(
                 f"{self.path} is converted by Little CMS to 8-bit sRGB, which may hold fewer "

@@ -47,6 +47,9 @@ def piped(output: Output, name: str) -> Output:
         changes |= {"compression": None, "depth": output.depth if output.depth in depths else None}
     if name in _RAW:
         changes["depth"], changes["channels"] = _RAW[name]
+        if changes["channels"] == "rgb" or output.alpha == "none":
+            # The stream's format decides whether there is a fourth channel.
+            changes["alpha"] = None
     return msgspec.structs.replace(output, **changes)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from tensor_render.pipeline.api import JobError
+from tensor_render.pipeline.api import JobError, Renderer
 
 from ..support import assert_close, one_pixel, read_image
 
@@ -51,6 +51,13 @@ def test_a_raw_layer_still_hides_behind_its_alpha(cpu):
 def test_a_data_channel_multiplies_nothing(studio, size):
     path = studio.file("png", studio.image(PACKED, "png", alpha="data"), size=size)
     assert np.array_equal(stored(path), PACKED)
+
+
+def test_an_arrays_data_channel():
+    layer = {"fill": "array", "name": "packed", "alpha": "data"}
+    job = {"layer": layer, "output": {"space": "srgb", "depth": 8}}
+    with Renderer(backend="cpu") as renderer:
+        assert np.array_equal(renderer.prepare(job).array(inputs={"packed": PACKED}), PACKED)
 
 
 def test_a_data_channel_is_filtered_on_its_own_and_never_graded(cpu):

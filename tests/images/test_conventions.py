@@ -12,6 +12,7 @@ from PIL import Image
 from tensor_render.pipeline.api import JobError, OutOfMemory
 from tensor_render.pipeline.images.conventions import CONVENTIONS
 
+from ..color.profiles import by_little_cms
 from ..conftest import missing
 from ..support import assert_close, read_image, write_image
 
@@ -147,6 +148,14 @@ def ultra_hdr(cpu, light, space):
 def test_an_ultra_hdr_jpeg_is_not_decoded_twice(cpu):
     path = ultra_hdr(cpu, [0.2159] * 3, "lin_rec709_scene")
     assert np.abs(np.array(shown(cpu, path)) - 128).max() <= 1
+
+
+def test_an_ultra_hdr_jpegs_ordinary_picture(cpu):
+    path = ultra_hdr(cpu, [3, 1, 0.5], "lin_rec709_scene")
+    assert np.abs(shown(cpu, path, part="sdr") - by_little_cms(path)).max() <= 1
+    assert not cpu.report.notices
+    shown(cpu, path)
+    assert 'part = "sdr"' in cpu.report.notices[0]
 
 
 @pytest.mark.parametrize("space", ["lin_rec709_scene", "lin_p3d65_scene", "lin_rec2020_scene"])

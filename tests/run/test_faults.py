@@ -37,7 +37,10 @@ def disk_of(size):
 @posix
 @pytest.mark.parametrize(
     "extension",
-    ["exr", "mixed.exr", "png", "npy", "jpg", "tif", "dpx", "hdr", "bmp", "tga", "webp", "ppm"],
+    [
+        *("exr", "mixed.exr", "png", "npy", "jpg", "tif", "dpx", "hdr", "bmp", "tga", "webp"),
+        *("ppm", "pfm", "jxl", "jp2", "gif", "ico", "sgi", "rla", "fits"),
+    ],
 )
 def test_a_disk_that_fills_at_any_point(cpu, extension):
     pixels = random_picture(90, 70)
@@ -53,7 +56,10 @@ def test_a_disk_that_fills_at_any_point(cpu, extension):
         assert [file.read_bytes() for file in path.parent.iterdir()] == [whole]
 
 
-@pytest.mark.parametrize("extension", ["exr", "png", "jpg", "tif", "dpx", "bmp", "tga"])
+@pytest.mark.parametrize(
+    "extension",
+    ["exr", "png", "jpg", "tif", "dpx", "bmp", "tga", "jxl", "gif", "sgi", "ppm", "webp"],
+)
 def test_an_input_cut_anywhere_fails_or_has_lost_no_pixel(cpu, extension):
     layer = cpu.image((255 * random_picture(60, 50)).astype(np.uint8), extension)
     whole, expected = layer["path"].read_bytes(), cpu.pixels(layer)

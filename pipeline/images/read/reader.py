@@ -54,6 +54,9 @@ class ImageFile:
             self._convention = convention_of(self.format_name)
             # More than 1 only for an animation, whose parts are its pictures.
             self.pictures = self._count_pictures(file.spec(0, 0))
+            # An Ultra HDR JPEG also holds the ordinary picture, which Pillow reads.
+            self._is_sdr = self.format_name == "jpeg" and part == "sdr"
+            part = 0 if self._is_sdr else part
             self.part = _find_part(file, part) if self.pictures == 1 else self._find_picture(part)
             spec = file.spec(self.part if self.pictures == 1 else 0, 0)
             self._read_header(spec)
@@ -101,7 +104,7 @@ class ImageFile:
 
     def _read_tags(self, file: Any, spec: Any) -> None:
         self.tags = list(find_tags(self.path, self.format_name, spec))
-        decoded = self._convention.decoded
+        decoded = None if self._is_sdr else self._convention.decoded
         if standard := decoded and decoded(OpenImage(self.path, spec)):
             self.tags = [Tag("its reader", standard)]
         if self.format_name == "openexr" and self.part:
@@ -141,8 +144,13 @@ class ImageFile:
     ) -> None:
         profile = self._profile_for_little_cms(spec) if use_profile else b""
         is_misread = self._convention.is_misread
-        by_pillow = bool(profile) or self.pictures > 1 or isinstance(file, PillowInput)
-        by_pillow = by_pillow or bool(is_misread and is_misread(OpenImage(self.path, spec)))
+        by_pillow = (
+            bool(profile)
+            or self.pictures > 1
+            or self._is_sdr
+            or isinstance(file, PillowInput)
+            or bool(is_misread and is_misread(OpenImage(self.path, spec)))
+        )
         if profile:
             self.tags = [Tag("Little CMS", NAMED["srgb"])]
         if by_pillow:

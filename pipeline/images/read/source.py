@@ -28,7 +28,8 @@ class FileVersion(Term):
     def contents(self) -> tuple[Any, ...]:
         digest = file_digest(self.image.path)
         self.verify()
-        return digest, self.image.storage.part, bool(self.image.storage.profile)
+        storage = self.image.storage
+        return digest, storage.part, bool(storage.profile)
 
     def verify(self) -> None:
         files.verify(self.image.path, self.version)
