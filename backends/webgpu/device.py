@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,8 @@ from ..structured import BLOCK_HEIGHT, BLOCK_WIDTH
 from .adapters import describe_adapter, find_adapters
 from .emit import emit, has_loops
 from .recording import Pipeline, WgpuRecording
+
+_KEPT_PIPELINES = 128
 
 
 def describe() -> list[DeviceInfo]:
@@ -74,6 +77,8 @@ class WgpuDevice(Device):
         self.target = Target(simd=False, native_logs=adapter.info["vendor_id"] == NVIDIA)
         self._limits_loops = "llvmpipe" in adapter.info["device"]
         self.toolchain = f"WGSL {self._limits_loops}"
+        # The driver compiles WGSL each time that it is loaded, which takes several milliseconds.
+        self._pipeline = lru_cache(_KEPT_PIPELINES)(self._new_pipeline)
 
     def compile(self, kernel: Kernel) -> bytes:
         return emit(kernel, self._limits_loops).encode()
@@ -81,8 +86,11 @@ class WgpuDevice(Device):
     def can_fault(self, kernel: Kernel) -> bool:
         return super().can_fault(kernel) or (self._limits_loops and has_loops(kernel))
 
-    @_translated_errors()
     def load(self, binary: Compiled) -> Pipeline:
+        return self._pipeline(binary)
+
+    @_translated_errors()
+    def _new_pipeline(self, binary: Compiled) -> Pipeline:
         gpu = self.gpu
         kinds = ["read-only-storage"] * len(binary.layouts) + ["storage", "uniform"]
         kinds[TARGET] = "storage"

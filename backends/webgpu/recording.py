@@ -73,10 +73,11 @@ class WgpuRecording(Recording):
             self._gpu.queue.write_buffer(self._params, 0, self._words)
             self._is_uploaded = True
         encoder = self._gpu.create_command_encoder()
-        work = encoder.begin_compute_pass()
+        work, current = encoder.begin_compute_pass(), None
         for index, (pipeline, group, blocks) in self._dispatches.items():
             if all(blocks):
-                work.set_pipeline(pipeline)
+                if pipeline is not current:
+                    work.set_pipeline(current := pipeline)
                 work.set_bind_group(0, group, [4 * self._starts[index]])
                 work.dispatch_workgroups(*blocks)
         work.end()

@@ -59,6 +59,8 @@ class Bindings:
     def for_graph(self, graph: Graph) -> "Bindings | None":
         """The template for another frame, at the cost of what differs; None if it does not fit."""
         template = self.template
+        if graph.outputs == self.terms[0].outputs:
+            return self
         changes = counterparts(self.terms[0], graph, self.numbers, template.use_counts)
         if changes is None:
             return None

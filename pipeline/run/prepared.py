@@ -5,7 +5,9 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import msgspec
 
@@ -30,7 +32,8 @@ from ..job.job import Job, Render
 from ..job.schema import Output
 from ..language.clock import Clock
 from ..language.frames import Frames
-from ..language.variables import Pattern
+from ..language.variables import FRAME_IN_PATH, Pattern
+from ..picture.inputs import ArrayShape
 from ..plan.planner import Planner
 from ..scene.delivery import Delivery
 from ..scene.scene import Built, Choice, Scene, every_wanted
@@ -55,6 +58,8 @@ class _Loaded(NamedTuple):
     renders: list[Render]
     array_names: frozenset[str]
     reads_files: bool
+    # Whether its tables differ from frame to frame.
+    varies: bool
 
 
 class PreparedJob:
@@ -109,7 +114,8 @@ class PreparedJob:
         scene = Scene(job, shared.files, environment, shared.colors, job.clock.first)
         tables = [table for render in renders for table in (*render.layers, *render.output.ops)]
         names = frozenset(table.name for table in tables_in(tables) if isinstance(table, Array))
-        return _Loaded(shared, scene, renders, names, bool(patterns_in(tables)))
+        varies = any(map(job.reads, ("frame", "timecode", FRAME_IN_PATH)))
+        return _Loaded(shared, scene, renders, names, bool(patterns_in(tables)), varies)
 
     def _first_deliveries(self) -> list[Delivery]:
         """Each output is checked, and the one that `array` gives by default is kept."""
@@ -117,7 +123,7 @@ class PreparedJob:
         scene.build(scene.job.clock.first, every_wanted)
         if renders[0].output.split:
             return []
-        return scene.build(scene.job.clock.first, self._choice(None, None)).deliveries
+        return scene.build(scene.job.clock.first, _OneOutput.named(renders, None, None)).deliveries
 
     @property
     def frames(self) -> Sequence[int]:
@@ -145,7 +151,8 @@ class PreparedJob:
             if target is not None:
                 given = {name: arrays.apart_from(array, target) for name, array in given.items()}
             filling = _Filling(target, any(map(arrays.is_on_gpu, given.values())))
-            self._render(frame, given, self._choice(output, viewport), filling.sink, worker)
+            choose = _OneOutput.named(self._loaded.renders, output, viewport)
+            self._render(frame, given, choose, filling.sink, worker)
         return filling.array if out is None else out
 
     @contextmanager
@@ -216,21 +223,6 @@ class PreparedJob:
             name: arrays.as_input(name, given, backend) for name, given in (inputs or {}).items()
         }
 
-    def _choice(self, output: str | int | None, viewport: str | None) -> Choice:
-        renders = self._loaded.renders
-        if output is not None:
-            renders = _named(renders, "output", str(output))
-        if viewport is not None:
-            renders = _named(renders, "viewport", viewport)
-        first = min(renders, key=operator.attrgetter("output_index"))
-        place = first.output_index, first.viewport_index
-
-        def choose(render: Render) -> Output | None:
-            is_chosen = (render.output_index, render.viewport_index) == place
-            return _as_array(render.output) if is_chosen else None
-
-        return choose
-
     def _render(
         self,
         frame: int | None,
@@ -240,22 +232,56 @@ class PreparedJob:
         worker: Worker,
         log: list[Command] | None = None,
     ) -> None:
-        shared, scene = self._loaded.shared, self._loaded.scene
-        number = scene.job.frames.order[0] if frame is None else _whole_number(frame)
-        check_in_job(scene.job, Frames((number,)))
+        loaded = self._loaded
+        job = loaded.scene.job
+        number = job.frames.order[0] if frame is None else _whole_number(frame)
+        if number not in job.frames:
+            check_in_job(job, Frames((number,)))
         shapes = {name: arrays.shape_of(array) for name, array in given.items()}
-
-        def build() -> Built:
-            check_stop()
-            built = scene.build(number, choose, shapes)
-            if built.used.is_skipped:
-                raise RenderError(f'frame {number} has no image, and missing is "skip"')
-            return built
-
-        check_stop = shared.environment(self._resources).check_stop
+        check_stop = loaded.shared.environment(self._resources).check_stop
+        build = partial(self._built, loaded, number, choose, shapes)
+        check_stop()
         order = Order(build, sink, self._recorder, check_stop, arrays=given, log=log)
         self._engine.render(order, worker, self._limits)
         self.report.frames += 1
+
+    def _built(
+        self, loaded: _Loaded, frame: int, choose: Choice, shapes: Mapping[str, ArrayShape]
+    ) -> Built:
+        """A job that is the same in every frame is built once for each size of its arrays."""
+        place, given = ("frame", choose), (loaded.scene, shapes)
+        built: Built | None = self._memo.find(place, given)
+        if built is None:
+            built = loaded.scene.build(frame, choose, shapes)
+            used = built.used
+            if used.is_skipped:
+                raise RenderError(f'frame {frame} has no image, and missing is "skip"')
+            if not (loaded.varies or used.is_volatile or used.frame is not None):
+                self._memo.keep(place, given, built)
+        return built
+
+
+@dataclass(frozen=True)
+class _OneOutput:
+    """Chooses one output in one viewport, and makes it an array."""
+
+    output_index: int
+    viewport_index: int
+
+    @classmethod
+    def named(cls, renders: list[Render], output: str | int | None, viewport: str | None) -> Self:
+        """By default the first."""
+        if output is not None:
+            renders = _named(renders, "output", str(output))
+        if viewport is not None:
+            renders = _named(renders, "viewport", viewport)
+        first = min(renders, key=operator.attrgetter("output_index"))
+        return cls(first.output_index, first.viewport_index)
+
+    def __call__(self, render: Render) -> Output | None:
+        if (render.output_index, render.viewport_index) != (self.output_index, self.viewport_index):
+            return None
+        return _as_array(render.output)
 
 
 class _CurrentCancel(threading.Event):
