@@ -1,3 +1,4 @@
+import atexit
 import gc
 import importlib
 import sys
@@ -75,6 +76,8 @@ def _import_pipeline() -> None:
         importlib.import_module("..pipeline.api", __package__)
     finally:
         gc.freeze()
+        # Else, in a program that goes on to tear down, OpenImageIO would report them as leaks.
+        atexit.register(gc.unfreeze)
         gc.enable()
 
 
