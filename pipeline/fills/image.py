@@ -90,15 +90,13 @@ class Image(Plate, frozen=True):
                 path = Pattern((str(piped[index]),), 0, path.clock)
             elif is_missing:
                 frame = self.stand_in(frame, inputs.files)
-
-            def load(part: int | str) -> ImageNodes:
-                # A space that the job states is that of the values as they are stored.
-                return inputs.image(path, part, self.channels, frame, self.alpha, not self.space)
-
-            nodes = load(self.part or 0)
-            if self.part is None and nodes.file.pictures > 1:
-                return load(self._turn(inputs) % nodes.file.pictures)
-            return nodes
+            # A space that the job states is that of the values as they are stored.
+            use_profile = self.space is None
+            part = self.part or 0
+            nodes = inputs.image(path, part, self.channels, frame, self.alpha, use_profile)
+        if self.part is None and nodes.file.pictures > 1:
+            return nodes.at(self._turn(inputs) % nodes.file.pictures)
+        return nodes
 
     def file(self, inputs: Inputs) -> ImageFile:
         return self._nodes(inputs).file

@@ -62,7 +62,7 @@ class Losses:
         if not is_tagged(header.extension, header.space):
             self.inputs.notify(
                 f"{path} is in {header.space.name}, which .{header.extension} cannot tell other "
-                'programs; they will take it for space = "srgb"'
+                "programs; set space to the one that they expect"
             )
         is_converted = header.space not in (RAW, picture.space) and not picture.space_chosen
         if self.original.raw_paths and is_converted:

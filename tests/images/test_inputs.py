@@ -47,6 +47,15 @@ def test_an_animation_loops_from_the_first_frame(cpu, extension):
     assert any("has 3 pictures" in notice and "frames" in notice for notice in cpu.report.notices)
 
 
+def test_a_long_animation_is_right_in_any_order(cpu):
+    pictures = [Image.new("RGB", (1, 1), (8 * i, 0, 0)) for i in range(30)]
+    pictures[0].save(path := cpu.path("gif"), save_all=True, append_images=pictures[1:])
+    layer, output = {"fill": "image", "path": path}, {"space": "srgb"}
+    frames = cpu.frames(layer, size=[1, 1], frames="0-40,45-90x13", output=output)
+    reds = {frame: round(255 * pixels[0, 0, 0]) for frame, pixels in frames.items()}
+    assert len(reds) == 45 and reds == {frame: 8 * (frame % 30) for frame in frames}
+
+
 def piped(folder, format, frames, missing="error"):
     data = io.BytesIO()
     for color in COLORS:

@@ -11,7 +11,7 @@ from ...base.digests import file_digest
 from ...base.errors import RenderError
 from ...base.region import Region
 from .opening import first_line, open_input
-from .pillow import PillowInput
+from .pillow import Animation, PillowInput
 
 # By OpenImageIO's name. A channel of any other type is read as float.
 ELEMENTS = {"uint8": "uint8", "uint16": "uint16", "half": "float16", "float": "float32"}
@@ -38,6 +38,7 @@ class Storage(NamedTuple):
     by_pillow: bool = False
     # The ICC profile that Little CMS converts the pixels from, to sRGB; empty for none.
     profile: bytes = b""
+    animation: Animation | None = None
 
 
 class _Span(NamedTuple):
@@ -166,7 +167,7 @@ class RowDecoder:
         storage = self.storage
         path, part, window, tiled = storage.path, storage.part, storage.window, storage.tiled
         if self._file is None and storage.by_pillow:
-            self._file = PillowInput(path, storage.profile, part)
+            self._file = PillowInput(path, storage.profile, part, storage.animation)
         elif self._file is None:
             self._file = open_input(path)
         if tiled:

@@ -1,5 +1,6 @@
 """The nodes that read an image file. All who use the file in a frame share them, and its decode."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -31,6 +32,16 @@ class ImageNodes:
         self.file = ImageFile(path, part, channels, alpha, use_profile)
         self._origin = FileVersion(self.file, version)
         self._nodes: dict[object, Node] = {}
+        self._pictures: dict[int, ImageNodes] = {}
+
+    def at(self, index: int) -> "ImageNodes":
+        """Those of another picture of the animation."""
+        if index not in self._pictures:
+            other = copy.copy(self)
+            other.file, other._nodes = self.file.at(index), {}
+            other._origin = replace(self._origin, image=other.file)
+            self._pictures.setdefault(index, other)
+        return self._pictures[index]
 
     def picture(self, finite: bool) -> Node:
         if finite not in self._nodes:

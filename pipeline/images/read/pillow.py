@@ -4,6 +4,8 @@ That is the pictures of an animation, pixels that Little CMS must convert, a BMP
 another order, and a PNG with a side past libpng's limit.
 """
 
+import io
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,15 +23,49 @@ PIXEL_BYTES = 16
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
+def _errors(path: Path) -> Iterator[None]:
     from PIL import Image
 
     try:
-        # Given a path, Pillow maps a plain TIFF into memory, and then turns it wrongly.
-        with path.open("rb") as file, Image.open(file) as image:
-            yield image
+        yield
     except (OSError, EOFError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise RenderError(f"cannot read {path}: {error}") from None
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    from PIL import Image
+
+    # Given a path, Pillow maps a plain TIFF into memory, and then turns it wrongly.
+    with _errors(path), path.open("rb") as file, Image.open(file) as image:
+        yield image
+
+
+class Animation:
+    """Decodes a file's pictures in turn, as each is drawn over the last. Threads may share it."""
+
+    # Frames that render side by side ask for their pictures a little out of order.
+    KEPT = 8
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._lock = path, threading.Lock()
+        self._image: Any = None
+        self._recent: dict[int, Any] = {}
+
+    def picture(self, index: int) -> Any:
+        from PIL import Image
+
+        with self._lock, _errors(self._path):
+            if index not in self._recent:
+                # From memory, so that no file stays open between frames.
+                self._image = self._image or Image.open(io.BytesIO(self._path.read_bytes()))
+                start = self._image.tell() if self._image.tell() < index else 0
+                for at in range(max(start, index - self.KEPT + 1), index + 1):
+                    self._image.seek(at)
+                    self._recent.pop(at, None)
+                    self._recent[at] = self._image.copy()
+                self._recent = dict(list(self._recent.items())[-self.KEPT :])
+            return self._recent[index]
 
 
 def count_pictures(path: Path) -> int:
@@ -61,9 +97,11 @@ def _is_deep_png(image: Any) -> bool:
 class PillowInput:
     """A whole decoded picture, behind the methods of OpenImageIO's reader that we call."""
 
-    def __init__(self, path: Path, profile: bytes = b"", part: int = 0) -> None:
+    def __init__(
+        self, path: Path, profile: bytes = b"", part: int = 0, animation: Animation | None = None
+    ) -> None:
         """With a profile, the pixels are converted from it to sRGB."""
-        self._path, self._profile = path, profile
+        self._path, self._profile, self._animation = path, profile, animation
         self._spec = pillow_spec(path, bool(profile), part)
         self._pixels: np.ndarray | None = None
 
@@ -87,20 +125,25 @@ class PillowInput:
         return rows / np.float32(np.iinfo(rows.dtype).max) if type == "float" else rows
 
     def _shallow_pixels(self, part: int) -> np.ndarray:
+        if self._animation:
+            return self._converted(self._animation.picture(part))
+        with _opened(self._path) as image:
+            if image.format == "TIFF":
+                image.seek(part)
+            return self._converted(image)
+
+    def _converted(self, image: Any) -> np.ndarray:
         from PIL import Image
 
         mode = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}[self._spec.nchannels]
-        with _opened(self._path) as image:
-            # A PSD's pictures count from 1.
-            image.seek(image.tell() + part)
-            if image.mode.startswith("I;16"):
-                image = Image.fromarray(np.rint(np.asarray(image) / 257).astype(np.uint8))
-            if not self._profile:
-                return np.atleast_3d(np.asarray(image.convert(mode)))
-            shown = to_srgb(image.convert(pillow_mode(self._profile)), self._profile)
-            if mode == "RGBA":
-                shown.putalpha(image.convert("RGBA").getchannel("A"))
-            return np.asarray(shown)
+        if image.mode.startswith("I;16"):
+            image = Image.fromarray(np.rint(np.asarray(image) / 257).astype(np.uint8))
+        if not self._profile:
+            return np.atleast_3d(np.asarray(image.convert(mode)))
+        shown = to_srgb(image.convert(pillow_mode(self._profile)), self._profile)
+        if mode == "RGBA":
+            shown.putalpha(image.convert("RGBA").getchannel("A"))
+        return np.asarray(shown)
 
     def _deep_pixels(self) -> np.ndarray:
         """Pillow keeps only the high byte of a colour. Told the wrong order, it keeps the low."""

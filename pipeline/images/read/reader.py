@@ -1,5 +1,6 @@
 """Describes a file in any format that OpenImageIO reads."""
 
+import copy
 import zlib
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -22,7 +23,7 @@ from .channels import choose_channels
 from .decoding import ELEMENTS, Channels, RowDecoder, Storage
 from .extras import Group, extra_groups
 from .opening import open_input
-from .pillow import PIXEL_BYTES, PillowInput, count_pictures, pillow_spec
+from .pillow import PIXEL_BYTES, Animation, PillowInput, count_pictures, pillow_spec
 from .tags import description_of, embedded_profile, find_tags, png_chunks
 
 # The rows that OpenEXR compresses together.
@@ -173,6 +174,9 @@ class ImageFile:
         self.storage = Storage(
             self.path, self.part, self.window, tiled, block, self.picture, by_pillow, profile
         )
+        if self.pictures > 1:
+            self.storage = self.storage._replace(animation=Animation(self.path))
+            self.overhead += 4 * Animation.KEPT * spec.image_pixels() + self.path.stat().st_size
 
     def _pillow_spec(self, converted: bool) -> Any:
         spec = pillow_spec(self.path, converted, self.part)
@@ -225,6 +229,12 @@ class ImageFile:
             if np.any(file.read_scanlines(self.part, 0, first, end, 0, index, index + 1, "uint8")):
                 return "straight"
         return "none"
+
+    def at(self, index: int) -> "ImageFile":
+        """Another picture of the animation, which shares this one's decoder."""
+        other = copy.copy(self)
+        other.part, other.storage = index, self.storage._replace(part=index)
+        return other
 
     def extras(self, colors: Sequence[str] | None) -> list[Group]:
         """Only those of an EXR. One called R, G, B or A would clash with the picture's own."""

@@ -136,6 +136,8 @@ def is_tagged(extension: str, space: Space) -> bool:
     """Whether other programs will know the file's space, or need not."""
     if extension in ("exr", "npy") or space.kind == "raw" or space.standard == NAMED["srgb"]:
         return True
+    if extension in ("hdr", "rgbe", "pfm"):
+        return space.standard == NAMED["linear"]
     cicp = space.standard.cicp if space.standard else None
     if extension == "jxl" and cicp and cicp[1] in JXL_CURVES:
         return True
