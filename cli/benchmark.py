@@ -1,4 +1,4 @@
-import sys
+import os
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,6 +8,7 @@ from typer import Option
 
 from . import flags
 from .display import print_json, print_table, print_text
+from .streams import say
 
 if TYPE_CHECKING:
     from ..pipeline.benchmark.results import Results
@@ -47,7 +48,7 @@ def benchmark(
     works: list[suite.Work]
     if job:
         given = flags.JobFlags([str(job)], frames=frames, var=var, only=only)
-        options = Options(**given.options())
+        options = Options(**given.options(), side_files={"--chart": chart} if chart else {})
         works = [partial(job_rows, path=job, options=options, flags=given.arguments()[1:])]
     elif frames or var:
         raise JobError("--frames and --var need a job; the standard work is fixed")
@@ -55,19 +56,24 @@ def benchmark(
         works = suite.standard_work(flags.split_at_commas(only))
     show = partial(_show, as_json=as_json)
     if load:
+        if chart and os.path.realpath(chart) in map(os.path.realpath, load):
+            raise JobError(f"--chart: {chart} is one of the files to load")
         found = [load_results(path) for path in load]
         for results in found:
             show(results)
     else:
-        tell = partial(print, "timing:", file=sys.stderr)
         with suite.set_up(
-            flags.split_at_commas(backend), folder, runs, peers, quick, tell
+            flags.split_at_commas(backend), folder, runs, peers, quick, _tell
         ) as bench:
             found = [suite.measure(bench, works, show)]
     if chart:
         from ..pipeline.benchmark.chart import draw_chart
 
         draw_chart(found, chart)
+
+
+def _tell(work: str) -> None:
+    say(f"timing: {work}")
 
 
 def _show(results: "Results", as_json: bool) -> None:

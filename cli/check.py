@@ -1,4 +1,3 @@
-import sys
 from collections import Counter
 from contextlib import closing
 from pathlib import Path
@@ -7,9 +6,11 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from ..pipeline.base.escapes import escaped
 from . import flags
 from .display import write_data
 from .exits import exit_codes
+from .streams import say
 
 
 @flags.with_job_flags
@@ -64,11 +65,11 @@ def check(
     for verdict in verdicts:
         if not verdict.passed or (verdict.outcome != "same" and not quiet):
             head = f"{verdict.outcome}: {golden / verdict.name}"
-            print("\n  ".join((head, *verdict.details)), file=sys.stderr)
+            say("\n  ".join(map(escaped, (head, *verdict.details))))
     if not quiet:
         counts = Counter(verdict.outcome for verdict in verdicts)
         summary = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
-        print(f"Checked against {golden}: {summary or 'no files'}", file=sys.stderr)
+        say(f"Checked against {golden}: {summary or 'no files'}")
     write_data(junit, junit_xml(verdicts), "the JUnit file")
     if not all(verdict.passed for verdict in verdicts):
         raise typer.Exit(1)

@@ -4,9 +4,10 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 from ..pipeline.base.errors import RenderError
+from ..pipeline.base.escapes import escaped, escaped_lines
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -34,9 +35,9 @@ def print_table(
     for column in columns:
         table.add_column(column, justify="right" if column in numbers else "left", overflow="fold")
     for row in rows:
-        table.add_row(*map(str, row))
+        table.add_row(*(escaped(str(cell)) for cell in row))
     out = console()
-    with _standard_output(), out.capture() as captured:
+    with output_errors(), out.capture() as captured:
         out.print(table)
     print_text("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
@@ -50,15 +51,15 @@ def print_json(data: Any) -> None:
 
 
 def print_text(text: str) -> None:
-    with _standard_output():
-        print(text, flush=True)
+    with output_errors():
+        print(escaped_lines(text), file=_standard_output(), flush=True)
 
 
 def write_data(name: str | None, data: bytes, what: str) -> None:
     """To the file, if one is named; - is standard output."""
     if name == "-":
-        with _standard_output():
-            sys.stdout.buffer.write(data)
+        with output_errors():
+            _standard_output().buffer.write(data)
             sys.stdout.buffer.flush()
     elif name:
         try:
@@ -68,8 +69,14 @@ def write_data(name: str | None, data: bytes, what: str) -> None:
             raise RenderError(f"cannot write {what} {name}: {error.strerror}") from None
 
 
+def _standard_output() -> TextIO:
+    if sys.stdout is None:
+        raise RenderError("cannot write to standard output: it is closed")
+    return sys.stdout
+
+
 @contextmanager
-def _standard_output() -> Iterator[None]:
+def output_errors() -> Iterator[None]:
     """A reader that has seen enough, such as `head`, is no failure. A full disk is."""
     try:
         yield

@@ -1,7 +1,6 @@
 """Turns errors and signals into a message and an exit code."""
 
 import signal
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
@@ -10,6 +9,7 @@ import typer
 
 from ..backends.errors import OutOfMemory, Unavailable
 from ..pipeline.base.errors import JobError, RenderError
+from .streams import say
 
 _CODES = {RenderError: 1, JobError: 2, OutOfMemory: 3, MemoryError: 3, Unavailable: 4}
 _MOST_LINES = 40
@@ -42,10 +42,10 @@ def exit_codes(failed: Callable[[str], None] = lambda message: None) -> Iterator
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
-    lines = message.splitlines()
+    lines = message.split("\n")
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES:] = [f"and {len(lines) - _MOST_LINES} more"]
     for line in lines:
-        print(f"error: {line}", file=sys.stderr)
+        say(f"error: {line}")
     failed(message)
     raise typer.Exit(code)

@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 from typing import Annotated
 
@@ -21,7 +20,7 @@ def export(
 ) -> None:
     """Write an Open Job Description template, for a render farm."""
     from ..pipeline.base.errors import JobError
-    from ..pipeline.farm.openjd import NO_STANDARD_INPUT, job_template
+    from ..pipeline.farm.openjd import NO_STANDARD_INPUT, job_template, template_bytes
     from ..pipeline.run.options import Options
 
     # Refused before anything waits for it.
@@ -33,4 +32,4 @@ def export(
     if keep_going:
         arguments.append("--keep-going")
     template = job_template(job.sources(), options, Path(job.jobs[0]).stem, arguments, chunk)
-    write_data(output, json.dumps(template, indent=2).encode() + b"\n", "the template")
+    write_data(output, template_bytes(template), "the template")

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-import sys
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -12,6 +12,7 @@ import typer
 from typer import Option
 
 from ..pipeline.base.errors import JobError
+from ..pipeline.base.text import STANDARD_INPUT, read_standard_input
 
 
 def _one_of(*choices: str) -> dict[str, Any]:
@@ -74,15 +75,22 @@ class JobFlags:
     def sources(self) -> list[Path | bytes]:
         if self.jobs.count("-") > 1:
             raise JobError("standard input holds one job, so - can be given only once")
-        return [sys.stdin.buffer.read() if j == "-" else Path(j).expanduser() for j in self.jobs]
+        return [
+            read_standard_input() if job == "-" else Path(os.path.expanduser(job))
+            for job in self.jobs
+        ]
 
     def options(self) -> dict[str, Any]:
         from ..pipeline.language import assignments
 
         same = ("backend", "memory", "tile", "threads", "frames", "shard", "cache_dir", "offline")
+        read = assignments.listing_files(self.each or ())
+        if "-" in self.jobs:
+            read.append(STANDARD_INPUT)
         return {key: getattr(self, key) for key in same} | {
             "only": split_at_commas(self.only),
             "each": assignments.parse_each(self.each or ()),
+            "side_inputs": read,
             "variables": assignments.parse_variables(self.var or ()),
             "overrides": assignments.parse_overrides(self.set or ()),
         }

@@ -1,8 +1,9 @@
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from .streams import say
 
 
 def init(
@@ -15,4 +16,4 @@ def init(
     from ..pipeline.job.starters import write_starter
 
     path = write_starter(kind, path)
-    print(f"Wrote {path}. Render it with: tensor-render run {path}", file=sys.stderr)
+    say(f"Wrote {path}. Render it with: tensor-render run {path}")

@@ -3,23 +3,39 @@
 import atexit
 import contextlib
 import importlib
-import io
 import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
-from .display import print_text
+from ..pipeline.base.escapes import escaped
+from .display import output_errors, print_text
 from .exits import exit_codes
+from .streams import prepare_streams
 
 _COMMANDS = ("run", "plan", "check", "export", "benchmark", "devices", "presets", "init", "cache")
 
 
+class _Command(TyperCommand):
+    """A command whose help, which is printed while parsing, may meet a full disk."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        with exit_codes(), output_errors():
+            return super().parse_args(ctx, args)
+        # The reader has left.
+        raise typer.Exit
+
+
 class _LazyCommands(TyperGroup):
     """Imports and builds a command only when it is asked for, so that a small job starts sooner."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        with exit_codes(), output_errors():
+            return super().parse_args(ctx, args)
+        raise typer.Exit
 
     def list_commands(self, ctx: Any) -> list[str]:
         return list(_COMMANDS)
@@ -36,7 +52,7 @@ class _LazyCommands(TyperGroup):
 def _build_command(name: str) -> Any:
     function = getattr(importlib.import_module(f".{name}", __package__), name)
     single = typer.Typer(add_completion=False, rich_markup_mode=None)
-    single.command()(exit_codes()(function))
+    single.command(cls=_Command)(exit_codes()(function))
     return typer.main.get_command(single)
 
 
@@ -54,8 +70,7 @@ def _show_version(wanted: bool) -> None:
     if wanted:
         from importlib import metadata
 
-        with exit_codes():
-            print_text(f"tensor-render {metadata.version('tensor-render')}")
+        print_text(f"tensor-render {metadata.version('tensor-render')}")
         raise typer.Exit
 
 
@@ -74,15 +89,14 @@ def _options(
         if directory:
             os.chdir(directory)
     except OSError as error:
-        raise typer.BadParameter(f"{directory}: {error.strerror}", param_hint="-C") from None
+        message = escaped(f"{directory}: {error.strerror}")
+        raise typer.BadParameter(message, param_hint="-C") from None
 
 
 def main() -> None:
     # Its threads take time to start, and nothing here gives them work.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # As on standard error, a name that the encoding lacks is shown with escapes.
-    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
-        sys.stdout.reconfigure(errors="backslashreplace")
+    prepare_streams()
     code = 1
 
     # Registered first, so that it runs after the libraries' own handlers.

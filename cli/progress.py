@@ -4,15 +4,12 @@ import sys
 import threading
 import time
 
+from ..pipeline.base.escapes import escaped
 from ..pipeline.base.report import Observer, Report
 from ..pipeline.base.sizes import format_bytes
+from .streams import say
 
 _SECONDS_BETWEEN_LINES = 10
-
-
-def say(text: str) -> None:
-    """In one piece, as several threads may be speaking."""
-    sys.stderr.write(f"{text}\n")
 
 
 def _counted(count: int, noun: str) -> str:
@@ -73,7 +70,7 @@ class LineProgress(QuietProgress):
         say(f"{'phase':10}{'seconds':>9}\n{'-' * 19}")
         say("\n".join(f"{phase:10}{report.seconds[phase]:9.3f}" for phase in phases))
         say(
-            f"Wrote {written} on {report.backend} ({report.device}); "
+            f"Wrote {escaped(written)} on {report.backend} ({report.device}); "
             f"tiles {report.tiles}, kernels {report.kernels}, "
             f"memory {format_bytes(report.peak_memory)}"
         )
@@ -111,7 +108,7 @@ class BarProgress(LineProgress):
 
     def stepped(self, label: str, done: int, total: int) -> None:
         if not done:
-            self._bar.reset(self._steps, total=total, description=label)
+            self._bar.reset(self._steps, total=total, description=escaped(label))
         self._bar.update(self._steps, completed=done, visible=done < total)
 
     def close(self) -> None:

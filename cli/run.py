@@ -86,7 +86,9 @@ def _frame_stream(report: str | None) -> BinaryIO:
 
     if report == "-":
         raise JobError("--stdout takes standard output; give --report a file")
-    if sys.stdout is None or sys.stdout.isatty():
+    if sys.stdout is None:
+        raise JobError("--stdout: standard output is closed")
+    if sys.stdout.isatty():
         raise JobError("--stdout sends binary frames; pipe them to a program, or into a file")
     # Unbuffered, so that nothing is left to flush into a closed pipe.
     return getattr(sys.stdout.buffer, "raw", sys.stdout.buffer)

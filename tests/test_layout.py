@@ -14,7 +14,7 @@ ORDERS = {
     "pipeline": "base graph plan language color images picture diffusion ops fills job scene "
     "execute run check farm renderer api benchmark",
     "pipeline.images": "header stamp metadata settings conventions codecs read write",
-    "shaders.compiler": "ir syntax lower",
+    "shaders.compiler": "spelling ir syntax lower",
 }
 TREES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts): ast.parse(path.read_text("utf-8"))

@@ -1,12 +1,16 @@
 """What the pipeline raises. Devices add `Unavailable` and `OutOfMemory`."""
 
-import difflib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
 from ...backends.errors import DeviceError
+from ...shaders.compiler.spelling import nearest
+from .escapes import escaped, escaped_lines
 from .lines import line_of
+
+# A hint lists all of a few choices. Of many, it lists those that hold the name, if any do.
+_SHORT_LIST, _LONGEST_LIST = 50, 100
 
 
 class JobFile(str):
@@ -36,7 +40,7 @@ class Problem(NamedTuple):
         file, key = self.where or Where()
         if isinstance(file, JobFile) and (line := line_of(file.text, key)):
             file = f"{file}:{line}"
-        return ": ".join(filter(None, (file, key, self.message)))
+        return ": ".join(filter(None, (escaped(file), escaped(key), escaped_lines(self.message))))
 
 
 class JobError(Exception):
@@ -52,6 +56,9 @@ class JobError(Exception):
 
 class RenderError(Exception):
     """A valid job could not be rendered: a damaged input, say, or a full disk."""
+
+    def __str__(self) -> str:
+        return escaped_lines(super().__str__())
 
 
 class Cancelled(Exception):
@@ -97,12 +104,16 @@ class Problems:
             raise JobError(*self.found)
 
 
-def suggestion(name: str, known: Iterable[str], listed: int = 20) -> str:
-    """The nearest of `known` to a name that is not among them; failing that, the choices."""
-    choices = {choice.lower(): choice for choice in known}
-    if close := difflib.get_close_matches(name.lower(), choices, 1):
-        return f"did you mean {choices[close[0]]}?"
-    containing = [choice for key, choice in choices.items() if name.lower() in key]
-    names = containing or list(choices.values())
-    more = ", ..." if len(names) > listed else ""
-    return f"choose from {', '.join(names[:listed])}{more}"
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """For a name that is not among `known`: one that is really close, or else the choices."""
+    choices = list(dict.fromkeys(known))
+    if close := nearest(name, choices):
+        return f"did you mean {escaped(close)}?"
+    if not choices:
+        return "there is none to choose from"
+    shown = choices
+    if len(choices) > _SHORT_LIST:
+        containing = [choice for choice in choices if name.lower() in choice.lower()]
+        shown = (containing or choices)[:_LONGEST_LIST]
+    more = f" and {len(choices) - len(shown)} more" if len(shown) < len(choices) else ""
+    return f"choose from {escaped(', '.join(shown))}{more}"

@@ -39,6 +39,17 @@ def version_of(path: Path) -> Version | None:
     return Version(found.st_size, found.st_ino, found.st_mtime_ns, found.st_ctime_ns)
 
 
+def why_absent(path: Path) -> str:
+    """For a path that leads to no file."""
+    try:
+        os.stat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return f"{path} does not exist"
+    except OSError as error:
+        return f"cannot read {path}: {error.strerror}"
+    return f"{path} is not a file"
+
+
 def verify(path: Path, version: Version | None) -> None:
     found = version_of(path)
     if found != version:

@@ -12,6 +12,7 @@ from typing import Literal
 import msgspec
 
 from .errors import RenderError
+from .escapes import escaped, escaped_json, escaped_lines
 from .trace import Span
 
 Status = Literal["rendered", "skipped", "failed"]
@@ -65,7 +66,7 @@ class Report(msgspec.Struct, kw_only=True):
     def to_json(self) -> bytes:
         # Unlike msgspec, json can escape a path that is not valid UTF-8.
         text = json.dumps(msgspec.to_builtins(self, enc_hook=str), indent=2, ensure_ascii=False)
-        return text.encode(errors="backslashreplace") + b"\n"
+        return escaped_json(text).encode() + b"\n"
 
 
 class Observer:
@@ -100,6 +101,7 @@ class Recorder:
 
     def assume(self, text: str) -> bool:
         """Records it once, without showing it."""
+        text = escaped(text)
         with self._lock:
             if is_new := text not in self.report.notices:
                 self.report.notices.append(text)
@@ -107,16 +109,18 @@ class Recorder:
 
     def notify(self, text: str) -> None:
         if self.assume(text):
-            self.observer.notice(text)
+            self.observer.notice(escaped(text))
 
     def fall_back(self, text: str) -> None:
         """Records that a picture is not the one asked for."""
+        text = escaped(text)
         with self._lock:
             if text not in self.report.fallbacks:
                 self.report.fallbacks.append(text)
         self.notify(text)
 
     def failed(self, text: str) -> None:
+        text = escaped_lines(text)
         self.report.failures.append(text)
         self.observer.failed(text)
 

@@ -11,10 +11,13 @@ import re
 import shutil
 import stat
 import sys
+import tempfile
 import time
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+
+from .errors import RenderError
 
 if sys.platform != "win32":
     import fcntl
@@ -97,6 +100,42 @@ def replacing(final: Path, as_folder: bool = False) -> Iterator[Path]:
         temporary.rename(final)
     finally:
         temporary.remove()
+
+
+@contextlib.contextmanager
+def _temporary_folder_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        folder = f" {tempfile.tempdir}" if tempfile.tempdir else ""
+        raise RenderError(
+            f"cannot write to the temporary folder{folder}: {error.strerror}; make room there, "
+            "or set TMPDIR"
+        ) from None
+
+
+def temporary_folder() -> Path:
+    """The system's."""
+    with _temporary_folder_errors():
+        return Path(tempfile.gettempdir())
+
+
+@contextlib.contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """An empty folder in the system's, which goes when the block ends."""
+    with _temporary_folder_errors():
+        folder = tempfile.TemporaryDirectory(prefix="tensor-render-", ignore_cleanup_errors=True)
+    with folder as name:
+        yield Path(name)
+
+
+@contextlib.contextmanager
+def scratch_file(name: str, data: bytes) -> Iterator[Path]:
+    """A file that holds `data` until the block ends, for a library that takes only paths."""
+    with scratch_folder() as folder:
+        with _temporary_folder_errors():
+            (folder / name).write_bytes(data)
+        yield folder / name
 
 
 def remove(path: Path) -> None:

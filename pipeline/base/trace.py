@@ -1,10 +1,9 @@
 """A run's timeline in the Trace Event format, which Perfetto opens."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
-
-import msgspec
 
 from .errors import RenderError
 
@@ -39,6 +38,6 @@ def write_trace(path: Path, spans: Sequence[Span]) -> None:
     )
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(msgspec.json.encode({"traceEvents": events, "displayTimeUnit": "ms"}))
+        path.write_text(json.dumps({"traceEvents": events, "displayTimeUnit": "ms"}), "ascii")
     except OSError as error:
         raise RenderError(f"cannot write the trace {path}: {error.strerror}") from None

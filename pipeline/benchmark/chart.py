@@ -8,6 +8,7 @@ from xml.sax.saxutils import escape
 
 from .. import api
 from ..base.errors import JobError, RenderError
+from ..base.escapes import escaped
 from .results import Results
 
 _WIDTH, _ROW, _TOP, _LEFT, _BARS = 900, 44, 64, 400, 410
@@ -41,8 +42,10 @@ def draw_chart(results: Sequence[Results], path: Path) -> None:
     if path.suffix.lower() != ".svg":
         viewport = {"size": [2 * _WIDTH, 2 * height], "scale": 2}
         layers = [{"fill": "solid", "color": _PAPER}, *map(_layer, shapes)]
-        output = {"path": path, **({"compression": "small"} if path.suffix == ".png" else {})}
-        api.render({"viewport": viewport, "layer": layers, "output": output}, backend="cpu")
+        output = {"path": "{chart}", **({"compression": "small"} if path.suffix == ".png" else {})}
+        job = {"viewport": viewport, "layer": layers, "output": output}
+        # As a variable, a # or a brace in its name is no field.
+        api.render(job, variables={"chart": str(path)}, backend="cpu")
         return
     head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {height}">'
     elements = map(_element, [_Box(0, 0, _WIDTH, height, _PAPER), *shapes])
@@ -94,4 +97,4 @@ def _element(shape: _Box | _Words) -> str:
         return '<rect x="{}" y="{}" width="{}" height="{}" fill="{}"/>'.format(*shape)
     x, y, size, text, color = shape
     style = f'font-family="sans-serif" font-size="{size}" fill="{color}"'
-    return f'<text x="{x + size // 4}" y="{y + size + 2}" {style}>{escape(text)}</text>'
+    return f'<text x="{x + size // 4}" y="{y + size + 2}" {style}>{escape(escaped(text))}</text>'

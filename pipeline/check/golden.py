@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -13,7 +12,7 @@ from typing import Literal, NamedTuple
 import OpenImageIO as oiio
 
 from ..base.errors import JobError, RenderError
-from ..base.temporary import replacing
+from ..base.temporary import replacing, scratch_folder
 from ..run.destinations import Destinations
 from ..run.run import Run
 from .comparison import Leeway, compare_files
@@ -41,17 +40,31 @@ class Golden:
         self._run, self._folder, self._root = run, folder, _common_folder(run)
         real = Path(os.path.realpath(folder))
         self._diffs = diffs or Path(os.path.relpath(real.with_name(f"{real.name or 'root'}-diff")))
-        if folder.exists() and not folder.is_dir():
+        if os.path.exists(folder) and not os.path.isdir(folder):
             raise JobError(f"--golden: {folder} is not a folder")
         if Path(os.path.realpath(self._diffs)).is_relative_to(real):
             raise JobError(f"--diffs: {self._diffs} must lie outside {folder}")
         run.refuse_chains("check")
-        self._inputs = {path for shot in run.checked.values() for path in shot.inputs.paths}
+        agendas = (shot.agenda for shot in run.checked.values())
+        self._names = [
+            self._name(path)
+            for each in agendas
+            for paths in each.targets.values()
+            for path in paths
+        ]
+        for name in self._names:
+            run.refuse_input(self._diffs / f"{name}{_DIFFERENCE}", "--diffs")
+        goldens = {os.path.realpath(folder / name) for name in self._names}
+        for flag, path in run.options.side_files.items():
+            if os.path.realpath(path) in goldens:
+                raise JobError(f"{flag}: {path} is one of the goldens")
 
     def check(self, leeway: Leeway) -> list[Verdict]:
-        if not self._folder.is_dir():
+        if not os.path.isdir(self._folder):
             raise JobError(f"--golden: {self._folder} does not exist; make it with --update")
-        with self._rendered() as files, _disk_errors():
+        for name in self._names:
+            self._run.refuse_input(self._diffs / name, "--diffs")
+        with self._rendered() as files, _disk_errors(self._diffs):
             threads = next(iter(self._run.checked.values())).resources.threads
             pool = ThreadPoolExecutor(threads)
             try:
@@ -84,15 +97,16 @@ class Golden:
 
     def update(self) -> list[Verdict]:
         """A golden that would not change is left alone, so that version control sees no change."""
+        for name in self._names:
+            self._run.refuse_input(self._folder / name, "--golden")
         verdicts = []
-        with self._rendered() as files, _disk_errors():
+        with self._rendered() as files, _disk_errors(self._folder):
             if fallbacks := self._run.recorder.report.fallbacks:
                 raise RenderError(f"a fallback cannot become a golden: {fallbacks[0]}")
-            for name in files:
-                if os.path.realpath(self._folder / name) in self._inputs:
-                    raise JobError(f"--golden: {self._folder / name} is one of the job's inputs")
             if extras := self._extras(files):
                 self._refuse_a_shared_folder(extras[0])
+            for name in extras:
+                self._run.refuse_input(self._diffs / "removed" / name, "--diffs")
             for name, new in files.items():
                 self._forget(name)
                 existed = (golden := self._folder / name).exists()
@@ -110,7 +124,8 @@ class Golden:
     def _refuse_a_shared_folder(self, extra: str) -> None:
         """With `--golden .`, say, the extras are other shots' plates and not stale goldens."""
         real = os.path.realpath(self._folder)
-        uses = {os.getcwd(): "the current folder"} | dict.fromkeys(self._inputs, "a job's input")
+        inputs = (path for shot in self._run.checked.values() for path in shot.inputs.paths)
+        uses = {os.getcwd(): "the current folder"} | dict.fromkeys(inputs, "a job's input")
         for path, use in uses.items():
             if Path(path).is_relative_to(real):
                 raise JobError(
@@ -126,7 +141,7 @@ class Golden:
 
     @contextmanager
     def _rendered(self) -> Iterator[dict[str, Path]]:
-        with tempfile.TemporaryDirectory(prefix="tensor-render-") as scratch:
+        with scratch_folder() as scratch:
             run = self._run
             run.render_all(Destinations(lambda path: Path(scratch, self._name(path))))
             run.recorder.raise_failures()
@@ -148,7 +163,7 @@ class Golden:
             if path.suffix.lower() in (*suffixes, ".npy") and path.as_posix() not in files
             if not any(part.startswith(".") for part in path.parts)
             if (self._folder / path).is_file()
-            if os.path.realpath(self._folder / path) not in self._inputs
+            if not self._run.reads(self._folder / path)
         )
 
 
@@ -164,13 +179,17 @@ def _common_folder(run: Run) -> Path:
 
 def _put(source: Path, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(target) as copy:
-        shutil.copyfile(source, copy)
+    try:
+        with replacing(target) as copy:
+            shutil.copyfile(source, copy)
+    except OSError as error:
+        raise RenderError(f"cannot write {target}: {error.strerror}") from None
 
 
 @contextmanager
-def _disk_errors() -> Iterator[None]:
+def _disk_errors(path: Path) -> Iterator[None]:
+    """`path` is named if the system names none."""
     try:
         yield
     except OSError as error:
-        raise RenderError(f"cannot write {error.filename}: {error.strerror}") from None
+        raise RenderError(f"cannot write {error.filename or path}: {error.strerror}") from None

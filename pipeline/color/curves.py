@@ -1,12 +1,11 @@
 """Steps between linear Rec.709 and a space that no config defines."""
 
-import tempfile
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import PyOpenColorIO as ocio
 
+from ..base.temporary import scratch_file
 from ..graph.makers import affine
 from ..graph.nodes import Step
 from .processors import bare_config, ocio_errors, steps_of
@@ -31,8 +30,7 @@ def _decoding(curve: Curve) -> Any:
 
 
 def _from_profile(profile: bytes, direction: Any) -> Any:
-    with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "profile.icc")).write_bytes(profile)
+    with scratch_file("profile.icc", profile) as path:
         # OpenColorIO's forward direction is from XYZ to the device.
         transform = ocio.FileTransform(str(path), direction=ocio.TRANSFORM_DIR_INVERSE)
         with ocio_errors("the embedded ICC profile cannot be used (state the image's space)"):

@@ -2,9 +2,8 @@
 
 import codecs
 import re
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,7 +13,8 @@ import PyOpenColorIO as ocio
 from ..base.errors import JobError, Where, located
 from ..base.files import Files
 from ..base.limits import MAX_LUT_BYTES
-from ..base.text import decode_text, read_bytes, wide_encoding
+from ..base.temporary import scratch_file
+from ..base.text import decode_text, read_bytes, utf8, wide_encoding
 from ..graph.nodes import Step
 from .processors import bare_config, ocio_errors, steps_of
 
@@ -76,15 +76,15 @@ def _for_ocio(path: Path, data: bytes) -> Iterator[str]:
     """A path to `data`. OpenColorIO expands `$NAME` in paths, and caches files by their path."""
     if not data.strip():
         raise JobError(f"{path} is empty")
-    with tempfile.TemporaryDirectory() as folder:
-        name = re.sub(r"[$%]", "_", path.name)
-        # A CTF may refer to files beside it, so that alone is read in place.
-        copy = path.resolve() if _refers_to_others(data) else Path(folder, name)
-        if copy.parent == Path(folder):
-            copy.write_bytes(_tidied(path, data))
+    name = re.sub(r"[$%\ud800-\udfff]", "_", path.name)
+    # A CTF may refer to files beside it, so that alone is read in place.
+    in_place = _refers_to_others(data)
+    with (
+        nullcontext(path.resolve()) if in_place else scratch_file(name, _tidied(path, data)) as copy
+    ):
         try:
             with ocio_errors(f"cannot load {path}"):
-                yield str(copy)
+                yield utf8(str(copy))
         except JobError as error:
             raise JobError(str(error).replace(str(copy), str(path))) from None
 

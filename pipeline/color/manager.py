@@ -9,7 +9,8 @@ from typing import Any, Literal, NamedTuple
 import PyOpenColorIO as ocio
 
 from ..base.errors import JobError, suggestion
-from ..base.text import plain
+from ..base.escapes import escaped
+from ..base.text import plain, utf8
 from ..graph.nodes import Conversion, Step
 from .curves import around, linear_steps
 from .interop import local_id, local_name, namespaced
@@ -27,7 +28,7 @@ def _default_config() -> Any:
 
 
 def _find(config: Any, name: str, kind: Literal["config", "default config"]) -> Space | None:
-    found = config.getColorSpace(name)
+    found = config.getColorSpace(utf8(name))
     if found is None or found.isData():
         return None if found is None else RAW
     # Configs older than the attribute have the ID as an alias, or as the name of its equal.
@@ -50,15 +51,20 @@ class FileRule(NamedTuple):
 class Colors:
     """An OpenColorIO config, joined to the standard spaces and to those of files."""
 
-    def __init__(self, uri: str | None, notify: Callable[[str], None]) -> None:
+    def __init__(
+        self, uri: str | None, notify: Callable[[str], None], note_file: Callable[[Path], None]
+    ) -> None:
+        """`note_file` is told of each LUT that the config is found to read."""
         self.chosen = uri is not None
-        self._notify = notify
+        self._notify, self._note_file = notify, note_file
         if uri is None:
             self.config = _default_config()
         else:
             ocio.ClearAllCaches()
             with ocio_errors(f"cannot load the config {uri}"):
-                self.config = ocio.Config.CreateFromFile(uri)
+                self.config = ocio.Config.CreateFromFile(utf8(uri))
+            # It would give two LUTs of equal values one processor, which names only the first.
+            self.config.setProcessorCacheFlags(ocio.PROCESSOR_CACHE_OFF)
         self.follows_file_rules = False
         self._start_caches()
 
@@ -79,13 +85,13 @@ class Colors:
         variant = copy.copy(self)
         variant.config, variant.follows_file_rules = copy.deepcopy(self.config), file_rules
         for name, value in context:
-            variant.config.addEnvironmentVar(name, value)
+            variant.config.addEnvironmentVar(utf8(name), utf8(value))
         variant._start_caches()
         return variant
 
     def file_rule(self, path: Path) -> FileRule:
         with ocio_errors(f"cannot apply the config's file rules to {path}"):
-            name, index = self.config.getColorSpaceFromFilepath(path.absolute().as_posix())
+            name, index = self.config.getColorSpaceFromFilepath(escaped(path.absolute().as_posix()))
         is_default = index == self.config.getFileRules().getNumEntries() - 1
         return FileRule(self.space(name, None), is_default)
 
@@ -136,7 +142,8 @@ class Colors:
     def is_scene_linear(self, space: Space) -> bool:
         if space.encoding or space.kind != "config":
             return space.encoding == "scene-linear"
-        return bool(self.config.isColorSpaceLinear(space.name, ocio.REFERENCE_SPACE_SCENE))
+        with ocio_errors(f"cannot use the colour space {space.name}"):
+            return bool(self.config.isColorSpaceLinear(space.name, ocio.REFERENCE_SPACE_SCENE))
 
     def is_log(self, space: Space) -> bool:
         return space.encoding == "log" if space.encoding else "log" in space.name.lower()
@@ -147,12 +154,17 @@ class Colors:
         label = f"{source.name} to {to.name}"
         with ocio_errors(f"cannot convert {label}"):
             if source.kind == to.kind == "config":
-                steps = steps_of(label, self.config.getProcessor(source.name, to.name))
+                steps = self._steps(label, self.config.getProcessor(source.name, to.name))
             elif source.standard and source.standard == to.standard:
                 return ()
             else:
                 steps = self._linear_steps(source, True) + self._linear_steps(to, False)
         return (Conversion(label, source, to, steps),)
+
+    def _steps(self, label: str, processor: Any) -> tuple[Step, ...]:
+        for name in processor.getProcessorMetadata().getFiles():
+            self._note_file(Path(name))
+        return steps_of(label, processor)
 
     def _convert_color(self, rgb: tuple[float, ...], source: Space, to: Space) -> tuple[float, ...]:
         return evaluate(self.convert(source, to), rgb)
@@ -165,7 +177,7 @@ class Colors:
         bridge, primaries = self._bridge(config, space.name)
         ends = (space.name, bridge) if decode else (bridge, space.name)
         label = f"{'decode' if decode else 'encode'} {space.name}"
-        return around(steps_of(label, config.getProcessor(*ends)), primaries, decode)
+        return around(self._steps(label, config.getProcessor(*ends)), primaries, decode)
 
     def _bridge(self, config: Any, name: str) -> tuple[str, Primaries]:
         """A linear space of the config whose primaries are known, reached with no tone mapping."""
@@ -209,14 +221,14 @@ class Colors:
 
     def _look(self, name: str, space: Space, inverse: bool) -> tuple[Step, ...]:
         known = list(self.config.getLookNames())
-        for part in name.replace("|", ",").split(","):
+        for part in utf8(name).replace("|", ",").split(","):
             if part.strip("+- ") and self.config.getLook(part.strip("+- ")) is None:
                 hint = suggestion(part, known) if known else "the config has none"
                 raise JobError(f"unknown look {part!r}: {hint}")
         own = self._own(space)
         transform = ocio.LookTransform(own.name, own.name, name, direction=_direction(inverse))
         with ocio_errors(f"cannot apply the look {name}"):
-            steps = steps_of(f"look {name}", self.config.getProcessor(transform))
+            steps = self._steps(f"look {name}", self.config.getProcessor(transform))
         return self.convert(space, own) + steps + self.convert(own, space)
 
     def _view(
@@ -235,7 +247,7 @@ class Colors:
         )
         label = f"inverse view {view}" if inverse else f"view {view}"
         with ocio_errors(f"cannot apply the view {view}"):
-            steps = steps_of(label, config.getProcessor(transform))
+            steps = self._steps(label, config.getProcessor(transform))
         if shown == RAW:
             return steps, shown
         if inverse:

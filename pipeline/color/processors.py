@@ -24,7 +24,8 @@ _FLAGS = ocio.OptimizationFlags(
 def ocio_errors(doing: str) -> Iterator[None]:
     try:
         yield
-    except (ocio.Exception, ocio.ExceptionMissingFile, UnicodeDecodeError) as error:
+    # RuntimeError is from the file system of the C++ library.
+    except (ocio.Exception, ocio.ExceptionMissingFile, RuntimeError, UnicodeDecodeError) as error:
         raise JobError(f"{doing}: {' '.join(str(error).split())}") from None
 
 

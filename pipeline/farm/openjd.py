@@ -1,10 +1,13 @@
 """An Open Job Description template whose tasks are the shards of a run."""
 
+import json
 import os
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from ..base.errors import JobError
+from ..base.escapes import escaped_json
 from ..base.report import Observer, Recorder, Report
 from ..images.settings import any_size
 from ..language.stdin import was_read
@@ -15,6 +18,11 @@ from ..run.shots import Jobs, load_shots
 
 # The specification's limit on the values of a task parameter.
 _MOST_TASKS = 1024
+_LONGEST_PARAMETER = 1024
+# Control characters, bytes that are not UTF-8, and what YAML forbids.
+_NOT_TEXT = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_BRACES = re.compile(r"[{}]*(\{\{|\}\})[{}]*")
+_BRACE_PARAMETERS = {"{": "LeftBrace", "}": "RightBrace"}
 NO_STANDARD_INPUT = "a farm cannot read this command's standard input; name a file"
 
 
@@ -30,19 +38,28 @@ def job_template(
     if was_read():
         raise JobError(NO_STANDARD_INPUT)
     run.refuse_chains("a farm")
-    for argument in arguments:
-        if "{{" in argument or not argument.isprintable():
-            raise JobError(f"a template cannot hold {argument!r}; move it into the job file")
+    for text in (*arguments, os.getcwd()):
+        if found := _NOT_TEXT.search(text):
+            raise JobError(f"a template cannot hold the character {found[0]}, in {text}")
+    if len(os.getcwd()) > _LONGEST_PARAMETER:
+        raise JobError(f"a template's folder may be {_LONGEST_PARAMETER} characters long")
+    # The specification has no escape for double braces, but a parameter's value is never scanned.
+    passed = [_BRACES.sub(_as_parameter, argument) for argument in arguments]
+    braces = [
+        {"name": name, "type": "STRING", "default": brace, "allowedValues": [brace]}
+        for brace, name in _BRACE_PARAMETERS.items()
+        if passed != list(arguments)
+    ]
     count = min(max(1, -(-len(run.units) // chunk)), _MOST_TASKS)
     shard = f"{{{{Task.Param.Shard}}}}/{count}"
     action = {
         "command": "{{Param.Command}}",
-        "args": ["--directory", "{{Param.Folder}}", "run", *arguments, "--shard", shard],
+        "args": ["--directory", "{{Param.Folder}}", "run", *passed, "--shard", shard],
         "cancelation": {"mode": "NOTIFY_THEN_TERMINATE", "notifyPeriodInSeconds": 30},
     }
     return {
         "specificationVersion": "jobtemplate-2023-09",
-        "name": name.replace("{", "").replace("}", "")[:128] or "tensor-render",
+        "name": re.sub("[{}]", "", name)[:128] or "tensor-render",
         "parameterDefinitions": [
             {
                 "name": "Folder",
@@ -57,6 +74,7 @@ def job_template(
                 "default": "tensor-render",
                 "description": "The program, if it is not on the workers' PATH.",
             },
+            *braces,
         ],
         "steps": [
             {
@@ -70,3 +88,12 @@ def job_template(
             }
         ],
     }
+
+
+def _as_parameter(braces: re.Match[str]) -> str:
+    return "".join("{{Param." + _BRACE_PARAMETERS[brace] + "}}" for brace in braces[0])
+
+
+def template_bytes(template: dict[str, Any]) -> bytes:
+    """JSON that is also YAML, which would take an emoji's two escapes for two characters."""
+    return escaped_json(json.dumps(template, indent=2, ensure_ascii=False)).encode() + b"\n"

@@ -1,12 +1,12 @@
 """Reads the NAME=VALUE texts of `--var`, `--each` and `--set`."""
 
-import sys
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from ..base.errors import JobError, Where, located
-from ..base.text import decode_text, read_bytes
+from ..base.text import STANDARD_INPUT, decode_text, read_bytes, read_standard_input
 from .overrides import parse_value
 from .variables import Untyped
 
@@ -27,6 +27,15 @@ def parse_each(assignments: Iterable[str]) -> dict[str, list[Untyped]]:
     return {name: list(dict.fromkeys(values)) for name, values in each.items()}
 
 
+def listing_files(assignments: Iterable[str]) -> list[Path]:
+    """The files that `parse_each` reads."""
+    return [_listing(text) for _, text in _pairs(assignments, "--each") if text.startswith("@")]
+
+
+def _listing(text: str) -> Path:
+    return STANDARD_INPUT if text == "@-" else Path(os.path.expanduser(text[1:]))
+
+
 def _pairs(assignments: Iterable[str], flag: str) -> list[tuple[str, str]]:
     parts = [assignment.partition("=") for assignment in assignments]
     for name, equals, _ in parts:
@@ -40,6 +49,6 @@ def _listed_values(text: str) -> list[str]:
     if not text.startswith("@"):
         return [value.strip() for value in text.split(",") if value.strip()]
     with located(Where("--each")):
-        data = sys.stdin.buffer.read() if text == "@-" else read_bytes(Path(text[1:]).expanduser())
+        data = read_standard_input() if text == "@-" else read_bytes(_listing(text))
         lines = (line.strip() for line in decode_text(data).splitlines())
     return [line for line in lines if line and not line.startswith("#")]

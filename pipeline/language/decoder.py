@@ -14,14 +14,13 @@ from functools import cache
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
-import tomli
 
 from ..base.errors import JobError, Problem, Problems, Where, located, suggestion
 from ..base.text import plain
 from .clock import Clock
 from .easing import parse_ease
 from .keyframes import Keyframe, mean_between, value_at
-from .source import Section
+from .source import Section, toml_value
 from .values import Above, Averaged, Fixed, Range, Table, is_number
 from .variables import VARYING, Namespace, Pattern, Untyped, Verbatim, substitute
 
@@ -178,7 +177,7 @@ class Decoder:
         for choice in choices:
             if plain(str(choice)) == plain(str(raw)):
                 return choice
-        hint = suggestion(str(raw), map(str, choices), listed=30)
+        hint = suggestion(str(raw), map(str, choices))
         raise JobError(f"{_shown(raw)} is not known: {hint}")
 
     def _tuple(self, types: Sequence[Any], raw: Any, where: Where) -> tuple[Any, ...]:
@@ -241,9 +240,8 @@ def _typed(text: str) -> Any:
     for number in (int, float):
         with contextlib.suppress(ValueError):
             return number(text)
-    with contextlib.suppress(tomli.TOMLDecodeError):
-        if isinstance(value := tomli.loads(f"value = {text}")["value"], bool | list):
-            return value
+    if isinstance(value := toml_value(text), bool | list):
+        return value
     return Verbatim(text)
 
 

@@ -1,15 +1,12 @@
 """`--set KEY.PATH=VALUE`: changes a job's raw tables before they are checked."""
 
-import contextlib
 import re
 from pathlib import Path
 from typing import Any
 
-import tomli
-
 from ..base.errors import JobError, Where, located, suggestion
 from ..base.text import plain
-from .source import LISTS, NAMED_BY_USER, Section, tagged
+from .source import LISTS, NAMED_BY_USER, Section, tagged, toml_value
 from .variables import Untyped
 
 _PATH = re.compile(r"[^.\[\]]+(\.[^.\[\]]+|\[[^\[\]]+\])*")
@@ -19,9 +16,8 @@ def parse_value(text: str) -> Any:
     """A list, table or quoted string is TOML. A number stays text unless its key wants one."""
     if re.fullmatch(r"[-+]?[\d.]+(e[-+]?\d+)?|true|false", text):
         return Untyped(text)
-    if text.startswith(("[", "{", '"', "'")):
-        with contextlib.suppress(tomli.TOMLDecodeError):
-            return tomli.loads(f"value = {text}")["value"]
+    if text.startswith(("[", "{", '"', "'")) and (value := toml_value(text)) is not None:
+        return value
     return text
 
 
@@ -76,9 +72,9 @@ def _chosen(items: list[Any], step: str, name: str) -> list[int]:
     named = [i for i, item in enumerate(items) if plain(step) in map(plain, _names(item))]
     if named or not step.isdecimal():
         return named
-    if not 1 <= int(step) <= len(items):
+    if not 1 <= float(step) <= len(items):
         raise JobError(f"{name} has {len(items)} items, which count from 1")
-    return [int(step) - 1]
+    return [int(float(step)) - 1]
 
 
 def _set_in_all(items: list[Any], steps: list[str], value: Any, where: Where, name: str) -> None:

@@ -160,6 +160,14 @@ def _parsed(text: str, name: str) -> tuple[dict[str, Any], str]:
             raise JobError(Problem("a number has too many digits", Where(name))) from None
 
 
+def toml_value(text: str) -> Any:
+    """What `text` is as a TOML value, or None if it is none."""
+    try:
+        return tomli.loads(f"value = {text}")["value"]
+    except (ValueError, RecursionError):
+        return None
+
+
 def _mended(text: str, at: int) -> str:
     for pattern, plain in _TYPOGRAPHY.items():
         if found := re.compile(pattern).match(text, at):

@@ -52,7 +52,8 @@ class Namespace:
         self.read: list[str] = []
         self._environment = {} if environment is None else environment
 
-    def value(self, name: str) -> Any:
+    def value(self, name: str, also: tuple[str, ...] = ()) -> Any:
+        """`also` are names that the caller fills in itself, for the hint."""
         self.read.append(name)
         # A cluster's workers are given the client's environment as variables.
         if name in self.values:
@@ -64,8 +65,9 @@ class Namespace:
             return self._environment.setdefault(name, Untyped(os.environ[variable]))
         if name in BUILT_IN:
             raise JobError(f"{{{name}}} has no value here")
+        known = [*self.values, *also, "env.NAME"]
         raise JobError(
-            f"{{{name}}} is not defined: {suggestion(name, [*self.values, *BUILT_IN])} "
+            f"{{{name}}} is not defined: {suggestion(name, known)} "
             f"(set it under [vars] or with --var {name}=VALUE; {{{{ is a plain brace)"
         )
 
@@ -73,7 +75,7 @@ class Namespace:
 def _formatted(name: str, value: Any, spec: str) -> str:
     if isinstance(value, list | dict):
         raise JobError(f"{{{name}}} is a list or table, so it must be the whole string")
-    if spec and isinstance(value, str) and re.fullmatch(r"-?\d+", value):
+    if spec and isinstance(value, str) and re.fullmatch(r"-?\d{1,255}", value):
         value = int(value)
     try:
         if re.search(r"\d{4}", spec) or (isinstance(value, str) and spec.startswith("0")):
@@ -111,7 +113,7 @@ def _pieces(
             _formatted(name, "00:00" if name == "timecode" else 0, spec)
             pieces.append(Field(name, spec))
         elif name:
-            pieces.append(_formatted(name, namespace.value(name), spec))
+            pieces.append(_formatted(name, namespace.value(name, kept), spec))
         elif mark[0] in ("{{", "}}"):
             pieces.append(mark[0][0])
         else:

@@ -4,6 +4,7 @@ A fill or an op asks for these here and nowhere else. Each question is noted, an
 layer that has been built is known to hold for another frame.
 """
 
+import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -127,7 +128,7 @@ class Inputs:
         return snapshot.content
 
     def exists(self, pattern: Pattern, frame: int) -> bool:
-        return self.load(pattern, "exists", Path.exists, frame)
+        return self.load(pattern, "exists", os.path.exists, frame)
 
     def bytes_of(self, pattern: Pattern) -> bytes:
         return self.load(pattern, "bytes", read_bytes)

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...shaders.compiler.ir.program import ShaderText
 from ..base.errors import JobError, Where, located
+from ..base.escapes import escaped
 from ..base.limits import MAX_SHADER_BYTES
 from ..base.region import Region
 from ..base.text import decode_text, read_bytes
@@ -23,7 +24,7 @@ MAX_PARAM_NUMBERS = 512
 def _read_shader(path: Path) -> ShaderText:
     data = read_bytes(path, MAX_SHADER_BYTES)
     with located(Where(str(path))):
-        return ShaderText("wgsl", str(path), decode_text(data))
+        return ShaderText("wgsl", escaped(str(path)), decode_text(data))
 
 
 def call_main(

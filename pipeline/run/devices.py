@@ -53,4 +53,4 @@ class Recollection:
     @cached_property
     def default_colors(self) -> Colors:
         """The built-in config has no file that could change, and gives no notice."""
-        return Colors(None, lambda notice: None)
+        return Colors(None, lambda notice: None, lambda path: None)

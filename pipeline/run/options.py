@@ -36,6 +36,8 @@ class Options:
     stdout: str | None = None
     # By their flags, the files that the caller writes beside the pictures, such as a report.
     side_files: Mapping[str, Path | str] = field(default_factory=dict)
+    # The files that the caller has read for the run, such as a list of shots.
+    side_inputs: Sequence[Path | str] = ()
 
 
 class ResourceOptions(TypedDict, total=False):
@@ -67,6 +69,7 @@ class RunOptions(JobOptions, total=False):
     keep_going: bool
     stdout: str | None
     side_files: Mapping[str, Path | str]
+    side_inputs: Sequence[Path | str]
 
 
 class Resources(NamedTuple):
@@ -110,4 +113,4 @@ def resolve(options: Options, job: RenderDefaults) -> Resources:
 
 def cache_folder(given: Path | str | None) -> Path:
     folder = given or os.environ.get("TENSOR_RENDER_CACHE_DIR")
-    return Path(folder).expanduser() if folder else default_folder()
+    return Path(os.path.expanduser(folder)) if folder else default_folder()

@@ -1,6 +1,5 @@
 """Sends one output's frames down a stream, whole and in order."""
 
-import tempfile
 import threading
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -10,7 +9,7 @@ from typing import BinaryIO, Literal, get_args
 import msgspec
 
 from ..base.errors import Cancelled, JobError, Problem, RenderError, Where, suggestion
-from ..base.temporary import Temporary, clear_leftovers
+from ..base.temporary import Temporary, clear_leftovers, temporary_folder
 from ..execute.sinks import Destination
 from ..images.codecs.tools import Codecs
 from ..images.header import Header
@@ -64,7 +63,7 @@ class Pipe(Destinations):
         self._size: tuple[int, int] | None = None
 
     def tidy(self, paths: Iterable[Path]) -> None:
-        clear_leftovers(Path(tempfile.gettempdir()))
+        clear_leftovers(temporary_folder())
 
     def name(self, path: Path) -> str:
         return "-"
@@ -81,7 +80,7 @@ class Pipe(Destinations):
         if self._format in _RAW:
             header = header.as_raw()
         send = partial(self._send, turn, header.window.size)
-        return _Spool(Path(tempfile.gettempdir(), "frame"), header, codecs, done, send)
+        return _Spool(temporary_folder() / "frame", header, codecs, done, send)
 
     def finished(self, turn: int) -> None:
         with self._changed:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..base.errors import Problems, Where
-from ..base.files import Files
+from ..base.files import Files, why_absent
 from ..fills.image import Image
 from ..job.contents import patterns_in
 from ..job.job import Render
@@ -86,7 +86,7 @@ def check_inputs(
             if not absent:
                 continue
             if not pattern.uses("frame"):
-                problems.add(f"{paths[absent[0]]} does not exist", table.where.child(key))
+                problems.add(why_absent(paths[absent[0]]), table.where.child(key))
             elif isinstance(table, Image) and table.missing != "error":
                 with problems.gathering():
                     table.stand_in(min(absent), files)

@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,11 +48,11 @@ class Run:
         # With `keep_going`, why those are invalid.
         self._refusals: dict[int, Exception] = {}
         self._authors = Claims[Author]()
+        shared.files.indirect.update(map(os.path.realpath, options.side_inputs))
         self._for_each(range(len(shots)), self._check)
         names = [name for job in self.jobs.values() for name in job.output_names]
         check_output_names(options.only, names)
-        for flag, path in options.side_files.items():
-            self._refuse_overwriting(path, flag)
+        self._check_overwriting()
         self._chained = self._find_chains()
         if self._shard[1] > 1:
             self.refuse_chains("--shard")
@@ -101,13 +102,37 @@ class Run:
         self._for_each(list(self.checked), lambda index: self.checked[index].check_shaders())
         return self
 
-    def _refuse_overwriting(self, path: Path | str, flag: str) -> None:
+    def reads(self, path: Path | str) -> bool:
+        """Whether any shot reads that file, in any of its frames."""
         real = os.path.realpath(path)
-        is_named = any(real in shot.inputs for shot in self.checked.values())
-        if is_named or real in self.shared.files.indirect:
+        return real in self.shared.files.indirect or real in self._inputs
+
+    @cached_property
+    def _inputs(self) -> Claims[None]:
+        inputs = Claims[None]()
+        for shot in self.checked.values():
+            inputs.update(shot.inputs)
+        return inputs
+
+    def refuse_input(self, path: Path | str, flag: str) -> None:
+        """For a file that `flag` would write."""
+        if self.reads(path):
             raise JobError(Problem(f"{path} is one of the job's inputs", Where(flag)))
-        if real in self._authors:
-            raise JobError(Problem(f"{path} is one of the job's outputs", Where(flag)))
+
+    def _check_overwriting(self) -> None:
+        # A shot's own check cannot know what later shots read.
+        for real in self.shared.files.indirect:
+            for author in self._authors.owners(real):
+                raise JobError(Problem(f"{real} is one of the job's inputs", author.where))
+        flags: dict[str, str] = {}
+        for flag, path in self.options.side_files.items():
+            self.refuse_input(path, flag)
+            if (real := os.path.realpath(path)) in self._authors:
+                raise JobError(Problem(f"{path} is one of the job's outputs", Where(flag)))
+            # A device, such as /dev/null, can take both.
+            is_device = os.path.exists(real) and not os.path.isfile(real)
+            if flags.setdefault(real, flag) != flag and not is_device:
+                raise JobError(Problem(f"{path} is also written by {flags[real]}", Where(flag)))
 
     def _joined(self, errors: dict[int, Exception]) -> Exception:
         """A mistake that several shots have is told once."""

@@ -52,7 +52,7 @@ class Shared:
         if uri not in self._colors:
             if not uri.startswith("ocio://"):
                 self.files.note_indirect(Path(uri))
-            self._colors[uri] = Colors(uri, self.recorder.notify)
+            self._colors[uri] = Colors(uri, self.recorder.notify, self.files.note_indirect)
         return self._colors[uri]
 
     def engine(self, resources: Resources) -> Engine:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -31,6 +32,10 @@ def load_shots(jobs: Jobs, options: Options, default_path: str | None = None) ->
     sources = [jobs] if isinstance(jobs, str | Path | bytes | Mapping) else list(jobs)
     if not sources:
         raise JobError("there is no job to run")
+    try:
+        os.getcwd()
+    except OSError as error:
+        raise JobError(f"cannot find the current folder: {error.strerror}") from None
     problems, shots, each = Problems(), [], options.each
     for name, values in each.items():
         if not len(values) or name in options.variables:

@@ -1,5 +1,6 @@
 """Describes a run's plan as plain data."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -64,7 +65,9 @@ def summarize(run: Run) -> dict[str, Any]:
 def _staleness(session: Session, frame: int) -> dict[Path, Staleness | None]:
     """A frame's inputs are read only if it has an output to compare them with."""
     paths = session.shot.agenda.targets[frame]
-    found: dict[Path, Staleness | None] = {p: "changed" if p.exists() else "missing" for p in paths}
+    found: dict[Path, Staleness | None] = {
+        p: "changed" if os.path.exists(p) else "missing" for p in paths
+    }
     if "changed" not in found.values():
         return found
     try:

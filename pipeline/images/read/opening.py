@@ -1,7 +1,6 @@
 """Opens a file with OpenImageIO, which reports failure only by what it returns."""
 
 import struct
-import tempfile
 import threading
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import OpenImageIO as oiio
 
 from ...base.errors import RenderError
+from ...base.temporary import scratch_file
 from .pillow import PillowInput
 
 _switching = threading.Lock()
@@ -28,8 +28,7 @@ def _is_too_large_for_libpng(head: bytes) -> bool:
 
 def _open_padded(jxl: bytes, config: Any) -> Any:
     """The library decodes a JPEG XL as it opens it, so the copy need not last."""
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        (copy := Path(folder, "padded.jxl")).write_bytes(jxl.ljust(JXL_MIN_BYTES, b"\0"))
+    with scratch_file("padded.jxl", jxl.ljust(JXL_MIN_BYTES, b"\0")) as copy:
         return oiio.ImageInput.open(str(copy), config)
 
 
@@ -51,7 +50,7 @@ def open_input(path: Path) -> Any:
     except OSError as error:
         raise RenderError(f"cannot read {path}: {error.strerror}") from None
     except TypeError:
-        raise RenderError(f"cannot read {path!a}: its name is not UTF-8") from None
+        raise RenderError(f"cannot read {path}: its name is not UTF-8") from None
     try:
         if file is None and "subsampl" in (message := oiio.geterror()).lower():
             # Only OpenEXR's older interface turns luminance and chroma into RGB.

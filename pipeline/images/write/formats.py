@@ -1,6 +1,5 @@
 """What each output format can hold, and which writer it takes."""
 
-import tempfile
 from collections.abc import Sequence
 from contextlib import closing
 from functools import cache
@@ -11,6 +10,7 @@ import OpenImageIO as oiio
 
 from ...base.errors import JobError
 from ...base.limits import MAX_SIDE
+from ...base.temporary import scratch_file
 from ...color.icc import profile_of
 from ...color.space import Space
 from ...color.standards import NAMED
@@ -124,11 +124,12 @@ def can_compress(compression: str) -> bool:
 def _writes_exr_with(compression: str) -> bool:
     image = oiio.ImageBuf(oiio.ImageSpec(1, 1, 3, "half"))
     image.specmod()["compression"] = compression
-    with tempfile.TemporaryDirectory() as folder:
-        if not image.write(path := str(Path(folder, "trial.exr"))):
+    # Its room is taken first, so that a full disk is not mistaken for a missing compression.
+    with scratch_file("trial.exr", bytes(1 << 12)) as path:
+        if not image.write(str(path)):
             image.geterror()
             return False
-        with closing(open_input(Path(path))) as file:
+        with closing(open_input(path)) as file:
             return bool(file.spec().get_string_attribute("compression") == compression)
 
 

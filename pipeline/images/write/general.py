@@ -82,7 +82,10 @@ class GeneralWriter:
         file = oiio.ImageOutput.create(f"x.{header.extension}")
         assert file is not None
         self._file = file
-        self._check(self._file.open(str(path), self._spec))
+        try:
+            self._check(self._file.open(str(path), self._spec))
+        except TypeError:
+            raise OSError("its name is not UTF-8") from None
         self._is_open = True
 
     def _check(self, succeeded: bool) -> None:

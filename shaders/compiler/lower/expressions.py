@@ -1,6 +1,5 @@
 """Lowers expressions, within one function's scopes."""
 
-import difflib
 from collections import ChainMap
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -8,6 +7,7 @@ from typing import Protocol
 
 from ..ir.errors import ShaderError
 from ..ir.values import BOOL, U32, Value
+from ..spelling import nearest
 from ..syntax import tree
 from .constructors import check_size, construct, inferred_array, is_type_name, zero_of
 from .indexing import Indexer, PathStep, member_step
@@ -53,8 +53,8 @@ class EnclosingModule(Protocol):
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> ShaderError:
-    close = difflib.get_close_matches(name, list(known), 1)
-    return ShaderError(f"unknown {kind} {name}" + (f": did you mean {close[0]}?" if close else ""))
+    close = nearest(name, known)
+    return ShaderError(f"unknown {kind} {name}" + (f": did you mean {close}?" if close else ""))
 
 
 def _as_abstract_count(count: Scalar) -> Scalar:
