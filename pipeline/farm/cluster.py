@@ -16,6 +16,7 @@ from ..base.errors import Cancelled, JobError, Problem, RenderError, Where
 from ..job.job import Job
 from ..language.stdin import was_read
 from ..language.variables import Untyped
+from ..plan.tiles import Shortage
 from ..run.destinations import Destinations
 from ..run.options import Options, resolve
 from ..run.run import Run, Unit
@@ -64,7 +65,13 @@ def render_on_cluster(
         futures = [client.submit(render_chunk, sent_once, chunk, pure=False) for chunk in chunks]
         cleanup.callback(_dismiss, client, futures, token)
         if futures:
-            _gather(distributed, futures, chunks, shared)
+            try:
+                _gather(distributed, futures, chunks, shared)
+            except Shortage as shortage:
+                # Local workers have a share each of the memory that the user gives.
+                parts, limits = max(1, local), shortage.limits
+                whole = limits._replace(total=limits.total * parts)
+                raise Shortage(shortage.needed * parts, whole) from None
 
 
 def _local_count(address: str) -> int:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...backends.errors import OutOfMemory
 from ..base.region import Region
-from ..base.sizes import format_bytes
+from ..base.sizes import format_bytes, rounded_up
 from .footprint import Footprint, bytes_of, footprint
 from .schedule import Demand, Schedule, schedule
 from .template import Stage
@@ -27,6 +27,8 @@ class Limits(NamedTuple):
     # What the device works best with, when memory is no object.
     tile_pixels: int
     tile_side: int | None = None  # as the user asked
+    # Bytes of the user's cap that are not in `total`, as a fill's own heavy work may need them.
+    reserved: int = 0
 
     @property
     def tile_rules(self) -> tuple[object, ...]:
@@ -36,6 +38,33 @@ class Limits(NamedTuple):
     def allow(self, used: Footprint) -> bool:
         apart = used.device <= self.device and used.host <= self.host
         return apart and used.total <= self.total and used.largest_buffer <= self.buffer
+
+
+class Shortage(OutOfMemory):
+    """No tiling fits the limits. The thriftiest would take `needed` bytes."""
+
+    def __init__(self, needed: int, limits: Limits) -> None:
+        super().__init__(needed, limits)
+        self.needed, self.limits = needed, limits
+
+    def __str__(self) -> str:
+        limits, least = self.limits, format_bytes(rounded_up(self.needed))
+        start = f"this job needs {least} with the smallest tiles"
+        if self.needed <= limits.total:
+            return (
+                f"{start}, but the device has {format_bytes(limits.device)} free and takes "
+                f"buffers of up to {format_bytes(limits.buffer)}, and the host has "
+                f"{format_bytes(limits.host)} free; free some, or choose another --backend"
+            )
+        if limits.reserved:
+            return (
+                f"{start}, but diffusion takes {format_bytes(limits.reserved)} of --memory and "
+                f"leaves it {format_bytes(limits.total)}; raise --memory"
+            )
+        return (
+            f"{start}, but {format_bytes(limits.total)} is free or allowed; have that much free, "
+            f"and set --memory {least.replace(' ', '')} or more"
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,11 +95,11 @@ def plan_tiles(demand: Demand, limits: Limits, sink_bytes: int) -> Tiling:
     order = cache(lambda height: schedule(demand, height))
     spilled: list[Stage] = []
 
-    def used(tile: tuple[int, int]) -> Footprint:
-        return footprint(demand, order(tile[1]), tile, spilled, sink_bytes)
+    def used(tile: tuple[int, int], spilled: list[Stage]) -> Footprint:
+        return footprint(demand, order(tile[1]), tile, set(spilled), sink_bytes)
 
     tile = best = _best_tile(regions, limits)
-    memory = used(best)
+    memory = used(best, spilled)
     is_cramped = not limits.allow(memory)
     if is_cramped:
         small = (min(best[0], _SMALL_TILE[0]), min(best[1], _SMALL_TILE[1]))
@@ -78,17 +107,23 @@ def plan_tiles(demand: Demand, limits: Limits, sink_bytes: int) -> Tiling:
         # Spilling a stage that keeps only a band or two would save nothing.
         deep = [stage for stage in regions if kept[stage] > 4 * small[1] and not stage.is_output]
         deep.sort(key=lambda stage: bytes_of(stage, regions[stage].width, kept[stage]))
-        while deep and not limits.allow(used(small)):
-            spilled.append(deep.pop())
-        for tile in _smaller_tiles(best, small[0]):
-            if limits.allow(memory := used(tile)):
-                break
-        else:
-            raise OutOfMemory(
-                f"this job needs {format_bytes(memory.total)} with the smallest tiles, but "
-                f"{format_bytes(min(limits.total, limits.device + limits.host))} is free or "
-                "allowed; raise --memory, or free some"
-            )
+        deep.reverse()
+        choices = [deep[:count] for count in range(len(deep) + 1)]
+        smallest = (small[0], 1)
+        # The fewest spills that allow small tiles, or failing that the smallest. More are not
+        # always thriftier: what a tile reads of a spill may be more than its ring would be.
+        fitting = (
+            choice
+            for least in (small, smallest)
+            for choice in choices
+            if limits.allow(used(least, choice))
+        )
+        if (found := next(fitting, None)) is None:
+            raise Shortage(min(used(smallest, choice).total for choice in choices), limits)
+        spilled = found
+        tiles = (*_smaller_tiles(best, small[0]), small)
+        tile = next(tile for tile in tiles if limits.allow(used(tile, spilled)))
+        memory = used(tile, spilled)
     spills, memory = _place_spills(spilled, regions, memory, limits)
     sizes = (region.size for stage, region in regions.items() if stage.is_output and not stage.part)
     count = sum(-(-width // tile[0]) * -(-height // tile[1]) for width, height in sizes)

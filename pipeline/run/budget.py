@@ -27,6 +27,7 @@ def detect_limits(device: Device, resources: Resources, reserved: int) -> Limits
         if device.target.simd
         else _GPU_TILE_PIXELS,
         resources.tile,
+        reserved,
     )
 
 

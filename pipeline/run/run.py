@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from ...backends.errors import OutOfMemory
 from ..base.errors import Cancelled, JobError, Problem, Problems, RenderError, Where
 from ..base.report import Recorder
 from ..job.job import Job
+from ..plan.tiles import Shortage
 from .batch import Batch, Task
 from .checked import CheckedShot, check_output_names, job_of
 from .claims import Claims
@@ -21,6 +23,7 @@ from .pipe import check_format
 from .preflight import Author
 from .session import Session
 from .shared import Shared
+from .shortage import of_whole_run
 from .shots import Shot
 
 
@@ -89,8 +92,17 @@ class Run:
 
     def start(self) -> "Run":
         """Opens the devices, and compiles each shot's first frame."""
-        self._for_each(list(self.checked), self._start)
+        with self._naming_the_least():
+            self._for_each(list(self.checked), self._start)
         return self
+
+    @contextmanager
+    def _naming_the_least(self) -> Iterator[None]:
+        shots = list(self.checked.values())
+        try:
+            yield
+        except Shortage as shortage:
+            raise of_whole_run(shortage, shots) from None
 
     def _start(self, index: int) -> None:
         self.sessions[index] = session = Session(self.checked[index], self.shared)
@@ -183,7 +195,8 @@ class Run:
         turns = itertools.count()
         for group in self._groups(units):
             tasks = [Task(next(turns), self.sessions[shot], frame) for shot, frame in group]
-            Batch(tasks, self.options, destinations).run()
+            with self._naming_the_least():
+                Batch(tasks, self.options, destinations).run()
             if self.shared.stop.is_cancelled():
                 raise Cancelled
 
