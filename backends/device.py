@@ -93,6 +93,9 @@ def pitch_in(array: Any) -> int | None:
 class Queue(ABC):
     """Runs work in order, for one thread at a time. Closing it frees its buffers."""
 
+    # The backend's own stream, if codecs and copies that are written for it can run there.
+    stream: Any = None
+
     @abstractmethod
     def allocate(self, size: int) -> Buffer: ...
 

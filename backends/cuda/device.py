@@ -124,7 +124,7 @@ class CudaQueue(Queue):
     @translated_errors()
     def __init__(self, cupy: Any, modules: Modules, spins: bool) -> None:
         self._cupy, self._cuda = cupy, cupy.cuda
-        self.stream = CudaStream(cupy.cuda, modules, spins)
+        self.stream: CudaStream = CudaStream(cupy.cuda, modules, spins)
         self._handle = ctypes.c_void_p(self.stream.handle)
         self._status = self.allocate(4)
         self.stream.clear(self._status.ptr, 4)

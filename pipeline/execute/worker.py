@@ -3,14 +3,16 @@
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ...backends.cuda.device import CudaQueue
 from ..base.report import Recorder
 from ..images.codecs.tools import Codecs
 from ..plan.template import Launch
 from .kernels import Kernels, Loaded
 from .workspace import Arrangement, Workspace
+
+if TYPE_CHECKING:
+    from ...backends.cuda.stream import CudaStream
 
 
 class _Inline(Executor):
@@ -36,7 +38,7 @@ class Worker:
         # These read the next band and write the last one.
         self.reader, self.writer = self._pool(1, "read"), self._pool(1, "write")
         # For the codecs and copies that run on the device, if it has any.
-        self.cuda = self.queue.stream if isinstance(self.queue, CudaQueue) else None
+        self.cuda: CudaStream | None = self.queue.stream
         if self.cuda:
             self.cuda.cached = cached
         self._workspace: Workspace | None = None

@@ -38,7 +38,7 @@ class Here(Enum):
 PIXEL = Here.PIXEL
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Numbers(Term):
     """Numbers that are passed at launch, so that changing them compiles nothing."""
 
@@ -64,7 +64,7 @@ def _wrapped(values: tuple[int, ...]) -> bytes:
     return array.array("I", [int(value) & 0xFFFFFFFF for value in values]).tobytes()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Lookup(Term):
     """An array of 32-bit items, which a function takes as a `Table`."""
 
@@ -78,7 +78,7 @@ class Lookup(Term):
         return self.items is other.items or self.items.tobytes() == other.items.tobytes()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Node(Term):
     """A picture. As an argument, it stands for its pixel here."""
 
@@ -88,7 +88,7 @@ class Node(Term):
     incidental: ClassVar[tuple[str, ...]] = ("label",)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Sampled(Term):
     """A node as a `Picture` argument, which a function may read anywhere within `reach`."""
 
@@ -98,7 +98,7 @@ class Sampled(Term):
     bound = incidental = ("reach",)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Apply(Term):
     """A call to a shader function; see `program.Call`."""
 
@@ -131,7 +131,7 @@ def call(function: str, *args: Input | np.ndarray) -> Apply:
     return Apply(function, tuple([Lookup(a) if isinstance(a, np.ndarray) else a for a in args]))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Formula(Node):
     """What a call gives at each pixel."""
 
@@ -151,7 +151,7 @@ class Format(NamedTuple):
     straight: bool = False
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Stored(Node):
     """Pixels that are read rather than computed."""
 
@@ -161,7 +161,7 @@ class Stored(Node):
     bound = ("window", "label")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Step(Term):
     """A change to unpremultiplied colour."""
 
@@ -169,7 +169,7 @@ class Step(Term):
     incidental: ClassVar[tuple[str, ...]] = ("label",)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Affine(Step):
     """A matrix that is the same in every frame, and so may be folded with its neighbours."""
 
@@ -186,7 +186,7 @@ class Affine(Step):
         return *numbers, self.is_gain
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Shade(Step):
     """A call that takes the colour as a vec4f with alpha 1, before its own arguments."""
 
@@ -197,7 +197,7 @@ class Shade(Step):
     incidental = ("label", "on_host")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Conversion(Step):
     """The steps from one colour space to another, which the way back cancels."""
 
@@ -209,7 +209,7 @@ class Conversion(Step):
         return (self.source, self.to) == (other.to, other.source)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Colored(Node):
     """The input after some steps, in the same window."""
 
@@ -217,7 +217,7 @@ class Colored(Node):
     steps: tuple[Step, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Remapped(Node):
     """The input at `signs * p + offset`, where p has x and y swapped if `swap`."""
 
@@ -232,7 +232,7 @@ class Remapped(Node):
         return Permuted(self.offset, self.signs, self.swap)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Patched(Node):
     """`patch` within its own window, and `base` elsewhere."""
 
@@ -240,7 +240,7 @@ class Patched(Node):
     patch: Node
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Sheet(Term):
     """A node, and how it is blended over what lies below it."""
 
@@ -253,7 +253,7 @@ class Sheet(Term):
     moves: bool = False
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Stack(Node):
     """Sheets over a base, in its window. One node, so that a change below leaves the rest alone."""
 
@@ -264,7 +264,7 @@ class Stack(Node):
     incidental = ("covering",)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Part(Term):
     """Some of the bytes of each pixel that an output stores."""
 
@@ -272,14 +272,14 @@ class Part(Term):
     layout: Layout
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Packed(Term):
     """What one output stores. A pixel is its parts, one after the other."""
 
     parts: tuple[Part, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Graph(Term):
     """All that a frame computes."""
 

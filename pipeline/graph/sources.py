@@ -35,7 +35,7 @@ class Reading:
     shared: dict[Term, Any] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Source(Term):
     """Pixels that are read from the top down. Its `contents` must differ whenever they do."""
 
@@ -75,7 +75,7 @@ def array_contents(array: np.ndarray) -> tuple[Any, ...]:
     return array.dtype.str, array.shape, xxhash.xxh3_128_hexdigest(data)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Drawn(Source):
     """Pixels that the host has made while it built the graph."""
 
@@ -92,7 +92,7 @@ class Drawn(Source):
         return self.pixels
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Given(Source):
     """Pixels that a Python program hands over for each frame."""
 
@@ -105,7 +105,7 @@ class Given(Source):
         return reading.arrays[self.name]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Deferred(Source):
     """Pixels that take long to make. A frame makes them once it is due, before it is planned."""
 

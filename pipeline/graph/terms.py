@@ -18,7 +18,7 @@ NO_DIGEST = ""
 _ANATOMY, _DIGEST = "_anatomy", "_digest"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Term:
     """A part of a graph. It never changes, and is equal only to itself."""
 

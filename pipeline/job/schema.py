@@ -1,6 +1,7 @@
 """A job's tables. Fills and ops declare their own keys."""
 
 import re
+from collections.abc import Mapping
 from fractions import Fraction
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -22,7 +23,7 @@ from ..ops.base import Op
 from ..ops.registry import OPS
 
 
-def _kind(key: str, known: dict[str, Any], section: Section, decoder: Decoder) -> Any:
+def _kind(key: str, known: Mapping[str, Any], section: Section, decoder: Decoder) -> Any:
     if key not in section:
         raise JobError(f"{key} is required: choose from {', '.join(known)}")
     return known[decoder.choice(list(known), section[key], section.place(key))]

@@ -1,44 +1,27 @@
 """Every op, by its name in a job."""
 
+from ..base.registry import Registry
 from .base import Op
-from .blur import Blur
-from .cdl import Cdl
-from .clamp import Clamp
-from .contrast import Contrast
-from .convert import Convert
-from .convolve import Convolve
-from .crop import Crop
-from .exposure import Exposure
-from .flip import Flip
-from .look import Look
-from .lut import Lut
-from .matrix import Matrix
-from .resize import Resize
-from .rotate import Rotate
-from .saturation import Saturation
-from .shader import ShaderOp
-from .sharpen import Sharpen
-from .text import Text
-from .view import View
 
-OPS: dict[str, type[Op]] = {
-    "exposure": Exposure,
-    "saturation": Saturation,
-    "contrast": Contrast,
-    "clamp": Clamp,
-    "matrix": Matrix,
-    "cdl": Cdl,
-    "lut": Lut,
-    "convert": Convert,
-    "look": Look,
-    "view": View,
-    "resize": Resize,
-    "blur": Blur,
-    "sharpen": Sharpen,
-    "convolve": Convolve,
-    "crop": Crop,
-    "flip": Flip,
-    "rotate": Rotate,
-    "text": Text,
-    "shader": ShaderOp,
+_PLACES = {
+    "exposure": "exposure.Exposure",
+    "saturation": "saturation.Saturation",
+    "contrast": "contrast.Contrast",
+    "clamp": "clamp.Clamp",
+    "matrix": "matrix.Matrix",
+    "cdl": "cdl.Cdl",
+    "lut": "lut.Lut",
+    "convert": "convert.Convert",
+    "look": "look.Look",
+    "view": "view.View",
+    "resize": "resize.Resize",
+    "blur": "blur.Blur",
+    "sharpen": "sharpen.Sharpen",
+    "convolve": "convolve.Convolve",
+    "crop": "crop.Crop",
+    "flip": "flip.Flip",
+    "rotate": "rotate.Rotate",
+    "text": "text.Text",
+    "shader": "shader.ShaderOp",
 }
+OPS = Registry[Op](__package__, _PLACES)

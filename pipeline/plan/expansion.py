@@ -26,12 +26,12 @@ _STEPS_PER_FORMULA = 8
 AnyNode = TypeVar("AnyNode", bound=Node)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Below(Node):
     """Within a patch, the pixel of the base."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class OnHost(Node):
     """The input after the host has done a step that the compiler refused."""
 

@@ -38,7 +38,7 @@ class Directory(NamedTuple):
     stage_of: Callable[[Node], Stage]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class _Place:
     """Where in the graph a value is wanted."""
 

@@ -19,7 +19,7 @@ VIEW_WORDS = 7
 Box = tuple[int, ...]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Use:
     """One place where a kernel samples a stage."""
 
@@ -28,7 +28,7 @@ class Use:
     way: tuple[int | Box, ...]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Read:
     """One of a kernel's source buffers."""
 
@@ -46,7 +46,7 @@ class Blanks(NamedTuple):
     tables: list[tuple[int, int]]  # each one's start and length
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Launch:
     """A kernel, and where its arguments come from."""
 
@@ -71,7 +71,7 @@ class Launch:
         return found
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Stage:
     """A picture that is held in memory, or written out."""
 
@@ -88,7 +88,7 @@ class Stage:
     output: int | None = None
     part: int = 0
     # The stages whose sources have one origin, itself included. They go in step.
-    siblings: "tuple[Stage, ...]" = field(default=(), repr=False)
+    siblings: "tuple[Stage, ...]" = ()
     # Whether its source is read as planes.
     as_planes: bool = False
 
@@ -105,7 +105,7 @@ class Stage:
         return self.output is not None
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Template:
     """How to compute any graph of one form."""
 

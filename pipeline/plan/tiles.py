@@ -67,7 +67,7 @@ class Shortage(OutOfMemory):
         )
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Tiling:
     """How a template's stages are cut up, ordered and held. It serves any frame that fits it."""
 

@@ -17,7 +17,7 @@ from .decoding import Channels, RowDecoder, has_nonfinite
 from .reader import ImageFile
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class FileVersion(Term):
     """One part of one version of a file."""
 
@@ -46,7 +46,7 @@ class FileVersion(Term):
             reading.recorder.found_nonfinite(str(self.image.path), decoder.nan, decoder.infinite)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class FileSource(Source):
     """Some channels of a file."""
 
