@@ -10,11 +10,11 @@ from .base.errors import Cancelled, JobError, RenderError
 from .base.report import Observer, Report
 from .renderer import OneCall, Renderer
 from .run.options import RunOptions
-from .run.prepared import PreparedJob
 from .run.shots import Jobs
 
 if TYPE_CHECKING:
     from .check.golden import Verdict
+    from .run.prepared import PreparedJob
 
 __all__ = [
     "Cancelled",
@@ -30,6 +30,18 @@ __all__ = [
     "plan",
     "render",
 ]
+
+
+# Hidden from type checkers, which would take any name for one of this module's.
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """The command line imports this module, and has no use for arrays."""
+        if name != "PreparedJob":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from .run.prepared import PreparedJob
+
+        return PreparedJob
 
 
 def render(

@@ -17,13 +17,13 @@ from .run.destinations import Destinations
 from .run.devices import Devices, Recollection
 from .run.options import JobOptions, Options, ResourceOptions, RunOptions
 from .run.pipe import Pipe, PipeClosed
-from .run.prepared import PreparedJob
 from .run.run import Run
 from .run.shared import Shared
 from .run.shots import Jobs, JobSource, load_shots
 
 if TYPE_CHECKING:
     from .check.golden import Verdict
+    from .run.prepared import PreparedJob
 
 _NETWORKS = f"{__package__}.diffusion.network.engine"
 
@@ -58,8 +58,10 @@ class Renderer:
 
     def prepare(
         self, job: JobSource, *, observer: Observer | None = None, **options: Unpack[JobOptions]
-    ) -> PreparedJob:
+    ) -> "PreparedJob":
         """Checks a job whose frames are wanted as arrays. It needs no path, and no output."""
+        from .run.prepared import PreparedJob
+
         if unknown := options.keys() - JobOptions.__optional_keys__:
             raise TypeError(f"prepare() does not take {', '.join(sorted(unknown))}")
         chosen = self._options(options)

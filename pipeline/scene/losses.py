@@ -5,6 +5,7 @@ It goes by headers and keys alone, so it costs nothing for each pixel.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..color.space import RAW, Space
 from ..images.header import Header
@@ -14,6 +15,17 @@ from ..images.write.formats import FileFormat, is_tagged
 from ..job.schema import Output
 from ..picture.inputs import Inputs
 from ..picture.picture import Picture
+
+
+class Depth(NamedTuple):
+    """How much an image's samples hold. Any float is deeper than any integer."""
+
+    is_float: bool = False
+    bits: int = 8
+    path: str = ""
+
+
+_NO_IMAGE = Depth()
 
 
 @dataclass(frozen=True)
@@ -34,6 +46,8 @@ class Original:
     interop: str = ""
     # Of all the job's images, those that reach the composite raw.
     raw_paths: tuple[str, ...] = ()
+    # Of all the job's image layers, the deepest.
+    deepest: Depth = _NO_IMAGE
 
 
 @dataclass(frozen=True)
@@ -74,7 +88,7 @@ class Losses:
 
     def _of_depth(self) -> None:
         """A picture that an op has rendered for a display is meant to fit."""
-        original, header = self.original, self.header
+        original, header = self.original.deepest, self.header
         is_integer = header.layout.element.startswith("uint")
         if self.output.depth or not is_integer or self.picture.space_chosen:
             return

@@ -1,10 +1,11 @@
 """Builds a job's graph, one frame at a time."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from ..base.environment import Environment
-from ..base.errors import Problems, located
+from ..base.errors import JobError, Problems, located
 from ..base.files import Files
 from ..color.manager import Colors
 from ..color.space import RAW, Space
@@ -12,13 +13,13 @@ from ..fills.image import Image
 from ..fills.plate import Plate
 from ..images.header import INTEROP_KEY
 from ..job.job import Job, Render
-from ..job.schema import Output, Viewport
+from ..job.schema import Layer, Output, Viewport
 from ..picture.context import Context
 from ..picture.inputs import ArrayShape, Dependencies, Inputs
 from ..picture.picture import Picture
 from .delivery import Delivery, deliver
 from .layers import composite, first_plate
-from .losses import Original
+from .losses import Depth, Original
 from .recall import Recall
 
 # Gives the output to build for a render, or None to leave that out.
@@ -89,6 +90,7 @@ class Scene:
             aov_space=(space or self.working) if image.color_channels is None else None,
             is_unknown=is_unknown,
             interop=ids[0] if ids and len(layers) == 1 and image.space is None else "",
+            deepest=_deepest(layers, inputs),
             raw_paths=tuple(
                 str(layer.fill.path)
                 for layer in layers
@@ -130,6 +132,16 @@ class Scene:
                 deliveries.append(recall(number, deliver, *given))
         problems.raise_any()
         return Built(deliveries, inputs.used)
+
+
+def _deepest(layers: Sequence[Layer], inputs: Inputs) -> Depth:
+    depths = [Depth()]
+    for image in (layer.fill for layer in layers if isinstance(layer.fill, Image)):
+        # Building the frame tells of it, together with any other mistakes.
+        with suppress(JobError):
+            file = image.file(inputs)
+            depths.append(Depth(file.is_float, file.bits, str(image.path)))
+    return max(depths, key=lambda depth: (depth.is_float, depth.bits))
 
 
 def due_in(frame: int) -> Choice:
