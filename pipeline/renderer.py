@@ -1,5 +1,6 @@
 """The object through which Python programs render. docs/python.md describes it."""
 
+import os
 import sys
 import threading
 import weakref
@@ -35,10 +36,11 @@ class Renderer:
     """
 
     def __init__(self, **options: Unpack[ResourceOptions]) -> None:
+        _refuse_unknown("Renderer", options, ResourceOptions)
         self._defaults = Options(**options)
         self._devices, self._recollection = Devices(), Recollection()
         self._prepared: weakref.WeakSet[PreparedJob] = weakref.WeakSet()
-        self._is_closed = False
+        self._is_closed = self._has_models = False
 
     def __enter__(self) -> Self:
         return self
@@ -47,13 +49,14 @@ class Renderer:
         self.close()
 
     def close(self) -> None:
-        """Frees its kernels, its prepared jobs' buffers and threads, and any diffusion model."""
+        """Frees its kernels, its jobs' buffers and threads, and a model that it has used."""
         self._is_closed = True
         for job in list(self._prepared):
+            self._has_models |= job.has_models
             job.close()
         self._devices, self._recollection = Devices(), Recollection()
-        # If this has not been imported, no model is loaded.
-        if networks := sys.modules.get(_NETWORKS):
+        # A process holds one model, since it takes a whole device; and none without this module.
+        if self._has_models and (networks := sys.modules.get(_NETWORKS)):
             networks.release()
 
     def prepare(
@@ -62,15 +65,18 @@ class Renderer:
         """Checks a job whose frames are wanted as arrays. It needs no path, and no output."""
         from .run.prepared import PreparedJob
 
-        if unknown := options.keys() - JobOptions.__optional_keys__:
-            raise TypeError(f"prepare() does not take {', '.join(sorted(unknown))}")
+        _refuse_unknown("prepare", options, JobOptions)
         chosen = self._options(options)
-        (shot,) = load_shots([job], chosen, default_path="array.npy")
+        # It must read the same files if the program changes its folder.
+        (shot,) = load_shots(
+            [job], chosen, default_path="array.npy", folder=Path(os.path.abspath(""))
+        )
         with device_errors():
             prepared = PreparedJob(
                 shot, chosen, observer or Observer(), self._devices, self._recollection
             )
         self._prepared.add(prepared)
+        self._has_models |= prepared.has_models
         return prepared
 
     def render(
@@ -163,8 +169,14 @@ class Renderer:
                 yield shared
         finally:
             # A plan's graph would keep what a heavy fill has cached for this run.
-            if any(environment.kept for environment in shared.environments.values()):
+            if shared.has_models:
+                self._has_models = True
                 self._recollection.planner.forget()
+
+
+def _refuse_unknown(function: str, options: Mapping[str, Any], known: Any) -> None:
+    if unknown := options.keys() - known.__optional_keys__:
+        raise TypeError(f"{function}() does not take {', '.join(sorted(unknown))}")
 
 
 class OneCall(Renderer):

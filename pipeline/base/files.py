@@ -102,11 +102,15 @@ class Files:
         self.indirect.add(os.path.realpath(path))
         self._pinned.setdefault((path, "indirect"), Snapshot(path, version_of(path), None, True))
 
-    def survey(self, folder: Path, how: Hashable, make: Callable[[], Content]) -> Content:
-        """What `make` finds in a folder, once for the run, whatever is written there meanwhile."""
-        if (folder, how) not in self._pinned:
-            self._pinned[folder, how] = Snapshot(folder, version_of(folder), make(), True)
-        return self._pinned[folder, how].content
+    def survey(self, path: Path, how: Hashable, make: Callable[[], Content]) -> Content:
+        """What `make` finds at a path, once for the run, whatever is written there meanwhile."""
+        if (path, how) not in self._pinned:
+            self._pinned[path, how] = Snapshot(path, version_of(path), make(), True)
+        return self._pinned[path, how].content
+
+    def exists(self, path: Path) -> bool:
+        """As it was when the run first asked."""
+        return self.survey(path, "was there", lambda: os.path.exists(path))
 
     def names_in(self, folder: Path) -> list[str]:
         """Sorted. A link to nothing is left out, and a folder that cannot be listed is empty."""

@@ -42,6 +42,9 @@ class Worker:
         if self.cuda:
             self.cuda.cached = cached
         self._workspace: Workspace | None = None
+        self.forget_failures()
+
+    def forget_failures(self) -> None:
         # Lowered when an allocation fails.
         self.proven_memory = 1 << 62
 

@@ -49,7 +49,8 @@ class Numbers(Term):
 
 
 def floats(*values: float) -> Numbers:
-    return Numbers("f32", len(values), array.array("f", values).tobytes())
+    # Tables that differ only in the sign of a zero are equal, so they must give the same words.
+    return Numbers("f32", len(values), array.array("f", [v + 0.0 for v in values]).tobytes())
 
 
 def ints(*values: int) -> Numbers:

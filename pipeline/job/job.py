@@ -176,7 +176,7 @@ class Job:
         for index, section in enumerate(self._raw[key]):
             given = shared, exactly(section), getattr(section.where.file, "text", "")
             track = self.memo.find((key, index), given)
-            if track is None or track.reads_environment:
+            if track is None or not track.holds_for_other_runs:
                 track = Track(cls, section, self.clock, self._presets)
                 self.memo.keep((key, index), given, track)
             tracks.append(track)

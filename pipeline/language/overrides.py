@@ -21,7 +21,7 @@ def parse_value(text: str) -> Any:
     return text
 
 
-def override(job: Section, path: str, value: Any) -> None:
+def override(job: Section, path: str, value: Any, folder: Path) -> None:
     where = Where("--set", path)
     with located(where):
         if not _PATH.fullmatch(path):
@@ -29,7 +29,7 @@ def override(job: Section, path: str, value: Any) -> None:
         steps = re.findall(r"[^.\[\]]+", path)
         if steps[0].lower() == "include":
             raise JobError("this cannot be set from the command line")
-        value = value if isinstance(value, Untyped) else tagged(value, where, Path())
+        value = value if isinstance(value, Untyped) else tagged(value, where, folder)
         _set(job, steps, value, where, "")
         for key in LISTS:
             job[key] = job[key] if isinstance(job[key], list) else [job[key]]

@@ -7,7 +7,7 @@ from .clock import Clock
 from .decoder import Constants, Decoder
 from .source import Section
 from .values import Table
-from .variables import VARYING, Namespace
+from .variables import SURROUNDINGS, VARYING, Namespace
 
 AnyTable = TypeVar("AnyTable", bound=Table)
 
@@ -40,5 +40,5 @@ class Track(Generic[AnyTable]):
         return table
 
     @property
-    def reads_environment(self) -> bool:
-        return any(name.startswith("env.") for name in self.reads)
+    def holds_for_other_runs(self) -> bool:
+        return not any(name == SURROUNDINGS or name.startswith("env.") for name in self.reads)

@@ -23,6 +23,8 @@ BUILT_IN = (*_PATH_FIELDS, "viewport", "output")
 _STANDARD_INPUT = "-"
 # What a path that differs from frame to frame reads. Unlike `frame`, it animates nothing.
 FRAME_IN_PATH = "frame, in a path"
+# What any path reads: it may start with ~, and a # in it may be part of a name on the disk.
+SURROUNDINGS = "the disk and the home folder"
 # What differs between the tables that one job makes of one section.
 VARYING = frozenset({"frame", "timecode", "viewport", "output", FRAME_IN_PATH})
 
@@ -194,6 +196,7 @@ class Pattern:
             raise JobError("the path is empty")
         if first == _STANDARD_INPUT and not rest:
             return cls((_STANDARD_INPUT,), 0, clock)
+        namespace.read.append(SURROUNDINGS)
         folder = getattr(text, "folder", Path())
         start = os.path.join(folder if folder != Path() else "", local_path(str(first)))
         rest = [piece if isinstance(piece, Field) else _slashed(piece) for piece in rest]
@@ -285,7 +288,8 @@ class Pattern:
         matches = filter(None, map(re.compile(shape).fullmatch, names[first:end]))
         found = {(int(match[1]), match[0]) for match in matches}
         if is_deeper:
-            return sorted({frame for frame, _ in found if os.path.exists(self.text_at(frame))})
+            frames = {frame for frame, _ in found}
+            return sorted(frame for frame in frames if files.exists(self.at(frame)))
         # A file with other padding matches the shape too.
         start = len(str(self.pieces[0])) - len(lead)
         return sorted(frame for frame, name in found if self.text_at(frame)[start:] == name)

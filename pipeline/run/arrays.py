@@ -1,12 +1,18 @@
 """Arrays that cross from and to a Python program: NumPy's, and any other through DLPack."""
 
+from collections.abc import Sequence
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
+from ...backends.errors import OutOfMemory
 from ..base.errors import JobError, Problem, Where, located
 from ..base.limits import checked_size
+from ..execute.sinks import Sink
+from ..execute.transfers import Transfers
 from ..picture.inputs import ArrayShape
+from ..scene.delivery import Delivery
 
 _ELEMENTS = {np.dtype(name): name for name in ("uint8", "uint16", "float16", "float32")}
 # DLPack's numbers for kinds of memory. Pinned memory is the host's.
@@ -82,25 +88,11 @@ def as_output(given: Any, backend: str) -> Any:
         if not is_on_gpu(array) and not array.flags.writeable:
             raise JobError("it is read-only")
         if any(
-            stride == 0 and side > 1
+            array.size and stride == 0 and side > 1
             for stride, side in zip(array.strides, array.shape, strict=True)
         ):
             raise JobError("it is broadcast, so its pixels share their memory")
     return array
-
-
-def check_output(array: Any, shape: tuple[int, ...], element: str) -> None:
-    if array.shape != shape or array.dtype != element:
-        message = f"the result is {shape} of {element}, not {array.shape} of {array.dtype}"
-        raise JobError(Problem(message, Where("out")))
-
-
-def new_array(shape: tuple[int, ...], element: str, on_gpu: bool) -> Any:
-    if not on_gpu:
-        return np.empty(shape, element)
-    import cupy
-
-    return cupy.empty(shape, element)
 
 
 def apart_from(array: Any, other: Any) -> Any:
@@ -117,3 +109,53 @@ def _bounds(array: Any) -> tuple[int, int]:
     steps = [stride * (side - 1) for stride, side in zip(array.strides, array.shape, strict=True)]
     low = array.data.ptr + sum(step for step in steps if step < 0)
     return low, low + sum(map(abs, steps)) + array.itemsize
+
+
+class Discarding:
+    """What a call does with its outputs. This keeps none of them."""
+
+    def make_room(self, deliveries: Sequence[Delivery]) -> None:
+        """Is called once their sizes are known."""
+
+    def sink(self, delivery: Delivery, transfers: Transfers) -> Sink:
+        _follow_caller(transfers)
+        return Sink()
+
+
+class Filling(Discarding):
+    """Puts a call's one output into an array: the caller's, or a new one."""
+
+    def __init__(self, array: Any, has_input_on_gpu: bool) -> None:
+        self.array, self._has_input_on_gpu = array, has_input_on_gpu
+
+    def make_room(self, deliveries: Sequence[Delivery]) -> None:
+        header = deliveries[0].panels[0].header
+        (width, height), (element, channels) = header.window.size, header.layout
+        shape = (channels, height, width) if header.channels_first else (height, width, channels)
+        if self.array is None:
+            self.array = _new_array(shape, element, self._has_input_on_gpu)
+        elif self.array.shape != shape or self.array.dtype != element:
+            message = (
+                f"the result is {shape} of {element}, not {self.array.shape} of {self.array.dtype}"
+            )
+            raise JobError(Problem(message, Where("out")))
+
+    def sink(self, delivery: Delivery, transfers: Transfers) -> Sink:
+        header = delivery.panels[0].header
+        if self._has_input_on_gpu or is_on_gpu(self.array):
+            _follow_caller(transfers)
+        pixels = self.array.transpose(1, 2, 0) if header.channels_first else self.array
+        return transfers.array_sink(pixels, header.window)
+
+
+def _follow_caller(transfers: Transfers) -> None:
+    """DLPack has made the caller's CuPy stream wait for whoever is still writing the arrays."""
+    if transfers.worker.cuda:
+        transfers.worker.cuda.follow_caller()
+
+
+def _new_array(shape: tuple[int, ...], element: str, on_gpu: bool) -> Any:
+    try:
+        return (import_module("cupy") if on_gpu else np).empty(shape, element)
+    except MemoryError:
+        raise OutOfMemory(f"there is no memory for a result of {shape} of {element}") from None

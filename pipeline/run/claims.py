@@ -1,13 +1,12 @@
 """Which files a run reads and writes, so that none is overwritten or written twice."""
 
 import os
-from collections import defaultdict
 from collections.abc import Container, Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from ..language.variables import Pattern
+from ..language.variables import Field, Pattern
 
 Owner = TypeVar("Owner")
 
@@ -33,29 +32,35 @@ class Claims(Generic[Owner]):
 
     def __init__(self) -> None:
         self.paths: dict[str, Owner] = {}
-        # By the length of the text before the first field, and then by that text.
-        self._sequences: dict[int, dict[str, list[tuple[Pattern, Container[int], Owner]]]] = {}
+        # By the text before the first field and that after the last, which tell shots apart.
+        self._sequences: dict[tuple[str, str], list[tuple[Pattern, Container[int], Owner]]] = {}
+        self._lengths: set[tuple[int, int]] = set()
 
     def add_sequence(
         self, pattern: Pattern, frames: Container[int], owner: Owner, real: RealPaths
     ) -> None:
         folder, name = os.path.split(str(pattern.pieces[0]))
         lead = os.path.join(real.folder(folder), name)
-        by_lead = self._sequences.setdefault(len(lead), defaultdict(list))
-        by_lead[lead].append((pattern, frames, owner))
+        last_field = max(i for i, piece in enumerate(pattern.pieces) if isinstance(piece, Field))
+        tail = "".join(map(str, pattern.pieces[last_field + 1 :]))
+        self._sequences.setdefault((lead, tail), []).append((pattern, frames, owner))
+        self._lengths.add((len(lead), len(tail)))
 
     def update(self, other: "Claims[Owner]") -> None:
         self.paths |= other.paths
-        for length, by_lead in other._sequences.items():
-            for lead, sequences in by_lead.items():
-                self._sequences.setdefault(length, defaultdict(list))[lead] += sequences
+        self._lengths |= other._lengths
+        for ends, sequences in other._sequences.items():
+            self._sequences.setdefault(ends, []).extend(sequences)
 
     def owners(self, path: str) -> Iterator[Owner]:
         if path in self.paths:
             yield self.paths[path]
-        for length, by_lead in self._sequences.items():
-            for pattern, frames, owner in by_lead.get(path[:length], ()):
-                frame = pattern.frame_in(path[length:].replace(os.sep, "/"))
+        for lead, tail in self._lengths:
+            rest = path[lead:].replace(os.sep, "/")
+            for pattern, frames, owner in self._sequences.get(
+                (path[:lead], rest[len(rest) - tail :]), ()
+            ):
+                frame = pattern.frame_in(rest)
                 if frame is not None and frame in frames:
                     yield owner
 

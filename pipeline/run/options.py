@@ -1,10 +1,10 @@
 """How to run a job. None of this changes a pixel, but for the backend and what edits the job."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple, SupportsIndex, TypedDict
 
 from ...backends import host
 from ..base.errors import Where
@@ -20,14 +20,14 @@ class Options:
 
     backend: str | None = None
     memory: int | str | None = None
-    tile: int | None = None
-    threads: int | None = None
+    tile: SupportsIndex | None = None
+    threads: SupportsIndex | None = None
     frames: str | None = None
     variables: Mapping[str, Any] = field(default_factory=dict)
     cache_dir: Path | str | None = None
     offline: bool = False
     # The job is rendered for each combination of these variables' values.
-    each: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    each: Mapping[str, Collection[Any]] = field(default_factory=dict)
     overrides: Mapping[str, Any] = field(default_factory=dict)
     only: Sequence[str] = ()
     shard: str | None = None
@@ -45,8 +45,8 @@ class ResourceOptions(TypedDict, total=False):
 
     backend: str | None
     memory: int | str | None
-    tile: int | None
-    threads: int | None
+    tile: SupportsIndex | None
+    threads: SupportsIndex | None
     cache_dir: Path | str | None
     offline: bool
 
@@ -63,7 +63,7 @@ class RunOptions(JobOptions, total=False):
     """All the `Options`."""
 
     frames: str | None
-    each: Mapping[str, Sequence[Any]]
+    each: Mapping[str, Collection[Any]]
     shard: str | None
     resume: bool
     keep_going: bool

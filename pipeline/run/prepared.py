@@ -1,13 +1,13 @@
 """A job that a Python program renders frame by frame, from arrays to arrays."""
 
 import operator
+import os
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, SupportsIndex
 
 import msgspec
 
@@ -22,8 +22,6 @@ from ..base.errors import (
 )
 from ..base.memo import Memo
 from ..base.report import Observer, Recorder, Report
-from ..execute.sinks import Sink
-from ..execute.transfers import Transfers
 from ..execute.worker import Worker
 from ..fills.array import Array
 from ..images.settings import any_size, library_threads
@@ -38,6 +36,7 @@ from ..plan.planner import Planner
 from ..scene.delivery import Delivery
 from ..scene.scene import Built, Choice, Scene, every_wanted
 from . import arrays
+from .arrays import Discarding, Filling
 from .budget import detect_limits
 from .checked import check_in_job, check_output_names
 from .devices import Devices, Recollection
@@ -97,6 +96,7 @@ class PreparedJob:
         reserved = sum(shared.environment(resources).reserved.values())
         self._limits = detect_limits(self._device, resources, reserved)
         self._idle: list[Worker] = []
+        self._process = os.getpid()
         self._close_workers = weakref.finalize(self, _close_all, self._idle, self._device.current)
         self._close_workers.atexit = False
         if first:
@@ -108,6 +108,8 @@ class PreparedJob:
         job = Job(shot.raw, shot.variables, shared.files, self._memo, self._options.only)
         check_output_names(self._options.only, job.output_names)
         renders = [render for render in job.renders(job.clock.first) if render.wanted]
+        # The environment is read once, as the job is.
+        self._shot = shot._replace(variables={**job.environment, **shot.variables})
         first = Frames((job.clock.first,))
         check_inputs(renders, Selection(first, first, first.order), shared.files)
         environment = shared.environment(resolve(self._options, job.settings.render))
@@ -126,12 +128,16 @@ class PreparedJob:
         return scene.build(scene.job.clock.first, _OneOutput.named(renders, None, None)).deliveries
 
     @property
+    def has_models(self) -> bool:
+        return self._loaded.shared.has_models
+
+    @property
     def frames(self) -> Sequence[int]:
         return self._loaded.scene.job.frames.order
 
     def array(
         self,
-        frame: int | None = None,
+        frame: SupportsIndex | None = None,
         inputs: Mapping[str, Any] | None = None,
         *,
         out: Any = None,
@@ -150,14 +156,14 @@ class PreparedJob:
             target = None if out is None else arrays.as_output(out, backend)
             if target is not None:
                 given = {name: arrays.apart_from(array, target) for name, array in given.items()}
-            filling = _Filling(target, any(map(arrays.is_on_gpu, given.values())))
+            filling = Filling(target, any(map(arrays.is_on_gpu, given.values())))
             choose = _OneOutput.named(self._loaded.renders, output, viewport)
-            self._render(frame, given, choose, filling.sink, worker)
+            self._render(frame, given, choose, filling, worker)
         return filling.array if out is None else out
 
     @contextmanager
     def kernels(
-        self, frame: int | None = None, inputs: Mapping[str, Any] | None = None
+        self, frame: SupportsIndex | None = None, inputs: Mapping[str, Any] | None = None
     ) -> Iterator[Callable[[int], None]]:
         """For timing: gives a function that runs all the frame's kernels so many times, and waits.
 
@@ -174,11 +180,11 @@ class PreparedJob:
 
         with self._call(None), closing(self._new_worker()) as worker:
             given = self._inputs(inputs)
-            self._render(frame, given, every_wanted, _discarding, worker, commands)
+            self._render(frame, given, every_wanted, Discarding(), worker, commands)
             yield replay
 
     def close(self) -> None:
-        """Frees its buffers and threads. A call that is under way ends first."""
+        """Frees its buffers and threads. A call that is under way frees its own when it ends."""
         self._close_workers()
 
     @contextmanager
@@ -191,7 +197,7 @@ class PreparedJob:
             if self._loaded.reads_files:
                 cleanup.enter_context(any_size())
                 cleanup.enter_context(library_threads(self._resources.threads))
-            if self._loaded.shared.files.have_changed():
+            if not self._loaded.scene.is_current():
                 self._loaded = self._load()
             yield
 
@@ -200,8 +206,13 @@ class PreparedJob:
 
     @contextmanager
     def _worker(self) -> Iterator[Worker]:
+        if self._process != os.getpid():
+            # A forked process has the workers, but not their threads.
+            self._process = os.getpid()
+            self._idle.clear()
         try:
             worker = self._idle.pop()
+            worker.forget_failures()
         except IndexError:
             worker = self._new_worker()
         try:
@@ -213,22 +224,25 @@ class PreparedJob:
 
     def _inputs(self, inputs: Mapping[str, Any] | None) -> dict[str, Any]:
         names, backend = self._loaded.array_names, self._device.info.backend
-        for name in inputs or ():
+        if inputs is None:
+            return {}
+        if not isinstance(inputs, Mapping):
+            message = f"expected a mapping from names to arrays, not {type(inputs).__name__}"
+            raise JobError(Problem(message, Where("inputs")))
+        for name in inputs:
             if name not in names:
                 hint = suggestion(str(name), sorted(names)) if names else 'it has no fill = "array"'
                 raise JobError(
                     Problem(f"the job takes no array called {name}: {hint}", Where("inputs"))
                 )
-        return {
-            name: arrays.as_input(name, given, backend) for name, given in (inputs or {}).items()
-        }
+        return {name: arrays.as_input(name, given, backend) for name, given in inputs.items()}
 
     def _render(
         self,
-        frame: int | None,
+        frame: SupportsIndex | None,
         given: Mapping[str, Any],
         choose: Choice,
-        sink: Callable[[Delivery, Transfers], Sink],
+        target: Discarding,
         worker: Worker,
         log: list[Command] | None = None,
     ) -> None:
@@ -239,9 +253,15 @@ class PreparedJob:
             check_in_job(job, Frames((number,)))
         shapes = {name: arrays.shape_of(array) for name, array in given.items()}
         check_stop = loaded.shared.environment(self._resources).check_stop
-        build = partial(self._built, loaded, number, choose, shapes)
-        check_stop()
-        order = Order(build, sink, self._recorder, check_stop, arrays=given, log=log)
+
+        def build() -> Built:
+            check_stop()
+            built = self._built(loaded, number, choose, shapes)
+            # Here, where a lack of memory is not taken for a reason to try smaller tiles.
+            target.make_room(built.deliveries)
+            return built
+
+        order = Order(build, target.sink, self._recorder, check_stop, arrays=given, log=log)
         self._engine.render(order, worker, self._limits)
         self.report.frames += 1
 
@@ -272,9 +292,11 @@ class _OneOutput:
     def named(cls, renders: list[Render], output: str | int | None, viewport: str | None) -> Self:
         """By default the first."""
         if output is not None:
-            renders = _named(renders, "output", str(output))
+            names = [render.output_name for render in renders]
+            renders = _called(str(output), "output", names, renders)
         if viewport is not None:
-            renders = _named(renders, "viewport", viewport)
+            names = [render.viewport_name for render in renders]
+            renders = _called(str(viewport), "viewport", names, renders)
         first = min(renders, key=operator.attrgetter("output_index"))
         return cls(first.output_index, first.viewport_index)
 
@@ -296,36 +318,6 @@ class _CurrentCancel(threading.Event):
         return cancel is not None and cancel.is_set()
 
 
-class _Filling:
-    """The array that a call returns. Its size is known only once the frame is built."""
-
-    def __init__(self, array: Any, on_gpu: bool) -> None:
-        self.array, self._on_gpu = array, on_gpu
-
-    def sink(self, delivery: Delivery, transfers: Transfers) -> Sink:
-        header = delivery.panels[0].header
-        (width, height), (element, channels) = header.window.size, header.layout
-        shape = (channels, height, width) if header.channels_first else (height, width, channels)
-        if self.array is None:
-            self.array = arrays.new_array(shape, element, self._on_gpu)
-        arrays.check_output(self.array, shape, element)
-        if self._on_gpu or arrays.is_on_gpu(self.array):
-            _follow_caller(transfers)
-        pixels = self.array.transpose(1, 2, 0) if header.channels_first else self.array
-        return transfers.array_sink(pixels, header.window)
-
-
-def _follow_caller(transfers: Transfers) -> None:
-    """DLPack has made the caller's CuPy stream wait for whoever is still writing the arrays."""
-    if transfers.worker.cuda:
-        transfers.worker.cuda.follow_caller()
-
-
-def _discarding(delivery: Delivery, transfers: Transfers) -> Sink:
-    _follow_caller(transfers)
-    return Sink()
-
-
 def _as_array(output: Output) -> Output:
     """Keys that were meant for another format are dropped."""
     if output.split:
@@ -334,11 +326,10 @@ def _as_array(output: Output) -> Output:
     return msgspec.structs.replace(output, path=_NO_FILE, compression=None, depth=depth)
 
 
-def _named(renders: list[Render], kind: str, name: str) -> list[Render]:
-    name_of = operator.attrgetter(f"{kind}_name")
-    found = [render for render in renders if name_of(render) == name]
+def _called(name: str, kind: str, names: list[str], renders: list[Render]) -> list[Render]:
+    found = [render for render, own in zip(renders, names, strict=True) if own == name]
     if not found:
-        message = f"no {kind} is called {name}: {suggestion(name, map(name_of, renders))}"
+        message = f"no {kind} is called {name}: {suggestion(name, names)}"
         raise JobError(Problem(message, Where(kind)))
     return found
 
@@ -347,7 +338,9 @@ def _whole_number(frame: Any) -> int:
     try:
         return operator.index(frame)
     except TypeError:
-        raise JobError(Problem(f"expected a whole number, not {frame!r}", Where("frame"))) from None
+        raise JobError(
+            Problem(f"expected a whole number, not {type(frame).__name__}", Where("frame"))
+        ) from None
 
 
 def _close_all(workers: list[Worker], current: Callable[[], Any]) -> None:

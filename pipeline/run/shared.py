@@ -40,7 +40,12 @@ class Shared:
         self._devices, self.recollection = devices or Devices(), recollection or Recollection()
         self._colors: dict[str, Colors] = {}
         self._engines: dict[object, Engine] = {}
-        self.environments: dict[Resources, Environment] = {}
+        self._environments: dict[Resources, Environment] = {}
+
+    @property
+    def has_models(self) -> bool:
+        """Whether a fill with heavy work of its own has been built."""
+        return any(environment.kept for environment in self._environments.values())
 
     def look_again(self) -> None:
         """For a shot that reads what an earlier one has written."""
@@ -64,8 +69,8 @@ class Shared:
         return self._engines[key]
 
     def environment(self, resources: Resources) -> Environment:
-        if resources not in self.environments:
-            self.environments[resources] = Environment(
+        if resources not in self._environments:
+            self._environments[resources] = Environment(
                 lambda: self.engine(resources).kernels.device.info,
                 resources.memory,
                 resources.threads,
@@ -74,4 +79,4 @@ class Shared:
                 self.recorder,
                 stop=self.stop,
             )
-        return self.environments[resources]
+        return self._environments[resources]

@@ -16,6 +16,7 @@ from .options import Options
 # A file's path, TOML as bytes, or what that TOML would parse to.
 JobSource = str | Path | bytes | Mapping[str, Any]
 Jobs = JobSource | Sequence[JobSource]
+_HERE = Path()
 
 
 class Shot(NamedTuple):
@@ -27,8 +28,13 @@ class Shot(NamedTuple):
     label: str
 
 
-def load_shots(jobs: Jobs, options: Options, default_path: str | None = None) -> list[Shot]:
-    """With a `default_path`, a job needs no output, and an output no path."""
+def load_shots(
+    jobs: Jobs, options: Options, default_path: str | None = None, folder: Path = _HERE
+) -> list[Shot]:
+    """With a `default_path`, a job needs no output, and an output no path.
+
+    Relative paths start from `folder`.
+    """
     sources = [jobs] if isinstance(jobs, str | Path | bytes | Mapping) else list(jobs)
     if not sources:
         raise JobError("there is no job to run")
@@ -39,13 +45,13 @@ def load_shots(jobs: Jobs, options: Options, default_path: str | None = None) ->
     problems, shots, each = Problems(), [], options.each
     for name, values in each.items():
         if not len(values) or name in options.variables:
-            problem = "is also set with --var" if values else "has no values"
+            problem = "is also set with --var" if len(values) else "has no values"
             problems.add(f"{name} {problem}", Where("--each"))
     if len(sources) * math.prod(map(len, each.values())) > MAX_SHOTS:
         raise JobError(Problem(f"a run may have at most {MAX_SHOTS} shots", Where("--each")))
     for source in sources:
         with problems.gathering():
-            raw = _loaded(source, options, default_path)
+            raw = _loaded(source, options, default_path, folder)
             for values in itertools.product(*each.values()):
                 chosen = dict(zip(each, values, strict=True))
                 words = [raw.where.file] if len(sources) > 1 else []
@@ -55,15 +61,17 @@ def load_shots(jobs: Jobs, options: Options, default_path: str | None = None) ->
     return shots
 
 
-def _loaded(source: JobSource, options: Options, default_path: str | None) -> Section:
+def _loaded(source: JobSource, options: Options, default_path: str | None, folder: Path) -> Section:
     if isinstance(source, bytes):
-        raw = load_bytes(source, "job", Path())
+        raw = load_bytes(source, "job", folder)
     elif isinstance(source, Mapping):
-        raw = load_table(source, "job", Path())
+        raw = load_table(source, "job", folder)
+    elif isinstance(source, str | os.PathLike):
+        raw = load_file(folder / source)
     else:
-        raw = load_file(Path(source))
+        raise JobError(f"a job is a path, TOML as bytes, or a mapping, not {type(source).__name__}")
     for path, value in options.overrides.items():
-        override(raw, path, value)
+        override(raw, path, value, folder)
     if options.stdout:
         default_path = "frame.exr" if options.stdout == "exr" else "frame.png"
     if default_path:

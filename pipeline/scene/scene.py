@@ -56,8 +56,11 @@ class Scene:
             self.working = self._working_space(settings.working, plate, inputs)
         self._original = self._describe_original(job.renders(first), inputs)
         self._wants_timecode = job.reads("timecode")
-        # The first frame is built next, and need not open the file again.
         self._first_files = inputs.used.snapshots
+
+    def is_current(self) -> bool:
+        """Whether the files that it has settled on or pinned are still as they were."""
+        return not self._files.have_changed() and all(s.is_current() for s in self._first_files)
 
     def _working_space(self, name: str | None, plate: Plate | None, inputs: Inputs) -> Space:
         if name is not None:

@@ -1,18 +1,20 @@
 """`Renderer`, `prepare` and `array`."""
 
 import gc
+import os
 import subprocess
 import sys
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import PyOpenColorIO as ocio
 import pytest
 from scipy.ndimage import gaussian_filter
-from tensor_render import Cancelled, JobError, Observer, Renderer, RenderError, render
+from tensor_render import Cancelled, JobError, Observer, OutOfMemory, Renderer, RenderError, render
 from tensor_render.pipeline.color.manager import DEFAULT_CONFIG
 
 from ..conftest import device_for
@@ -20,6 +22,14 @@ from ..support import assert_close, random_picture, write_image
 
 PLATE = {"fill": "array", "name": "plate"}
 BLUR = {"layer": PLATE, "output": {"ops": [{"op": "blur", "sigma": 2}]}}
+CONFIG = """ocio_profile_version: 2
+search_path: .
+roles: {scene_linear: lin, default: lin}
+displays: {monitor: [!<View> {name: plain, colorspace: lin}]}
+colorspaces:
+  - !<ColorSpace> {name: lin}
+  - !<ColorSpace> {name: dim, to_scene_reference: !<FileTransform> {src: gain.spimtx}}
+"""
 # Each holds the same pixels in another way.
 LAYOUTS = {
     "packed": lambda xp, a: a,
@@ -233,6 +243,84 @@ def test_a_prepared_job_sees_a_file_that_has_been_edited(on_cpu):
     assert job.array()[0, 0, 0] == 0.25
 
 
+def test_a_prepared_job_sees_a_new_tag_of_its_first_frame(on_cpu):
+    red = np.array([[[1, 0, 0]]], np.float32)
+    write_image("p.1.exr", red, colorInteropID="lin_rec709_scene")
+    job = on_cpu.prepare({"frames": "1", "layer": {"fill": "image", "path": "p.#.exr"}})
+    job.array()
+    os.replace(write_image("new.exr", red, colorInteropID="lin_ap1_scene"), "p.1.exr")
+    assert np.array_equal(job.array(), red)
+
+
+@pytest.mark.parametrize("pattern", ["d/a.{frame}.exr", "d/{frame}/a.exr"])
+def test_a_prepared_job_holds_a_frame_that_has_come_since(on_cpu, pattern):
+    write_image(pattern.format(frame=1), np.ones((1, 1, 3), np.float32))
+    Path("d/2").mkdir()
+    job = on_cpu.prepare(
+        {"frames": "1-3", "layer": {"fill": "image", "path": pattern, "missing": "hold"}}
+    )
+    assert job.array(3).max() == 1
+    write_image(pattern.format(frame=2), np.full((1, 1, 3), 2, np.float32))
+    assert job.array(3).max() == 2
+
+
+def test_a_prepared_job_sees_an_edited_lut_of_its_config(on_cpu):
+    Path("c.ocio").write_text(CONFIG)
+    Path("gain.spimtx").write_text("2 0 0 0 0 2 0 0 0 0 2 0")
+    job = on_cpu.prepare(
+        {"color": {"config": "c.ocio", "working": "lin"}, "layer": PLATE | {"space": "dim"}}
+    )
+    inputs = {"plate": np.ones((1, 1, 3))}
+    assert job.array(inputs=inputs).max() == 2
+    Path("gain.spimtx").write_text("3 0 0 0 0 3 0 0 0 0 3 0\n")
+    assert job.array(inputs=inputs).max() == 3
+
+
+def test_a_prepared_job_keeps_its_folder_and_environment(on_cpu, monkeypatch):
+    for folder, level in ((".", 1), ("other", 3)):
+        write_image(f"{folder}/p.exr", np.full((1, 1, 3), level, np.float32))
+    monkeypatch.setenv("STOPS", "1")
+    ops = [{"op": "exposure", "stops": "{env.STOPS}"}]
+    job = on_cpu.prepare({"layer": {"fill": "image", "path": "p.exr", "ops": ops}})
+    os.utime("p.exr", ns=(1, 1))
+    monkeypatch.setenv("STOPS", "2")
+    monkeypatch.chdir("other")
+    assert job.array().max() == 2
+
+
+def test_a_lack_of_memory_holds_only_for_its_call(renderer, monkeypatch):
+    job, pixels = renderer.prepare(BLUR), random_picture(40, 40)
+
+    def full(self, size):
+        raise OutOfMemory("full")
+
+    job.array(inputs={"plate": pixels[:9]})
+    with closing(device_for(job.report.backend).queue(1)) as queue, monkeypatch.context() as patch:
+        patch.setattr(type(queue), "allocate", full)
+        with pytest.raises(OutOfMemory):
+            job.array(inputs={"plate": pixels})
+    assert_close(job.array(inputs={"plate": pixels}), blurred(pixels), 1e-3)
+
+
+FORKED = """
+import os, sys, numpy as np, tensor_render
+renderer = tensor_render.Renderer(backend="cpu", threads=2)
+job = renderer.prepare({"layer": {"fill": "array", "name": "p"}})
+pixels = np.ones((400, 400, 3), np.float32)
+job.array(inputs={"p": pixels})
+if child := os.fork():
+    sys.exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+import signal
+signal.alarm(60)
+os._exit(0 if job.array(inputs={"p": 2 * pixels}).min() == 2 else 1)
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_process_may_go_on_with_a_job():
+    assert subprocess.run([sys.executable, "-c", FORKED]).returncode == 0
+
+
 def test_a_call_keeps_none_of_its_arrays(renderer):
     job, pixels = renderer.prepare(BLUR), random_picture(40, 40)
     gc.disable()
@@ -256,6 +344,8 @@ def test_a_call_keeps_none_of_its_arrays(renderer):
         ({"out": np.zeros((2, 2, 4), "f4")}, r"the result is \(2, 2, 3\) of float32"),
         ({"out": np.zeros((2, 2, 3))}, "not .* of float64"),
         ({"out": np.broadcast_to(np.float32(0), (2, 2, 3))}, "read-only"),
+        ({"inputs": np.zeros((2, 2, 3))}, "expected a mapping from names to arrays"),
+        ({"viewport": 0}, "no viewport is called 0"),
         ({"frame": 0.5}, "expected a whole number"),
         ({"frame": 9}, "frame 9 is not in the job, which runs from 0 to 3"),
         ({"output": "review"}, "no output is called review"),

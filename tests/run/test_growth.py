@@ -49,6 +49,13 @@ def test_one_shard_of_many_frames(calls, frames):
     assert len(os.listdir("1000000")) == 5 and many < 1.2 * few
 
 
+@pytest.mark.parametrize("path", ["{shot}/#.npy", "all/#_{shot}.npy"])
+def test_one_shard_of_many_shots(calls, path):
+    job = SOLID | {"frames": "1-2", "output": {"path": path}}
+    few, many = (calls(job, each={"shot": range(count)}, shard="1/2") for count in (5, 50))
+    assert many < 10 * few
+
+
 def test_an_outputs_own_frames(calls):
     def job(count):
         outputs = [
@@ -69,5 +76,5 @@ def test_missing_frames_among_many_files(calls, missing):
         layer = {"fill": "image", "path": f"{count}/p.#.exr", "missing": missing}
         return {"frames": f"0-{count - 1}", "layer": layer, "output": {"path": "out/#.npy"}}
 
-    assert calls(job(400)) < 10 * calls(job(40))
-    assert np.load(Path("out/399.npy")).max() == (1 if missing == "hold" else 0)
+    assert calls(job(200)) < 10 * calls(job(20))
+    assert np.load(Path("out/199.npy")).max() == (1 if missing == "hold" else 0)

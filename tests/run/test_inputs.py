@@ -120,6 +120,26 @@ def test_a_still_that_is_replaced_in_mid_shot_never_gives_a_mixed_shot():
     assert [np.load(f"out/{frame}.npy").max() for frame in range(1, 5)] == [0.5, 0.5, 0.25, 0.25]
 
 
+@pytest.mark.parametrize(
+    "touch", [lambda path: path.chmod(0o600), Path.touch, lambda path: os.link(path, "copy.exr")]
+)
+def test_a_still_that_keeps_its_bytes_has_not_changed(touch):
+    path = plate("still.exr", 0.25)
+    report = render(
+        sequence_job(path=path), observer=After(2, lambda: touch(path)), threads=1, tile=16
+    )
+    assert levels(report) == {frame: [0.25] for frame in range(1, 5)}
+
+
+def test_the_next_run_looks_at_the_home_folder_and_at_names_again(monkeypatch):
+    for level in (1, 2):
+        monkeypatch.setenv("HOME", str(plate(Path(f"{level}/p.exr").absolute(), level).parent))
+        assert levels(render(sequence_job("1", path="~/p.exr"))) == {1: [level]}
+    for name, level in (("p.1.exr", 1), ("p.#.exr", 2)):
+        plate(name, level)
+        assert levels(render(sequence_job("1"))) == {1: [level]}
+
+
 @pytest.mark.parametrize(("missing", "third"), [("skip", None), ("hold", [2]), ("black", [0])])
 def test_a_frame_that_vanishes_in_mid_run(missing, third):
     for frame in range(1, 5):

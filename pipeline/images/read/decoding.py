@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...base.digests import file_digest
 from ...base.errors import RenderError
 from ...base.region import Region
 from .opening import first_line, open_input
@@ -88,11 +87,6 @@ class RowDecoder:
         self._readers: list[Channels] = []
         self._kept: dict[_Span, np.ndarray] = {}
         self._file: Any = None
-        self._digest = ""
-
-    def digest(self) -> str:
-        self._digest = self._digest or file_digest(self.storage.path)
-        return self._digest
 
     @contextmanager
     def reading(self, channels: Channels) -> Iterator[Callable[[int, int], np.ndarray]]:

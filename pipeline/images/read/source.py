@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -23,16 +23,27 @@ class FileVersion(Term):
 
     image: ImageFile
     version: files.Version | None
-    bound = ("image", "version")
+    # Its digest once that is known, by each version that is known to have it.
+    digests: dict[files.Version | None, str] = field(default_factory=dict)
+    bound = ("image", "version", "digests")
 
     def contents(self) -> tuple[Any, ...]:
         digest = file_digest(self.image.path)
-        self.verify()
+        files.verify(self.image.path, self.version)
+        self.digests[self.version] = digest
         storage = self.image.storage
         return digest, storage.part, bool(storage.profile)
 
     def verify(self) -> None:
-        files.verify(self.image.path, self.version)
+        """A file that has only been touched, linked to or given another mode is still the same."""
+        path, found = self.image.path, files.version_of(self.image.path)
+        if found == self.version or found in self.digests:
+            return
+        if found and self.digests and (digest := file_digest(path)) == self.digests[self.version]:
+            files.verify(path, found)
+            self.digests[found] = digest
+        else:
+            files.verify(path, self.version)
 
     def decoder(self, reading: Reading) -> RowDecoder:
         """One for all the sources that read it in a frame."""
