@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
-from ..pipeline.base.errors import RenderError
+from ..pipeline.base.errors import RenderError, is_closed_pipe
 from ..pipeline.base.escapes import escaped, escaped_lines
 
 if TYPE_CHECKING:
@@ -80,7 +80,6 @@ def output_errors() -> Iterator[None]:
     """A reader that has seen enough, such as `head`, is no failure. A full disk is."""
     try:
         yield
-    except BrokenPipeError:
-        pass
     except OSError as error:
-        raise RenderError(f"cannot write to standard output: {error.strerror}") from None
+        if not is_closed_pipe(error):
+            raise RenderError(f"cannot write to standard output: {error.strerror}") from None

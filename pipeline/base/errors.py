@@ -1,5 +1,7 @@
 """What the pipeline raises. Devices add `Unavailable` and `OutOfMemory`."""
 
+import errno
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -117,3 +119,10 @@ def suggestion(name: str, known: Iterable[str]) -> str:
         shown = (containing or choices)[:_LONGEST_LIST]
     more = f" and {len(choices) - len(shown)} more" if len(shown) < len(choices) else ""
     return f"choose from {escaped(', '.join(shown))}{more}"
+
+
+def is_closed_pipe(error: OSError) -> bool:
+    """Whether a write failed because its reader has gone, which Windows reports as EINVAL."""
+    if sys.platform == "win32" and error.errno == errno.EINVAL:
+        return True
+    return isinstance(error, BrokenPipeError | ConnectionResetError)

@@ -2,6 +2,7 @@
 
 import io
 import math
+import sys
 import threading
 import unicodedata
 from functools import lru_cache
@@ -11,6 +12,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from ..base.errors import JobError
+from .spacing import SpacedLine, spaced
 
 Face = Literal["regular", "bold", "italic", "mono", "mono-bold"]
 # FiraGO and Fira Mono.
@@ -68,13 +70,22 @@ def letter(text: str, font: Face | FontFile, size: float, side: int) -> tuple[np
         raise JobError(f"cannot use the font {name}: {error}") from None
 
 
+def _laid_out(line: str, font: Any) -> SpacedLine:
+    from PIL import ImageFont
+
+    if sys.platform == "linux" or font.layout_engine == ImageFont.Layout.RAQM:
+        return SpacedLine([(0, line)], font.getlength(line))
+    return spaced(line, font.font_bytes, font.size)
+
+
 def _drawn(lines: list[str], font: Any, side: int) -> np.ndarray:
     from PIL import Image, ImageDraw
 
     if not any(lines):
         return np.zeros((1, 1, 1), np.uint8)
     ascent, descent = font.getmetrics()
-    lengths = [font.getlength(line) for line in lines]
+    laid_out = [_laid_out(line, font) for line in lines]
+    lengths = [line.length for line in laid_out]
     pad_x, pad_y = math.ceil(font.size / 4), math.ceil(font.size / 8)
     width = math.ceil(max(lengths)) + 2 * pad_x
     height = (ascent + descent) * len(lines) + 2 * pad_y
@@ -84,9 +95,10 @@ def _drawn(lines: list[str], font: Any, side: int) -> np.ndarray:
         )
     image = Image.new("L", (width, height))
     draw = ImageDraw.Draw(image)
-    for i, (line, length) in enumerate(zip(lines, lengths, strict=True)):
+    for i, (letters, length) in enumerate(laid_out):
         x = pad_x + round((max(lengths) - length) * side / 2)
-        draw.text((x, pad_y + i * (ascent + descent)), line, 255, font)
+        for start, text in letters:
+            draw.text((x + start, pad_y + i * (ascent + descent)), text, 255, font)
     return np.asarray(image)[..., np.newaxis]
 
 

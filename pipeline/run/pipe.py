@@ -8,7 +8,15 @@ from typing import BinaryIO, Literal, get_args
 
 import msgspec
 
-from ..base.errors import Cancelled, JobError, Problem, RenderError, Where, suggestion
+from ..base.errors import (
+    Cancelled,
+    JobError,
+    Problem,
+    RenderError,
+    Where,
+    is_closed_pipe,
+    suggestion,
+)
 from ..base.temporary import Temporary, clear_leftovers, temporary_folder
 from ..execute.sinks import Destination
 from ..images.codecs.tools import Codecs
@@ -124,7 +132,7 @@ class Pipe(Destinations):
         for failure in failures:
             # Part of the frame may have gone, so nothing can follow it.
             self._stop.set()
-            if isinstance(failure, BrokenPipeError | ConnectionResetError):
+            if is_closed_pipe(failure):
                 raise PipeClosed
             raise RenderError(f"cannot write to standard output: {failure.strerror}")
 
