@@ -112,7 +112,7 @@ class Launcher:
         if fault == LOOPS_CUT_SHORT:
             return (
                 f"{', '.join(self._bindings.labels(launch))}: a pixel's loops ran more than the "
-                "65535 iterations that this software adapter allows. If the loop is not endless, "
+                "65533 iterations that this software adapter allows. If the loop is not endless, "
                 "use --backend cpu"
             )
         call = launch.program.calls[fault - 1]
