@@ -2,13 +2,13 @@
 
 import math
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ..base.errors import JobError, Problem, Problems, located, suggestion
 from ..base.files import Files
-from ..base.limits import MAX_FRAMES, MAX_LAYERS, MAX_OUTPUTS, MAX_VIEWPORTS
+from ..base.limits import MAX_FRAMES, MAX_LAYERS, MAX_NESTING, MAX_OUTPUTS, MAX_VIEWPORTS
 from ..base.memo import Memo
 from ..base.text import plain
 from ..language.clock import Clock
@@ -16,7 +16,8 @@ from ..language.decoder import Decoder
 from ..language.frames import Frames
 from ..language.source import LISTS, JobString, Section, exactly, without_numpy
 from ..language.tracks import Track
-from ..language.variables import BUILT_IN, Namespace, Pattern, local_path
+from ..language.variables import BUILT_IN, Namespace, Pattern, Verbatim, local_path
+from .names import resolved
 from .schema import Layer, Output, Settings, Viewport
 
 
@@ -52,12 +53,13 @@ class Job:
         given = {name: without_numpy(value) for name, value in variables.items()}
         self._variables = {**self._table("vars"), **given}
         self._presets = self._table("presets")
+        self._sections = {key: raw[key] for key in LISTS} | {"picture": self._picture_sections()}
         for name in set(BUILT_IN) & set(self._variables):
             raise JobError(Problem(f"{name} is built in; choose another name", raw.place("vars")))
         problems = Problems()
         self.clock = Clock()
         with problems.gathering():
-            also = [*LISTS, "vars", "presets", "include"]
+            also = [*LISTS, "picture", "vars", "presets", "include"]
             self.settings = self._decoder().table(Settings, raw, raw.where, also)
         if not problems.found:
             self._check_counts(problems)
@@ -71,10 +73,26 @@ class Job:
         self.viewport_names, self.output_names = self._viewport_names(), self._output_names()
         self.frames, self.clock = self._timeline(files)
         self._layers: list[Track[Layer]] = self._tracks(Layer, "layer")
+        self._pictures: list[Track[Layer]] = self._tracks(Layer, "picture")
         self._outputs: list[Track[Output]] = self._tracks(Output, "output")
 
     def _table(self, key: str) -> Section:
         return Decoder().section(self._raw.get(key, Section(self._raw.where)), self._raw.place(key))
+
+    def _picture_sections(self) -> list[Section]:
+        """Each as a layer of its name."""
+        pictures, sections = self._table("picture"), []
+        if len(pictures) > MAX_LAYERS:
+            raise JobError(Problem(f"a job may have at most {MAX_LAYERS} pictures", pictures.where))
+        for name, raw in pictures.items():
+            section = Decoder().section(raw, pictures.place(name))
+            if "name" in section:
+                raise JobError(
+                    Problem(f"this picture is called {name}; drop the key", section.place("name"))
+                )
+            sections.append(named := section.part(section))
+            named["name"] = Verbatim(name)
+        return sections
 
     def _check_counts(self, problems: Problems) -> None:
         raw = self._raw
@@ -127,11 +145,33 @@ class Job:
         raw: JobString = self._raw["color"]["config"]
         return str(raw.folder / local_path(settings.config))
 
+    def _used_sections(self, decoder: Decoder) -> Iterator[Section]:
+        """The layers that are drawn, each followed by those that it stands for."""
+
+        def key(section: Section, name: str, default: Any) -> Any:
+            return decoder.value(type(default), section.get(name, default), section.place(name))
+
+        tables = (*self._sections["layer"], *self._sections["picture"])
+        named: dict[str, Section] = {}
+        for layer in self._sections["layer"]:
+            section = layer if key(layer, "visible", True) else None
+            # A circle is found later.
+            for _ in range(MAX_NESTING + 1):
+                if section is None:
+                    break
+                yield section
+                if not (fill := key(section, "fill", "")).startswith("@"):
+                    break
+                named = named or {key(table, "name", ""): table for table in tables}
+                section = named.get(fill.removeprefix("@"))
+
     def _image_paths(self) -> list[Pattern]:
         """Of the image layers and masks, in the first viewport. Nothing else is decoded."""
         first = {"viewport": self.viewport_names[0], "output": self.output_names[0]}
         decoder = self._decoder(frame=0, **first)
-        tables = [t for layer in self._raw["layer"] for t in (layer, layer.get("mask")) if t]
+        tables = [
+            t for layer in self._used_sections(decoder) for t in (layer, layer.get("mask")) if t
+        ]
         return [
             decoder.value(Pattern, table["path"], table.place("path"))
             for table in tables
@@ -173,7 +213,7 @@ class Job:
         text = getattr(self._raw.where.file, "text", "")
         shared = text, exactly(self._variables), exactly(self._presets), self.clock
         tracks = []
-        for index, section in enumerate(self._raw[key]):
+        for index, section in enumerate(self._sections[key]):
             given = shared, exactly(section), getattr(section.where.file, "text", "")
             track = self.memo.find((key, index), given)
             if track is None or not track.holds_for_other_runs:
@@ -184,7 +224,7 @@ class Job:
 
     def reads(self, variable: str) -> bool:
         """Whether a layer or an output does. Only `renders` finds that out."""
-        tracks: list[Track[Any]] = [*self._layers, *self._outputs]
+        tracks: list[Track[Any]] = [*self._layers, *self._pictures, *self._outputs]
         return any(variable in track.reads for track in tracks)
 
     def renders(self, frame: int, timecode: str | None = None) -> list[Render]:
@@ -199,7 +239,8 @@ class Job:
                 output_name = self.output_names[number]
                 namespace = self._namespace(**time, viewport=name, output=output_name)
                 if not layers or differ_by_output:
-                    layers = tuple(_decoded(self._layers, namespace, problems))
+                    with problems.gathering():
+                        layers = self._drawn_layers(namespace)
                     differ_by_output = "output" in namespace.read
                 with problems.gathering():
                     output = track.at(namespace)
@@ -211,17 +252,18 @@ class Job:
         problems.raise_any()
         return renders
 
-
-def _decoded(
-    tracks: Sequence[Track[Layer]], namespace: Namespace, problems: Problems
-) -> list[Layer]:
-    layers = []
-    for track in tracks:
-        try:
-            layers.append(track.at(namespace))
-        except JobError as error:
-            problems.found += error.problems
-    return layers
+    def _drawn_layers(self, namespace: Namespace) -> tuple[Layer, ...]:
+        problems, tables, count = Problems(), [], len(self._layers)
+        for track in (*self._layers, *self._pictures):
+            try:
+                tables.append(track.at(namespace))
+            except JobError as error:
+                problems.found += error.problems
+        problems.raise_any()
+        layers = resolved(tables[:count], tables[count:])
+        if not layers:
+            raise tables[0].error("visible", "no layer is visible")
+        return layers
 
 
 def _chosen_viewports(output: Output, names: Sequence[str]) -> Sequence[str]:

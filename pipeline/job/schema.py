@@ -76,11 +76,20 @@ class Mask(NamedTuple):
         return cls(decoder.table(kind, section, where, also=["fill", "preset"]))
 
 
+class Reference(Table, frozen=True):
+    """`"@NAME"` as a fill: that picture or layer alone, with its ops, mask and opacity."""
+
+    name: str
+    # Decoding leaves it open, and `names.resolved` fills it in.
+    layer: "Layer | None" = None
+
+
 class Layer(Table, frozen=True):
     """A fill, what is done to it, and how it is put on the canvas."""
 
-    fill: Fill
+    fill: Fill | Reference
     name: str = ""
+    visible: bool = True
     ops: Ops = Ops()
     at: Point | None = None
     size: Annotated[Point, Fixed] | None = None
@@ -95,14 +104,31 @@ class Layer(Table, frozen=True):
     def from_job(cls, raw: Any, decoder: Decoder, where: Where) -> "Layer":
         """The fill's keys stand among the layer's own."""
         section = with_preset("layer", raw, decoder)
-        kind = _kind("fill", FILLS, section, decoder)
+        word = decoder.value(str, section.get("fill", ""), section.place("fill"))
+        # A reference has no keys of its own.
+        kind = Table if word.startswith("@") else _kind("fill", FILLS, section, decoder)
         problems, fill = Problems(), None
         with problems.gathering():
             fill = decoder.table(kind, section, where, also=[*keys_of(cls), "preset"])
+            if kind is Table:
+                fill = Reference(word.removeprefix("@"), where=section.where)
         with problems.gathering():
             layer = decoder.table(cls, section.part(keys_of(cls)), where, fill=fill)
         problems.raise_any()
         return layer
+
+    @property
+    def chain(self) -> list["Layer"]:
+        """Itself, and the pictures that it stands for, in turn."""
+        layers = [self]
+        while isinstance(fill := layers[-1].fill, Reference) and fill.layer:
+            layers.append(fill.layer)
+        return layers
+
+    @property
+    def source(self) -> Fill | Reference:
+        """The fill that its pixels come from, through any names."""
+        return self.chain[-1].fill
 
 
 class Viewport(Table, frozen=True):

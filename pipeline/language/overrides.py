@@ -52,7 +52,7 @@ def _set(holder: Any, steps: list[str], value: Any, where: Where, name: str) -> 
         if not chosen:
             _set_in_all(holder, steps, value, where, name)
     elif isinstance(holder, Section):
-        key = step if name in NAMED_BY_USER else step.lower()
+        key = step if name in (*NAMED_BY_USER, "picture") else step.lower()
         if not rest:
             holder[key], holder.places[key] = value, where
             return

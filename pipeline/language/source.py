@@ -73,7 +73,7 @@ def tagged(value: Any, where: Where, folder: Path, depth: int = 0) -> Any:
         raise JobError(Problem("values are nested too deeply", Where(where.file)))
     if isinstance(value, Mapping):
         section = Section(where)
-        keeps_case = where.key.rpartition(".")[2] in NAMED_BY_USER
+        keeps_case = where.key == "picture" or where.key.rpartition(".")[2] in NAMED_BY_USER
         for given, item in value.items():
             key = str(given) if keeps_case else str(given).lower()
             if key in section:

@@ -14,11 +14,12 @@ from ..graph.blending import stacked
 from ..graph.makers import derived, framed, half_up, shifted, transparent
 from ..graph.nodes import PIXEL, Edge, Formula, Node, Sampled, Sheet, call, floats, ints
 from ..graph.reach import Margins
-from ..job.schema import Layer
+from ..job.schema import Layer, Reference
 from ..language.values import Length, Point
 from ..ops.base import Op
 from ..picture.context import Context
 from ..picture.picture import Extra, Picture
+from ..picture.scaling import resized
 from .recall import Recall
 
 
@@ -44,7 +45,7 @@ def run_ops(
 
 
 def first_plate(layers: Sequence[Layer]) -> Layer | None:
-    return next((layer for layer in layers if isinstance(layer.fill, Plate)), None)
+    return next((layer for layer in layers if isinstance(layer.source, Plate)), None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,9 +110,10 @@ def _empty_canvas(context: Context) -> Picture:
 
 
 def _leading_content(layer: Layer, context: Context) -> Picture:
-    assert isinstance(layer.fill, Plate)
+    plate = layer.source
+    assert isinstance(plate, Plate)
     with located(layer.where):
-        own = context.but(size=layer.fill.read(context).display.size)
+        own = context.but(size=plate.read(context).display.size)
         return _content(layer.fill, layer.ops, layer.size, True, own)
 
 
@@ -122,7 +124,9 @@ def _built(layer: Layer, canvas: Region, memo: Memo, within: Hashable, context: 
     return _placed(layer, picture, canvas, context)
 
 
-def _content_in_box(fill: Fill, ops: Sequence[Op], size: Point | None, context: Context) -> Picture:
+def _content_in_box(
+    fill: Fill | Reference, ops: Sequence[Op], size: Point | None, context: Context
+) -> Picture:
     picture = _content(fill, ops, size, False, context)
     # A layer that spans the canvas has its overscan, to fill in when it moves. An inset has not.
     box = picture.display
@@ -134,12 +138,14 @@ def _content_in_box(fill: Fill, ops: Sequence[Op], size: Point | None, context: 
 
 
 def _content(
-    fill: Fill, ops: Sequence[Op], size: Point | None, follow: bool, context: Context
+    fill: Fill | Reference, ops: Sequence[Op], size: Point | None, follow: bool, context: Context
 ) -> Picture:
     """The fill after its ops, in the working space."""
     whole_size = context.whole_size(size) if size else None
 
     def made(context: Context) -> Picture:
+        if isinstance(fill, Reference):
+            return run_ops(ops, _referred(fill, whole_size, follow, context), context, follow)
         return run_ops(ops, fill.make(whole_size, context), context, follow)
 
     # Only the ops' result shows whether the layer spans the viewport, and so has a seam.
@@ -147,6 +153,27 @@ def _content(
     if (wrap := _spanned(picture.display.size, context)) != context.wrap:
         picture = made(context.but(wrap=wrap))
     return context.converted(picture, context.working).but(space_chosen=False)
+
+
+def _referred(
+    reference: Reference, size: tuple[int, int] | None, follow: bool, context: Context
+) -> Picture:
+    """The layer alone, in its own box, stretched to `size`."""
+    layer = reference.layer
+    assert layer
+    with located(layer.where):
+        picture = _content(layer.fill, layer.ops, layer.size, follow, context)
+        node = _shaped(
+            layer, picture, context.but(size=picture.display.size) if follow else context
+        )
+    picture = picture.but(node, has_alpha=picture.has_alpha or node is not picture.node)
+    if size is None:
+        return picture
+
+    def stretched(part: Picture, is_data: bool) -> Picture:
+        return resized(part, size, "nearest" if is_data else "auto", context.edges(None))
+
+    return picture.with_each(stretched)
 
 
 def _spanned(size: tuple[int, int], context: Context) -> tuple[bool, bool]:

@@ -95,11 +95,12 @@ class Scene:
             interop=ids[0] if ids and len(layers) == 1 and image.space is None else "",
             deepest=_deepest(layers, inputs),
             raw_paths=tuple(
-                str(layer.fill.path)
+                str(layer.source.path)
                 for layer in layers
-                if isinstance(layer.fill, Image) and not any(op.encodes for op in layer.ops)
-                if layer.fill is image or layer.fill.space is not None
-                if layer.fill.known_space(inputs, self.colors, self.working) == RAW
+                if isinstance(layer.source, Image)
+                if not any(op.encodes for each in layer.chain for op in each.ops)
+                if layer.source is image or layer.source.space is not None
+                if layer.source.known_space(inputs, self.colors, self.working) == RAW
             ),
         )
 
@@ -139,7 +140,7 @@ class Scene:
 
 def _deepest(layers: Sequence[Layer], inputs: Inputs) -> Depth:
     depths = [Depth()]
-    for image in (layer.fill for layer in layers if isinstance(layer.fill, Image)):
+    for image in (layer.source for layer in layers if isinstance(layer.source, Image)):
         # Building the frame tells of it, together with any other mistakes.
         with suppress(JobError):
             file = image.file(inputs)
@@ -163,7 +164,7 @@ def every_wanted(render: Render) -> Output | None:
 
 def _leading_plate(renders: list[Render]) -> Plate | None:
     layer = first_plate(renders[0].layers) if renders else None
-    return layer.fill if layer and isinstance(layer.fill, Plate) else None
+    return layer.source if layer and isinstance(layer.source, Plate) else None
 
 
 def _in_viewport(context: Context, viewport: Viewport | None) -> Context:
