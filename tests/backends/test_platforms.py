@@ -8,6 +8,7 @@ import pytest
 from tensor_render.backends.cpu import pieces
 from tensor_render.backends.cpu.emit import emit
 from tensor_render.backends.cpu.jit import Platform
+from tensor_render.backends.cpu.recording import LOOP
 from tensor_render.pipeline.images.codecs.routines import exr, png
 
 from ..shaders.harness import lowered
@@ -94,7 +95,9 @@ def modules_of(what, system, monkeypatch):
     if what == "pieces":
         monkeypatch.setattr(pieces, "LONGEST_WHOLE", 0)
         monkeypatch.setattr(pieces, "PIECE_LENGTH", 200)
-    return emit(lowered(SHADER, simd=True), 32 if "x86" in PLATFORMS[system].triple else 16)
+    lanes = 32 if "x86" in PLATFORMS[system].triple else 16
+    first, *others = emit(lowered(SHADER, simd=True), lanes)
+    return [first + LOOP, *others]
 
 
 @pytest.mark.parametrize("what", ["kernel", "pieces", "routines"])
