@@ -1,6 +1,5 @@
 """The object through which Python programs render. docs/python.md describes it."""
 
-import os
 import sys
 import threading
 import weakref
@@ -10,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Self, Unpack
 
+from .base.arguments import as_names, as_path
 from .base.errors import JobError, RenderError, device_errors
 from .base.report import Observer, Recorder, Report
 from .base.trace import write_trace
@@ -20,7 +20,7 @@ from .run.options import JobOptions, Options, ResourceOptions, RunOptions
 from .run.pipe import Pipe, PipeClosed
 from .run.run import Run
 from .run.shared import Shared
-from .run.shots import Jobs, JobSource, load_shots
+from .run.shots import Jobs, JobSource, current_folder, load_shots
 
 if TYPE_CHECKING:
     from .check.golden import Verdict
@@ -68,9 +68,7 @@ class Renderer:
         _refuse_unknown("prepare", options, JobOptions)
         chosen = self._options(options)
         # It must read the same files if the program changes its folder.
-        (shot,) = load_shots(
-            [job], chosen, default_path="array.npy", folder=Path(os.path.abspath(""))
-        )
+        (shot,) = load_shots([job], chosen, default_path="array.npy", folder=current_folder())
         with device_errors():
             prepared = PreparedJob(
                 shot, chosen, observer or Observer(), self._devices, self._recollection
@@ -151,10 +149,12 @@ class Renderer:
         from .check.golden import Golden
 
         chosen, recorder = self._options(options), Recorder(Report(), observer or Observer())
+        leeway = Leeway(tolerance, outliers, as_names("ignore", ignore))
+        folders = as_path("golden", golden), as_path("diffs", diffs) if diffs else None
         with self._running(recorder, cancel) as shared:
             run = Run(load_shots(job, chosen), chosen, shared).start()
-            folder = Golden(run, Path(golden), Path(diffs) if diffs else None)
-            return folder.update() if update else folder.check(Leeway(tolerance, outliers, ignore))
+            folder = Golden(run, *folders)
+            return folder.update() if update else folder.check(leeway)
 
     def _options(self, options: Mapping[str, Any]) -> Options:
         if self._is_closed:

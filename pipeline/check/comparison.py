@@ -3,9 +3,11 @@
 import filecmp
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
 from typing import NamedTuple
 
+from ..base.arguments import expect
 from ..base.errors import JobError, RenderError
 from .difference import DifferencePicture
 from .headers import header_differences
@@ -25,6 +27,8 @@ class Leeway:
     ignore: Sequence[str] = ()
 
     def __post_init__(self) -> None:
+        expect("tolerance", self.tolerance, Real | None, "a number")
+        expect("outliers", self.outliers, Real, "a number")
         # No error is greater than NaN, so that would pass every picture.
         if self.tolerance is not None and not self.tolerance >= 0:
             raise JobError(f"--tolerance: expected a number from 0 up, not {self.tolerance}")

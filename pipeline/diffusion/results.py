@@ -8,13 +8,17 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from ..base.errors import JobError
 from ..base.store import EntryKind, StoreKey, version_line
 
 _NAMESPACE = uuid.UUID("7d1f0c52-3b8e-4a67-8c19-e5a40b6d92f3")
 
 
 def key_of(kind: EntryKind, *parts: Any) -> StoreKey:
-    text = msgspec.json.encode([version_line(kind), kind, *parts], order="sorted").decode()
+    try:
+        text = msgspec.json.encode([version_line(kind), kind, *parts], order="sorted").decode()
+    except UnicodeEncodeError as error:
+        raise JobError(f"{error.object} is not UTF-8") from None
     return StoreKey(kind, uuid.uuid5(_NAMESPACE, text))
 
 

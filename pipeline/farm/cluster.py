@@ -78,10 +78,10 @@ def _local_count(address: str) -> int:
     if address != "local" and not address.startswith("local:"):
         return 0
     count = address.removeprefix("local:")
-    if not (count.isdecimal() and 1 <= int(count) <= _MOST_LOCAL_WORKERS):
+    if not (count.isdecimal() and 1 <= float(count) <= _MOST_LOCAL_WORKERS):
         message = f"expected local:N with N from 1 to {_MOST_LOCAL_WORKERS}, not {address!r}"
         raise JobError(Problem(message, Where("--cluster")))
-    return int(count)
+    return int(float(count))
 
 
 def _with_environment(shot: Shot, job: Job | None) -> Shot:

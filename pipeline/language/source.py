@@ -20,6 +20,7 @@ NAMED_BY_USER = ("vars", "params", "presets", "states", "context")
 # Word processors and chat programs put these in. Each is mended only where TOML stumbles on it.
 _TYPOGRAPHY = {r"[“”„]([^“”\"\n]*)[“”\"]": r'"\1"', r"[‘’]([^‘’'\n]*)[‘’']": r"'\1'", "\xa0": " "}
 _MOST_MENDS = 1000
+_MOST_BITS = 4096
 _NUMBERS = (int, float, bool)
 _SYNTAX_HINTS = {
     r"[“”‘’]": "use straight quotes",
@@ -93,6 +94,9 @@ def tagged(value: Any, where: Where, folder: Path, depth: int = 0) -> Any:
 
 def _tagged_child(value: Any, parent: Where, key: str | int, folder: Path, depth: int) -> Any:
     """Most values are numbers, which need no place."""
+    # TOML's hexadecimal numbers have no limit, and Python refuses to print a long one.
+    if type(value) is int and value.bit_length() > _MOST_BITS:
+        raise JobError(Problem("a number has too many digits", parent.child(key)))
     return value if type(value) in _NUMBERS else tagged(value, parent.child(key), folder, depth + 1)
 
 

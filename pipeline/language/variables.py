@@ -83,7 +83,7 @@ def _formatted(name: str, value: Any, spec: str) -> str:
         if re.search(r"\d{4}", spec) or (isinstance(value, str) and spec.startswith("0")):
             raise ValueError
         return str(value).lower() if isinstance(value, bool) else format(value, spec)
-    except ValueError:
+    except (ValueError, TypeError, OverflowError):
         raise JobError(f"{{{name}:{spec}}} cannot format {value!r}") from None
 
 

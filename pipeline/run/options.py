@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, SupportsIndex, TypedDict
 
 from ...backends import host
+from ..base.arguments import as_names, as_path, expect
 from ..base.errors import Where
 from ..base.store import default_folder
 from ..job.schema import RenderDefaults
@@ -38,6 +39,22 @@ class Options:
     side_files: Mapping[str, Path | str] = field(default_factory=dict)
     # The files that the caller has read for the run, such as a list of shots.
     side_inputs: Sequence[Path | str] = ()
+
+    def __post_init__(self) -> None:
+        """The values of the resources, of frames and of variables are checked with the job."""
+        for name in ("variables", "each", "overrides", "side_files"):
+            expect(name, getattr(self, name), Mapping, "a mapping")
+            for key in getattr(self, name):
+                expect(name, key, str, "text for each key")
+        for key, values in self.each.items():
+            expect(f"each[{key!r}]", values, Collection, "a list")
+        expect("shard", self.shard, str | None, 'text, as "2/8"')
+        expect("stdout", self.stdout or None, str | None, "the name of a format")
+        expect("side_inputs", self.side_inputs, list | tuple, "a list")
+        paths = [*self.side_files.items(), *(("side_inputs", path) for path in self.side_inputs)]
+        for name, path in (*paths, ("cache_dir", self.cache_dir or "")):
+            as_path(name, path)
+        object.__setattr__(self, "only", as_names("only", self.only))
 
 
 class ResourceOptions(TypedDict, total=False):

@@ -329,7 +329,7 @@ def _as_array(output: Output) -> Output:
 def _called(name: str, kind: str, names: list[str], renders: list[Render]) -> list[Render]:
     found = [render for render, own in zip(renders, names, strict=True) if own == name]
     if not found:
-        message = f"no {kind} is called {name}: {suggestion(name, names)}"
+        message = f"no {kind} is called {name}: {suggestion(str(name), names)}"
         raise JobError(Problem(message, Where(kind)))
     return found
 

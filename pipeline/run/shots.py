@@ -3,10 +3,11 @@
 import itertools
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..base.arguments import as_path
 from ..base.errors import JobError, Problem, Problems, Where
 from ..base.limits import MAX_SHOTS
 from ..language.overrides import override
@@ -28,6 +29,13 @@ class Shot(NamedTuple):
     label: str
 
 
+def current_folder() -> Path:
+    try:
+        return Path.cwd()
+    except OSError as error:
+        raise JobError(f"cannot find the current folder: {error.strerror}") from None
+
+
 def load_shots(
     jobs: Jobs, options: Options, default_path: str | None = None, folder: Path = _HERE
 ) -> list[Shot]:
@@ -35,13 +43,13 @@ def load_shots(
 
     Relative paths start from `folder`.
     """
-    sources = [jobs] if isinstance(jobs, str | Path | bytes | Mapping) else list(jobs)
+    if isinstance(jobs, str | bytes | Mapping) or not isinstance(jobs, Iterable):
+        jobs = [jobs]
+    sources = list(jobs)
     if not sources:
         raise JobError("there is no job to run")
-    try:
-        os.getcwd()
-    except OSError as error:
-        raise JobError(f"cannot find the current folder: {error.strerror}") from None
+    # Whatever makes a path absolute would fail later, with no word of the cause.
+    current_folder()
     problems, shots, each = Problems(), [], options.each
     for name, values in each.items():
         if not len(values) or name in options.variables:
@@ -67,7 +75,7 @@ def _loaded(source: JobSource, options: Options, default_path: str | None, folde
     elif isinstance(source, Mapping):
         raw = load_table(source, "job", folder)
     elif isinstance(source, str | os.PathLike):
-        raw = load_file(folder / source)
+        raw = load_file(folder / as_path("job", source))
     else:
         raise JobError(f"a job is a path, TOML as bytes, or a mapping, not {type(source).__name__}")
     for path, value in options.overrides.items():

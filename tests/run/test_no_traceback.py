@@ -11,10 +11,11 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pytest
-from tensor_render import JobError, RenderError, Report, render
+from tensor_render import JobError, Renderer, RenderError, Report, check, render
 
-from ..support import command_line, read_image
+from ..support import command_line, read_image, write_image
 from .support import invoke
 from .test_overwriting import write_colored_job
 
@@ -91,11 +92,57 @@ def test_a_name_of_300_characters(line, code):
         f"run solid.toml --memory {'[' * 5000}",
         f"run solid.toml --set layer.{'9' * 5000}.opacity=1",
         f"run solid.toml --var v={'9' * 5000} --set output.path={{v:04}}.png",
+        f"run solid.toml --set layer.color=[0x{'f' * 5000},0,0]",
+        "run solid.toml --var v=-1 --set output.path={v:c}.png",
+        f"run solid.toml --cluster local:{'9' * 5000}",
     ],
-    ids=range(6),
+    ids=range(9),
 )
 def test_other_odd_words(line):
     assert invoke(*line.split(), code=2).stderr.startswith("error: ")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"job": None},
+        {"job": "a\0b"},
+        {"variables": ["a=1"]},
+        {"each": {"shot": 5}},
+        {"overrides": {1: 2}},
+        {"only": None},
+        {"shard": (1, 2)},
+        {"stdout": True},
+        {"cache_dir": 5},
+        {"trace": True},
+        {"golden": None},
+        {"golden": "golden", "tolerance": "0.1"},
+    ],
+    ids=repr,
+)
+def test_an_argument_of_the_wrong_type_is_named(arguments):
+    function = check if "golden" in arguments else render
+    with pytest.raises(JobError, match=list(arguments)[-1]):
+        function(**{"job": "solid.toml"} | arguments)
+
+
+def test_an_argument_of_a_prepared_job_is_named():
+    with Renderer() as renderer:
+        job = renderer.prepare("solid.toml")
+        with pytest.raises(JobError, match="inputs: expected a mapping"):
+            job.array(0, np.zeros((2, 2, 3)))
+        with pytest.raises(JobError, match="no viewport is called 5"):
+            job.array(viewport=5)
+
+
+def test_one_name_is_not_taken_for_its_letters():
+    assert render("solid.toml", overrides={"output.name": "review"}, only="review").frames == 1
+    job = {"layer": {"fill": "image", "path": "p.exr"}, "output": {"path": "a.exr"}}
+    write_image("p.exr", np.ones((2, 2, 3), np.float32), note="old")
+    check(job, "golden", update=True)
+    write_image("p.exr", np.ones((2, 2, 3), np.float32), note="new")
+    assert not check(job, "golden", ignore="camera*")[0].passed
+    assert check(job, "golden", ignore="no*")[0].passed
 
 
 def test_the_current_folder_has_been_removed(monkeypatch):
