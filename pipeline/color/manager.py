@@ -43,7 +43,8 @@ def _find(config: Any, name: str, kind: Literal["config", "default config"]) -> 
 class FileRule(NamedTuple):
     """What a config's file rules make of a path."""
 
-    space: Space
+    # It may name a transform, or nothing that the config has.
+    name: str
     # Whether only the last rule matched, which takes any path.
     is_default: bool
 
@@ -87,13 +88,40 @@ class Colors:
         for name, value in context:
             variant.config.addEnvironmentVar(utf8(name), utf8(value))
         variant._start_caches()
+        self._tell_of_misspelling([name for name, _ in context])
         return variant
+
+    def _tell_of_misspelling(self, given: list[str]) -> None:
+        """A misspelt variable would leave the true one at its default, for every shot."""
+        declared = list(self.config.getEnvironmentVarNames())
+        unknown = [name for name in given if name not in declared]
+        unset = [name for name in declared if name not in given]
+        if unknown and unset:
+            self._notify(
+                f"color.context sets {', '.join(unknown)}, which the config does not declare, and "
+                f"leaves out its {', '.join(unset)}"
+            )
 
     def file_rule(self, path: Path) -> FileRule:
         with ocio_errors(f"cannot apply the config's file rules to {path}"):
             name, index = self.config.getColorSpaceFromFilepath(escaped(path.absolute().as_posix()))
         is_default = index == self.config.getFileRules().getNumEntries() - 1
-        return FileRule(self.space(name, None), is_default)
+        return FileRule(name, is_default)
+
+    def rule_against(self, path: Path, space: Space, working: Space) -> str | None:
+        """What a rule other than the default calls the file, if that is not `space`.
+
+        The job does not use the rule, so it must not fail for a space that cannot be built.
+        """
+        rule = self.file_rule(path)
+        if rule.is_default:
+            return None
+        ruled = _find(self.config, rule.name, "config")
+        if ruled is None:
+            return rule.name
+        is_twin = ruled.standard is not None and ruled.standard == space.standard
+        is_kept = space == RAW or (ruled == RAW and space == working)
+        return None if ruled == space or is_twin or is_kept else ruled.name
 
     def _srgb_for(self, source: Space) -> Space:
         """The sRGB that untagged files are read as, whatever the config may call by that name.

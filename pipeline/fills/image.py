@@ -108,7 +108,7 @@ class Image(Plate, frozen=True):
         file = self.file(inputs)
         tagged = next(filter(None, map(colors.tagged, file.tags)), None)
         if tagged is None and colors.follows_file_rules:
-            return colors.file_rule(file.path).space
+            return colors.space(colors.file_rule(file.path).name, None)
         return tagged
 
     def as_mask(self, size: tuple[int, int], context: Context) -> Picture:
@@ -191,12 +191,12 @@ class Image(Plate, frozen=True):
         space = known or (context.working if file.is_float else SRGB)
         # Tags come before rules, so a job that has not asked for rules misses none for such a file.
         has_rules = colors.follows_file_rules or (colors.chosen and known is None)
-        rule = colors.file_rule(file.path) if has_rules and self.space is None else None
-        if rule and not rule.is_default and colors.convert(rule.space, space):
+        may_differ = has_rules and self.space is None
+        if may_differ and (ruled := colors.rule_against(file.path, space, context.working)):
             remedy = "space" if known else "color.file_rules = true, or space,"
             inputs.notify(
                 f"{self.path} is read as {space.name}, though a file rule of the config says "
-                f"{rule.space.name}; set {remedy} if the rule is right"
+                f"{ruled}; set {remedy} if the rule is right"
             )
         if known:
             return known

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from ..support import assert_close, one_pixel, read_image, write_image
 
@@ -76,6 +77,37 @@ def test_a_file_rule_that_is_not_followed_is_told_of(cpu, config):
     assert "says doubled; set color.file_rules = true" in cpu.report.notices[0]
     cpu.pixels(plate(cpu, "other.exr"), color={"config": config})
     assert "rule" not in "".join(cpu.report.notices).replace(str(cpu.folder), "")
+
+
+@pytest.mark.parametrize("name", ["curve", "lost", "data", None])
+def test_a_rule_that_is_not_asked_for_stops_nothing(cpu, name):
+    """The default rule names a role that the config lacks."""
+    rule = f'  - !<Rule> {{name: a, colorspace: {name}, pattern: "*", extension: png}}'
+    (config := cpu.path("ocio")).write_text(f"""\
+ocio_profile_version: 2
+roles: {{scene_linear: lin, aces_interchange: lin}}
+file_rules:
+{rule if name else ""}
+  - !<Rule> {{name: Default, colorspace: default}}
+colorspaces:
+  - !<ColorSpace> {{name: lin}}
+  - !<ColorSpace> {{name: data, isdata: true}}
+  - !<ColorSpace> {{name: lost, to_scene_reference: !<FileTransform> {{src: lost.spi1d}}}}
+named_transforms:
+  - !<NamedTransform> {{name: curve, transform: !<ExponentTransform> {{value: 2}}}}
+""")
+    Image.new("RGB", (1, 1), (5, 10, 20)).save(untagged := cpu.path("png"))
+    layer = {"fill": "image", "path": untagged}
+    found = read_image(cpu.file("png", layer, color={"config": config}))[0]
+    assert found.ravel().tolist() == [5, 10, 20]
+    assert any("a file rule" in notice for notice in cpu.report.notices) == bool(name)
+
+
+@pytest.mark.parametrize(("names", "count"), [(["SHTO"], 1), (["SHOT", "SEQUENCE"], 0)])
+def test_a_misspelt_context_variable_is_told_of(cpu, config, names, count):
+    color = {"config": config, "context": dict.fromkeys(names, "b")}
+    cpu.pixels(plate(cpu, "a.exr"), color=color)
+    assert sum("leaves out its SHOT" in notice for notice in cpu.report.notices) == count
 
 
 def test_a_tag_comes_before_a_file_rule(cpu, config):
