@@ -1,6 +1,7 @@
 """The `alpha` key of images and outputs, and raw values."""
 
 import numpy as np
+import OpenImageIO as oiio
 import pytest
 from tensor_render.pipeline.api import JobError, Renderer
 
@@ -26,6 +27,16 @@ def stored(path):
 def test_an_images_alpha_overrules_its_file(cpu, extension, alpha, expected):
     found = cpu.pixels(cpu.image(one_pixel(0.4, 0.2, 0.1, 0.5), extension, alpha=alpha))
     assert_close(found.ravel(), expected, 1e-7)
+
+
+@pytest.mark.parametrize("alpha", ["none", "premultiplied"])
+def test_an_exrs_depth_is_not_taken_for_its_alpha(cpu, alpha):
+    image = oiio.ImageBuf(one_pixel(1, 2, 3, 50))
+    image.specmod().channelnames = ["R", "G", "B", "Z"]
+    path = cpu.path("exr")
+    assert image.write(str(path))
+    pixels, spec = read_image(cpu.file("exr", {"fill": "image", "path": path, "alpha": alpha}))
+    assert spec.channelnames == ("R", "G", "B", "Z") and pixels.ravel().tolist() == [1, 2, 3, 50]
 
 
 def test_a_premultiplied_png(cpu):

@@ -190,8 +190,9 @@ class ImageFile:
         self, file: Any, image: OpenImage, wanted: str | Sequence[str] | None, alpha: Alpha | None
     ) -> None:
         indices = choose_channels(self._names, wanted)
-        if alpha and wanted is None and len(indices) == 3 and len(self._names) == 4:
-            # A fourth channel that the file does not call alpha.
+        has_spare = wanted is None and len(indices) == 3 and len(self._names) == 4
+        if alpha and has_spare and self.format_name != "openexr":
+            # A fourth channel that the file does not call alpha. An EXR's is what its name says.
             indices += tuple({0, 1, 2, 3} - set(indices))
         self.unused = [name for i, name in enumerate(self._names) if i not in indices]
         has_fourth = len(indices) % 2 == 0
