@@ -61,9 +61,22 @@ def test_a_space_that_cannot_be_tagged_gets_a_notice(cpu, extension, space):
     assert "cannot tell other programs" in cpu.report.notices[0]
 
 
-def test_a_jpeg_too_wide_for_the_format_is_refused(cpu):
-    with pytest.raises(JobError, match="at most 65500"):
-        cpu.file("jpg", {"fill": "solid"}, size=[70000, 1])
+@pytest.mark.parametrize(
+    ("extension", "side"),
+    [
+        ("jpg", 65500),
+        ("webp", 16383),
+        ("tga", 65535),
+        ("sgi", 65535),
+        ("gif", 32768),
+        ("rla", 32767),
+        ("ico", 256),
+    ],
+)
+def test_a_format_is_written_at_its_widest_and_refused_beyond(cpu, extension, side):
+    assert read_image(cpu.file(extension, {"fill": "solid"}, size=[side, 1]))[1].width == side
+    with pytest.raises(JobError, match=f"at most {side}"):
+        cpu.file(extension, {"fill": "solid"}, size=[side + 1, 1])
 
 
 def test_metadata_comes_from_each_frames_own_input(cpu):

@@ -72,7 +72,7 @@ _FORMATS = {
     ("hdr", "rgbe"): FileFormat("hdr", ("float",), False),
     ("tga", "tpic"): FileFormat("targa", max_side=65535, pixel_aspect=True),
     ("bmp", "dib"): FileFormat("bmp"),
-    ("gif",): FileFormat("gif", alpha=False, max_side=65535),
+    ("gif",): FileFormat("gif", alpha=False, max_side=32768),
     ("ico",): FileFormat("ico", max_side=256),
     ("ppm", "pnm", "pgm", "pbm"): FileFormat("pnm", (8, 16), False),
     ("pfm",): FileFormat("pnm", ("float",), False),
