@@ -165,6 +165,7 @@ def _is_name(path: str, pieces: list[str | Field]) -> bool:
     """`path` ends in the mark of the first piece. The other pieces go on from there."""
     if not (isinstance(pieces[0], Field) and pieces[0].mark):
         return False
+    before, mark_end = path.removesuffix(pieces[0].mark), len(path)
     for piece in pieces[1:]:
         if isinstance(piece, Field):
             # The rest of the name varies, so any file that begins this way will do.
@@ -173,7 +174,15 @@ def _is_name(path: str, pieces: list[str | Field]) -> bool:
         path += name
         if slash:
             break
-    return os.path.exists(path)
+    return os.path.exists(path) and not _is_numbered(before, path[mark_end:])
+
+
+def _is_numbered(before: str, after: str) -> bool:
+    """Whether a name on the disk has a number between the two. In `#2`, the number follows."""
+    if after[:1].isdigit():
+        return False
+    names = glob.iglob(f"{glob.escape(before)}[0-9]*{glob.escape(after)}")
+    return any(name[len(before) : len(name) - len(after)].isdigit() for name in names)
 
 
 @dataclass(frozen=True)

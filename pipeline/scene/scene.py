@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ..base.environment import Environment
-from ..base.errors import JobError, Problems, located
+from ..base.errors import JobError, Problems, RenderError, located
 from ..base.files import Files
 from ..color.manager import Colors
 from ..color.space import RAW, Space
@@ -141,8 +141,8 @@ class Scene:
 def _deepest(layers: Sequence[Layer], inputs: Inputs) -> Depth:
     depths = [Depth()]
     for image in (layer.source for layer in layers if isinstance(layer.source, Image)):
-        # Building the frame tells of it, together with any other mistakes.
-        with suppress(JobError):
+        # Building the frame tells of it, if that frame is rendered at all.
+        with suppress(JobError, RenderError):
             file = image.file(inputs)
             depths.append(Depth(file.is_float, file.bits, str(image.path)))
     return max(depths, key=lambda depth: (depth.is_float, depth.bits))

@@ -56,6 +56,13 @@ def test_a_long_animation_is_right_in_any_order(cpu):
     assert len(reds) == 45 and reds == {frame: 8 * (frame % 30) for frame in frames}
 
 
+def test_a_stray_file_named_as_the_pattern_does_not_hide_its_sequence(cpu):
+    for number, value in (("0001", 1), ("0002", 2), ("####", 9)):
+        write_image(cpu.folder / f"a.{number}.exr", one_pixel(value, value, value))
+    frames = cpu.frames({"fill": "image", "path": cpu.folder / "a.####.exr"}, size=[1, 1])
+    assert {frame: pixels.max() for frame, pixels in frames.items()} == {1: 1, 2: 2}
+
+
 def piped(folder, format, frames, missing="error"):
     data = io.BytesIO()
     for color in COLORS:
@@ -70,11 +77,33 @@ def piped(folder, format, frames, missing="error"):
     )
 
 
-@pytest.mark.parametrize(("format", "tolerance"), [("PNG", 0), ("JPEG", 2)])
+@pytest.mark.parametrize(
+    ("format", "tolerance"), [("PNG", 0), ("JPEG", 2), ("PPM", 0), ("BMP", 0), ("WEBP", 3)]
+)
 def test_piped_pictures_come_in_turn(tmp_path, format, tolerance):
     assert piped(tmp_path, format, "1-8", "hold").returncode == 0
     found = [read_image(tmp_path / f"out.{frame}.png")[0][0, 0] for frame in range(1, 9)]
     assert np.abs(np.array(found, int) - [*COLORS, COLORS[-1]]).max() <= tolerance
+
+
+@pytest.mark.parametrize("extension", ["exr", "dpx"])
+def test_piped_plates_come_in_turn(tmp_path, extension):
+    plates = [write_image(tmp_path / f"{i}.{extension}", one_pixel(i, i, i)) for i in range(3)]
+    (job := tmp_path / "job.toml").write_text(
+        'frames = "0-2"\n[[layer]]\nfill = "image"\npath = "-"\nspace = "raw"\n'
+        '[[output]]\npath = "out.#.npy"\n'
+    )
+    data = b"".join(plate.read_bytes() for plate in plates)
+    assert command("run", job, "--backend", "cpu", input=data, text=False).returncode == 0
+    assert [np.load(tmp_path / f"out.{i}.npy").max() for i in range(3)] == [0, 1, 2]
+
+
+def test_a_damaged_frame_that_is_not_rendered_stops_nothing(cpu):
+    write_image(cpu.folder / "in.2.exr", one_pixel(1, 2, 3))
+    (cpu.folder / "in.1.exr").touch()
+    upper = {"fill": "image", "path": cpu.folder / "in.#.exr"}
+    found = cpu.pixels(cpu.image(one_pixel(0, 0, 0)), upper, options={"frames": "2"})
+    assert found.ravel().tolist() == [1, 2, 3]
 
 
 def test_too_few_piped_pictures_are_an_error(tmp_path):
