@@ -13,6 +13,7 @@ from typer import Option
 
 from ..pipeline.base.errors import JobError
 from ..pipeline.base.text import STANDARD_INPUT, read_standard_input
+from .streams import say_color_warnings
 
 
 def _one_of(*choices: str) -> dict[str, Any]:
@@ -121,6 +122,7 @@ def with_job_flags(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def spread(**given: Any) -> None:
+        say_color_warnings()
         command(JobFlags(**{name: given.pop(name) for name in shared}), **given)
 
     first, *rest = (p.replace(kind=p.KEYWORD_ONLY) for p in shared.values())

@@ -1,8 +1,10 @@
 """The standard streams, any of which may be closed or lead to a full disk."""
 
+import atexit
 import io
 import os
 import sys
+from functools import cache
 from typing import Any
 
 from ..pipeline.base.escapes import escaped_lines
@@ -34,3 +36,13 @@ def prepare_streams() -> None:
 def say(text: str) -> None:
     """On standard error, and in one piece, as several threads may be speaking."""
     sys.stderr.write(f"{escaped_lines(text)}\n")
+
+
+@cache
+def say_color_warnings() -> None:
+    """OpenColorIO would print them itself, with a config's text as it is."""
+    import PyOpenColorIO as ocio
+
+    ocio.SetLoggingFunction(lambda message: say(message.rstrip("\n")))
+    # If the library still held a Python function, it would wait for the interpreter for ever.
+    atexit.register(ocio.ResetToDefaultLoggingFunction)

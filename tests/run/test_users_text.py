@@ -12,6 +12,7 @@ from tensor_render.pipeline.base.escapes import escaped
 
 from ..support import write_image
 from .support import invoke, needs_program, posix
+from .test_overwriting import write_colored_job
 
 # These set a terminal's title, colour what follows, and turn it round.
 NASTY = "\x1b]0;x\x07\x9b31m\u202e"
@@ -54,6 +55,13 @@ def test_an_attribute_that_differs_from_its_golden():
     invoke("check", "job.toml", "--golden", "golden", "--update")
     write_image("p.exr", np.ones((2, 2, 3), np.float32), **{NASTY: "a"})
     assert SHOWN in shown("check", "job.toml", "--golden", "golden", code=1)
+
+
+def test_a_key_of_a_config():
+    write_colored_job()
+    with open("config.ocio", "a") as config:
+        config.write('"odd\\e[31m": 1\n')
+    assert r"odd\x1b[31m" in shown("run", "job.toml")
 
 
 def test_a_key_of_a_job():
