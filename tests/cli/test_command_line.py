@@ -118,7 +118,7 @@ def test_flags_beat_the_environment_which_beats_the_job(job):
         (["job.toml", "--frames", "9"], 2, "not in the job"),
         (["job.toml", "--var", "stops"], 2, "NAME=VALUE"),
         (["job.toml", "--var", "stops=[red]"], 2, "not '[red]'"),
-        (["job.toml", "--memory", "1KB"], 3, "raise --memory"),
+        (["job.toml", "--memory", "1KB"], 3, "set --memory"),
     ],
 )
 def test_exit_codes(args, code, message):
