@@ -22,6 +22,9 @@ __device__ float from_half(u16 h) {
 __device__ u16 to_half(float f) {
   u16 h; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(h) : "f"(f)); return h;
 }
+__device__ u32 product(u32 a, u32 b) {
+  u32 c; asm("mul.lo.u32 %0, %1, %2;" : "=r"(c) : "r"(a), "r"(b)); return c;
+}
 __device__ float log2_unit(float x) {
   float f; asm("lg2.approx.ftz.f32 %0, %1;" : "=f"(f) : "f"(x)); return f;
 }
@@ -38,6 +41,14 @@ def _pixel(layout: Layout) -> str:
     # The alignment lets a whole pixel move in one instruction where its size allows.
     alignment = min(16, layout.pixel_bytes & -layout.pixel_bytes)
     return f"Pixel<{_ELEMENTS[layout.element]}, {layout.channels}, {alignment}>"
+
+
+def _may_be_narrow(factor: Value) -> bool:
+    """Whether NVRTC could take it for a factor of 16 bits or fewer. A power of two is a shift."""
+    if factor.op != "const":
+        return factor.op != "param"
+    bits = bits_of(factor)
+    return bits.bit_count() > 1 and min(bits, 2**32 - bits) < 2**16
 
 
 class _Emitter(StructuredEmitter):
@@ -132,6 +143,10 @@ class _Emitter(StructuredEmitter):
         if value.type is I32 and value.op in ("max", "select"):
             args = ("zero" if a.type is I32 and a.equals(0) else self.name(a) for a in value.args)
             return self.templates[value.op].format(*args)
+        # NVRTC 13 turns a sum of products of bytes into a dot product of 16-bit halves, and can
+        # then take whole halves for the bytes. So it must not see that these are products.
+        if value.op == "mul" and value.type is not F32 and all(map(_may_be_narrow, value.args)):
+            return f"{self.types[value.type]}(product({', '.join(map(self.name, value.args))}))"
         return super().expression(value)
 
     def literal(self, constant: Value) -> str:

@@ -40,6 +40,8 @@ CASES = {
     "let x = dot(unpack4xI8(0xff800100u + u32(n)), vec4i(1, 10, 100, 1000));": -13787,
     "let x = dot4U8Packed(0xff020100u + u32(n), 0xff030405u);": 65025 + 6 + 4 + 15,
     "let x = dot4I8Packed(0xff800100u + u32(n), 0x02030405u);": -2 - 384 + 4 + 15,
+    "let w = 0x7f8001f0 + n; let x = extractBits(w, 0, 8) * -5 + extractBits(w, 16, 8) * 7;": -831,
+    "let x = dot4I8Packed(0xff800100u + u32(n), (u32(n) * 0x10003u) & 0xff00ffu);": 27 - 384,
 }  # fmt: skip
 # Every function of the specification's logical, numeric and packing sections, by its arguments.
 BUILTINS = {
