@@ -19,6 +19,8 @@ from .options import Options
 from .session import Session
 
 _SPARE_FILES = 256
+# The system may hand a signal to any thread, and Python sees it only when the main one wakes.
+_POLL_SECONDS = 0.1
 
 
 class Task(NamedTuple):
@@ -84,7 +86,8 @@ class Batch:
         with ThreadPoolExecutor(count, "frames") as pool:
             try:
                 futures = [pool.submit(work) for _ in range(count)]
-                wait(futures)
+                while wait(futures, _POLL_SECONDS).not_done:
+                    pass
             except BaseException:
                 # A signal. Leaving the block waits for the workers to remove what they began.
                 self._stop.set()

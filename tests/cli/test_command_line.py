@@ -177,6 +177,25 @@ def test_a_signal_leaves_no_partial_file(job, number):
     assert not os.listdir("out")
 
 
+@posix
+def test_a_signal_that_reaches_another_thread_stops_the_run(job):
+    job.write_text(
+        'viewport.size = [20000, 900000]\nlayer.fill = "noise"\noutput.path = "out/a.png"'
+    )
+    script = """
+import glob, signal, threading, time
+from tensor_render.cli.main import main
+def interrupt_this_thread():
+    while not glob.glob("out/.*"):
+        time.sleep(0.05)
+    signal.pthread_kill(threading.get_ident(), signal.SIGINT)
+threading.Thread(target=interrupt_this_thread, daemon=True).start()
+main()
+"""
+    done = subprocess.run([sys.executable, "-c", script, "run", job, *CPU], timeout=120)
+    assert done.returncode == 128 + signal.SIGINT and not os.listdir("out")
+
+
 def test_a_users_text_is_never_markup(job):
     name = '[red]a[b]":smile:'
     job.write_text(JOB.replace('"1-2"', "1"))
