@@ -11,7 +11,16 @@ from pathlib import Path
 import psutil
 import pytest
 
-from ..run.support import NOISE, contents, invoke, needs_program, posix, wait_until, write_shots
+from ..run.support import (
+    NOISE,
+    contents,
+    invoke,
+    needs_dask,
+    needs_program,
+    posix,
+    wait_until,
+    write_shots,
+)
 from ..support import command, command_line
 
 EACH = ("job.toml", "--each", "shot=@shots.txt")
@@ -25,6 +34,7 @@ def taken():
 
 @posix
 def test_a_whole_run_its_shards_and_a_cluster_that_loses_a_worker_write_the_same_bytes():
+    needs_dask()
     Path("job.toml").write_text(NOISE)
     invoke("run", "job.toml")
     whole = taken()
@@ -59,6 +69,7 @@ def test_a_whole_run_its_shards_and_a_cluster_that_loses_a_worker_write_the_same
 
 @pytest.fixture(scope="module")
 def address(tmp_path_factory):
+    needs_dask()
     from distributed import LocalCluster
 
     settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from tensor_render import JobError, RenderError, render
 
+from ..run.support import needs_fribidi
 from ..support import assert_close, read_image, write_image
 
 slow = pytest.mark.skipif(
@@ -187,6 +188,7 @@ def characters(count):
 
 def text_pixels(size):
     """The box round one letter grows with its size."""
+    needs_fribidi()
     op = {"op": "text", "text": "H", "size": size, "background": "#ffffff"}
     assert colors(job(op)).min() > 0.99
 

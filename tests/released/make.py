@@ -69,7 +69,7 @@ class Release:
 
     def python(self, *arguments, cwd, check=True):
         environment = os.environ | {
-            "PYTHONPATH": str(self._folder),
+            "PYTHONPATH": os.pathsep.join([str(self._folder), *sys.path]),
             "TENSOR_RENDER_BACKEND": "cpu",
             "TENSOR_RENDER_CACHE_DIR": str(self._folder / "cache"),
         }

@@ -10,7 +10,7 @@ import sys
 
 import pytest
 
-from ..run.support import invoke, posix, wait_until
+from ..run.support import invoke, needs_dask, needs_program, posix, wait_until
 from .cases import COMMANDS, files_in, with_folder_hidden
 from .make import DATA, JOBS
 
@@ -53,6 +53,10 @@ def comparable(line, value):
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_commands_end_write_and_print_as_they_did(data, monkeypatch, name):
+    if name == "cluster":
+        needs_dask()
+    if name == "benchmark":
+        needs_program("ffmpeg")
     folder = shutil.copytree(JOBS, data / "jobs")
     assert [record["line"] for record in RECORDS[name]] == COMMANDS[name]
     for record in RECORDS[name]:

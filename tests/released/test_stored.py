@@ -8,7 +8,7 @@ import pytest
 from tensor_render.pipeline import api
 from tensor_render.pipeline.images.stamp import staleness
 
-from ..run.support import invoke, report_of
+from ..run.support import invoke, needs_fribidi, report_of
 from .cases import DIFFUSION_SAMPLES, SAMPLES, STAMPED, files_in, sample_flags
 from .make import JOBS
 
@@ -25,6 +25,8 @@ def test_every_released_sample_has_a_case(data):
 
 @pytest.mark.parametrize("name", SAMPLES)
 def test_small_goldens_of_the_samples_pass(data, name):
+    if name in ("button", "dailies"):
+        needs_fribidi()
     shutil.copytree(data / "goldens" / "plates", data / "samples" / "out" / "plates")
     job = data / "samples" / f"{name}.toml"
     assert_passes(job, data / "goldens" / name, *sample_flags(name, is_small=True))

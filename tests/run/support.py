@@ -1,3 +1,4 @@
+import importlib.util
 import json
 import os
 import shutil
@@ -6,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import features
 from tensor_render.cli.main import app
 from typer.testing import CliRunner
 
@@ -36,6 +38,15 @@ output = [{ path = "out/a.####.png" }, { path = "out/b.####.exr" }, { path = "ou
 
 def needs_program(name):
     return shutil.which(name) or missing(name, f"{name} is not installed")
+
+
+def needs_dask():
+    return importlib.util.find_spec("distributed") or missing("dask", "Dask is not installed")
+
+
+def needs_fribidi():
+    """For figures and goldens that were made with it. Without, Pillow spaces letters otherwise."""
+    return features.check("raqm") or missing("fribidi", "FriBiDi is not installed")
 
 
 def write_grades(slopes):

@@ -7,10 +7,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from PIL import ImageFont, features
+from PIL import ImageFont
 from tensor_render.cli import display
 from tensor_render.pipeline.base import errors
 from tensor_render.pipeline.picture import lettering
+
+from .support import needs_fribidi
 
 WINDOWS = SimpleNamespace(platform="win32")
 
@@ -32,10 +34,10 @@ def test_a_closed_pipe_is_no_failure(monkeypatch, platform, number, is_closed):
             display.write_data("-", b"{}", "the report")
 
 
-@pytest.mark.skipif(not features.check("raqm"), reason="the reference is Pillow with FriBiDi")
 @pytest.mark.parametrize("face", ["regular", "bold", "mono"])
 @pytest.mark.parametrize("size", [17.77, 43.2])
 def test_text_is_spaced_the_same_without_fribidi(monkeypatch, face, size):
+    needs_fribidi()
     pytest.importorskip("uharfbuzz")
     text = "ACES 2.0 · sRGB\n\n00:00:41:17\nAVATAR To. Wave, Привет"
     expected, _ = lettering.letter(text, face, size, 2)

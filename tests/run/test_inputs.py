@@ -138,6 +138,7 @@ def test_the_next_run_looks_at_the_home_folder_and_at_names_again(monkeypatch):
     for name, level in (("p.1.exr", 1), ("p.#.exr", 2)):
         plate(name, level)
         assert levels(render(sequence_job("1"))) == {1: [level]}
+        os.remove(name)
 
 
 @pytest.mark.parametrize(("missing", "third"), [("skip", None), ("hold", [2]), ("black", [0])])
