@@ -1,6 +1,7 @@
 """A run's work follows the frames that it renders. It is counted in calls, not timed."""
 
 import cProfile
+import gc
 import os
 import pstats
 from pathlib import Path
@@ -25,8 +26,10 @@ def calls(monkeypatch):
         return profiles[-1].runcall(function, *args, **named)
 
     def count(job, **options):
-        with Renderer(threads=1) as renderer:
+        # Trimming other tests' cache, or finalising their garbage, would be counted too.
+        with Renderer(threads=1, cache_dir="cache") as renderer:
             renderer.render(job, **options)
+            gc.collect()
             with monkeypatch.context() as patch:
                 patch.setattr(Batch, "run", lambda batch: None)
                 profiled(renderer.render, job, **options)
