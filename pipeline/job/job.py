@@ -18,7 +18,8 @@ from ..language.source import LISTS, JobString, Section, exactly, without_numpy
 from ..language.tracks import Track
 from ..language.variables import BUILT_IN, Namespace, Pattern, Verbatim, local_path
 from .names import resolved
-from .schema import Layer, Output, Settings, Viewport
+from .output import Output
+from .schema import Layer, Settings, Viewport
 
 
 class Render(NamedTuple):

@@ -1,67 +1,20 @@
 """A job's tables. Fills and ops declare their own keys."""
 
 import re
-from collections.abc import Mapping
 from fractions import Fraction
 from typing import Annotated, Any, Literal, NamedTuple
 
-from ..base.errors import JobError, Problems, Where, located, suggestion
-from ..base.limits import MAX_OPS, MAX_SIDE
+from ..base.errors import JobError, Problems, Where
+from ..base.limits import MAX_SIDE
 from ..base.sizes import parse_bytes
-from ..base.text import plain
 from ..fills.base import Fill
 from ..fills.registry import FILLS
 from ..graph.blending import Mode
-from ..images.conventions import Alpha
 from ..language.decoder import Decoder, keys_of
 from ..language.frames import Frames
-from ..language.presets import built_in, with_preset
-from ..language.source import Section
+from ..language.presets import with_preset
 from ..language.values import Above, Fixed, Length, Point, Range, Size, Table
-from ..language.variables import Pattern
-from ..ops.base import Op
-from ..ops.registry import OPS
-
-
-def _kind(key: str, known: Mapping[str, Any], section: Section, decoder: Decoder) -> Any:
-    if key not in section:
-        raise JobError(f"{key} is required: choose from {', '.join(known)}")
-    return known[decoder.choice(list(known), section[key], section.place(key))]
-
-
-class Ops(tuple[Op, ...]):
-    """A list of ops, with its presets expanded."""
-
-    @classmethod
-    def from_job(
-        cls, raw: Any, decoder: Decoder, where: Where, within: tuple[str, ...] = ()
-    ) -> "Ops":
-        ops: list[Op] = []
-        problems = Problems()
-        for i, item in enumerate(raw if isinstance(raw, list) else [raw]):
-            with problems.gathering(), located(place := where.child(i)):
-                item = decoder.value(Any, item, place) if isinstance(item, str) else item
-                if isinstance(item, str):
-                    ops += cls._preset(item, decoder, place, within)
-                else:
-                    kind = _kind("op", OPS, decoder.section(item, place), decoder)
-                    ops.append(decoder.table(kind, item, place, also=["op"]))
-            if len(ops) > MAX_OPS:
-                raise JobError(f"a list may hold at most {MAX_OPS} ops")
-        problems.raise_any()
-        return cls(ops)
-
-    @classmethod
-    def _preset(cls, name: str, decoder: Decoder, where: Where, within: tuple[str, ...]) -> "Ops":
-        if name in within:
-            raise JobError(f"the preset {name} contains itself")
-        lists = {key: look["ops"] for key, look in built_in("ops").items()} | dict(decoder.presets)
-        found = [key for key in lists if plain(key) == plain(name)]
-        if not found:
-            is_op = plain(name) in OPS
-            hint = f'for the op, write {{ op = "{name}" }}' if is_op else suggestion(name, lists)
-            raise JobError(f"there is no preset {name}: {hint}")
-        return cls.from_job(lists[found[-1]], decoder, where, (*within, name))
+from .op_list import Ops, kind_of
 
 
 class Mask(NamedTuple):
@@ -72,7 +25,7 @@ class Mask(NamedTuple):
     @classmethod
     def from_job(cls, raw: Any, decoder: Decoder, where: Where) -> "Mask":
         section = with_preset("layer", decoder.section(raw, where), decoder)
-        kind = _kind("fill", FILLS, section, decoder)
+        kind = kind_of("fill", FILLS, section, decoder)
         return cls(decoder.table(kind, section, where, also=["fill", "preset"]))
 
 
@@ -106,7 +59,7 @@ class Layer(Table, frozen=True):
         section = with_preset("layer", raw, decoder)
         word = decoder.value(str, section.get("fill", ""), section.place("fill"))
         # A reference has no keys of its own.
-        kind = Table if word.startswith("@") else _kind("fill", FILLS, section, decoder)
+        kind = Table if word.startswith("@") else kind_of("fill", FILLS, section, decoder)
         problems, fill = Problems(), None
         with problems.gathering():
             fill = decoder.table(kind, section, where, also=[*keys_of(cls), "preset"])
@@ -149,32 +102,6 @@ class Viewport(Table, frozen=True):
     @classmethod
     def from_job(cls, raw: Any, decoder: Decoder, where: Where) -> "Viewport":
         return decoder.table(cls, with_preset("viewport", raw, decoder), where, also=["preset"])
-
-
-class Output(Table, frozen=True):
-    """A file for each frame, and what is done to the composite for it."""
-
-    path: Pattern
-    name: str = ""
-    ops: Ops = Ops()
-    space: str | None = None
-    depth: Literal[8, 10, 12, 16, "half", "float"] | None = None
-    channels: Literal["rgb", "rgba", "all"] = "all"
-    alpha: Alpha | None = None
-    compression: str | None = None
-    dither: bool | Literal["ordered", "blue-noise"] = False
-    split: Size | None = None
-    viewports: str | tuple[str, ...] | None = None
-    frames: Frames = Frames()
-    layout: Literal["nhwc", "nchw"] = "nhwc"
-
-    def __post_init__(self) -> None:
-        if self.path.is_standard_input:
-            raise self.error("path", "for standard output, drop this key and run with --stdout png")
-
-    @classmethod
-    def from_job(cls, raw: Any, decoder: Decoder, where: Where) -> "Output":
-        return decoder.table(cls, with_preset("output", raw, decoder), where, also=["preset"])
 
 
 class Rate(Fraction):

@@ -22,7 +22,7 @@ from ..execute.sinks import Destination
 from ..images.codecs.tools import Codecs
 from ..images.header import Header
 from ..images.write.atomic import OutputFile
-from ..job.schema import Output
+from ..job.output import Output
 from ..language.variables import Pattern
 from .destinations import Destinations, Postponed
 

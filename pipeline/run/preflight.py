@@ -12,7 +12,7 @@ from ..base.files import Files, why_absent
 from ..fills.image import Image
 from ..job.contents import patterns_in
 from ..job.job import Render
-from ..job.schema import Output
+from ..job.output import Output
 from ..language.frames import Frames, frames_text
 from ..language.values import Table
 from ..language.variables import Pattern

@@ -27,7 +27,7 @@ from ..fills.array import Array
 from ..images.settings import any_size, library_threads
 from ..job.contents import patterns_in, tables_in
 from ..job.job import Job, Render
-from ..job.schema import Output
+from ..job.output import Output
 from ..language.clock import Clock
 from ..language.frames import Frames
 from ..language.variables import FRAME_IN_PATH, Pattern

@@ -21,7 +21,8 @@ from ..images.write.formats import (
     keeps_data,
     writer_overhead,
 )
-from ..job.schema import Output, Viewport
+from ..job.output import Output
+from ..job.schema import Viewport
 from ..picture.context import Context
 from ..picture.picture import Extra, Picture
 from .layers import run_ops

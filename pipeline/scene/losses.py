@@ -12,7 +12,7 @@ from ..images.header import Header
 from ..images.metadata import TIMECODE_KEY
 from ..images.read.extras import rgb_layers
 from ..images.write.formats import FileFormat, is_tagged
-from ..job.schema import Output
+from ..job.output import Output
 from ..picture.inputs import Inputs
 from ..picture.picture import Picture
 

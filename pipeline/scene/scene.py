@@ -13,7 +13,8 @@ from ..fills.image import Image
 from ..fills.plate import Plate
 from ..images.header import INTEROP_KEY
 from ..job.job import Job, Render
-from ..job.schema import Layer, Output, Viewport
+from ..job.output import Output
+from ..job.schema import Layer, Viewport
 from ..picture.context import Context
 from ..picture.inputs import ArrayShape, Dependencies, Inputs
 from ..picture.picture import Picture
