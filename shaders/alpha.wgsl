@@ -22,6 +22,9 @@ fn recolor(pixel: vec4f, color: vec4f) -> vec4f {
     return vec4f(select(color.rgb * coverage(pixel.a), vec3f(0.0), is_empty(pixel)), pixel.a);
 }
 
+// `paint`, as far as `pixel` covers.
+fn repaint(pixel: vec4f, paint: vec4f) -> vec4f { return vec4f(recolor(pixel, paint).rgb, pixel.a * paint.a); }
+
 // Premultiplies what became of `before`, keeping a glow a glow.
 fn reassociate(before: vec4f, straight: vec4f) -> vec4f {
     let glows = before.a == 0.0 && straight.a == 0.0 && !is_empty(before);

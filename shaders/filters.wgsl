@@ -126,6 +126,14 @@ fn sharpen(pixel: vec4f, soft: vec4f, amount: f32) -> vec4f {
     return select(limited, vec4f(0.0), sharp.a < 0.0);
 }
 
+// `leans` turns the slopes along x and y into the normal's red and green.
+fn surface_normal(surface: Picture, p: vec2i, leans: vec2f) -> vec4f {
+    let across = sample(surface, p + vec2i(1, 0)) - sample(surface, p - vec2i(1, 0));
+    let down = sample(surface, p + vec2i(0, 1)) - sample(surface, p - vec2i(0, 1));
+    let direction = vec3f(0.5 * leans * vec2f(luminance(across), luminance(down)), 1.0);
+    return premultiply(vec4f(0.5 + 0.5 * normalize(direction), sample(surface, p).a));
+}
+
 // The picture moved right and down by a fraction of a pixel.
 fn nudge(picture: Picture, p: vec2i, by: vec2f) -> vec4f {
     let here = mix(sample(picture, p), sample(picture, p - vec2i(1, 0)), by.x);

@@ -6,8 +6,8 @@ from ..graph.nodes import PIXEL, Apply, call, floats, ints
 from ..language.values import BLACK, WHITE, Color, Length, Point
 from ..picture.context import Context
 from ..picture.picture import Picture
+from ..picture.ramp import AnyStops, Mix, Mixer
 from .base import Fill, picture_of
-from .ramp import AnyStops, Mix, Mixer
 
 
 class Gradient(Fill, frozen=True):

@@ -10,8 +10,8 @@ from ..graph.nodes import PIXEL, Apply, Formula, Input, call, floats
 from ..language.values import Above, Averaged, Length, Range
 from ..picture.context import Context
 from ..picture.picture import Picture
+from ..picture.ramp import AnyStops, Mix, Mixer
 from .base import Fill, picture_of
-from .ramp import AnyStops, Mix, Mixer
 
 Type = Literal["perlin", "simplex", "value", "worley"]
 Fractal = Literal["fbm", "ridged", "turbulence"]

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..base.errors import JobError
 from ..base.limits import MAX_SIGMA
-from ..base.region import X, Y
+from ..base.region import Region, X, Y
 from .makers import reread
 from .nodes import Edge, Node, Stored
 from .resampling import resampled, taps_for, weighted
@@ -28,31 +28,42 @@ _FEW_TAPS = 20
 Pass = Callable[[Node], Node]
 
 
-def gaussian_weights(sigma: float) -> np.ndarray:
+def gaussian_reach(sigma: float) -> int:
     # Less than 0.01% of the weight lies beyond four sigmas.
-    reach = math.ceil(4 * sigma)
+    return math.ceil(4 * sigma)
+
+
+def gaussian_weights(sigma: float) -> np.ndarray:
+    reach = gaussian_reach(sigma)
     weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / max(sigma, 1e-3)) ** 2)
     return weights / weights.sum()
 
 
 def blurred(
-    node: Node, sigmas: tuple[float, float], edges: tuple[Edge, Edge], animated: bool
+    node: Node,
+    sigmas: tuple[float, float],
+    edges: tuple[Edge, Edge],
+    animated: bool,
+    window: Region | None = None,
 ) -> Node:
-    """An animated blur always takes the same passes, so that it always has the same kernels."""
+    """The node blurred. Along each axis that is blurred, it spans `window` (default: its own).
+
+    An animated blur always takes the same passes, so that it always has the same kernels.
+    """
     if not 0 <= min(sigmas) <= max(sigmas) <= MAX_SIGMA:
         raise JobError(f"sigma must be from 0 to {MAX_SIGMA} pixels")
     shrinks: list[list[Pass]] = []
     blurs: list[Pass] = []
     enlargements: list[Pass] = []
     for axis in (X, Y):
-        sigma, edge = sigmas[axis], edges[axis]
+        sigma, edge, span = sigmas[axis], edges[axis], (window or node.window).span(axis)
         if animated or sigma > DIRECT_LIMIT:
-            *down, blur, up = _pyramid(axis, sigma, node.window.span(axis), edge, animated)
+            *down, blur, up = _pyramid(axis, sigma, node.window.span(axis), span, edge, animated)
             shrinks.insert(0, down)
             blurs.append(blur)
             enlargements.append(up)
         elif sigma:
-            blurs.append(partial(_direct, axis, gaussian_weights(sigma), edge))
+            blurs.append(partial(_direct, axis, gaussian_weights(sigma), edge, span))
     # Passes along y are the cheap ones, so they go where the picture is largest.
     levels = range(max(map(len, shrinks), default=0))
     for step in (*(d[i] for i in levels for d in shrinks if i < len(d)), *blurs, *enlargements):
@@ -60,12 +71,12 @@ def blurred(
     return node
 
 
-def _direct(axis: int, weights: np.ndarray, edge: Edge, node: Node) -> Node:
-    span, reach = node.window.span(axis), len(weights) // 2
+def _direct(axis: int, weights: np.ndarray, edge: Edge, span: tuple[int, int], node: Node) -> Node:
+    (low, high), reach = node.window.span(axis), len(weights) // 2
     if isinstance(node, Stored) and len(weights) > _FEW_TAPS:
         # Unpacked once and not at every tap; and with margins, since a tap at an edge is a gather.
         margin = reach if (axis, edge) == (X, Edge.CLAMP) else 0
-        node = reread(node, node.window.with_span(axis, span[0] - margin, span[1] + margin))
+        node = reread(node, node.window.with_span(axis, low - margin, high + margin))
     return weighted("blur", node, axis, weights, edge, span)
 
 
@@ -76,9 +87,17 @@ def _weighted(
 
 
 def _pyramid(
-    axis: int, sigma: float, span: tuple[int, int], edge: Edge, animated: bool
+    axis: int,
+    sigma: float,
+    given: tuple[int, int],
+    span: tuple[int, int],
+    edge: Edge,
+    animated: bool,
 ) -> Iterator[Pass]:
-    """The passes along one axis: those that shrink, the blur, and the one that enlarges."""
+    """The passes along one axis: those that shrink, the blur, and the one that enlarges.
+
+    The input spans `given`, and the result `span`.
+    """
     factor = 2 ** int(math.log2(sigma / 2)) if sigma > DIRECT_LIMIT else 1
     spline = "b-spline" if factor > 1 else "nearest"
     # The factor after each step, and the variance that the steps add.
@@ -94,7 +113,7 @@ def _pyramid(
     for total, before in zip(totals[::-1], (*totals[-2::-1], 1), strict=True):
         if edge != Edge.WRAP:
             # Further out than this, the level is as constant as the edge rule says.
-            low, high = max(low, span[0] // total - 4), min(high, span[1] // total + 5)
+            low, high = max(low, given[0] // total - 4), min(high, given[1] // total + 5)
         downs.append(taps_for(spline, (low, high), total // before, 1))
         low, high = downs[-1].needs(low, high)
     for taps in downs[::-1]:

@@ -41,13 +41,21 @@ class Cdl(Op, frozen=True):
         else:
             saturation = 1.0 if self.saturation is None else self.saturation
             grade = Grade(
-                _rgb(self.slope, 1), _rgb(self.offset, 0), _rgb(self.power, 1), saturation
+                for_each_channel(self.slope, 1),
+                for_each_channel(self.offset, 0),
+                for_each_channel(self.power, 1),
+                saturation,
             )
-        if grade == ((1,) * 3, (0,) * 3, (1,) * 3, 1) and not (self.clamp or self.animated):
-            return ()
-        numbers = (*(floats(*triple) for triple in grade[:3]), floats(grade.saturation))
-        return [Shade("cdl", call("cdl", *numbers, self.clamp))]
+        return cdl_steps("cdl", grade, self.clamp, bool(self.animated))
 
 
-def _rgb(value: float | tuple[float, ...] | None, default: float) -> tuple[float, ...]:
+def cdl_steps(label: str, grade: Grade, clamp: bool, animated: bool) -> Sequence[Step]:
+    if grade == ((1,) * 3, (0,) * 3, (1,) * 3, 1) and not (clamp or animated):
+        return ()
+    numbers = (*(floats(*triple) for triple in grade[:3]), floats(grade.saturation))
+    return [Shade(label, call("cdl", *numbers, clamp))]
+
+
+def for_each_channel(value: float | tuple[float, ...] | None, default: float) -> tuple[float, ...]:
+    """Three numbers, from a key that takes one or three."""
     return value if isinstance(value, tuple) else (default if value is None else value,) * 3

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 from tensor_render.pipeline.api import JobError
 
 from ..support import assert_close, one_pixel, random_picture, read_image
@@ -17,6 +18,10 @@ def saturated(c, amount):
 def graded(c):
     c = c * [1.1, 0.9, 1.3] + [0.02, -0.1, 0]
     return saturated(np.where(c > 0, np.abs(c) ** [1.2, 0.8, 1], c), 0.7)
+
+
+def about_grey(degrees):
+    return Rotation.from_rotvec(degrees * np.ones(3) / 3**0.5, degrees=True).as_matrix()
 
 
 CDL = {
@@ -37,6 +42,18 @@ DEFINITIONS = [
     ({"op": "matrix", "rows": MATRIX[:, :3].tolist()}, lambda c: c @ MATRIX[:, :3].T),
     ({"op": "matrix", "rows": MATRIX.tolist()}, lambda c: c @ MATRIX[:, :3].T + MATRIX[:, 3]),
     ({"op": "cdl", **CDL}, graded),
+    ({"op": "grade", "lift": 0.1, "gain": [2, 1, 0.5]}, lambda c: 0.1 * (1 - c) + c * [2, 1, 0.5]),
+    (
+        {"op": "grade", "gamma": [2.2, 1, 0.7], "gain": 1.5},
+        lambda c: np.where(c > 0, np.abs(1.5 * c) ** (1 / np.array([2.2, 1, 0.7])), 1.5 * c),
+    ),
+    ({"op": "hue", "degrees": 120}, lambda c: c[..., [2, 0, 1]]),
+    ({"op": "hue", "degrees": -37}, lambda c: c @ about_grey(-37).T),
+    ({"op": "invert"}, lambda c: 1 - c),
+    (
+        {"op": "ramp", "stops": [[0.2, [1, 0, 0]], [0.5, [0, 2, 0]], [3, [0, 0, 1]]]},
+        lambda c: np.dstack([np.interp(c @ LUMA, [0.2, 0.5, 3], y) for y in np.diag([1, 2, 1])]),
+    ),
 ]
 
 
@@ -47,6 +64,21 @@ def test_op_works_on_unpremultiplied_colour(studio, op, definition):
     found = studio.after(np.dstack([color * alpha, alpha]), op)
     assert_close(found[..., :3], definition(color) * alpha, 3e-6)
     assert np.array_equal(found[..., 3:], alpha)
+
+
+@pytest.mark.parametrize("mix", ["linear", "srgb", "oklab"])
+def test_a_ramp_of_a_grey_wedge_is_the_gradient(studio, mix):
+    stops, wedge = ["#f00", "#0f08", "#24f"], (np.arange(32, dtype=np.float32) + 0.5) / 32
+    op = {"op": "ramp", "stops": stops, "interpolation": mix}
+    found = studio.after(np.tile(wedge[:, None], (1, 1, 3)), op)
+    gradient = {"fill": "gradient", "stops": stops, "mix": mix, "angle": 90}
+    assert_close(found, studio.pixels(gradient, size=[32, 1]), 3e-6)
+
+
+def test_a_ramp_reads_luminance_in_its_space_and_leaves_empty_pixels_empty(cpu):
+    op = {"op": "ramp", "stops": [[1, 0, 0], [0, 0, 1]], "space": "srgb"}
+    found = cpu.after(np.array([[[0.18, 0.18, 0.18, 1], [0, 0, 0, 0]]], np.float32), op)
+    assert_close(found, [[[1 - 0.461356, 0, 0.461356, 1], [0, 0, 0, 0]]], 1e-4)
 
 
 def test_a_4x4_matrix_can_change_alpha(studio):

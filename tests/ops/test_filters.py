@@ -1,10 +1,10 @@
-"""Blur, sharpen and convolve, against SciPy in float64."""
+"""Blur, sharpen, convolve and normal, against SciPy in float64."""
 
 import numpy as np
 import pytest
 from scipy import ndimage
 
-from ..support import assert_close, random_picture, write_image
+from ..support import assert_close, random_picture, read_image, write_image
 
 MODES = {"clamp": "nearest", "wrap": "wrap", "black": "constant"}
 
@@ -98,3 +98,18 @@ def test_a_kernels_gain_leaves_alpha_alone(studio):
 def test_sharpening_a_shape_gives_no_halo(studio):
     shape = np.pad(np.ones((4, 4, 4), np.float32), [(4, 4), (4, 4), (0, 0)])
     assert_close(studio.after(shape, {"op": "sharpen"}), shape, 1e-6)
+
+
+@pytest.mark.parametrize(("edge", "green"), [("clamp", "up"), ("wrap", "down")])
+def test_normal(studio, edge, green):
+    found = studio.after(chart(), {"op": "normal", "strength": 3, "edge": edge, "green": green})
+    height = 3 * chart().astype(np.float64) @ [0.2126, 0.7152, 0.0722]
+    down, across = (ndimage.correlate1d(height, [-0.5, 0, 0.5], a, mode=MODES[edge]) for a in (0, 1))
+    normal = np.dstack([-across, down if green == "up" else -down, np.ones_like(down)])
+    assert_close(found, 0.5 + 0.5 * normal / np.linalg.norm(normal, axis=2, keepdims=True), 3e-6)
+
+
+def test_a_normal_map_is_written_as_data(cpu):
+    output = {"ops": [{"op": "normal"}]}
+    pixels, _ = read_image(cpu.file("png", {"fill": "solid"}, size=[8, 8], output=output))
+    assert_close(pixels.astype(int) - [127.5, 127.5, 255], 0, 0.5)

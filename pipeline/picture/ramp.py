@@ -1,4 +1,4 @@
-"""Mixing colours, for gradients and noise."""
+"""Mixing colours, for gradients, noise and the ramp op."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -11,7 +11,7 @@ from ..color.space import LINEAR, RAW, SRGB, Space
 from ..graph.makers import colored
 from ..graph.nodes import Apply, Formula, Node, call
 from ..language.values import Color, Stops
-from ..picture.context import Context
+from .context import Context
 
 Mix = Literal["linear", "srgb", "oklab"]
 AnyStops = Stops | tuple[Color, ...]

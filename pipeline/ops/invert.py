@@ -1,0 +1,13 @@
+from collections.abc import Sequence
+
+from ..graph.nodes import Shade, Step, call
+from ..picture.context import Context
+from ..picture.picture import Picture
+from .base import Op
+
+
+class Invert(Op, frozen=True):
+    """Takes each value from 1."""
+
+    def steps(self, picture: Picture, context: Context) -> Sequence[Step]:
+        return [Shade("invert", call("invert_color"))]

@@ -1,0 +1,15 @@
+"""What `erode`, `dilate` and `median` share."""
+
+from typing import Literal
+
+from ..language.values import Length, Point
+from .base import EdgeName, Op
+
+
+class Ranking(Op, frozen=True):
+    """An op that gives each channel one of the values that it has within `radius`."""
+
+    radius: Length | Point = Length(1.0)
+    shape: Literal["square", "disc"] = "square"
+    edge: EdgeName | None = None
+    changes_aovs = True

@@ -1,0 +1,118 @@
+// The lowest, the highest and the middle one of the values round a pixel, for each channel.
+
+// See extremes.py.
+const BLOCK = 4;
+
+// A comparison, unlike min and max, treats NaN and the two zeros alike on every device.
+fn more_extreme(found: vec4f, highest: bool, pixel: vec4f) -> vec4f {
+    return select(select(found, pixel, pixel < found), select(found, pixel, pixel > found), highest);
+}
+
+// `count` pixels along an axis, from `step` times the position plus `offset`.
+fn extreme_of_run(found: vec4f, highest: bool, picture: Picture, p: vec2i, axis: i32, step: i32, offset: i32, count: i32) -> vec4f {
+    let line = line_of(picture, p, axis, step * p[axis] + offset, count, step, offset);
+    var result: vec4f;
+    if line.clear {
+        result = extreme_of_line(found, highest, line, true, count);
+    } else {
+        result = extreme_of_line(found, highest, line, false, count);
+    }
+    return result;
+}
+
+fn extreme_of_line(found: vec4f, highest: bool, line: Line, clear: bool, count: i32) -> vec4f {
+    var result = found;
+    for (var k = 0; k < count; k++) {
+        result = more_extreme(result, highest, tap(line, clear, k));
+    }
+    return result;
+}
+
+// What `middles` holds for the run's `count` whole blocks.
+fn extreme_of_blocks(nothing: vec4f, middles: Picture, p: vec2i, axis: i32, offset: i32, count: i32) -> vec4f {
+    let first = (p[axis] + offset + BLOCK - 1) >> countTrailingZeros(u32(BLOCK));
+    return select(nothing, sample(middles, moved_to(p, axis, first)), count > 0);
+}
+
+// `offsets` holds x and y for each tap.
+fn extreme_of_taps(found: vec4f, highest: bool, picture: Picture, p: vec2i, offsets: Table) -> vec4f {
+    var result = found;
+    for (var k = offsets.start; k < offsets.start + offsets.count; k += 2) {
+        let offset = vec2i(bitcast<i32>(load(TABLES, k, 0)), bitcast<i32>(load(TABLES, k + 1, 0)));
+        result = more_extreme(result, highest, sample(picture, p + offset));
+    }
+    return result;
+}
+
+const LAST_RANK = 0x7fffffff;
+
+// Integers in the order of the floats, with every NaN last.
+fn ranks_of(pixel: vec4f) -> vec4i {
+    let bits = bitcast<vec4i>(pixel);
+    let is_nan = (bits & vec4(LAST_RANK)) > vec4(0x7f800000);
+    return select(negatives_reversed(bits), vec4(LAST_RANK), is_nan);
+}
+
+fn pixel_of_ranks(ranks: vec4i) -> vec4f { return bitcast<vec4f>(negatives_reversed(ranks)); }
+
+fn negatives_reversed(bits: vec4i) -> vec4i {
+    return bits ^ ((bits >> vec4(31u)) & vec4(LAST_RANK));
+}
+
+struct Sorted {
+    low: vec4i,
+    middle: vec4i,
+    high: vec4i,
+}
+
+fn sorted(a: vec4i, b: vec4i, c: vec4i) -> Sorted {
+    return Sorted(min(min(a, b), c), clamp(c, min(a, b), max(a, b)), max(max(a, b), c));
+}
+
+fn sorted_row(picture: Picture, p: vec2i) -> Sorted {
+    let x = vec2i(1, 0);
+    return sorted(ranks_of(sample(picture, p - x)), ranks_of(sample(picture, p)), ranks_of(sample(picture, p + x)));
+}
+
+// Of three sorted rows, only the highest low, the middle middle and the lowest high can be the median.
+fn median_of_nine(picture: Picture, p: vec2i) -> vec4f {
+    let a = sorted_row(picture, p - vec2i(0, 1));
+    let b = sorted_row(picture, p);
+    let c = sorted_row(picture, p + vec2i(0, 1));
+    let low = sorted(a.low, b.low, c.low).high;
+    let high = sorted(a.high, b.high, c.high).low;
+    return pixel_of_ranks(sorted(low, sorted(a.middle, b.middle, c.middle).middle, high).middle);
+}
+
+// The value that has `place` others before it. Each round halves the range in which it lies, and
+// draws the new end in to a value that is there, so few pixels take anything like 32 rounds.
+fn median_of_rows(picture: Picture, p: vec2i, half_widths: Table, place: i32) -> vec4f {
+    var low = vec4(-LAST_RANK);
+    var high = vec4(LAST_RANK);
+    var pivot = ranks_of(sample(picture, p));
+    while any(low < high) {
+        var count = vec4(0);
+        var least = high;
+        var below = low;
+        var above = high;
+        var most = low;
+        for (var row = 0; row < half_widths.count; row++) {
+            let half_width = bitcast<i32>(load(TABLES, half_widths.start + row, 0));
+            for (var x = -half_width; x <= half_width; x++) {
+                let ranks = ranks_of(sample(picture, p + vec2i(x, row - half_widths.count / 2)));
+                let is_below = ranks <= pivot;
+                count += vec4i(is_below);
+                least = min(least, ranks);
+                most = max(most, ranks);
+                below = select(below, max(below, ranks), is_below);
+                above = select(min(above, ranks), above, is_below);
+            }
+        }
+        let lies_below = count > vec4(place);
+        low = select(above, max(low, least), lies_below);
+        high = select(min(high, most), below, lies_below);
+        // Their mean, rounded down, without overflow.
+        pivot = (low & high) + ((low ^ high) >> vec4(1u));
+    }
+    return pixel_of_ranks(low);
+}
