@@ -104,7 +104,9 @@ def test_sharpening_a_shape_gives_no_halo(studio):
 def test_normal(studio, edge, green):
     found = studio.after(chart(), {"op": "normal", "strength": 3, "edge": edge, "green": green})
     height = 3 * chart().astype(np.float64) @ [0.2126, 0.7152, 0.0722]
-    down, across = (ndimage.correlate1d(height, [-0.5, 0, 0.5], a, mode=MODES[edge]) for a in (0, 1))
+    down, across = (
+        ndimage.correlate1d(height, [-0.5, 0, 0.5], a, mode=MODES[edge]) for a in (0, 1)
+    )
     normal = np.dstack([-across, down if green == "up" else -down, np.ones_like(down)])
     assert_close(found, 0.5 + 0.5 * normal / np.linalg.norm(normal, axis=2, keepdims=True), 3e-6)
 
