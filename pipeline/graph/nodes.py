@@ -242,6 +242,38 @@ class Patched(Node):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class Added(Patched):
+    """`base` plus `patch`. The patch has a launch of its own, which adds to the base's pixels."""
+
+
+@dataclass(frozen=True, eq=False)
+class Warping:
+    """What a warp is asked to do."""
+
+    input: Node
+    matrix: np.ndarray  # 3x3, from the input's coordinates to the result's
+    filter: str
+    animated: bool
+    # Whether the matrix may have perspective, in this frame or another.
+    perspective: bool
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Warp(Node):
+    """The pixels of `result`, with how they came about, so that a further warp can start over."""
+
+    result: Node
+    warping: Warping
+    # How many transforms it stands for.
+    count: int
+    bound = ("window", "warping")
+    incidental = ("warping", "count")
+
+    def binds_as(self, other: "Warp") -> bool:
+        return self.window == other.window
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Sheet(Term):
     """A node, and how it is blended over what lies below it."""
 

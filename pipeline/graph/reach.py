@@ -4,7 +4,10 @@ import math
 from dataclasses import dataclass
 from typing import Protocol
 
-from ..base.region import Region, X, Y
+from ..base.region import EMPTY, Region, X, Y
+
+# It covers any window, and its sides fit a kernel's integers.
+EVERYWHERE = Region(-(1 << 30), -(1 << 30), 1 << 30, 1 << 30)
 
 
 class Reach(Protocol):
@@ -66,17 +69,57 @@ class Permuted:
 
 
 @dataclass(frozen=True)
-class Warped:
-    """The pixels round `matrix * (p - centre) + centre`."""
-
-    matrix: tuple[float, float, float, float]  # row by row
-    centre: tuple[float, float]
-    margin: int
+class Whole:
+    """Every pixel, for a function that may read anywhere."""
 
     def needs(self, wanted: Region) -> Region:
-        (a, b, c, d), (centre_x, centre_y) = self.matrix, self.centre
-        corners = [(x - centre_x, y - centre_y) for x in wanted.span(X) for y in wanted.span(Y)]
-        xs = [a * x + b * y + centre_x for x, y in corners]
-        ys = [c * x + d * y + centre_y for x, y in corners]
-        low, high = (math.floor(min(xs)), math.floor(min(ys))), map(math.ceil, (max(xs), max(ys)))
+        return EVERYWHERE
+
+
+# Homogeneous coordinates: x and y are yet to be divided by the third.
+_Corner = tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class Projected:
+    """The pixels round where a matrix takes each pixel, as far as they lie in the input's window.
+
+    Whole coordinates lie between pixels. A point whose third coordinate is negative needs nothing.
+    """
+
+    rows: tuple[tuple[float, ...], ...]  # 3x3
+    margin: int
+    window: Region
+
+    def needs(self, wanted: Region) -> Region:
+        if not self.window:
+            return EMPTY
+        x0, y0, x1, y1 = wanted
+        outline = [self._moved(x, y) for x, y in ((x0, y0), (x1, y0), (x1, y1), (x0, y1))]
+        left, top, right, bottom = self.window.grown(self.margin)
+        for side in ((1, 0, -left), (0, 1, -top), (-1, 0, right), (0, -1, bottom)):
+            outline = _clipped(outline, side)
+        xs = [x / w for x, _, w in outline if w > 0]
+        ys = [y / w for _, y, w in outline if w > 0]
+        if not xs:
+            return EMPTY
+        low, high = map(math.floor, (min(xs), min(ys))), map(math.ceil, (max(xs), max(ys)))
         return Region(*low, *high).grown(self.margin)
+
+    def _moved(self, x: int, y: int) -> _Corner:
+        across, down, depth = (a * x + b * y + c for a, b, c in self.rows)
+        return across, down, depth
+
+
+def _clipped(outline: list[_Corner], side: _Corner) -> list[_Corner]:
+    """The part of a convex outline whose dot product with `side` is not negative."""
+    heights = [side[0] * x + side[1] * y + side[2] * w for x, y, w in outline]
+    kept = []
+    for i, (corner, height) in enumerate(zip(outline, heights, strict=True)):
+        if (height < 0) != (heights[i - 1] < 0):
+            share = height / (height - heights[i - 1])
+            x, y, w = (a + share * (b - a) for a, b in zip(corner, outline[i - 1], strict=True))
+            kept.append((x, y, w))
+        if height >= 0:
+            kept.append(corner)
+    return kept

@@ -85,7 +85,9 @@ class Tapped:
 
 
 @lru_cache(32)
-def taps_for(name: str, span: tuple[int, int], inputs: int, outputs: int, origin: int = 0) -> Taps:
+def taps_for(
+    name: str, span: tuple[int, int], inputs: float, outputs: int, origin: float = 0
+) -> Taps:
     """`inputs` pixels, from `origin`, become `outputs` pixels, from 0."""
     centres = origin + (2 * np.arange(*span) + 1) * inputs / (2 * outputs)
     if name == "nearest":
@@ -98,7 +100,7 @@ def taps_for(name: str, span: tuple[int, int], inputs: int, outputs: int, origin
     count = int((np.floor(centres - 0.5 + reach) - starts).max()) + 1
     distances = np.abs(starts + np.arange(count)[:, np.newaxis] + 0.5 - centres)
     weights = np.where(distances <= reach, weight(distances / stretch), 0)
-    step = inputs // outputs if inputs in (2 * outputs, 3 * outputs, 4 * outputs) else 0
+    step = int(inputs // outputs) if inputs in (2 * outputs, 3 * outputs, 4 * outputs) else 0
     weights = (weights / weights.sum(0)).astype(np.float32)
     return Taps(span[0], starts.astype(np.int32), weights, step)
 

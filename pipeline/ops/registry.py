@@ -32,6 +32,7 @@ _PLACES = {
     "crop": "crop.Crop",
     "flip": "flip.Flip",
     "rotate": "rotate.Rotate",
+    "transform": "transform.Transform",
     "text": "text.Text",
     "shader": "shader.ShaderOp",
 }

@@ -1,4 +1,4 @@
-from typing import Annotated, Literal
+from typing import Annotated
 
 from ..base.limits import checked_size
 from ..base.region import Region
@@ -6,10 +6,9 @@ from ..graph.makers import flat, half_up
 from ..language.values import BLACK, Above, Color, Fixed, Range, Side, Size
 from ..picture.context import Context
 from ..picture.picture import Picture
-from ..picture.scaling import Fit, boxed, fitted
+from ..picture.scaling import FilterName, Fit, boxed, filter_named, fitted
 from .base import Move, Wrap
 
-_ALIASES = {"bilinear": "triangle", "bicubic": "catmull-rom"}
 Factor = Annotated[float, Above(0), Range(0, 65536), Fixed]
 
 
@@ -22,10 +21,7 @@ class Resize(Move, frozen=True):
     height: Side | None = None
     fit: Fit = "stretch"
     background: Color = BLACK
-    filter: Literal[
-        "auto", "nearest", "box", "triangle", "bilinear", "catmull-rom", "bicubic", "mitchell",
-        "lanczos3", "blackman-harris", "gaussian",
-    ] = "auto"  # fmt: skip
+    filter: FilterName = "auto"
 
     def wrap_after(self, wrap: Wrap, before: Region, after: Region) -> Wrap:
         same_shape = before.width * after.height == before.height * after.width
@@ -48,7 +44,7 @@ class Resize(Move, frozen=True):
         return boxed(data, size) if self.fit == "letterbox" else data
 
     def apply(self, picture: Picture, context: Context) -> Picture:
-        size, filter = self._size(*picture.display.size), _ALIASES.get(self.filter, self.filter)
+        size, filter = self._size(*picture.display.size), filter_named(self.filter)
         picture = fitted(picture, size, self.fit, filter, context.edges(None))
         if self.fit != "letterbox":
             return picture

@@ -1,8 +1,9 @@
 import math
 
 from ..base.region import Region
+from ..graph.matrices import centre_of, placement, rows_of
 from ..graph.nodes import PIXEL, Edge, Formula, Sampled, call, floats
-from ..graph.reach import Warped
+from ..graph.reach import Projected
 from ..picture.context import Context
 from ..picture.picture import Picture
 from ..picture.turning import turned
@@ -37,7 +38,9 @@ class Rotate(Move, frozen=True):
         # From an output pixel back to the input, with whole numbers at pixel centres.
         back = cos, sin / aspect, -sin * aspect, cos
         centre = (display.x0 + display.x1 - 1) / 2, (display.y0 + display.y1 - 1) / 2
-        source = Sampled(picture.node, Warped(back, centre, margin=3), (Edge.BLACK, Edge.BLACK))
+        matrix = placement((1, 1), -self.degrees, centre_of(display), pixel_aspect=aspect)
+        reach = Projected(rows_of(matrix), 3, picture.node.window)
+        source = Sampled(picture.node, reach, (Edge.BLACK, Edge.BLACK))
         apply = call(function, source, PIXEL, floats(*centre), floats(*back))
         node = Formula(picture.node.window | display, False, "rotate", apply)
         return picture.but(node, has_alpha=True)

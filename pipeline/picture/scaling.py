@@ -11,9 +11,18 @@ from ..graph.resampling import FILTERS, resampled, taps_for
 from .picture import Picture
 
 Fit = Literal["stretch", "contain", "letterbox", "cover"]
+FilterName = Literal[
+    "auto", "nearest", "box", "triangle", "bilinear", "catmull-rom", "bicubic", "mitchell",
+    "lanczos3", "blackman-harris", "gaussian",
+]  # fmt: skip
+_ALIASES = {"bilinear": "triangle", "bicubic": "catmull-rom"}
 Edges = tuple[Edge, Edge]
 # Beyond this, the input rows that the pass along y holds are better narrow.
 _STEEP_SHRINK = 4
+
+
+def filter_named(name: FilterName) -> str:
+    return _ALIASES.get(name, name)
 
 
 def resized(picture: Picture, size: tuple[int, int], filter: str, edges: Edges) -> Picture:

@@ -16,6 +16,7 @@ from ..graph.nodes import (
     Shade,
     Stack,
     Step,
+    Warp,
     call,
     floats,
 )
@@ -53,7 +54,7 @@ class Expansion:
         self.hosted: set[str] = set()
 
     def resolve(self, node: Node) -> Node:
-        if not isinstance(node, Colored | Stack):
+        if not isinstance(node, Colored | Stack | Warp):
             return node
         if node not in self._resolved:
             self._resolved[node] = self._expanded(node)
@@ -71,9 +72,13 @@ class Expansion:
 
     def _expanded(self, node: Node) -> Node:
         steps: tuple[Step, ...] = ()
-        while isinstance(node, Colored | Stack):
+        while isinstance(node, Colored | Stack | Warp):
             if isinstance(node, Stack):
                 node = self._unstack(node)
+            elif isinstance(node, Warp):
+                if node.count > 1:
+                    self._log(f"merged {node.count} transforms into one")
+                node = node.result
             else:
                 steps, node = node.steps + steps, node.input
         for is_hosted, group in groupby(rewrite(steps, self._log), self._is_unsupported):

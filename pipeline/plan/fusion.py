@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ...backends.device import MAX_SOURCES, MAX_WORDS
 from ..base.errors import JobError
 from ..graph.nodes import (
+    Added,
     Apply,
     Formula,
     Node,
@@ -91,7 +92,8 @@ class Fusion:
         if isinstance(node, OnHost) and total().open:
             raise JobError(f"a blend_space cannot need {node.label}")
         if isinstance(node, Patched):
-            if pixels[0] not in self.in_place and self._load(total()) <= 1:
+            is_apart = isinstance(node, Added) or pixels[0] in self.in_place
+            if not is_apart and self._load(total()) <= 1:
                 return total()._replace(open=parts[pixels[0]].open)
             self.in_place.add(node)
         if self.is_stored(node):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ...shaders.compiler.ir.program import Argument, Call, Guard, Param, Program, Result
 from ...shaders.compiler.ir.values import FIRST_PARAM, FIRST_SOURCE, TARGET, Layout
 from ..graph.nodes import (
+    Added,
     Apply,
     Edge,
     Formula,
@@ -70,6 +71,8 @@ class Recipe:
         picture = self._target_picture(node.base.opaque)
         below = self._call("sample", picture, self._here.pixel)
         pixel = self._value(node.patch, replace(self._here, below=below))
+        if isinstance(node, Added):
+            pixel = self._call("sum", below, pixel)
         return self._launch(pixel, self._patch_box(node))
 
     def _launch(self, pixel: Argument, bounds: Box) -> Launch:
