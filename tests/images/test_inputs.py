@@ -1,10 +1,12 @@
 """Names that look like patterns, inputs of several pictures, and data windows."""
 
 import io
+import mmap
 
 import numpy as np
 import pytest
 from PIL import Image
+from tensor_render.pipeline.language.concatenation import later_starts
 
 from ..support import assert_close, command, one_pixel, random_picture, read_image, write_image
 
@@ -78,15 +80,27 @@ def piped(folder, format, frames, missing="error"):
 
 
 @pytest.mark.parametrize(
-    ("format", "tolerance"), [("PNG", 0), ("JPEG", 2), ("PPM", 0), ("BMP", 0), ("WEBP", 3)]
+    ("format", "tolerance"),
+    [
+        ("PNG", 0),
+        ("JPEG", 2),
+        ("PPM", 0),
+        ("BMP", 0),
+        ("WEBP", 3),
+        ("TIFF", 0),
+        ("GIF", 0),
+        ("TGA", 0),
+        ("SGI", 0),
+        ("JPEG2000", 0),
+    ],
 )
 def test_piped_pictures_come_in_turn(tmp_path, format, tolerance):
     assert piped(tmp_path, format, "1-8", "hold").returncode == 0
-    found = [read_image(tmp_path / f"out.{frame}.png")[0][0, 0] for frame in range(1, 9)]
+    found = [read_image(tmp_path / f"out.{frame}.png")[0][0, 0, :3] for frame in range(1, 9)]
     assert np.abs(np.array(found, int) - [*COLORS, COLORS[-1]]).max() <= tolerance
 
 
-@pytest.mark.parametrize("extension", ["exr", "dpx"])
+@pytest.mark.parametrize("extension", ["exr", "dpx", "tif", "hdr", "pfm"])
 def test_piped_plates_come_in_turn(tmp_path, extension):
     plates = [write_image(tmp_path / f"{i}.{extension}", one_pixel(i, i, i)) for i in range(3)]
     (job := tmp_path / "job.toml").write_text(
@@ -96,6 +110,43 @@ def test_piped_plates_come_in_turn(tmp_path, extension):
     data = b"".join(plate.read_bytes() for plate in plates)
     assert command("run", job, "--backend", "cpu", input=data, text=False).returncode == 0
     assert [np.load(tmp_path / f"out.{i}.npy").max() for i in range(3)] == [0, 1, 2]
+
+
+def tiff_of(pixels, **options):
+    Image.fromarray(pixels).save(file := io.BytesIO(), "TIFF", **options)
+    return file.getvalue()
+
+
+def split(folder, *files):
+    (path := folder / "stream").write_bytes(b"".join(files))
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        return later_starts(data)
+
+
+def test_tiffs_are_told_apart_by_their_directories(tmp_path):
+    grey = np.zeros((9, 7), np.uint8)
+    # Its pixels are a whole TIFF.
+    nested = tiff_of(np.frombuffer(tiff_of(grey), np.uint8)[None])
+    files = [
+        nested,
+        tiff_of(grey, compression="tiff_lzw") + bytes(100),
+        tiff_of(grey, big_tiff=True),
+        tiff_of(grey.astype(">u2")),
+        tiff_of(grey, save_all=True, append_images=[Image.fromarray(grey)]),
+        nested[:20],
+    ]
+    assert split(tmp_path, *files) == np.cumsum(list(map(len, files)))[:-1].tolist()
+    assert split(tmp_path, nested) == split(tmp_path, nested[:30]) == []
+
+
+def test_a_damaged_tiff_is_split_without_an_exception(tmp_path):
+    rng = np.random.default_rng(0)
+    for big_tiff in (False, True):
+        whole = np.frombuffer(tiff_of(np.zeros((2, 2), np.uint8), big_tiff=big_tiff), np.uint8)
+        for _ in range(300):
+            damaged = whole.copy()
+            damaged[rng.integers(4, len(whole), 3)] = rng.choice([0, 1, 8, 255], 3)
+            assert set(split(tmp_path, damaged.tobytes(), whole.tobytes())) <= {len(whole)}
 
 
 def test_a_damaged_frame_that_is_not_rendered_stops_nothing(cpu):
