@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from ..pipeline.base.errors import RenderError, is_closed_pipe
 from ..pipeline.base.escapes import escaped, escaped_lines
+from ..pipeline.base.temporary import write_named
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -63,8 +64,7 @@ def write_data(name: str | None, data: bytes, what: str) -> None:
             sys.stdout.buffer.flush()
     elif name:
         try:
-            Path(name).parent.mkdir(parents=True, exist_ok=True)
-            Path(name).write_bytes(data)
+            write_named(Path(name), data)
         except OSError as error:
             raise RenderError(f"cannot write {what} {name}: {error.strerror}") from None
 

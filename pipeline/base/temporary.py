@@ -102,6 +102,19 @@ def replacing(final: Path, as_folder: bool = False) -> Iterator[Path]:
         temporary.remove()
 
 
+def write_named(path: Path, data: bytes) -> None:
+    """Writes a report or the like, which may go to a device or a pipe.
+
+    A file that has other hard links is replaced, since they may be inputs.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if (status := _status_of_file(path)) and status.st_nlink > 1:
+        with replacing(Path(os.path.realpath(path))) as temporary:
+            temporary.write_bytes(data)
+    else:
+        path.write_bytes(data)
+
+
 @contextlib.contextmanager
 def _temporary_folder_errors() -> Iterator[None]:
     try:

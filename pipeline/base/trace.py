@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .errors import RenderError
+from .temporary import write_named
 
 
 class Span(NamedTuple):
@@ -37,7 +38,6 @@ def write_trace(path: Path, spans: Sequence[Span]) -> None:
         for kind, pid, tid, name in names
     )
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps({"traceEvents": events, "displayTimeUnit": "ms"}), "ascii")
+        write_named(path, json.dumps({"traceEvents": events, "displayTimeUnit": "ms"}).encode())
     except OSError as error:
         raise RenderError(f"cannot write the trace {path}: {error.strerror}") from None

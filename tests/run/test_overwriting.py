@@ -103,6 +103,19 @@ def test_a_removed_golden_is_not_kept_in_the_place_of_an_input():
     assert_refused(f"check job.toml {plate} --golden golden --diffs diffs --update")
 
 
+@pytest.mark.parametrize("input", ["job.toml", "plates/p.1.exr"])
+@pytest.mark.parametrize(
+    "line", ["run --report", "run --trace", "export -o", "check --golden golden --junit"]
+)
+def test_a_hard_link_to_an_input_is_replaced(line, input):
+    invoke("check", "job.toml", "--golden", "golden", "--update")
+    before = Path(input).read_bytes()
+    Path("side").hardlink_to(input)
+    invoke(*line.split(), "side", "job.toml")
+    assert Path(input).read_bytes() == before
+    assert Path("side").read_bytes() not in (before, b"")
+
+
 def test_a_chart():
     assert_refused("benchmark job.toml --backend cpu --chart plates/p.2.exr")
     Path("results.svg").write_text("{}")
