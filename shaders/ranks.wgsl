@@ -84,6 +84,25 @@ fn median_of_nine(picture: Picture, p: vec2i) -> vec4f {
     return pixel_of_ranks(sorted(low, sorted(a.middle, b.middle, c.middle).middle, high).middle);
 }
 
+// As `median_of_rows`, in one round, for a `place` of up to 12. It keeps the lowest values in order.
+fn median_of_few(picture: Picture, p: vec2i, half_widths: Table, place: i32) -> vec4f {
+    let last = vec4(LAST_RANK);
+    var s = array(last, last, last, last, last, last, last, last, last, last, last, last, last);
+    for (var row = 0; row < half_widths.count; row++) {
+        let half_width = bitcast<i32>(load(TABLES, half_widths.start + row, 0));
+        for (var x = -half_width; x <= half_width; x++) {
+            let v = ranks_of(sample(picture, p + vec2i(x, row - half_widths.count / 2)));
+            s = array(
+                min(v, s[0]), clamp(v, s[0], s[1]), clamp(v, s[1], s[2]), clamp(v, s[2], s[3]),
+                clamp(v, s[3], s[4]), clamp(v, s[4], s[5]), clamp(v, s[5], s[6]), clamp(v, s[6], s[7]),
+                clamp(v, s[7], s[8]), clamp(v, s[8], s[9]), clamp(v, s[9], s[10]), clamp(v, s[10], s[11]),
+                clamp(v, s[11], s[12]),
+            );
+        }
+    }
+    return pixel_of_ranks(s[place]);
+}
+
 // The value that has `place` others before it. Each round halves the range in which it lies, and
 // draws the new end in to a value that is there, so few pixels take anything like 32 rounds.
 fn median_of_rows(picture: Picture, p: vec2i, half_widths: Table, place: i32) -> vec4f {

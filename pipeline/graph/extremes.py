@@ -22,7 +22,7 @@ Span = tuple[int, int]
 # As `BLOCK` in ranks.wgsl.
 _BLOCK = 4
 # Up to this length, a run is faster pixel by pixel.
-_SHORT_RUN = 17
+_SHORT_RUN = 33
 # An animated run always shrinks its picture this often, so that it always has the same kernels.
 _ANIMATED_LEVELS = 3
 # Up to this many pixels, a disc is faster pixel by pixel.

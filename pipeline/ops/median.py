@@ -8,6 +8,9 @@ from ..picture.picture import Picture
 from .ranking import Ranking
 from .spread import spread_of
 
+# The most values that `median_of_few` can take.
+_FEW = 25
+
 
 class Median(Ranking, frozen=True):
     """Gives each channel the middle one of the values that it has within `radius`."""
@@ -27,6 +30,7 @@ class Median(Ranking, frozen=True):
         if rows.tolist() == [1, 1, 1] and not animated:
             apply = call("median_of_nine", around, PIXEL)
         else:
-            apply = call("median_of_rows", around, PIXEL, rows, ints(count // 2))
+            function = "median_of_few" if count <= _FEW and not animated else "median_of_rows"
+            apply = call(function, around, PIXEL, rows, ints(count // 2))
         opaque = node.opaque and Edge.BLACK not in edges
         return picture.but(Formula(node.window, opaque, "median", apply))

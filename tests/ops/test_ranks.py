@@ -36,7 +36,7 @@ def signed(width, height, channels=3):
 
 
 @pytest.mark.parametrize("edge", MODES)
-@pytest.mark.parametrize(("op", "radius"), [("erode", 2.9), ("dilate", [9, 0]), ("erode", 47)])
+@pytest.mark.parametrize(("op", "radius"), [("erode", 2.9), ("dilate", [19, 0]), ("erode", 47)])
 def test_a_square(studio, op, radius, edge):
     pixels = signed(131, 103)
     found = studio.after(pixels, {"op": op, "radius": radius, "edge": edge})
@@ -45,7 +45,7 @@ def test_a_square(studio, op, radius, edge):
 
 def test_a_square_of_any_radius(cpu):
     pixels = signed(451, 40)
-    for radius in [*range(24), 36, 37, 38, 39, 150, 151, 200, 450, 451, 700]:
+    for radius in [*range(22), 68, 69, 70, 71, 200, 280, 281, 450, 451, 700]:
         found = cpu.after(pixels, {"op": "erode", "radius": radius})
         wanted = ndimage.minimum_filter(pixels, (2 * radius + 1,) * 2 + (1,), mode="nearest")
         assert np.array_equal(found, wanted), radius
@@ -90,7 +90,7 @@ def test_median(studio, radius, shape, edge):
 
 @pytest.mark.parametrize(
     ("op", "radius", "as_if"),
-    [("erode", 12, np.inf), ("dilate", 1, -np.inf), ("median", 1, np.inf), ("median", 2, np.inf)],
+    [("erode", 17, np.inf), ("dilate", 1, -np.inf), ("median", 1, np.inf), ("median", 3, np.inf)],
 )
 def test_nan_does_not_spread(studio, op, radius, as_if):
     pixels = signed(40, 30)
