@@ -1,7 +1,31 @@
-// The blend modes of W3C Compositing and Blending Level 1, with add and subtract.
+// The operators and blend modes of W3C Compositing and Blending Level 1, and a few more.
 // `below` and `above` are premultiplied; `b` and `s` are their unpremultiplied colours.
 
 fn blend_normal(below: vec4f, above: vec4f) -> vec4f { return above + below * (1.0 - above.a); }
+
+// Porter and Duff's operators. `fade` lets no infinite colour through a share of 0.
+fn blend_source_in(below: vec4f, above: vec4f) -> vec4f { return fade(above, below.a); }
+fn blend_source_out(below: vec4f, above: vec4f) -> vec4f { return fade(above, 1.0 - below.a); }
+fn blend_destination_in(below: vec4f, above: vec4f) -> vec4f { return fade(below, above.a); }
+fn blend_destination_out(below: vec4f, above: vec4f) -> vec4f { return fade(below, 1.0 - above.a); }
+fn blend_destination_over(below: vec4f, above: vec4f) -> vec4f { return below + blend_source_out(below, above); }
+
+fn blend_source_atop(below: vec4f, above: vec4f) -> vec4f {
+    return vec4f((blend_source_in(below, above) + blend_destination_out(below, above)).rgb, below.a);
+}
+
+fn blend_destination_atop(below: vec4f, above: vec4f) -> vec4f { return blend_source_atop(above, below); }
+
+fn blend_xor(below: vec4f, above: vec4f) -> vec4f {
+    return blend_source_out(below, above) + blend_destination_out(below, above);
+}
+
+// For two parts of one picture: `above` hides nothing until the two fill the pixel.
+fn blend_disjoint(below: vec4f, above: vec4f) -> vec4f {
+    return above + below * select(1.0, (1.0 - above.a) / below.a, above.a + below.a > 1.0 && below.a > 0.0);
+}
+
+fn blend_add_color(below: vec4f, above: vec4f) -> vec4f { return vec4f(below.rgb + above.rgb, below.a); }
 
 fn union_alpha(below: vec4f, above: vec4f) -> f32 { return blend_normal(below, above).a; }
 
@@ -24,6 +48,11 @@ fn blend_subtract(below: vec4f, above: vec4f) -> vec4f {
 
 fn blend_multiply(below: vec4f, above: vec4f) -> vec4f {
     return blended(below, above, any_color(below) * any_color(above));
+}
+
+fn blend_divide(below: vec4f, above: vec4f) -> vec4f {
+    let divisor = any_color(above);
+    return blended(below, above, select(any_color(below) / divisor, vec3f(0.0), divisor == vec3f(0.0)));
 }
 
 fn blend_darken(below: vec4f, above: vec4f) -> vec4f {

@@ -10,6 +10,7 @@ _PLACES = {
     "noise": "noise.Noise",
     "image": "image.Image",
     "array": "array.Array",
+    "group": "group.LayerGroup",
     "shader": "shader.ShaderFill",
     "diffusion": "diffusion.Diffusion",
 }

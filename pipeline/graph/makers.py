@@ -18,6 +18,7 @@ from .nodes import (
     Node,
     Patched,
     Remapped,
+    Reused,
     Sampled,
     Shade,
     Step,
@@ -36,6 +37,12 @@ def half_up(number: float) -> int:
 def derived(node: Node, label: str, function: str, *args: Input, opaque: bool) -> Node:
     """`function(node's pixel, *args)`, in the node's window."""
     return Formula(node.window, opaque, label, call(function, node, *args))
+
+
+def shared(node: Node) -> Node:
+    if isinstance(node, Stored | Reused):
+        return node
+    return Reused(node.window, node.opaque, "", call("unchanged", node))
 
 
 def transparent(window: Region) -> Node:

@@ -140,6 +140,11 @@ class Formula(Node):
     apply: Apply
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class Reused(Formula):
+    """Its input, which several nodes may read. If that is costly, they read it from memory."""
+
+
 class Format(NamedTuple):
     """Where an interleaved pixel keeps its channels; see `Format` in `pictures.wgsl`."""
 

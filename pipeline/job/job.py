@@ -8,18 +8,19 @@ from typing import Any, NamedTuple
 
 from ..base.errors import JobError, Problem, Problems, located, suggestion
 from ..base.files import Files
-from ..base.limits import MAX_FRAMES, MAX_LAYERS, MAX_NESTING, MAX_OUTPUTS, MAX_VIEWPORTS
+from ..base.limits import MAX_FRAMES, MAX_LAYERS, MAX_OUTPUTS, MAX_VIEWPORTS
 from ..base.memo import Memo
-from ..base.text import plain
 from ..language.clock import Clock
 from ..language.decoder import Decoder
 from ..language.frames import Frames
 from ..language.source import LISTS, JobString, Section, exactly, without_numpy
 from ..language.tracks import Track
 from ..language.variables import BUILT_IN, Namespace, Pattern, Verbatim, local_path
-from .names import resolved
+from .layer import Layer
+from .names import Names
 from .output import Output
-from .schema import Layer, Settings, Viewport
+from .schema import Settings, Viewport
+from .sequences import image_paths
 
 
 class Render(NamedTuple):
@@ -33,6 +34,11 @@ class Render(NamedTuple):
     viewport_name: str
     output_index: int
     output_name: str
+
+    @property
+    def shown(self) -> tuple[Layer, ...]:
+        """The layers that the output's picture is made of."""
+        return tuple(key.layer for key in self.output.pictures) or self.layers
 
 
 class Job:
@@ -97,7 +103,8 @@ class Job:
 
     def _check_counts(self, problems: Problems) -> None:
         raw = self._raw
-        for key in ("layer", "output"):
+        # An output may write a named picture instead.
+        for key in ("output",) if self._sections["picture"] else ("layer", "output"):
             if not raw[key]:
                 problems.add(f"the job has no {key}; add [[{key}]]", raw.where)
         for key, most in zip(LISTS, (MAX_VIEWPORTS, MAX_LAYERS, MAX_OUTPUTS), strict=True):
@@ -146,39 +153,9 @@ class Job:
         raw: JobString = self._raw["color"]["config"]
         return str(raw.folder / local_path(settings.config))
 
-    def _used_sections(self, decoder: Decoder) -> Iterator[Section]:
-        """The layers that are drawn, each followed by those that it stands for."""
-
-        def key(section: Section, name: str, default: Any) -> Any:
-            return decoder.value(type(default), section.get(name, default), section.place(name))
-
-        tables = (*self._sections["layer"], *self._sections["picture"])
-        named: dict[str, Section] = {}
-        for layer in self._sections["layer"]:
-            section = layer if key(layer, "visible", True) else None
-            # A circle is found later.
-            for _ in range(MAX_NESTING + 1):
-                if section is None:
-                    break
-                yield section
-                if not (fill := key(section, "fill", "")).startswith("@"):
-                    break
-                named = named or {key(table, "name", ""): table for table in tables}
-                section = named.get(fill.removeprefix("@"))
-
-    def _image_paths(self) -> list[Pattern]:
-        """Of the image layers and masks, in the first viewport. Nothing else is decoded."""
+    def _image_paths(self) -> Iterator[Pattern]:
         first = {"viewport": self.viewport_names[0], "output": self.output_names[0]}
-        decoder = self._decoder(frame=0, **first)
-        tables = [
-            t for layer in self._used_sections(decoder) for t in (layer, layer.get("mask")) if t
-        ]
-        return [
-            decoder.value(Pattern, table["path"], table.place("path"))
-            for table in tables
-            if isinstance(table, Section) and "path" in table
-            if plain(decoder.value(str, table.get("fill", ""), table.place("fill"))) == "image"
-        ]
+        return image_paths(self._sections, self._decoder(frame=0, **first))
 
     def _timeline(self, files: Files) -> tuple[Frames, Clock]:
         settings, clock = self.settings, Clock(fps=self.settings.fps)
@@ -218,7 +195,7 @@ class Job:
             given = shared, exactly(section), getattr(section.where.file, "text", "")
             track = self.memo.find((key, index), given)
             if track is None or not track.holds_for_other_runs:
-                track = Track(cls, section, self.clock, self._presets)
+                track = Track(cls, section, self.clock, self._presets, Layer)
                 self.memo.keep((key, index), given, track)
             tracks.append(track)
         return tracks
@@ -235,17 +212,20 @@ class Job:
         for index, name in enumerate(self.viewport_names):
             viewport = self.viewports[index] if self.viewports else None
             layers: tuple[Layer, ...] = ()
-            differ_by_output = False
+            names, differ_by_output = None, False
             for number, track in enumerate(self._outputs):
                 output_name = self.output_names[number]
                 namespace = self._namespace(**time, viewport=name, output=output_name)
-                if not layers or differ_by_output:
+                if names is None or differ_by_output:
                     with problems.gathering():
-                        layers = self._drawn_layers(namespace)
+                        found = self._names(namespace)
+                        layers, names = found.drawn(), found
                     differ_by_output = "output" in namespace.read
                 with problems.gathering():
                     output = track.at(namespace)
-                    if name in _chosen_viewports(output, self.viewport_names):
+                    if name in _chosen_viewports(output, self.viewport_names) and names:
+                        output = names.output(output)
+                        self._check_has_picture(output, layers)
                         wanted = not self._only or output_name in self._only
                         output = self._adapt(output) if self._adapt and wanted else output
                         place = index, name, number, output_name
@@ -253,7 +233,7 @@ class Job:
         problems.raise_any()
         return renders
 
-    def _drawn_layers(self, namespace: Namespace) -> tuple[Layer, ...]:
+    def _names(self, namespace: Namespace) -> Names:
         problems, tables, count = Problems(), [], len(self._layers)
         for track in (*self._layers, *self._pictures):
             try:
@@ -261,10 +241,14 @@ class Job:
             except JobError as error:
                 problems.found += error.problems
         problems.raise_any()
-        layers = resolved(tables[:count], tables[count:])
-        if not layers:
-            raise tables[0].error("visible", "no layer is visible")
-        return layers
+        return Names(tables[:count], tables[count:], self.memo)
+
+    def _check_has_picture(self, output: Output, layers: Sequence[Layer]) -> None:
+        if layers or output.pictures:
+            return
+        if sections := self._sections["layer"]:
+            raise JobError(Problem("no layer is visible", sections[0].place("visible")))
+        raise output.error("", "the job has no layer; add [[layer]], or set picture")
 
 
 def _chosen_viewports(output: Output, names: Sequence[str]) -> Sequence[str]:

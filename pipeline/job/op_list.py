@@ -24,16 +24,14 @@ class Ops(tuple[Op, ...]):
     """A list of ops, with its presets expanded."""
 
     @classmethod
-    def from_job(
-        cls, raw: Any, decoder: Decoder, where: Where, within: tuple[str, ...] = ()
-    ) -> "Ops":
+    def from_job(cls, raw: Any, decoder: Decoder, where: Where) -> "Ops":
         ops: list[Op] = []
         problems = Problems()
         for i, item in enumerate(raw if isinstance(raw, list) else [raw]):
             with problems.gathering(), located(place := where.child(i)):
                 item = decoder.value(Any, item, place) if isinstance(item, str) else item
                 if isinstance(item, str):
-                    ops += cls._preset(item, decoder, place, within)
+                    ops += cls._preset(item, decoder, place)
                 else:
                     kind = kind_of("op", OPS, decoder.section(item, place), decoder)
                     ops.append(decoder.table(kind, item, place, also=["op"]))
@@ -43,8 +41,8 @@ class Ops(tuple[Op, ...]):
         return cls(ops)
 
     @classmethod
-    def _preset(cls, name: str, decoder: Decoder, where: Where, within: tuple[str, ...]) -> "Ops":
-        if name in within:
+    def _preset(cls, name: str, decoder: Decoder, where: Where) -> "Ops":
+        if name in decoder.open_presets:
             raise JobError(f"the preset {name} contains itself")
         lists = {key: look["ops"] for key, look in built_in("ops").items()} | dict(decoder.presets)
         found = [key for key in lists if plain(key) == plain(name)]
@@ -52,4 +50,8 @@ class Ops(tuple[Op, ...]):
             is_op = plain(name) in OPS
             hint = f'for the op, write {{ op = "{name}" }}' if is_op else suggestion(name, lists)
             raise JobError(f"there is no preset {name}: {hint}")
-        return cls.from_job(lists[found[-1]], decoder, where, (*within, name))
+        decoder.open_presets.append(name)
+        try:
+            return cls.from_job(lists[found[-1]], decoder, where)
+        finally:
+            decoder.open_presets.pop()

@@ -9,6 +9,7 @@ from ..language.frames import Frames
 from ..language.presets import with_preset
 from ..language.values import Size, Table
 from ..language.variables import Pattern
+from ..picture.keys import PictureKey
 from .op_list import Ops
 
 
@@ -17,6 +18,7 @@ class Output(Table, frozen=True):
 
     path: Pattern
     name: str = ""
+    picture: PictureKey | None = None
     ops: Ops = Ops()
     space: str | None = None
     depth: Literal[8, 10, 12, 16, "half", "float"] | None = None
@@ -32,6 +34,11 @@ class Output(Table, frozen=True):
     def __post_init__(self) -> None:
         if self.path.is_standard_input:
             raise self.error("path", "for standard output, drop this key and run with --stdout png")
+
+    @property
+    def pictures(self) -> tuple[PictureKey, ...]:
+        """What it writes in place of the composite."""
+        return (self.picture,) if self.picture else ()
 
     @classmethod
     def from_job(cls, raw: Any, decoder: Decoder, where: Where) -> "Output":

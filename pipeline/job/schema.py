@@ -1,87 +1,16 @@
-"""A job's tables. Fills and ops declare their own keys."""
+"""The tables that hold for a whole job: viewports and settings."""
 
 import re
 from fractions import Fraction
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal
 
-from ..base.errors import JobError, Problems, Where
+from ..base.errors import JobError, Where
 from ..base.limits import MAX_SIDE
 from ..base.sizes import parse_bytes
-from ..fills.base import Fill
-from ..fills.registry import FILLS
-from ..graph.blending import Mode
-from ..language.decoder import Decoder, keys_of
+from ..language.decoder import Decoder
 from ..language.frames import Frames
 from ..language.presets import with_preset
-from ..language.values import Above, Fixed, Length, Point, Range, Size, Table
-from .op_list import Ops, kind_of
-
-
-class Mask(NamedTuple):
-    """A fill whose alpha or luminance hides part of a layer."""
-
-    fill: Fill
-
-    @classmethod
-    def from_job(cls, raw: Any, decoder: Decoder, where: Where) -> "Mask":
-        section = with_preset("layer", decoder.section(raw, where), decoder)
-        kind = kind_of("fill", FILLS, section, decoder)
-        return cls(decoder.table(kind, section, where, also=["fill", "preset"]))
-
-
-class Reference(Table, frozen=True):
-    """`"@NAME"` as a fill: that picture or layer alone, with its ops, mask and opacity."""
-
-    name: str
-    # Decoding leaves it open, and `names.resolved` fills it in.
-    layer: "Layer | None" = None
-
-
-class Layer(Table, frozen=True):
-    """A fill, what is done to it, and how it is put on the canvas."""
-
-    fill: Fill | Reference
-    name: str = ""
-    visible: bool = True
-    ops: Ops = Ops()
-    at: Point | None = None
-    size: Annotated[Point, Fixed] | None = None
-    radius: Length = Length()
-    opacity: Annotated[float, Range(0, 1)] = 1.0
-    mask: Mask | None = None
-    priority: float = 0.0
-    blend: Mode = "normal"
-    blend_space: str = "working"
-
-    @classmethod
-    def from_job(cls, raw: Any, decoder: Decoder, where: Where) -> "Layer":
-        """The fill's keys stand among the layer's own."""
-        section = with_preset("layer", raw, decoder)
-        word = decoder.value(str, section.get("fill", ""), section.place("fill"))
-        # A reference has no keys of its own.
-        kind = Table if word.startswith("@") else kind_of("fill", FILLS, section, decoder)
-        problems, fill = Problems(), None
-        with problems.gathering():
-            fill = decoder.table(kind, section, where, also=[*keys_of(cls), "preset"])
-            if kind is Table:
-                fill = Reference(word.removeprefix("@"), where=section.where)
-        with problems.gathering():
-            layer = decoder.table(cls, section.part(keys_of(cls)), where, fill=fill)
-        problems.raise_any()
-        return layer
-
-    @property
-    def chain(self) -> list["Layer"]:
-        """Itself, and the pictures that it stands for, in turn."""
-        layers = [self]
-        while isinstance(fill := layers[-1].fill, Reference) and fill.layer:
-            layers.append(fill.layer)
-        return layers
-
-    @property
-    def source(self) -> Fill | Reference:
-        """The fill that its pixels come from, through any names."""
-        return self.chain[-1].fill
+from ..language.values import Above, Fixed, Point, Range, Size, Table
 
 
 class Viewport(Table, frozen=True):

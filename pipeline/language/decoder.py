@@ -2,6 +2,7 @@
 
 Variables and keyframes are resolved here, so fills and ops see plain values. A class's annotations
 are its schema. A class that needs more has `parse(raw)`, or `from_job(raw, decoder, where)`.
+If it takes text with the variables still in it, it has `from_text(text, decoder, where)`.
 """
 
 import contextlib
@@ -50,6 +51,10 @@ class Decoder:
     presets: Mapping[str, Any] = field(default_factory=dict)
     # The values that read nothing that varies. They are decoded only once.
     constants: Constants = field(default_factory=dict)
+    # For the keys of fills and ops that hold a layer's table.
+    layer_class: Any = None
+    # The op lists that are being decoded, outermost first.
+    open_presets: list[str] = field(default_factory=list)
 
     def _has_read_frame(self, since: int) -> bool:
         return "frame" in self.namespace.read[since:]
@@ -112,11 +117,14 @@ class Decoder:
 
     def _value(self, type: Any, raw: Any, where: Where) -> Any:
         declared, (type, marks, options) = type, _unwrapped(type)
-        if Pattern in options and isinstance(raw, str):
+        if isinstance(raw, str) and options and _takes_paths(options[-1]):
             # A path is substituted in its own way, so it needs the text as it was written.
-            with contextlib.suppress(JobError):
-                return self._value(options[0], raw, where)
-            type = Pattern
+            for option in options[:-1]:
+                with contextlib.suppress(JobError):
+                    return self._value(option, raw, where)
+            type = options[-1]
+        if isinstance(raw, str) and hasattr(type, "from_text"):
+            return type.from_text(raw, self, where)
         if type is Pattern:
             if not isinstance(raw, str):
                 raise JobError(f"expected a path, not {_shown(raw)}")
@@ -234,6 +242,11 @@ def _unwrapped(type: Any) -> tuple[Any, tuple[Any, ...], tuple[Any, ...]]:
         options = tuple(arg for arg in typing.get_args(type) if arg is not types.NoneType)
         return _unwrapped(options[0]) if len(options) == 1 else (type, (), options)
     return type, (), ()
+
+
+def _takes_paths(type: Any) -> bool:
+    """Such a type comes last in a union."""
+    return type is Pattern or hasattr(type, "from_text")
 
 
 def _typed(text: str) -> Any:

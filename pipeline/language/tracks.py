@@ -16,8 +16,14 @@ class Track(Generic[AnyTable]):
     """One table in any frame. If it reads nothing that varies, it is the same object in all."""
 
     def __init__(
-        self, cls: type[AnyTable], section: Section, clock: Clock, presets: Mapping[str, Any]
+        self,
+        cls: type[AnyTable],
+        section: Section,
+        clock: Clock,
+        presets: Mapping[str, Any],
+        layer_class: type[Table],
     ) -> None:
+        self._layer_class = layer_class
         self._cls, self._section, self._clock, self._presets = cls, section, clock, presets
         self._constants: Constants = {}
         self._constant: AnyTable | None = None
@@ -27,10 +33,8 @@ class Track(Generic[AnyTable]):
     def at(self, namespace: Namespace) -> AnyTable:
         if self._constant is not None:
             return self._constant
-        decoder, before = (
-            Decoder(namespace, self._clock, self._presets, self._constants),
-            len(namespace.read),
-        )
+        decoder = Decoder(namespace, self._clock, self._presets, self._constants, self._layer_class)
+        before = len(namespace.read)
         try:
             table: AnyTable = decoder.value(self._cls, self._section, self._section.where)
         finally:

@@ -1,18 +1,21 @@
 """What every op has."""
 
 from collections.abc import Sequence
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 from ..base.errors import located
 from ..base.region import Region
 from ..graph.nodes import Step
-from ..language.values import Table
+from ..language.values import Range, Table
 from ..picture.context import Context, graded
+from ..picture.keys import Mask
 from ..picture.picture import Picture
 
 REC709_LUMA = (0.2126, 0.7152, 0.0722)
 Wrap = tuple[bool, bool]
 EdgeName = Literal["clamp", "wrap", "black"]
+# One for both axes, or one for each.
+EdgeKey = EdgeName | tuple[EdgeName, EdgeName]
 
 
 class Op(Table, frozen=True, kw_only=True):
@@ -20,6 +23,11 @@ class Op(Table, frozen=True, kw_only=True):
 
     # The picture is converted to this for the op, and back afterwards.
     space: str | None = None
+    # The result is mixed with the input by the product of these.
+    mask: Mask | None = None
+    mix: Annotated[float, Range(0, 1)] = 1.0
+    # Whether its result may pass a layer's box. The layer is cut and rounded before it, not after.
+    makes_room: ClassVar[bool] = False
     # Whether colour AOVs undergo it too. They follow filters and moves, but not grades.
     changes_aovs: ClassVar[bool] = False
 

@@ -5,14 +5,14 @@ from ..graph.nodes import Node
 from ..language.values import Length, Point
 from ..picture.context import Context
 from ..picture.picture import Picture
-from .base import EdgeName, Op
+from .base import EdgeKey, Op
 
 
 class Blur(Op, frozen=True):
     """Gaussian blur."""
 
     sigma: Length | Point
-    edge: EdgeName | None = None
+    edge: EdgeKey | None = None
     changes_aovs = True
 
     def apply(self, picture: Picture, context: Context) -> Picture:

@@ -13,7 +13,7 @@ from ..images.read.reader import ImageFile
 from ..language.variables import Pattern
 from ..picture.context import Context
 from ..picture.picture import Picture
-from .base import REC709_LUMA, EdgeName, Op
+from .base import REC709_LUMA, EdgeKey, Op
 
 
 class Convolve(Op, frozen=True):
@@ -21,7 +21,7 @@ class Convolve(Op, frozen=True):
 
     kernel: tuple[tuple[float, ...], ...] | Pattern
     normalize: bool | None = None
-    edge: EdgeName | None = None
+    edge: EdgeKey | None = None
     changes_aovs = True
 
     def apply(self, picture: Picture, context: Context) -> Picture:

@@ -33,6 +33,7 @@ _PLACES = {
     "flip": "flip.Flip",
     "rotate": "rotate.Rotate",
     "transform": "transform.Transform",
+    "draw": "draw.Draw",
     "text": "text.Text",
     "shader": "shader.ShaderOp",
 }

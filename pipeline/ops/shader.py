@@ -8,7 +8,7 @@ from ..language.variables import Pattern
 from ..picture.context import Context
 from ..picture.picture import Picture
 from ..picture.user_shader import ShaderParam, call_main
-from .base import EdgeName, Op
+from .base import EdgeKey, Op
 
 
 class ShaderOp(Op, frozen=True):
@@ -17,7 +17,7 @@ class ShaderOp(Op, frozen=True):
     path: Pattern
     params: dict[str, ShaderParam] = {}
     reach: Annotated[int, Range(0, 65536), Fixed] | None = None
-    edge: EdgeName | None = None
+    edge: EdgeKey | None = None
 
     def apply(self, picture: Picture, context: Context) -> Picture:
         node, reach = picture.node, self.reach

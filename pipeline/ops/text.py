@@ -1,5 +1,3 @@
-from typing import Literal
-
 import numpy as np
 
 from ..base.region import Region, X, Y
@@ -8,15 +6,11 @@ from ..graph.makers import derived, framed, from_array, half_up, shifted
 from ..graph.nodes import Sheet, floats
 from ..language.values import CLEAR, WHITE, Color, Length, Point
 from ..language.variables import Pattern
+from ..picture.anchors import Anchor, halves_of
 from ..picture.context import Context
 from ..picture.lettering import Face, FontFile, letter
 from ..picture.picture import Picture
 from .base import Op
-
-Anchor = Literal[
-    "top-left", "top", "top-right", "left", "center", "right", "bottom-left", "bottom",
-    "bottom-right", "top-center", "bottom-center",
-]  # fmt: skip
 
 
 class Text(Op, frozen=True):
@@ -36,8 +30,7 @@ class Text(Op, frozen=True):
         text = self.text
         if size <= 0 and "size" in self.animated:
             text, size = "", 1.0
-        side = 0 if "left" in self.anchor else 2 if "right" in self.anchor else 1
-        level = 0 if "top" in self.anchor else 2 if "bottom" in self.anchor else 1
+        side, level = halves_of(self.anchor)
         coverage, absent = letter(text, self._font(context), size, side)
         if absent:
             context.inputs.notify(f"the font has no {absent!r}; set font to a file that has")

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from ..base.errors import JobError
+from ..base.errors import JobError, Where
 from ..base.limits import MAX_SIDE, checked_size
-from ..base.region import X, Y
+from ..base.region import Region, X, Y
 from ..color.manager import Colors
 from ..color.space import SRGB, Space
 from ..graph.makers import colored, half_up
@@ -16,7 +16,49 @@ from ..graph.nodes import Edge, Step
 from ..language.clock import Clock
 from ..language.values import Color, Length, Point
 from .inputs import Inputs
+from .keys import Mask, PictureKey
 from .picture import Picture
+
+
+class Canvas(NamedTuple):
+    """What pictures are placed on, and what the named ones are made for."""
+
+    box: Region
+    wrap: tuple[bool, bool]
+    # The job's own, even while a mask is read raw.
+    working: Space
+    viewport_index: int
+    # With no viewport, the layers through which an image sets the size.
+    leaders: frozenset[Where] = frozenset()
+
+
+class Pictures(Protocol):
+    """Builds the pictures that keys hold. The scene does, since it knows layers."""
+
+    def boxed(
+        self, key: PictureKey, size: tuple[int, int] | None, raw: bool, context: "Context"
+    ) -> Picture:
+        """See `Context.picture`."""
+
+    def matte(self, mask: Mask, box: Region, context: "Context") -> "Matte":
+        """`box` is that of what it masks."""
+
+    def drawn(self, key: PictureKey, over: Picture, context: "Context") -> Picture:
+        """`over` is the canvas."""
+
+    def grouped(
+        self, layers: Sequence[Any], size: tuple[int, int] | None, context: "Context"
+    ) -> Picture:
+        """With no size, the first image among them sets it."""
+
+
+class Matte(NamedTuple):
+    """A mask's picture. Its `has_alpha` says whether alpha or luminance counts."""
+
+    picture: Picture
+    # If not, it already lies over the box of what it masks.
+    is_on_canvas: bool
+    moves: bool = False
 
 
 @dataclass(frozen=True)
@@ -27,6 +69,8 @@ class Context:
     working: Space
     clock: Clock
     inputs: Inputs
+    pictures: Pictures
+    canvas: Canvas
     # In device pixels: what percentages refer to.
     size: tuple[int, int] = (1, 1)
     scale: float = 1.0
@@ -41,8 +85,26 @@ class Context:
         return changed
 
     def settings(self) -> list[object]:
-        """All of it but the inputs."""
-        return [value for name, value in vars(self).items() if name != "inputs"]
+        """All of it that is plain data."""
+        return [value for name, value in vars(self).items() if name not in ("inputs", "pictures")]
+
+    def on(self, box: Region, wrap: tuple[bool, bool]) -> "Context":
+        """With another canvas."""
+        return self.but(size=box.size, wrap=wrap, canvas=self.canvas._replace(box=box, wrap=wrap))
+
+    def spanned(self, size: tuple[int, int]) -> tuple[bool, bool]:
+        """The wrapped axes on which a picture of that size has a seam."""
+        x, y = (self.wrap[axis] and size[axis] == self.size[axis] for axis in (X, Y))
+        return x, y
+
+    def picture(
+        self, key: PictureKey, size: tuple[int, int] | None = None, raw: bool = False
+    ) -> Picture:
+        """In its own box, and in the working space.
+
+        For a table or a path, `size` is that of a fill which has none, and `raw` converts nothing.
+        """
+        return self.pictures.boxed(key, size, raw, self)
 
     def length(self, length: Length, axis: int | None = None) -> float:
         """In device pixels. With no axis, a percentage is of the shorter side."""
@@ -62,8 +124,13 @@ class Context:
     def whole_size(self, size: Point) -> tuple[int, int]:
         return checked_size(*map(half_up, self.point(size)))
 
-    def edges(self, edge: str | None) -> tuple[Edge, Edge]:
-        x, y = (Edge[(edge or ("wrap" if wraps else "clamp")).upper()] for wraps in self.wrap)
+    def edges(self, edge: str | tuple[str, str] | None) -> tuple[Edge, Edge]:
+        if edge is None:
+            x, y = (Edge.WRAP if wraps else Edge.CLAMP for wraps in self.wrap)
+        else:
+            x, y = (
+                Edge[name.upper()] for name in ((edge, edge) if isinstance(edge, str) else edge)
+            )
         return x, y
 
     def space(self, name: str) -> Space:

@@ -34,6 +34,13 @@ class Notice(NamedTuple):
     is_shown: bool
 
 
+class Made(NamedTuple):
+    """Something that several parts of one frame use, and what making it has asked for."""
+
+    value: Any
+    used: "Dependencies"
+
+
 @dataclass
 class Dependencies:
     """What the building of something has asked for, and told."""
@@ -43,6 +50,7 @@ class Dependencies:
     snapshots: list[Snapshot[Any]] = field(default_factory=list)
     arrays: dict[str, ArrayShape | None] = field(default_factory=dict)
     notices: list[Notice] = field(default_factory=list)
+    made: dict[Hashable, Made] = field(default_factory=dict)
     # It rests on how the run has gone so far, and so holds for no other frame.
     is_volatile: bool = False
     # An image with `missing = "skip"` has no file in this frame.
@@ -67,20 +75,38 @@ class Inputs:
     ) -> None:
         self._frame, self._files, self._arrays = frame, files, arrays
         self._environment = environment
+        self._made: dict[Hashable, Made] = {}
         self.used = Dependencies()
 
     def apart(self) -> "Inputs":
         """The same inputs, with dependencies of their own."""
-        return Inputs(self._frame, self._files, self._arrays, self._environment)
+        inputs = Inputs(self._frame, self._files, self._arrays, self._environment)
+        inputs._made = self._made
+        return inputs
+
+    def once(self, key: Hashable, make: "Callable[[Inputs], Content]") -> Content:
+        """The same object for all who ask in this frame, so that its graph is there only once."""
+        if key not in self._made:
+            own = self.apart()
+            value, used = make(own), own.used
+            # Where uses branch and meet again, these lists would double at each step.
+            used.snapshots = list(dict.fromkeys(used.snapshots))
+            used.notices = list(dict.fromkeys(used.notices))
+            self._made[key] = Made(value, used)
+        made = self.used.made[key] = self._made[key]
+        self.adopt(made.used)
+        found: Content = made.value
+        return found
 
     def still_give(self, used: Dependencies) -> bool:
-        """Whether these would answer all those questions alike."""
+        """Whether these would answer all those questions alike. If so, they will from now on."""
         return (
             not used.is_volatile
             and used.frame in (None, self._frame)
             and used.files in (None, self._files)
             and all(snapshot.is_pinned or snapshot.is_current() for snapshot in used.snapshots)
             and all(self._arrays.get(name) == shape for name, shape in used.arrays.items())
+            and all(self._made.setdefault(k, m).value is m.value for k, m in used.made.items())
         )
 
     def adopt(self, other: Dependencies) -> None:
@@ -90,6 +116,7 @@ class Inputs:
         used.files = used.files or other.files
         used.snapshots += other.snapshots
         used.arrays |= other.arrays
+        used.made |= other.made
         used.is_volatile |= other.is_volatile
         used.is_skipped |= other.is_skipped
         for notice in other.notices:

@@ -18,6 +18,8 @@ class Extra(NamedTuple):
     element: str
     # None for data, whose node holds bits (see `as_words`) that may be moved but never mixed.
     space: Space | None
+    # A spare one is there for whoever names it, and is not passed on.
+    is_spare: bool = False
 
     @classmethod
     def fourth(cls, grey: Node) -> "Extra":

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import TypeVar
 
+from ..graph.blending import is_opaque
 from ..graph.makers import colored
 from ..graph.nodes import (
     Affine,
@@ -113,11 +114,12 @@ class Expansion:
             below = node if covers else self._like(Below(window, node.opaque), stack)
             function = f"blend_{sheet.mode.replace('-', '_')}"
             apply = call(function, colored(below, sheet.there), colored(layer, sheet.there))
-            blend = Formula(window & layer.window, node.opaque or layer.opaque, sheet.mode, apply)
+            opaque = is_opaque(sheet.mode, node.opaque, layer.opaque)
+            blend = Formula(window & layer.window, opaque, sheet.mode, apply)
             result = colored(self._like(blend, stack, layer), sheet.back)
-            node = (
-                result if covers else self._like(Patched(window, node.opaque, node, result), stack)
-            )
+            if not covers:
+                result = self._like(Patched(window, node.opaque and opaque, node, result), stack)
+            node = result
         self._unstacked[stack] = node
         return node
 

@@ -13,10 +13,12 @@ from ..graph.nodes import (
     Added,
     Apply,
     Formula,
+    Lookup,
     Node,
     Numbers,
     Patched,
     Remapped,
+    Reused,
     Sampled,
     Stored,
 )
@@ -25,6 +27,7 @@ from .expansion import Below, Expansion, OnHost
 # Compile time, and the registers that a kernel needs, grow with this. A colour op weighs 1.
 MAX_WEIGHT = 48
 _SHADER_WEIGHT = 4
+_SHARED_WEIGHT = 8
 # What a kernel's parameters hold besides its formulas' numbers: its target, sources and boxes.
 _RESERVED_WORDS = 200
 
@@ -102,10 +105,21 @@ class Fusion:
         turns = isinstance(node, Remapped) and (node.swap or node.signs[0] < 0)
         for input in sorted(parts, key=lambda input: -self._load(parts[input])):
             filters = not all(isinstance(read, Stored) for read in parts[input].reads)
-            if (self._load(total()) > 1 or (turns and filters)) and not parts[input].open:
+            repeats = isinstance(input, Reused) and self._is_costly(parts[input])
+            if (self._load(total()) > 1 or (turns and filters) or repeats) and not parts[
+                input
+            ].open:
                 self.cuts.add((node, input))
                 parts[input] = Cost(reads=frozenset([input]))
         return total()
+
+    def _is_costly(self, cost: Cost) -> bool:
+        """Whether computing it again would take longer than storing it."""
+        formulas = [node.apply for node in cost.fused if isinstance(node, Formula)]
+        return sum(self._sizes[node][0] for node in cost.fused) > _SHARED_WEIGHT or any(
+            apply.source or any(isinstance(leaf, Sampled | Lookup) for leaf in apply.leaves())
+            for apply in formulas
+        )
 
     def _load(self, cost: Cost) -> float:
         """Above 1 if the kernel would be too large."""

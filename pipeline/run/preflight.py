@@ -72,7 +72,8 @@ def check_inputs(
         wanted = dict.fromkeys(
             (*selection.first_of(render.output, 1), *selection.share_of(render.output))
         )
-        for table, key, pattern in (*of_layers[id(render.layers)], *patterns_in(render.output.ops)):
+        own = patterns_in((*render.output.pictures, *render.output.ops))
+        for table, key, pattern in (*of_layers[id(render.layers)], *own):
             frames = wanted if pattern.varies else itertools.islice(wanted, 1)
             paths = {frame: pattern.at(frame) for frame in frames}
             claims.paths |= dict.fromkeys(map(real.of, paths.values()))

@@ -114,7 +114,11 @@ class PreparedJob:
         check_inputs(renders, Selection(first, first, first.order), shared.files)
         environment = shared.environment(resolve(self._options, job.settings.render))
         scene = Scene(job, shared.files, environment, shared.colors, job.clock.first)
-        tables = [table for render in renders for table in (*render.layers, *render.output.ops)]
+        tables = [
+            table
+            for render in renders
+            for table in (*render.layers, *render.output.pictures, *render.output.ops)
+        ]
         names = frozenset(table.name for table in tables_in(tables) if isinstance(table, Array))
         varies = any(map(job.reads, ("frame", "timecode", FRAME_IN_PATH)))
         return _Loaded(shared, scene, renders, names, bool(patterns_in(tables)), varies)

@@ -25,8 +25,8 @@ from ..job.output import Output
 from ..job.schema import Viewport
 from ..picture.context import Context
 from ..picture.picture import Extra, Picture
-from .layers import run_ops
 from .losses import Losses, Original
+from .op_chains import run_output_ops
 from .packing import packed, packed_extra
 
 _ELEMENTS = {8: "uint8", "half": "float16", "float": "float32"}
@@ -88,7 +88,8 @@ def deliver(
         is_wanted = picture.has_alpha or output.channels == "rgba"
         return not (is_wanted and may_keep_alpha) or picture.fourth is not None
 
-    picture = before = run_ops(output.ops, picture, context, True, drops_alpha)
+    layer = output.picture.layer if output.picture else None
+    picture = before = run_output_ops(output.ops, layer, picture, context, drops_alpha)
     alpha, fourth = not drops_alpha(picture), picture.fourth if may_keep_alpha else None
     is_float = isinstance(depth, str) or extension == "npy"
     space, tags = _named_space(output, viewport, picture, context), {}
@@ -102,7 +103,7 @@ def deliver(
     with located(output.where.child("space")):
         picture = context.converted(picture if alpha else picture.over_black(), space)
     node = picture.node
-    extras = [extra for extra in picture.extras if not extra.is_fourth]
+    extras = [extra for extra in picture.extras if not (extra.is_fourth or extra.is_spare)]
     if max(output.split or node.window.size) > format.max_side:
         raise output.error("path", f".{extension} holds at most {format.max_side} pixels a side")
     if output.depth:

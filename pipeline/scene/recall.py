@@ -12,9 +12,8 @@ Built = TypeVar("Built")
 class Recall:
     """A memo, for what is built under one context."""
 
-    def __init__(self, memo: Memo, context: Context, within: Hashable) -> None:
-        """`within` tells the places under this context from those under others."""
-        self._memo, self._context, self._within = memo, context, within
+    def __init__(self, memo: Memo, context: Context) -> None:
+        self._memo, self._context, self._within = memo, context, context.canvas.viewport_index
         self._settings = context.settings()
 
     def __call__(self, place: Hashable, build: Callable[..., Built], *given: Any) -> Built:

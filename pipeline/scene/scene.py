@@ -1,26 +1,26 @@
 """Builds a job's graph, one frame at a time."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from ..base.environment import Environment
-from ..base.errors import JobError, Problems, RenderError, located
+from ..base.errors import Problems, located
 from ..base.files import Files
+from ..base.region import Region
 from ..color.manager import Colors
 from ..color.space import RAW, Space
 from ..fills.image import Image
 from ..fills.plate import Plate
-from ..images.header import INTEROP_KEY
 from ..job.job import Job, Render
+from ..job.layer import Layer, first_plate
 from ..job.output import Output
-from ..job.schema import Layer, Viewport
-from ..picture.context import Context
+from ..picture.context import Canvas, Context
 from ..picture.inputs import ArrayShape, Dependencies, Inputs
 from ..picture.picture import Picture
 from .delivery import Delivery, deliver
-from .layers import composite, first_plate
-from .losses import Depth, Original
+from .losses import Original
+from .originals import original_of
+from .pictures import PictureBuilder
 from .recall import Recall
 
 # Gives the output to build for a render, or None to leave that out.
@@ -55,7 +55,13 @@ class Scene:
         inputs = Inputs(first, files, {}, environment)
         with located(settings.where.child("working")):
             self.working = self._working_space(settings.working, plate, inputs)
-        self._original = self._describe_original(job.renders(first), inputs)
+        # By the index of the output, or under None for the composite.
+        self._originals: dict[int | None, Original] = {}
+        for render in job.renders(first):
+            if _original_key(render) not in self._originals:
+                described = original_of(render.shown, job, self.colors, self.working, inputs)
+                self._originals[_original_key(render)] = described
+        self._pictures = PictureBuilder(job.memo)
         self._wants_timecode = job.reads("timecode")
         self._first_files = inputs.used.snapshots
 
@@ -71,40 +77,6 @@ class Scene:
             return space
         return self.colors.default_working()
 
-    def _describe_original(self, renders: list[Render], inputs: Inputs) -> Original:
-        image = _leading_plate(renders)
-        if not isinstance(image, Image):
-            return Original()
-        file, layers = image.file(inputs), renders[0].layers
-        space = image.known_space(inputs, self.colors, self.working)
-        is_stated = image.space is not None or self.job.settings.color.working is not None
-        is_unknown = space == RAW or (space is None and file.is_float and not is_stated)
-        ids = [str(tag.value) for tag in file.tags if tag.source == INTEROP_KEY]
-        if (count := image.picture_count(inputs)) > len(self.job.frames):
-            inputs.notify(
-                f"{image.path} has {count} pictures, and the job takes only "
-                f'{len(self.job.frames)}; set frames = "1-{count}" for all'
-            )
-        return Original(
-            str(image.path),
-            file.is_float,
-            file.bits,
-            has_timecode=bool(file.timecode),
-            other_channels=tuple(file.unused) if image.channels is None else (),
-            aov_space=(space or self.working) if image.color_channels is None else None,
-            is_unknown=is_unknown,
-            interop=ids[0] if ids and len(layers) == 1 and image.space is None else "",
-            deepest=_deepest(layers, inputs),
-            raw_paths=tuple(
-                str(layer.source.path)
-                for layer in layers
-                if isinstance(layer.source, Image)
-                if not any(op.encodes for each in layer.chain for op in each.ops)
-                if layer.source is image or layer.source.space is not None
-                if layer.source.known_space(inputs, self.colors, self.working) == RAW
-            ),
-        )
-
     def build(
         self,
         frame: int,
@@ -117,36 +89,50 @@ class Scene:
         # A plate's own timecode wins over one counted from the frame number.
         if self._wants_timecode and isinstance(image, Image) and image.file(inputs).timecode:
             renders = self.job.renders(frame, image.file(inputs).timecode)
-        base = Context(self.colors, self.working, self.job.clock, inputs)
         problems, deliveries = Problems(), []
         # By the identity of their layers, which outputs share where they can.
-        pictures: dict[int, Picture] = {}
+        composites: dict[tuple[int, int], Picture] = {}
         for number, render in enumerate(renders):
             if (output := choose(render)) is None:
                 continue
-            viewport, layers, within = render.viewport, render.layers, render.viewport_index
-            context = _in_viewport(base, viewport)
             with problems.gathering(), located(self.job.settings.where):
-                if id(layers) not in pictures:
-                    has_viewport = viewport is not None
-                    pictures[id(layers)] = composite(
-                        layers, context, has_viewport, self._memo, within
-                    )
-                recall = Recall(self._memo, context, "outputs")
-                given = output, viewport, pictures[id(layers)], self._original
-                deliveries.append(recall(number, deliver, *given))
+                context, key = (
+                    self._context(render, inputs),
+                    (render.viewport_index, id(render.layers)),
+                )
+                if output.pictures:
+                    picture = context.picture(output.pictures[0])
+                elif key in composites:
+                    picture = composites[key]
+                else:
+                    picture = composites[key] = self._pictures.composite(render.layers, context)
+                original = self._originals[_original_key(render)]
+                given = output, render.viewport, picture, original
+                deliveries.append(Recall(self._memo, context)(("output", number), deliver, *given))
         problems.raise_any()
         return Built(deliveries, inputs.used)
 
+    def _context(self, render: Render, inputs: Inputs) -> Context:
+        viewport = render.viewport
+        box = Region.of_size(*viewport.size) if viewport else Region.of_size(1, 1)
+        axes = (viewport and viewport.wrap) or ""
+        canvas = Canvas(box, ("x" in axes, "y" in axes), self.working, render.viewport_index)
+        context = Context(self.colors, self.working, self.job.clock, inputs, self._pictures, canvas)
+        if viewport is None:
+            return self._pictures.led_by(_leading_layers(render), context)
+        size, physical = viewport.size, viewport.physical
+        return context.but(
+            size=size,
+            scale=viewport.scale,
+            pixels_per_metre=physical
+            and (size[0] / physical[0].metres, size[1] / physical[1].metres),
+            latent=viewport.latent,
+            wrap=canvas.wrap,
+        )
 
-def _deepest(layers: Sequence[Layer], inputs: Inputs) -> Depth:
-    depths = [Depth()]
-    for image in (layer.source for layer in layers if isinstance(layer.source, Image)):
-        # Building the frame tells of it, if that frame is rendered at all.
-        with suppress(JobError, RenderError):
-            file = image.file(inputs)
-            depths.append(Depth(file.is_float, file.bits, str(image.path)))
-    return max(depths, key=lambda depth: (depth.is_float, depth.bits))
+
+def _original_key(render: Render) -> int | None:
+    return render.output_index if render.output.pictures else None
 
 
 def due_in(frame: int) -> Choice:
@@ -163,20 +149,12 @@ def every_wanted(render: Render) -> Output | None:
     return render.output if render.wanted else None
 
 
+def _leading_layers(render: Render) -> Sequence[Layer]:
+    """Those among which to look for the first image."""
+    is_own = render.output.pictures and not first_plate(render.layers)
+    return render.shown if is_own else render.layers
+
+
 def _leading_plate(renders: list[Render]) -> Plate | None:
-    layer = first_plate(renders[0].layers) if renders else None
-    return layer.source if layer and isinstance(layer.source, Plate) else None
-
-
-def _in_viewport(context: Context, viewport: Viewport | None) -> Context:
-    if viewport is None:
-        return context
-    size, physical, wrap = viewport.size, viewport.physical, viewport.wrap or ""
-    density = physical and (size[0] / physical[0].metres, size[1] / physical[1].metres)
-    return context.but(
-        size=size,
-        scale=viewport.scale,
-        pixels_per_metre=density,
-        latent=viewport.latent,
-        wrap=("x" in wrap, "y" in wrap),
-    )
+    chain = first_plate(_leading_layers(renders[0])) if renders else ()
+    return chain[-1].fill if chain and isinstance(chain[-1].fill, Plate) else None

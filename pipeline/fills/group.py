@@ -1,0 +1,35 @@
+from typing import Any
+
+from ..base.errors import JobError, Problems, Where, located
+from ..base.limits import MAX_LAYERS
+from ..language.decoder import Decoder
+from ..picture.context import Context
+from ..picture.picture import Picture
+from .base import Fill
+
+
+class Layers(tuple[Any, ...]):
+    """A list of layers' tables. A single table is a list of one."""
+
+    @classmethod
+    def from_job(cls, raw: Any, decoder: Decoder, where: Where) -> "Layers":
+        sections = raw if isinstance(raw, list) else [raw]
+        if len(sections) > MAX_LAYERS:
+            raise JobError(f"a group may have at most {MAX_LAYERS} layers")
+        problems, layers = Problems(), []
+        for index, section in enumerate(sections):
+            with problems.gathering(), located(place := where.child(index)):
+                layers.append(
+                    decoder.value(decoder.layer_class, decoder.section(section, place), place)
+                )
+        problems.raise_any()
+        return cls(layers)
+
+
+class LayerGroup(Fill, frozen=True):
+    """Layers that are composited on their own, with the group's box as their canvas."""
+
+    layers: Layers
+
+    def make(self, size: tuple[int, int] | None, context: Context) -> Picture:
+        return context.pictures.grouped(self.layers, size or context.size, context)

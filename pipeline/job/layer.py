@@ -1,0 +1,117 @@
+"""The table of a layer, which is also that of a named picture."""
+
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any
+
+from ..base.errors import Problems, Where, located
+from ..fills.base import Fill
+from ..fills.group import LayerGroup
+from ..fills.plate import Plate
+from ..fills.registry import FILLS
+from ..graph.blending import Mode
+from ..language.decoder import Decoder, keys_of
+from ..language.presets import with_preset
+from ..language.values import BLACK, Color, Fixed, Length, Point, Range, Table
+from ..picture.anchors import Anchor
+from ..picture.keys import Mask, PictureKey
+from .op_list import Ops, kind_of
+
+_TURNING_KEYS = frozenset({"scale", "rotate", "pivot"})
+Factor = Annotated[float, Range(-65536, 65536)]
+
+
+class Border(Table, frozen=True):
+    """A line inside a layer's edge."""
+
+    width: Length = Length(1)
+    color: Color = BLACK
+
+
+class Layer(Table, frozen=True):
+    """A fill, what is done to it, and how it is put on the canvas."""
+
+    fill: Fill | PictureKey
+    name: str = ""
+    visible: bool = True
+    ops: Ops = Ops()
+    at: Point | None = None
+    anchor: Anchor | None = None
+    size: Annotated[Point, Fixed] | None = None
+    radius: Length | tuple[Length, Length, Length, Length] = Length()
+    border: Border | None = None
+    opacity: Annotated[float, Range(0, 1)] = 1.0
+    mask: Mask | None = None
+    scale: Factor | tuple[Factor, Factor] = 1.0
+    rotate: float = 0.0
+    pivot: Point | None = None
+    wrap: bool = False
+    priority: float = 0.0
+    blend: Mode = "normal"
+    blend_space: str = "working"
+
+    @classmethod
+    def from_job(
+        cls, raw: Any, decoder: Decoder, where: Where, also: Sequence[str] = ()
+    ) -> "Layer":
+        """The fill's keys stand among the layer's own. `also` names keys that others read."""
+        section = with_preset("layer", raw, decoder)
+        word = decoder.value(str, section.get("fill", ""), section.place("fill"))
+        # A name has no keys of its own.
+        kind = Table if word.startswith("@") else kind_of("fill", FILLS, section, decoder)
+        problems, fill = Problems(), None
+        with problems.gathering():
+            fill = decoder.table(kind, section, where, also=[*keys_of(cls), "preset", *also])
+            if kind is Table:
+                with located(place := section.place("fill")):
+                    fill = PictureKey.named(word.removeprefix("@"), place)
+        with problems.gathering():
+            layer = decoder.table(cls, section.part(keys_of(cls)), where, fill=fill)
+        problems.raise_any()
+        return layer
+
+    @property
+    def target(self) -> "Layer | None":
+        """The picture that its fill names."""
+        return self.fill.layer if isinstance(self.fill, PictureKey) else None
+
+    @property
+    def is_turned(self) -> bool:
+        """Whether it is scaled or rotated, in any frame."""
+        is_animated = not _TURNING_KEYS.isdisjoint(self.animated)
+        return is_animated or self.scale not in (1, (1, 1)) or self.rotate % 360 != 0
+
+    @property
+    def makes_room(self) -> bool:
+        """Whether its fill, after its ops, is meant to pass its box."""
+        target = self.target
+        is_inherited = target is not None and (target.is_turned or target.makes_room)
+        return is_inherited or any(op.makes_room for op in self.ops)
+
+    @property
+    def changes_shape(self) -> bool:
+        """Whether its scale or rotation differs between frames."""
+        target = self.target
+        is_inherited = target is not None and target.changes_shape
+        return is_inherited or not _TURNING_KEYS.isdisjoint(self.animated)
+
+
+def chains_in(layers: Sequence[Layer]) -> Iterator[tuple[Layer, ...]]:
+    """For each fill that they show, in order: the layers that lead to it, by names and groups."""
+    pending: list[tuple[Layer, ...]] = [(layer,) for layer in reversed(layers)]
+    seen = set[int]()
+    while pending:
+        layer = (chain := pending.pop())[-1]
+        if id(layer) in seen:
+            continue
+        seen.add(id(layer))
+        if isinstance(layer.fill, LayerGroup):
+            pending += [(*chain, inner) for inner in reversed(layer.fill.layers)]
+        elif layer.target:
+            pending.append((*chain, layer.target))
+        else:
+            yield chain
+
+
+def first_plate(layers: Sequence[Layer]) -> tuple[Layer, ...]:
+    """The chain that leads to the first image or array, or none."""
+    return next((chain for chain in chains_in(layers) if isinstance(chain[-1].fill, Plate)), ())

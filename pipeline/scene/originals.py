@@ -1,0 +1,61 @@
+"""Describes the images that an output is made from, for its defaults and its notices."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from ..base.errors import JobError, RenderError
+from ..color.manager import Colors
+from ..color.space import RAW, Space
+from ..fills.image import Image
+from ..images.header import INTEROP_KEY
+from ..job.job import Job
+from ..job.layer import Layer, chains_in, first_plate
+from ..picture.inputs import Inputs
+from .losses import Depth, Original
+
+
+def original_of(
+    layers: Sequence[Layer], job: Job, colors: Colors, working: Space, inputs: Inputs
+) -> Original:
+    leading, chains = first_plate(layers), list(chains_in(layers))
+    if not leading or not isinstance(image := leading[-1].fill, Image):
+        return Original()
+    file = image.file(inputs)
+    space = image.known_space(inputs, colors, working)
+    is_stated = image.space is not None or job.settings.color.working is not None
+    is_unknown = space == RAW or (space is None and file.is_float and not is_stated)
+    ids = [str(tag.value) for tag in file.tags if tag.source == INTEROP_KEY]
+    if (count := image.picture_count(inputs)) > len(job.frames):
+        inputs.notify(
+            f"{image.path} has {count} pictures, and the job takes only "
+            f'{len(job.frames)}; set frames = "1-{count}" for all'
+        )
+    images = [(chain[-1].fill, chain) for chain in chains if isinstance(chain[-1].fill, Image)]
+    return Original(
+        str(image.path),
+        file.is_float,
+        file.bits,
+        has_timecode=bool(file.timecode),
+        other_channels=tuple(file.unused) if image.channels is None else (),
+        aov_space=(space or working) if image.color_channels is None else None,
+        is_unknown=is_unknown,
+        interop=ids[0] if ids and len(chains) == 1 and image.space is None else "",
+        deepest=_deepest([each for each, _ in images], inputs),
+        raw_paths=tuple(
+            str(each.path)
+            for each, chain in images
+            if not any(op.encodes for layer in chain for op in layer.ops)
+            if each is image or each.space is not None
+            if each.known_space(inputs, colors, working) == RAW
+        ),
+    )
+
+
+def _deepest(images: Sequence[Image], inputs: Inputs) -> Depth:
+    depths = [Depth()]
+    for image in images:
+        # Building the frame tells of it, if that frame is rendered at all.
+        with suppress(JobError, RenderError):
+            file = image.file(inputs)
+            depths.append(Depth(file.is_float, file.bits, str(image.path)))
+    return max(depths, key=lambda depth: (depth.is_float, depth.bits))
