@@ -28,9 +28,7 @@ fn bordered(pixel: vec4f, color: vec4f, outer: f32, inner: f32) -> vec4f {
 }
 
 fn mask_level(mask: vec4f, has_alpha: bool) -> f32 {
-    // Written so that a grey gives exactly its level.
-    let luma = mask.g + dot(mask.rb - mask.g, REC709_LUMA.rb);
-    return saturate(select(luma, mask.a, has_alpha));
+    return saturate(select(luminance(mask), mask.a, has_alpha));
 }
 
 fn complement(level: f32) -> f32 { return 1.0 - level; }

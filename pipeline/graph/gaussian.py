@@ -12,8 +12,6 @@ from functools import partial
 
 import numpy as np
 
-from ..base.errors import JobError
-from ..base.limits import MAX_SIGMA
 from ..base.region import Region, X, Y
 from .makers import reread
 from .nodes import Edge, Node, Stored
@@ -50,8 +48,6 @@ def blurred(
 
     An animated blur always takes the same passes, so that it always has the same kernels.
     """
-    if not 0 <= min(sigmas) <= max(sigmas) <= MAX_SIGMA:
-        raise JobError(f"sigma must be from 0 to {MAX_SIGMA} pixels")
     shrinks: list[list[Pass]] = []
     blurs: list[Pass] = []
     enlargements: list[Pass] = []

@@ -89,10 +89,11 @@ class Layer(Table, frozen=True):
 
     @property
     def changes_shape(self) -> bool:
-        """Whether its scale or rotation differs between frames."""
+        """Whether its scale, its rotation or the room that it takes may differ between frames."""
         target = self.target
         is_inherited = target is not None and target.changes_shape
-        return is_inherited or not _TURNING_KEYS.isdisjoint(self.animated)
+        grows = any(op.makes_room and op.animated for op in self.ops)
+        return is_inherited or grows or not _TURNING_KEYS.isdisjoint(self.animated)
 
 
 def chains_in(layers: Sequence[Layer]) -> Iterator[tuple[Layer, ...]]:

@@ -3,12 +3,12 @@ from typing import Annotated
 from ..base.limits import MAX_SIGMA
 from ..base.region import X, Y
 from ..graph.gaussian import blurred, gaussian_reach
-from ..graph.makers import derived, framed
+from ..graph.makers import derived, framed, shared
 from ..graph.nodes import floats
 from ..language.values import Length, Point, Range
 from ..picture.context import Context
 from ..picture.picture import Picture
-from .base import EdgeName
+from .base import EdgeKey
 from .spread import spread_of
 from .surround import Edges, Surround, grown, open_edges
 
@@ -19,9 +19,10 @@ class Bloom(Surround, frozen=True):
     threshold: Annotated[float, Range(0)] = 1.0
     sigma: Length | Point = Length(8.0)
     amount: Annotated[float, Range(0)] = 1.0
-    edge: EdgeName | None = None
+    edge: EdgeKey | None = None
 
     def apply(self, picture: Picture, context: Context) -> Picture:
+        picture = picture.but(shared(picture.node))
         sigmas, edges = spread_of(self, "sigma", MAX_SIGMA, context), self._edges(picture, context)
         inside = self.inside(picture, edges)
         base = self.with_room(picture, edges, grown(inside.window, *map(gaussian_reach, sigmas)))

@@ -1,4 +1,4 @@
-from ..base.region import X, Y
+from ..base.limits import MAX_SIGMA
 from ..graph.gaussian import blurred
 from ..graph.makers import framed
 from ..graph.nodes import Node
@@ -6,6 +6,7 @@ from ..language.values import Length, Point
 from ..picture.context import Context
 from ..picture.picture import Picture
 from .base import EdgeKey, Op
+from .spread import spread_of
 
 
 class Blur(Op, frozen=True):
@@ -19,10 +20,6 @@ class Blur(Op, frozen=True):
         return picture.but(self.blurred(picture.padded(), context))
 
     def blurred(self, node: Node, context: Context) -> Node:
-        sigma = self.sigma
-        sigmas = (context.length(sigma),) * 2 if isinstance(sigma, Length) else context.point(sigma)
-        animated = "sigma" in self.animated
-        if animated:
-            sigmas = (max(0.0, sigmas[X]), max(0.0, sigmas[Y]))
-        soft = blurred(node, (sigmas[X], sigmas[Y]), context.edges(self.edge), animated)
+        sigmas = spread_of(self, "sigma", MAX_SIGMA, context)
+        soft = blurred(node, sigmas, context.edges(self.edge), "sigma" in self.animated)
         return framed(soft, node.window)

@@ -5,7 +5,7 @@ from ..graph.nodes import PIXEL, Formula, Sampled, call, floats
 from ..graph.reach import Margins
 from ..picture.context import Context
 from ..picture.picture import Picture
-from .base import EdgeName, Op
+from .base import EdgeKey, Op
 
 
 class Normal(Op, frozen=True):
@@ -13,7 +13,7 @@ class Normal(Op, frozen=True):
 
     strength: float = 1.0
     green: Literal["up", "down"] = "up"
-    edge: EdgeName | None = None
+    edge: EdgeKey | None = None
 
     def apply(self, picture: Picture, context: Context) -> Picture:
         node, height = picture.padded(), self.strength * context.scale

@@ -5,7 +5,7 @@ import numpy as np
 
 from ..base.limits import MAX_DISC_RADIUS
 from ..graph.extremes import Extreme, half_widths
-from ..graph.makers import derived
+from ..graph.makers import derived, shared
 from ..graph.nodes import PIXEL, Sampled, call, floats
 from ..graph.reach import Margins
 from ..language.values import BLACK, Color, Length
@@ -22,6 +22,7 @@ class Outline(Surround, frozen=True):
     color: Color = BLACK
 
     def apply(self, picture: Picture, context: Context) -> Picture:
+        picture = picture.but(shared(picture.node))
         width, _ = spread_of(self, "width", MAX_DISC_RADIUS, context)
         edges, reach = open_edges(context), math.ceil(width)
         shape = silhouette(self.inside(picture, edges))

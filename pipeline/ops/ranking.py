@@ -3,7 +3,7 @@
 from typing import Literal
 
 from ..language.values import Length, Point
-from .base import EdgeName, Op
+from .base import EdgeKey, Op
 
 
 class Ranking(Op, frozen=True):
@@ -11,5 +11,5 @@ class Ranking(Op, frozen=True):
 
     radius: Length | Point = Length(1.0)
     shape: Literal["square", "disc"] = "square"
-    edge: EdgeName | None = None
+    edge: EdgeKey | None = None
     changes_aovs = True

@@ -4,7 +4,7 @@ from ..base.errors import located
 from ..base.limits import MAX_SIGMA
 from ..base.region import X, Y
 from ..graph.gaussian import blurred, gaussian_reach
-from ..graph.makers import derived
+from ..graph.makers import derived, shared
 from ..graph.nodes import PIXEL, Edge, Sampled, call, floats, ints
 from ..graph.reach import Margins
 from ..language.values import Color, Length, Point
@@ -24,6 +24,7 @@ class Shadow(Surround, frozen=True):
     color: Color = _HALF_BLACK
 
     def apply(self, picture: Picture, context: Context) -> Picture:
+        picture = picture.but(shared(picture.node))
         sigmas, edges = spread_of(self, "sigma", MAX_SIGMA, context), open_edges(context)
         shape = silhouette(self.inside(picture, edges))
         across, down = (0 if edges[a] == Edge.WRAP else gaussian_reach(sigmas[a]) for a in (X, Y))

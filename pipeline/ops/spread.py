@@ -16,5 +16,5 @@ def spread_of(op: Table, key: str, most: int, context: Context) -> tuple[float, 
             pixels = max(0.0, pixels[X]), max(0.0, pixels[Y])
         for length in pixels:
             if not 0 <= length <= most:
-                raise JobError(f"must be from 0 to {most} pixels, not {length:g}")
+                raise JobError(f"{key} must be from 0 to {most} pixels, not {length:g}")
     return pixels[X], pixels[Y]

@@ -18,6 +18,20 @@ def op(keys):
 
 NOISE, IMAGE = 'fill = "noise"\n', 'fill = "image"\npath = "in.exr"\n'
 MISTAKES = [
+    (
+        op('op = "erode", radius = -1'),
+        "job.toml:8: output[1].ops[1].radius: radius must be",
+    ),
+    (op('op = "dilate", radius = [1, 2000], shape = "disc"'), "to 1024 pixels, not 2000"),
+    (op('op = "median", radius = 65'), "radius must be from 0 to 64 pixels, not 65"),
+    (op('op = "median", shape = "disk"'), "did you mean disc?"),
+    (op('op = "bloom", sigma = 2e4'), "job.toml:8: output[1].ops[1].sigma: sigma must be"),
+    (op('op = "bloom", amount = -1'), "amount: must be at least 0"),
+    (op('op = "shadow", offset = [2e6, 0]'), "ops[1].offset: this gives"),
+    (op('op = "outline", width = "3mm"'), "ops[1].width: a length in mm"),
+    (op('op = "grade", gamma = [1, 0, 1]'), "gamma[2]: must be at least 0.01"),
+    (op('op = "ramp", stops = [[1, "#000"], [0, "#fff"]]'), "stops: stops must be in order"),
+    (op('op = "ramp", stops = []'), "job.toml:8: output[1].ops[1].stops: stops needs 1 to"),
     (job(NOISE + "octavs = 3"), "job.toml:6: layer[1].octavs: did you mean octaves?"),
     (job(NOISE + "octaves = 17"), "layer[1].octaves: must be at most 16, not 17"),
     (job(NOISE + "octaves = 2.5"), "expected a whole number, not 2.5"),
