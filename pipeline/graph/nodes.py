@@ -120,7 +120,8 @@ class Apply(Term):
 
 @lru_cache(64)
 def _text_digest(text: str) -> str:
-    return xxhash.xxh3_128_hexdigest(text.encode())
+    """White space at the start only says where in a job file the code stands."""
+    return xxhash.xxh3_128_hexdigest(text.lstrip().encode(errors="replace"))
 
 
 # A plain number is compiled in.

@@ -151,7 +151,8 @@ class Decoder:
             except JobError as error:
                 errors.append(error)
         # The complaint that says most comes from an option of the right shape.
-        for option, complaint in zip(options, errors, strict=True):
+        complaints = list(zip(options, errors, strict=True))
+        for option, complaint in reversed(complaints) if _holds_picture(raw) else complaints:
             origin = typing.get_origin(_unwrapped(option)[0])
             if (origin is tuple) == isinstance(raw, list) and option is not bool:
                 raise complaint
@@ -247,6 +248,13 @@ def _unwrapped(type: Any) -> tuple[Any, tuple[Any, ...], tuple[Any, ...]]:
 def _takes_paths(type: Any) -> bool:
     """Such a type comes last in a union."""
     return type is Pattern or hasattr(type, "from_text")
+
+
+def _holds_picture(raw: Any) -> bool:
+    """Whether it is, or lists, a layer's table or a name. Their types come last in a union."""
+    if isinstance(raw, list):
+        return any(map(_holds_picture, raw))
+    return "keys" not in raw if isinstance(raw, dict) else isinstance(raw, str) and raw[:1] == "@"
 
 
 def _typed(text: str) -> Any:

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..base.region import EMPTY, Region, X, Y
-from ..graph.nodes import Edge, Graph, Stored
+from ..graph.edges import after_edges
+from ..graph.nodes import Graph, Stored
 from ..graph.reach import Reach, Within
 from ..graph.sources import Overhead
 from ..graph.terms import Term, walk
@@ -138,7 +139,7 @@ class Bindings:
         """Within the stage's window, except that a wrapped span may run on past its far side."""
         window, ways, box = self.windows[read.stage], self.arguments[launch].ways, EMPTY
         for use in read.uses:
-            box |= _within(window, use.edges, _followed(ways[use], wanted, use in loose))
+            box |= after_edges(window, use.edges, _followed(ways[use], wanted, use in loose))
         for axis in (X, Y):
             if box and box.size[axis] >= window.size[axis]:
                 box = box.with_span(axis, *window.span(axis))
@@ -165,19 +166,3 @@ def _followed(way: tuple[Reach, ...], region: Region, is_loose: bool) -> Region:
         if not region:
             return EMPTY
     return region.grown(SLACK) if is_loose else region
-
-
-def _within(window: Region, edges: tuple[Edge, Edge], region: Region) -> Region:
-    if not region:
-        return EMPTY
-    for axis, edge in enumerate(edges):
-        (low, high), (first, end) = region.span(axis), window.span(axis)
-        if edge == Edge.WRAP:
-            start = first + (low - first) % (end - first)
-            low, high = start, start + high - low
-        elif edge == Edge.CLAMP:
-            low, high = min(max(low, first), end - 1), max(min(high, end), first + 1)
-        else:
-            low, high = max(low, first), min(high, end)
-        region = region.with_span(axis, low, high)
-    return region or EMPTY

@@ -19,7 +19,7 @@ DEFINITIONS = [
     ("$var<workgroup> b: f32;", "var<workgroup> is not supported"),
     ("$override gain: f32 = 1;", "override is not supported"),
     ("$enable f16;", "enable is not supported"),
-    ("var t: $texture_2d<f32>;", "texture_2d is not supported: read the picture with source()"),
+    ("var t: $texture_2d<f32>;", "texture_2d is not supported: take a Picture"),
     ("var t: $texture_storage_2d<rgba8unorm, write>;", "texture_storage_2d is not supported"),
     ("var t: $texture_depth_2d;", "texture_depth_2d is not supported"),
     ("var s: $sampler;", "sampler is not supported"),

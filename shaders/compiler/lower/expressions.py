@@ -12,6 +12,7 @@ from ..syntax import tree
 from .constructors import check_size, construct, inferred_array, is_type_name, zero_of
 from .indexing import Indexer, PathStep, member_step
 from .items import (
+    PICTURE,
     Aggregate,
     Cell,
     Evaluated,
@@ -23,6 +24,7 @@ from .items import (
     leaves,
     like,
     mapped,
+    picture_handle,
     scalar,
     storable,
     values_of,
@@ -240,6 +242,8 @@ class ExpressionLowering:
             return Aggregate(f"struct {node.name}", parts, tuple(f.name for f in definition.fields))
         if node.name == "ptr":
             return Pointer(Cell("pointee"))
+        if node.name == PICTURE:
+            return picture_handle(self.b, 0)
         if not is_type_name(node.name):
             raise ShaderError(f"unknown type {node.name}")
         template = [self.zero(part, depth + 1) for part in node.template[:1]]

@@ -72,10 +72,10 @@ class Indexer:
             else:
                 parts = [concrete(self.b, part) for part in item.parts]
                 columns = zip(*map(values_of, parts), strict=True)
-                item = refilled(parts[0], (self._pick(column, step) for column in columns))
+                item = refilled(parts[0], (self.pick(column, step) for column in columns))
         return item
 
-    def _pick(self, choices: Sequence[Value], index: Value) -> Value:
+    def pick(self, choices: Sequence[Value], index: Value) -> Value:
         b = self.b
         type = choices[0].type
         if len(choices) > 4 and type.value != "bool" and all(c.op == "const" for c in choices):

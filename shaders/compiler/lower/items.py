@@ -14,13 +14,15 @@ from ..ir.values import F32, I32, MAX_F32, U32, ScalarType, Value
 Scalar = Value | int | float
 
 RANGES = {F32: (-MAX_F32, MAX_F32), I32: (-(2**31), 2**31 - 1), U32: (0, 2**32 - 1)}
+# The type that a user's shader has for pictures, and the kind of its items.
+PICTURE = "Picture"
 
 
 @dataclass(frozen=True)
 class Aggregate:
     """A vector, matrix, array or struct."""
 
-    kind: str  # vec, mat (of columns), array, or "struct" and its name
+    kind: str  # vec, mat (of columns), array, Picture, or "struct" and its name
     parts: tuple["Evaluated", ...]
     fields: tuple[str, ...] = ()
 
@@ -50,6 +52,18 @@ Evaluated = Scalar | Aggregate | Pointer
 
 def vector(parts: Iterable[Evaluated]) -> Aggregate:
     return Aggregate("vec", tuple(parts))
+
+
+def from_numbers(parts: tuple[Value, ...]) -> Evaluated:
+    """A scalar, a vector of 2 to 4, or else an array."""
+    if len(parts) > 4:
+        return Aggregate("array", parts)
+    return vector(parts) if len(parts) > 1 else parts[0]
+
+
+def picture_handle(b: Builder, number: int) -> Aggregate:
+    """A shader's pictures count from 1. The field has a name that no shader can write."""
+    return Aggregate(PICTURE, (b.const(number, I32),), ("its number",))
 
 
 def parts_of(item: Evaluated, kind: str) -> tuple[Evaluated, ...]:

@@ -11,15 +11,22 @@ from ..ir.errors import ShaderError, SourcePosition
 from ..ir.program import Argument, Call, Guard, Param, Program, Result, Target
 from ..ir.simplify import simplify
 from ..ir.stacking import stacked
-from ..ir.values import BOOL, F32, U32, Kernel, ScalarType, Value
+from ..ir.values import BOOL, U32, Kernel, ScalarType
 from ..syntax import tree
 from ..syntax.library import library, parsed
 from .constructors import construct
-from .expressions import ExpressionLowering, unknown
+from .entry import enter
+from .expressions import ExpressionLowering
 from .indexing import Indexer
 from .intrinsics import Intrinsics
-from .items import Aggregate, Evaluated, describe, parts_of, refilled, values_of, vector
+from .items import (
+    Evaluated,
+    describe,
+    from_numbers,
+    values_of,
+)
 from .modules import Lowering, ModuleInstance
+from .provided import BOXED, MEMBER, Provided
 from .state import VariableState
 
 MAX_OPERATIONS = 500_000
@@ -30,22 +37,22 @@ _recursion_lock = threading.Lock()
 
 def lower(program: Program, target: Target) -> Kernel:
     """A kernel's fault code is one more than the index of the call whose loops ran too long."""
-    try:
-        with _room_to_recurse():
-            kernel = simplify(_Linker(program, target).run())
-    except RecursionError:
-        files = [c.source.name for c in program.calls if isinstance(c, Call) and c.source]
-        raise ShaderError(f"{', '.join(files)}: the shader is nested too deeply") from None
+    files = [call.source.name for call in program.calls if isinstance(call, Call) and call.source]
+    with room_to_recurse(files):
+        kernel = simplify(_Linker(program, target).run())
     return kernel if target.simd else stacked(kernel)
 
 
 @contextmanager
-def _room_to_recurse() -> Iterator[None]:
+def room_to_recurse(files: Sequence[str]) -> Iterator[None]:
+    """`files` are the shaders to blame if the room is not enough."""
     with _recursion_lock:
         usual = sys.getrecursionlimit()
         sys.setrecursionlimit(usual + _EXTRA_FRAMES)
         try:
             yield
+        except RecursionError:
+            raise ShaderError(f"{', '.join(files)}: the shader is nested too deeply") from None
         finally:
             sys.setrecursionlimit(usual)
 
@@ -103,12 +110,8 @@ class _Linker:
             return result
         if isinstance(arg, Param):
             words = range(arg.word, arg.word + arg.count)
-            parts = tuple(
-                self.b.emit("param", type=ScalarType(arg.type), attr=word) for word in words
-            )
-            if len(parts) > 4:
-                return Aggregate("array", parts)
-            return vector(parts) if len(parts) > 1 else parts[0]
+            type = ScalarType(arg.type)
+            return from_numbers(tuple(self.b.emit("param", type=type, attr=w) for w in words))
         return self.b.const(arg, BOOL) if isinstance(arg, bool) else arg
 
     def library_call(self, call: Call, more: Sequence[Evaluated] = ()) -> Evaluated | None:
@@ -121,49 +124,27 @@ class _Linker:
 
     def outside_call(self, call: Call) -> Evaluated:
         assert call.source is not None
-        module = parsed(call.source)
-        imports = {name: partial(self.library_call, bound) for name, bound in call.imports}
-        instance = ModuleInstance(self.lowering, module, imports, metered=module.language == "wgsl")
-        function = module.definitions.get(call.function)
-        if not isinstance(function, tree.FunctionDefinition):
-            raise ShaderError(
-                f"there is no fn {call.function}", SourcePosition(call.source.name, 1, 1)
-            )
-        args = list(map(self.argument, call.args))
-        if call.names:
-            offered = dict(zip(call.names, args, strict=True))
-            args = [_bound(instance, parameter, offered) for parameter in function.parameters]
-        result = instance.call(tree.Identifier(function.at, function.name), (), args)
-        if result is None or describe(result) != "vec4<f32>":
-            raise ShaderError(f"{function.name} must return a vec4f", function.at)
+        module, provided = parsed(call.source), Provided(self.lowering, self.provide)
+        is_users = module.language == "wgsl"
+        imports = provided.functions() if is_users else {}
+        imports |= {name: partial(self.library_call, bound) for name, bound in call.imports}
+        instance = ModuleInstance(self.lowering, module, imports, metered=is_users)
+        args = [
+            provided.handle(arg) if describe(arg) in (BOXED, MEMBER) else arg
+            for arg in map(self.argument, call.args)
+        ]
+        result = enter(instance, call.source.name, call.function, args, call.names)
         code = self.b.const(len(self.results) + 1, U32)
         state = self.lowering.state
         earlier = state.value(self.fault)
         state.cells[self.fault] = self.b.emit("select", instance.has_fuel(), earlier, code)
         return result
 
-
-def _bound(
-    instance: ModuleInstance, parameter: tree.Declaration, offered: dict[str, Evaluated]
-) -> Evaluated:
-    """The value of that name, converted: a job does not say whether 3 is an f32 or an i32."""
-    if parameter.name not in offered:
-        problem = unknown("argument", parameter.name, offered).message
-        raise ShaderError(f"{problem} (add it to the job's params)", parameter.at)
-    model = ExpressionLowering(instance).initial_value(parameter)
-    item = offered[parameter.name]
-    given, wanted = values_of(item), values_of(model)
-    # A colour always arrives with its alpha.
-    drops_alpha = len(given) == 4 and len(parts_of(model, "vec")) == 3
-    if len(given) != len(wanted) and not drops_alpha:
-        raise ShaderError(
-            f"{parameter.name} is declared {describe(model)} but is given {len(given)} numbers",
-            parameter.at,
-        )
-
-    def converted(value: Value, to: Value) -> Value:
-        if value.type is F32 and to.type is not F32:
-            value = instance.state.b.emit("round", value)
-        return instance.ops.convert(value, to.type)
-
-    return refilled(model, map(converted, given, wanted))
+    def provide(self, name: str, args: Sequence[Evaluated]) -> Evaluated:
+        if describe(args[0]) == MEMBER:
+            boxed = self.library_call(Call("boxed_member"), args[:1])
+            assert boxed is not None
+            args = [boxed, *args[1:]]
+        result = self.library_call(Call(f"provided_{name}"), args)
+        assert result is not None
+        return result

@@ -129,7 +129,8 @@ class ModuleInstance:
         if name in _UNSUPPORTED or name.startswith(("subgroup", "quad")):
             raise ShaderError(f"{name} is not supported")
         builtins = [n.removeprefix("builtin_") for n in definitions if n.startswith("builtin_")]
-        raise unknown("function", name, [*self.module.definitions, *builtins, *Builtins.names()])
+        known = [*self.module.definitions, *self.imports, *builtins, *Builtins.names()]
+        raise unknown("function", name, known)
 
     def _from_library(self, name: str, args: Sequence[Evaluated]) -> Evaluated:
         library = self.lowering.library

@@ -22,10 +22,10 @@ _REFUSED = {
     r"\bvar\s*<\s*(?:uniform|storage|workgroup)\b": "pass values through the job's params",
     r"\boverride\b": "pass values through the job's params",
     r"\b(?:texture_\w+(?=\s*<\s*[fiur]\w+\s*[>,])|texture[A-Z]\w*(?=\s*\())": (
-        "read the picture with source()"
+        "take a Picture, and read it with sample()"
     ),
     r"\b(?:texture_(?:depth_\w+|external)|sampler(?:_comparison)?)(?=\s*[;,)])": (
-        "read the picture with source()"
+        "take a Picture, and read it with sample()"
     ),
     r"\b(?:dpd[xy]|fwidth)(?:Coarse|Fine)?(?=\s*\()": "a pixel is 1.0 / size in uv",
     r"\b(?:atomic(?=\s*<)|(?:atomic[A-Z]\w*|(?:storage|workgroup)Barrier)(?=\s*\())": (

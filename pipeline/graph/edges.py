@@ -1,0 +1,21 @@
+"""What reading beyond a window touches within it."""
+
+from ..base.region import EMPTY, Region
+from .nodes import Edge
+
+
+def after_edges(window: Region, edges: tuple[Edge, Edge], region: Region) -> Region:
+    """The part of `window` that reading `region` touches. A wrapped span may pass its far side."""
+    if not region:
+        return EMPTY
+    for axis, edge in enumerate(edges):
+        (low, high), (first, end) = region.span(axis), window.span(axis)
+        if edge == Edge.WRAP:
+            start = first + (low - first) % (end - first)
+            low, high = start, start + high - low
+        elif edge == Edge.CLAMP:
+            low, high = min(max(low, first), end - 1), max(min(high, end), first + 1)
+        else:
+            low, high = max(low, first), min(high, end)
+        region = region.with_span(axis, low, high)
+    return region or EMPTY

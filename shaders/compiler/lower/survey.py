@@ -1,0 +1,138 @@
+"""Lowers a user's shader only to learn which pictures it takes, and where it reads them."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+from ..ir.builder import Builder
+from ..ir.program import ShaderText
+from ..ir.ranges import ANYTHING, Interval, Ranges
+from ..ir.values import F32, I32, ScalarType, Value
+from ..syntax import tree
+from ..syntax.library import library, parsed
+from .builtins import check_count
+from .entry import enter
+from .indexing import Indexer
+from .items import PICTURE, Evaluated, as_type, from_numbers, scalar, values_of, vector
+from .lower import MAX_OPERATIONS, room_to_recurse
+from .modules import ImportedFunction, Lowering, ModuleInstance
+from .provided import Provided
+from .state import VariableState
+
+# Parsing the rest of the library would slow the start of a run whose kernels are all cached.
+_BUILT_IN_FILES = ("builtins.wgsl", "polynomials.wgsl")
+
+
+class Offer(NamedTuple):
+    """An argument that `main` may take."""
+
+    name: str
+    type: str  # f32, i32, u32 or Picture
+    length: int = 1
+
+
+@lru_cache(64)
+def signature(source: ShaderText) -> Mapping[str, bool]:
+    """For each argument of `main`, whether it is the provided `Picture`, or an array of it."""
+    with room_to_recurse([source.name]):
+        module = parsed(source)
+    main = module.definitions.get("main")
+    parameters = main.parameters if isinstance(main, tree.FunctionDefinition) else ()
+    return {parameter.name: _is_picture(module, parameter.type) for parameter in parameters}
+
+
+def _is_picture(module: tree.ShaderModule, type: tree.Expression | None) -> bool:
+    aliases = set()
+    while isinstance(type, tree.Identifier):
+        definition = module.definitions.get(type.name)
+        if isinstance(definition, tree.AliasDefinition) and type.name not in aliases:
+            aliases.add(type.name)
+            type = definition.type
+        elif definition is None and type.name == "array" and type.template:
+            type = type.template[0]
+        else:
+            return definition is None and type.name == PICTURE
+    return False
+
+
+@lru_cache(64)
+def survey(source: ShaderText, offers: tuple[Offer, ...]) -> Ranges:
+    """How the coordinates of its `sample` and `load` calls follow from its arguments.
+
+    An input is known by its offer's index and its component; a picture's are its size. A probe is
+    known by its picture's index among the offers, and its function.
+    """
+    with room_to_recurse([source.name]):
+        return _Surveyor().run(source, offers)
+
+
+class _Surveyor:
+    """Stands in for the functions whose results matter only by their range."""
+
+    def __init__(self) -> None:
+        self.b = Builder(MAX_OPERATIONS)
+        self.lowering = Lowering(VariableState(self.b), _RangeIndexer(self.b), native_logs=True)
+        stand_ins: dict[str, ImportedFunction] = {
+            "to_half": lambda _: _within(self.b, ScalarType.U32, (0, 0xFFFF)),
+            "from_half": lambda _: _within(self.b, F32, ANYTHING),
+        }
+        self.lowering.library = ModuleInstance(self.lowering, library(_BUILT_IN_FILES), stand_ins)
+
+    def run(self, source: ShaderText, offers: Sequence[Offer]) -> Ranges:
+        provided = Provided(self.lowering, self._provide)
+        imports = provided.functions() | {
+            name: partial(self._wave, name) for name in ("sin", "cos")
+        }
+        imports["source"] = lambda _: self._any_color()
+        args = [
+            provided.handle(index) if offer.type == PICTURE else self._input(index, offer)
+            for index, offer in enumerate(offers)
+        ]
+        instance = ModuleInstance(self.lowering, parsed(source), imports)
+        enter(instance, source.name, "main", args, [offer.name for offer in offers])
+        return Ranges(self.b.block)
+
+    def _input(self, index: int, offer: Offer) -> Evaluated:
+        type = ScalarType(offer.type)
+        parts = (self.b.emit("param", type=type, attr=(index, i)) for i in range(offer.length))
+        return from_numbers(tuple(parts))
+
+    def _any_color(self) -> Evaluated:
+        return vector(_within(self.b, F32, ANYTHING) for _ in range(4))
+
+    def _provide(self, name: str, args: Sequence[Evaluated]) -> Evaluated:
+        if name == "noise":
+            return _within(self.b, F32, (0, 1))
+        picture = args[0]
+        assert isinstance(picture, int)
+        if name == "size_of":
+            return self._input(picture, Offer("", "f32", 2))
+        _appended(self.b, Value("probe", I32, tuple(values_of(args[1])), (picture, name)))
+        return self._any_color()
+
+    def _wave(self, name: str, args: Sequence[Evaluated]) -> Evaluated:
+        """The library's polynomial works on bits, which ranges cannot follow."""
+        check_count(name, args, 1)
+
+        def of(angle: Evaluated) -> Evaluated:
+            return _appended(self.b, Value(name, F32, (as_type(self.b, scalar(angle), F32),)))
+
+        return self.lowering.library.ops.each(of, args[0])
+
+
+class _RangeIndexer(Indexer):
+    """An indexer for which an index that is not constant may choose any item."""
+
+    def pick(self, choices: Sequence[Value], index: Value) -> Value:
+        return _appended(self.b, Value("any", choices[0].type, tuple(choices)))
+
+
+def _within(b: Builder, type: ScalarType, interval: Interval) -> Value:
+    return _appended(b, Value("within", type, (), interval))
+
+
+def _appended(b: Builder, value: Value) -> Value:
+    """Unlike `emit`, this neither folds it nor takes it for an earlier one."""
+    b.count_operation()
+    b.block.statements.append(value)
+    return value
