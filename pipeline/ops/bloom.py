@@ -4,7 +4,7 @@ from ..base.limits import MAX_SIGMA
 from ..base.region import X, Y
 from ..graph.gaussian import blurred, gaussian_reach
 from ..graph.makers import derived, framed, shared
-from ..graph.nodes import floats
+from ..graph.nodes import Edge, floats
 from ..language.values import Length, Point, Range
 from ..picture.context import Context
 from ..picture.picture import Picture
@@ -26,7 +26,9 @@ class Bloom(Surround, frozen=True):
         sigmas, edges = spread_of(self, "sigma", MAX_SIGMA, context), self._edges(picture, context)
         inside = self.inside(picture, edges)
         base = self.with_room(picture, edges, grown(inside.window, *map(gaussian_reach, sigmas)))
-        bright = derived(inside, "highlights", "light_above", floats(self.threshold), opaque=True)
+        # As opaque as its blur, so that the further passes of a wider one need no other kernels.
+        threshold, opaque = floats(self.threshold), Edge.BLACK not in edges
+        bright = derived(inside, "highlights", "light_above", threshold, opaque=opaque)
         glow = blurred(bright, sigmas, edges, "sigma" in self.animated, base.window)
         glow, amount = framed(glow, base.window), floats(self.amount)
         return picture.but(derived(base, "bloom", "add_light", glow, amount, opaque=base.opaque))
