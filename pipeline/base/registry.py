@@ -21,6 +21,10 @@ class Registry(Mapping[str, type[Member]]):
             self._classes[name] = getattr(import_module(f".{module}", self._package), member)
         return self._classes[name]
 
+    def name_of(self, member: type) -> str:
+        """Of a class that it has given."""
+        return next(name for name, given in self._classes.items() if given is member)
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._places)
 

@@ -44,7 +44,7 @@ def open_edges(context: Context) -> Edges:
 
 def silhouette(node: Node) -> Node:
     """The node's alpha, from 0 to 1, as black."""
-    return derived(node, "", "silhouette", opaque=False)
+    return derived(node, "silhouette", "silhouette", opaque=False)
 
 
 def grown(region: Region, across: int, down: int) -> Region:

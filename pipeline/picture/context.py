@@ -15,6 +15,7 @@ from ..graph.makers import colored, half_up
 from ..graph.nodes import Edge, Step
 from ..language.clock import Clock
 from ..language.values import Color, Length, Point
+from .credits import NO_CREDITS, Credits
 from .inputs import Inputs
 from .keys import Mask, PictureKey
 from .picture import Picture
@@ -77,6 +78,8 @@ class Context:
     pixels_per_metre: tuple[float, float] | None = None
     wrap: tuple[bool, bool] = (False, False)
     latent: tuple[int, int] | None = None
+    # It is among the settings, so that a build which gives credit recalls nothing of another.
+    credits: Credits = NO_CREDITS
 
     def but(self, **changes: Any) -> "Context":
         # As `dataclasses.replace` would, at a fifth of its cost.

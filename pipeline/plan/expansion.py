@@ -1,5 +1,6 @@
 """Replaces stacks and runs of colour steps with the formulas, and host steps, that do them."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -21,6 +22,7 @@ from ..graph.nodes import (
     call,
     floats,
 )
+from ..graph.terms import Term
 from .rewrites import Log, rewrite
 
 # A longer run is split, so that fusion has somewhere to cut.
@@ -51,6 +53,7 @@ class Expansion:
         self._resolved: dict[Node, Node] = {}
         self._unstacked: dict[Node, Node] = {}
         self._models: dict[Node, tuple[Node, ...]] = {}
+        self._stands_for: dict[Node, list[Term]] = defaultdict(list)
         # Those of `unsupported` that this graph uses.
         self.hosted: set[str] = set()
 
@@ -67,13 +70,19 @@ class Expansion:
             node = node.input
         return self._models.get(node, (node,))
 
+    def work_of(self, node: Node) -> list[Term]:
+        """The terms whose work a resolved node does: itself, and those that it has replaced."""
+        return [node, *self._stands_for.get(node, ())]
+
     def _like(self, made: AnyNode, *others: Node) -> AnyNode:
         self._models[made] = tuple(model for other in others for model in self.models(other))
         return made
 
     def _expanded(self, node: Node) -> Node:
         steps: tuple[Step, ...] = ()
+        replaced: list[Node] = []
         while isinstance(node, Colored | Stack | Warp):
+            replaced.append(node)
             if isinstance(node, Stack):
                 node = self._unstack(node)
             elif isinstance(node, Warp):
@@ -82,6 +91,7 @@ class Expansion:
                 node = node.result
             else:
                 steps, node = node.steps + steps, node.input
+        self._stands_for[node] += (each for each in replaced if not isinstance(each, Colored))
         for is_hosted, group in groupby(rewrite(steps, self._log), self._is_unsupported):
             run = list(group)
             if is_hosted:
@@ -90,6 +100,7 @@ class Expansion:
             else:
                 for first in range(0, len(run), _STEPS_PER_FORMULA):
                     node = self._like(_shaded(node, run[first : first + _STEPS_PER_FORMULA]), node)
+        self._stands_for[node] += (each for each in replaced if isinstance(each, Colored))
         return node
 
     def _is_unsupported(self, step: Step) -> bool:
@@ -116,6 +127,7 @@ class Expansion:
             apply = call(function, colored(below, sheet.there), colored(layer, sheet.there))
             opaque = is_opaque(sheet.mode, node.opaque, layer.opaque)
             blend = Formula(window & layer.window, opaque, sheet.mode, apply)
+            self._stands_for[blend] += stack, sheet
             result = colored(self._like(blend, stack, layer), sheet.back)
             if not covers:
                 result = self._like(Patched(window, node.opaque and opaque, node, result), stack)

@@ -37,6 +37,7 @@ class Directory(NamedTuple):
     numbers: Mapping[Term, int]
     box_of: Callable[[Node], Box]
     stage_of: Callable[[Node], Stage]
+    work_of: Callable[[Node], list[Term]]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,13 +54,14 @@ class Recipe:
     """One launch while it is being written."""
 
     def __init__(self, directory: Directory, target: Stage) -> None:
-        self._fusion, self._numbers, self._box_of, self._stage_of = directory
+        self._fusion, self._numbers, self._box_of, self._stage_of, self._work_of = directory
         self._target = target
         self._calls: list[Call | Guard] = []
         self._words = bytearray(4 * FIRST_PARAM)
         self._blanks = Blanks([], [], [], [])
         self._reads: dict[Stage, Read] = {}
         self._labels: list[str | int] = []
+        self._work: list[Term] = []
         self._corner = self._blank(2)
         self._target_view = self._blank(VIEW_WORDS)
         self._here = _Place(self._call("absolute_pixel", self._corner), (), {})
@@ -68,6 +70,7 @@ class Recipe:
         return self._launch(self._value(node, self._here), self._target.box)
 
     def in_place(self, node: Patched) -> Launch:
+        self._work += self._work_of(node)
         picture = self._target_picture(node.base.opaque)
         below = self._call("sample", picture, self._here.pixel)
         pixel = self._value(node.patch, replace(self._here, below=below))
@@ -90,6 +93,7 @@ class Recipe:
             tuple(self._reads.values()),
             bounds,
             tuple(label for label in self._labels if label != ""),
+            frozenset(self._numbers[term] for term in self._work if term in self._numbers),
             self._corner.word,
             self._target_view.word,
         )
@@ -127,6 +131,7 @@ class Recipe:
         return place.known[node]
 
     def _computed(self, node: Node, place: _Place) -> Argument:
+        self._work += self._work_of(node)
         if isinstance(node, Formula):
             result = self._argument(node.apply, place, node)
             self._labels.append(node.label)

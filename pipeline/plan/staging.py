@@ -47,7 +47,9 @@ class _Stages:
     def __init__(self, graph: Graph, numbers: Mapping[Term, int], expansion: Expansion) -> None:
         self._graph, self._numbers, self._expansion = graph, numbers, expansion
         self._fusion = Fusion(expansion)
-        self._directory = Directory(self._fusion, numbers, self._box_of, self._stage_of)
+        self._directory = Directory(
+            self._fusion, numbers, self._box_of, self._stage_of, expansion.work_of
+        )
         parts = [part for output in graph.outputs for part in output.parts]
         self._order = [node for part in parts for node in self._fusion.visit(part.node)]
         self._readers = Counter(n.source.origin for n in self._order if isinstance(n, Stored))

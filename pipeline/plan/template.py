@@ -57,6 +57,8 @@ class Launch:
     bounds: Box
     # A number stands for the label of that `Stored` node.
     labels: tuple[str | int, ...]
+    # The numbers of the terms whose work it does, for `plan` to show.
+    computes: frozenset[int]
     corner_word: int
     target_word: int
 

@@ -48,7 +48,7 @@ class CheckedShot:
         selection = select(job.frames, chosen, [render.output for render in renders], shard)
         self.inputs, skip = check_inputs(renders, selection, shared.files)
         self.scene = self._scene(shared, options.keep_going)
-        self.first_deliveries = self._first_deliveries(chosen, options.keep_going)
+        self.first_frame, self.first_deliveries = self._first_deliveries(chosen, options.keep_going)
         self.agenda = agenda_of(self.first_deliveries, selection, skip)
         shared.files.indirect.update(shot.raw.files)
         if not options.stdout:
@@ -65,12 +65,12 @@ class CheckedShot:
                 failures.append(error)
         raise failures[0]
 
-    def _first_deliveries(self, chosen: Frames, keep_going: bool) -> list[Delivery]:
+    def _first_deliveries(self, chosen: Frames, keep_going: bool) -> tuple[int, list[Delivery]]:
         """Every output is built once now, so that none is found wrong after others are written."""
         failures = []
         for frame in chosen if keep_going else chosen.order[:1]:
             try:
-                return self.scene.build(frame, every_wanted).deliveries
+                return frame, self.scene.build(frame, every_wanted).deliveries
             except RenderError as error:
                 failures.append(error)
         raise failures[0]

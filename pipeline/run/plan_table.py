@@ -1,9 +1,13 @@
-"""What `plan` returns, as the rows of a table."""
+"""What `plan` returns, as the rows of tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
 from ..base.sizes import format_bytes
+from .flow import FlowItem
+
+GRAPH_COLUMNS = "", "graph", "key", "of", "runs in"
 
 
 def plan_rows(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -35,6 +39,32 @@ def plan_rows(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
         f"{format_bytes(summary['memory'])} a frame, of {format_bytes(summary['memory_limit'])}",
     )
     yield from (("notice", notice) for notice in summary["notices"])
+
+
+def graph_rows(items: Sequence[FlowItem]) -> Iterator[tuple[object, ...]]:
+    for item in items:
+        what = " ".join([title_of(item), *item["files"]])
+        work = ", ".join(filter(None, [kernels_of(item), "stored" if item["stored"] else ""]))
+        yield item["id"], what, item["key"], _ranges(item["inputs"]), work or "no kernel"
+
+
+def title_of(item: FlowItem) -> str:
+    names = ", ".join(f"@{name}" for name in item["pictures"])
+    if not names:
+        return item["name"]
+    return names if item["name"] == "layer" else f"{names}: {item['name']}"
+
+
+def kernels_of(item: FlowItem) -> str:
+    kernels = item["kernels"]
+    return f"{'kernel' if len(kernels) == 1 else 'kernels'} {_ranges(kernels)}" if kernels else ""
+
+
+def _ranges(numbers: Sequence[int]) -> str:
+    """Rising numbers, as in "1, 4-7"."""
+    runs = groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
+    spans = ([number for _, number in run] for _, run in runs)
+    return ", ".join(f"{span[0]}-{span[-1]}" if span[1:] else str(span[0]) for span in spans)
 
 
 def _abridged(paths: list[str], most: int) -> str:

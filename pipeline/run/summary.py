@@ -7,8 +7,10 @@ from typing import Any
 
 from ..base.errors import JobError, RenderError
 from ..images.stamp import Staleness
+from ..picture.credits import Credits
 from ..scene.fingerprint import stamps_of
-from ..scene.scene import due_in
+from ..scene.scene import due_in, every_wanted
+from .flow import FlowItem, flow_of
 from .frame import find_stale
 from .run import Run, Unit
 from .session import Session
@@ -50,6 +52,7 @@ def summarize(run: Run) -> dict[str, Any]:
             }
             for delivery in session.shot.first_deliveries
         ],
+        "graph": _flow(session),
         "rewrites": list(template.rewrites),
         "kernels": len(template.launches),
         "launches": [bindings.labels(launch) for launch in template.launches],
@@ -60,6 +63,14 @@ def summarize(run: Run) -> dict[str, Any]:
         "memory_limit": session.limits.total,
         "notices": report.notices,
     }
+
+
+def _flow(session: Session) -> list[FlowItem]:
+    """The first frame is built again, this time with a note of which table makes each node."""
+    shot, credits = session.shot, Credits()
+    deliveries = shot.scene.build(shot.first_frame, every_wanted, credits=credits).deliveries
+    plan = session.engine.prepare(deliveries, session.limits, session.recorder).plan
+    return flow_of(credits, plan.bindings)
 
 
 def _staleness(session: Session, frame: int) -> dict[Path, Staleness | None]:

@@ -39,7 +39,9 @@ def content(
         size = context.whole_size(layer.size) if layer.size else size
 
         def made(context: Context) -> Picture:
-            return _after_ops(layer, _filled(layer, leads, size, is_mask, context), leads, context)
+            filled = _filled(layer, leads, size, is_mask, context)
+            context.credits.note("fill", layer, filled)
+            return _after_ops(layer, filled, leads, context)
 
         # Only the ops' result shows whether the layer spans the viewport, and so has a seam.
         picture = made(context)

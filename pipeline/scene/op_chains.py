@@ -74,6 +74,7 @@ def _run(op: Op, picture: Picture, align: Align, context: Context) -> tuple[Pict
             both = transparent(picture.node.window | result.node.window)
             matte = align(matte, picture.but(both), context)
         result = mixed(op, picture, result, matte, context)
+    context.credits.note("op", op, result, picture)
     if any(context.wrap):
         context = context.but(wrap=op.wrap_after(context.wrap, picture.display, result.display))
     return result, context

@@ -9,7 +9,9 @@ from ..base.region import Region
 from ..color.space import RAW
 from ..fills.group import LayerGroup
 from ..graph.makers import shared, shifted, transparent
+from ..graph.nodes import Sheet
 from ..job.layer import Layer, first_plate
+from ..language.values import Table
 from ..picture.channels import channel_of
 from ..picture.context import Context, Matte
 from ..picture.inputs import Inputs
@@ -129,7 +131,9 @@ class PictureBuilder:
             problems.raise_any()
         top = ordered[-1].where if ordered else None
         canvas = self._content(leader, context) if leader else recall(("canvas", top), _empty)
-        return recall(("composite", top), composited, canvas, sheets, carried)
+        picture = recall(("composite", top), composited, canvas, sheets, carried)
+        context.credits.note("composite", Table(), picture)
+        return picture
 
     def _named(self, layer: Layer, context: Context) -> Picture:
         """The same picture for all who use it on one canvas."""
@@ -139,8 +143,11 @@ class PictureBuilder:
 
     def _shared(self, layer: Layer, context: Context) -> Picture:
         with located(layer.where):
-            picture = in_box(layer, self._content(layer, context), context)
-        return picture.but(shared(picture.node))
+            own = self._content(layer, context)
+            picture = in_box(layer, own, context)
+        picture = picture.but(shared(picture.node))
+        _credit(layer, own, picture, context)
+        return picture
 
     def _matte_on_canvas(self, layer: Layer, context: Context) -> Matte:
         """What its place leaves bare is black, which does not count as having alpha."""
@@ -149,11 +156,15 @@ class PictureBuilder:
             there = placed(layer, own, context)
         fades = layer.opacity != 1 or "opacity" in layer.animated or layer.mask is not None
         picture = there.picture.but(shared(there.picture.node), has_alpha=own.has_alpha or fades)
+        _credit(layer, own, picture, context)
         return Matte(picture, True, there.sheet.moves)
 
     def _placed(self, layer: Layer, context: Context) -> Placed:
         with located(layer.where):
-            return placed(layer, self._content(layer, context), context)
+            own = self._content(layer, context)
+            there = placed(layer, own, context)
+        _credit(layer, own, there.picture, context, there.sheet)
+        return there
 
     def _content(self, layer: Layer, context: Context) -> Picture:
         """A layer that only moves or fades keeps its content, and those who name it share it."""
@@ -180,6 +191,13 @@ class PictureBuilder:
             return recall((layer.where, variant), build, layer, *given)
 
         return context.inputs.once((_Same(layer), variant, context.canvas), make)
+
+
+def _credit(
+    layer: Layer, given: Picture, result: Picture, context: Context, *sheets: Sheet
+) -> None:
+    viewport = context.canvas.viewport_index
+    context.credits.note_layer(layer, layer.name, viewport, result, given, *sheets)
 
 
 def _for_canvas(context: Context) -> Context:

@@ -15,6 +15,7 @@ from ..job.job import Job, Render
 from ..job.layer import Layer, first_plate
 from ..job.output import Output
 from ..picture.context import Canvas, Context
+from ..picture.credits import NO_CREDITS, Credits
 from ..picture.inputs import ArrayShape, Dependencies, Inputs
 from ..picture.picture import Picture
 from .delivery import Delivery, deliver
@@ -82,6 +83,7 @@ class Scene:
         frame: int,
         choose: Choice,
         arrays: Mapping[str, ArrayShape] | None = None,
+        credits: Credits = NO_CREDITS,
     ) -> Built:
         inputs = Inputs(frame, self._files, arrays or {}, self._environment)
         renders = self.job.renders(frame)
@@ -97,7 +99,7 @@ class Scene:
                 continue
             with problems.gathering(), located(self.job.settings.where):
                 context, key = (
-                    self._context(render, inputs),
+                    self._context(render, inputs, credits),
                     (render.viewport_index, id(render.layers)),
                 )
                 if output.pictures:
@@ -109,15 +111,24 @@ class Scene:
                 original = self._originals[_original_key(render)]
                 given = output, render.viewport, picture, original
                 deliveries.append(Recall(self._memo, context)(("output", number), deliver, *given))
+                credits.note("output", output, deliveries[-1].packed)
         problems.raise_any()
         return Built(deliveries, inputs.used)
 
-    def _context(self, render: Render, inputs: Inputs) -> Context:
+    def _context(self, render: Render, inputs: Inputs, credits: Credits) -> Context:
         viewport = render.viewport
         box = Region.of_size(*viewport.size) if viewport else Region.of_size(1, 1)
         axes = (viewport and viewport.wrap) or ""
         canvas = Canvas(box, ("x" in axes, "y" in axes), self.working, render.viewport_index)
-        context = Context(self.colors, self.working, self.job.clock, inputs, self._pictures, canvas)
+        context = Context(
+            self.colors,
+            self.working,
+            self.job.clock,
+            inputs,
+            self._pictures,
+            canvas,
+            credits=credits,
+        )
         if viewport is None:
             return self._pictures.led_by(_leading_layers(render), context)
         size, physical = viewport.size, viewport.physical
