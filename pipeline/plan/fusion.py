@@ -92,6 +92,14 @@ class Fusion:
                 cost |= part
             return cost
 
+        def cut(input: Node) -> None:
+            if not parts[input].open:
+                self.cuts.add((node, input))
+                parts[input] = Cost(reads=frozenset([input]))
+
+        for input in pixels:
+            if isinstance(input, Reused) and self._is_costly(parts[input]):
+                cut(input)
         if isinstance(node, OnHost) and total().open:
             raise JobError(f"a blend_space cannot need {node.label}")
         if isinstance(node, Patched):
@@ -105,12 +113,8 @@ class Fusion:
         turns = isinstance(node, Remapped) and (node.swap or node.signs[0] < 0)
         for input in sorted(parts, key=lambda input: -self._load(parts[input])):
             filters = not all(isinstance(read, Stored) for read in parts[input].reads)
-            repeats = isinstance(input, Reused) and self._is_costly(parts[input])
-            if (self._load(total()) > 1 or (turns and filters) or repeats) and not parts[
-                input
-            ].open:
-                self.cuts.add((node, input))
-                parts[input] = Cost(reads=frozenset([input]))
+            if self._load(total()) > 1 or (turns and filters):
+                cut(input)
         return total()
 
     def _is_costly(self, cost: Cost) -> bool:

@@ -73,7 +73,7 @@ class Recipe:
         self._work += self._work_of(node)
         picture = self._target_picture(node.base.opaque)
         below = self._call("sample", picture, self._here.pixel)
-        pixel = self._value(node.patch, replace(self._here, below=below))
+        pixel = self._value(node.patch, replace(self._here, below=below), node)
         if isinstance(node, Added):
             pixel = self._call("sum", below, pixel)
         return self._launch(pixel, self._patch_box(node))
@@ -145,11 +145,11 @@ class Recipe:
             assert place.below is not None
             return place.below
         assert isinstance(node, Patched)
-        base, box = self._value(node.base, place), self._patch_box(node)
+        base, box = self._value(node.base, place, node), self._patch_box(node)
         inside = self._call("is_inside", place.pixel, *self._box(box))
         result = self._add(Guard(inside, 0, base, base))
         within = _Place(place.pixel, (*place.way, box), dict(place.known), base)
-        patch = self._value(node.patch, within)
+        patch = self._value(node.patch, within, node)
         self._calls[result.index] = Guard(inside, len(self._calls) - result.index - 1, patch, base)
         return self._call("opaque", result) if node.opaque else result
 
