@@ -33,8 +33,8 @@ def flow_of(credits: Credits, bindings: Bindings) -> list[FlowItem]:
     """`bindings` are those of the graph that `credits` saw being built."""
     kernels_of: dict[Term, set[int]] = defaultdict(set)
     for number, launch in enumerate(bindings.template.launches, 1):
-        for term in launch.computes:
-            kernels_of[bindings.terms[term]].add(number)
+        for index in launch.computes:
+            kernels_of[bindings.terms[index]].add(number)
     kernels: dict[Credit, set[int]] = defaultdict(set)
     inputs: dict[Credit, set[Credit]] = {}
     stored: set[Credit] = set()
