@@ -1,4 +1,5 @@
 import functools
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,6 +7,14 @@ from tensor_render.pipeline import api
 from tensor_render.pipeline.diffusion import packages
 
 from ..conftest import missing
+
+TRAINED = "google/ddpm-cifar10-32"
+TRAINED_FILES = (
+    "model_index.json",
+    "config.json",
+    "scheduler_config.json",
+    "diffusion_pytorch_model.safetensors",
+)
 
 
 @pytest.fixture(scope="session")
@@ -25,16 +34,33 @@ def model(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def trained(model):
-    """The name on the hub of a model with trained weights."""
+def trained_folder(model):
+    """A model with trained weights, in the hub's own cache. Mirrors fail now and then."""
+    from huggingface_hub import hf_hub_download
+
+    for _ in range(3):
+        try:
+            folders = {Path(hf_hub_download(TRAINED, file)).parent for file in TRAINED_FILES}
+        except OSError as error:
+            reason = str(error)
+            continue
+        if len(folders) == 1:
+            return folders.pop()
+        reason = "its files are of different commits"
+    return missing("hub", f"{TRAINED} cannot be downloaded: {reason}")
+
+
+@pytest.fixture
+def trained(trained_folder, monkeypatch):
+    """Its name. From here on the hub gives the commit that was downloaded, with no network."""
     import huggingface_hub
 
-    name = "google/ddpm-cifar10-32"
-    try:
-        huggingface_hub.snapshot_download(name, allow_patterns=["*.json", "*.safetensors"])
-    except OSError as error:
-        missing("diffusion", f"{name} cannot be downloaded: {error}")
-    return name
+    files = [{"rfilename": file} for file in TRAINED_FILES]
+    info = huggingface_hub.ModelInfo(id=TRAINED, sha=trained_folder.name, siblings=files)
+    monkeypatch.setattr(huggingface_hub, "model_info", lambda *args, **options: info)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    return TRAINED
 
 
 class Fills:

@@ -9,10 +9,10 @@ from .reference import codes_apart, drawn, pipeline_in
 FOX = {"prompt": "a red fox"}
 
 
-def test_trained_weights_from_the_hub(fills, trained):
+def test_trained_weights_from_the_hub(fills, trained, trained_folder):
     import diffusers
 
-    pipeline = diffusers.DDIMPipeline.from_pretrained(trained, use_safetensors=True)
+    pipeline = diffusers.DDIMPipeline.from_pretrained(trained_folder, use_safetensors=True)
     found = fills.still("pixel", (32, 32), model=trained, steps=20)
     assert codes_apart(found, drawn(pipeline, steps=20)) < 0.5
     assert (fills.report.diffusion_runs, fills.report.diffusion_device) == (1, "cpu (torch)")
