@@ -1,0 +1,154 @@
+"""Masks that are any picture, on layers and on ops; and `mix`."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+from tensor_render import JobError
+
+from ..support import assert_close, random_picture, read_image, write_image
+from .reference import LUMA, mix, on_canvas, rgba
+
+SIZE = [16, 12]
+PLATE, MATTE = random_picture(16, 12, 3, 1), random_picture(16, 12, 4, 2)
+DOUBLE = {"op": "exposure", "stops": 1}
+LEFT_HALF = {"fill": "solid", "color": "#fff", "size": ["50%", "100%"], "anchor": "left"}
+
+
+def test_an_op_is_mixed_by_mask_times_mix(studio):
+    op = DOUBLE | {"mask": "@m", "mix": 0.5}
+    found = studio.pixels(studio.image(PLATE, ops=[op]), picture={"m": studio.image(MATTE)})
+    assert_close(found, mix(PLATE, 2 * PLATE, 0.5 * MATTE[..., 3]), 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("keys", "level"),
+    [
+        ({}, MATTE[..., 3]),
+        ({"invert": True}, 1 - MATTE[..., 3]),
+        ({"channel": "G"}, MATTE[..., 1]),
+        ({"channel": "luminance", "invert": True}, 1 - MATTE[..., :3] @ LUMA),
+    ],
+)
+@pytest.mark.parametrize("form", ["picture", "fill", "table"])
+def test_each_way_to_write_a_mask(cpu, keys, level, form):
+    image = cpu.image(MATTE)
+    mask = (image if form == "table" else {form: "@m"}) | keys
+    found = cpu.pixels(cpu.image(PLATE, mask=mask), picture={"m": image})
+    assert_close(found, rgba(PLATE) * level[..., None], 1e-6)
+
+
+def test_a_path_is_read_raw_over_the_layers_box_and_sets_the_frames(cpu):
+    for frame, code in ((3, 51), (4, 204)):
+        write_image(cpu.folder / f"m.{frame:02}.png", np.full((2, 2, 1), code, np.uint8))
+    layer = cpu.image(PLATE[:4, :6], at=[1, 2], mask=f"{cpu.folder}/m.{{frame:02}}.png")
+    frames = cpu.frames(layer, size=SIZE)
+    assert list(frames) == [3, 4]
+    assert_close(frames[4], 0.8 * on_canvas(PLATE[:4, :6], (1, 2), SIZE), 1e-6)
+
+
+def test_an_aov_as_a_mask(studio):
+    fog = random_picture(16, 12, 1, 5)
+    image = studio.image(np.dstack([PLATE, fog]), header={"names": ["R", "G", "B", "fog"]})
+    op = DOUBLE | {"mask": {"picture": "@cg", "channel": "fog"}}
+    found = studio.pixels({"fill": "@cg", "ops": [op]}, picture={"cg": image})
+    assert_close(found, mix(PLATE, 2 * PLATE, fog), 1e-6)
+
+
+@pytest.mark.parametrize("on", ["layer", "op"])
+@pytest.mark.parametrize("keys", [{}, {"rotate": 180}, {"scale": [-1, 1]}])
+def test_a_named_mask_stays_on_the_canvas_wherever_the_layer_goes(cpu, on, keys):
+    card = np.full((6, 8, 3), 0.25, np.float32)
+    keys = keys | ({"mask": "@m"} if on == "layer" else {"ops": [DOUBLE | {"mask": "@m"}]})
+    at = {"keys": [[0, [1, 2]], [1, [7, 5]]]}
+    job = {"size": SIZE, "frames": "0-1", "picture": {"m": cpu.image(MATTE)}}
+    frames = cpu.frames(cpu.image(card, at=at, **keys), **job)
+    for frame, place in enumerate([(1, 2), (7, 5)]):
+        there = on_canvas(card, place, SIZE)
+        ends = (0, there) if on == "layer" else (there, there * (2, 2, 2, 1))
+        assert_close(frames[frame], mix(*ends, MATTE[..., 3]), 1e-5)
+
+
+def test_a_picture_keeps_its_mask_where_it_is_used(cpu):
+    pictures = {"m": LEFT_HALF, "card": cpu.image(PLATE[:4, :8], at=[5, 1], mask="@m")}
+    found = cpu.pixels({"fill": "@card"}, size=SIZE, picture=pictures)
+    assert_close(found, on_canvas(PLATE[:4, :3], (5, 1), SIZE), 1e-6)
+
+
+def test_a_table_with_a_place_lies_on_the_canvas(cpu):
+    found = cpu.pixels(cpu.image(PLATE[:4, :8], at=[5, 1], mask=LEFT_HALF), size=SIZE)
+    assert_close(found, on_canvas(PLATE[:4, :3], (5, 1), SIZE), 1e-6)
+
+
+def test_an_outputs_mask_follows_a_change_of_size(cpu):
+    ops = [{"op": "resize", "scale": 0.5, "filter": "box"}, DOUBLE | {"mask": "@m"}]
+    found = cpu.after(PLATE, *ops, picture={"m": LEFT_HALF})
+    expected = PLATE.reshape(6, 2, 8, 2, 3).mean((1, 3))
+    expected[:, :4] *= 2
+    assert_close(found, expected, 1e-6)
+
+
+def test_a_masked_filter_leaves_the_rest_exact_even_beside_a_nan(studio):
+    pixels = PLATE.copy()
+    pixels[0, 9] = np.nan
+    found = studio.after(pixels, {"op": "blur", "sigma": 0.6, "mask": LEFT_HALF})
+    assert np.array_equal(found[:, 8:], pixels[:, 8:], equal_nan=True)
+    soft = ndimage.gaussian_filter(PLATE.astype(float), (0.6, 0.6, 0), mode="nearest")
+    assert_close(found[6:, :8], soft[6:, :8], 1e-3)
+
+
+def test_a_keyframed_mix_has_one_kernel(cpu):
+    op = DOUBLE | {"mix": {"keys": [[0, 0], [2, 1]]}}
+    frames = cpu.frames(cpu.image(PLATE, ops=[op]), size=SIZE, frames="0-2")
+    for frame, gain in enumerate([1, 1.5, 2]):
+        assert_close(frames[frame], gain * PLATE, 1e-6)
+    assert cpu.report.kernels_compiled <= 1
+
+
+def test_an_op_that_changes_the_space_is_mixed_in_the_new_one(cpu):
+    view = {"op": "view", "display": "sRGB - Display"}
+    plain = cpu.pixels(cpu.image(PLATE), output={"space": "sRGB - Display"})
+    assert_close(
+        cpu.after(PLATE, view | {"mix": 0.25}), mix(plain, cpu.after(PLATE, view), 0.25), 1e-5
+    )
+
+
+def test_aovs_are_mixed_and_data_is_chosen(cpu):
+    names = ["R", "G", "B", "diffuse.R", "diffuse.G", "diffuse.B", "Z"]
+    pixels = random_picture(16, 12, 7, 3)
+    op = {"op": "flip", "axis": "x", "mask": cpu.image(MATTE)}
+    path = cpu.file("exr", cpu.image(pixels, header={"names": names}, ops=[op]))
+    found, header = read_image(path)
+    found = found[..., [header.channelnames.index(name) for name in names]]
+    level = MATTE[..., 3]
+    assert_close(found[..., :6], mix(pixels, pixels[:, ::-1], level)[..., :6], 1e-6)
+    assert np.array_equal(found[..., 6], np.where(level >= 0.5, pixels[:, ::-1, 6], pixels[..., 6]))
+
+
+@pytest.mark.parametrize(
+    ("op", "message"),
+    [
+        ('{ op = "resize", scale = 2, mix = 0.5 }', "mix: this op changes the picture from 4x4"),
+        ('{ op = "invert", mask = "@n" }', "mask: no picture or layer is called n"),
+        ('{ op = "invert", mask = "@" }', "mask: expected a name after the @"),
+        ('{ op = "invert", mask = 0.5 }', "mask: expected a picture"),
+        ('{ op = "invert", mask = "absent.png" }', "mask.path: .*absent.png"),
+        ('{ op = "invert", mask = { fill = "@m", channel = "Z" } }', "mask.channel: there is no"),
+        ('{ op = "invert", mask = { fill = "@m", invrt = true } }', "mask.invrt: did you mean"),
+        ('{ op = "invert", mix = 2 }', "mix: must be at most 1"),
+    ],
+)
+def test_a_mistake_is_named_with_its_line(cpu, op, message):
+    job = f"""viewport.size = [4, 4]
+        picture.m.fill = "solid"
+        layer = {{ fill = "solid", ops = [{op}] }}
+        output.path = "{cpu.folder.as_posix()}/out/a.png"
+    """
+    with pytest.raises(JobError, match=rf"job:3: layer.ops\[1\].{message}"):
+        cpu.run(job.encode())
+    assert not (cpu.folder / "out").exists()
+
+
+def test_a_preset_cannot_hold_itself_through_a_mask(cpu):
+    presets = {"p": [DOUBLE | {"mask": {"fill": "solid", "ops": ["p", "p"]}}]}
+    with pytest.raises(JobError, match="the preset p contains itself"):
+        cpu.pixels({"fill": "solid", "ops": "p"}, size=SIZE, presets=presets)
