@@ -164,7 +164,7 @@ def test_an_output_may_not_overwrite_a_picture_that_only_another_reads(cpu):
         (
             'layer.fill = "@a"\npicture.a = { fill = "group", layers = [{ fill = "@b" }] }\n'
             'picture.b = { fill = "solid", ops = [{ op = "invert", mask = "@a" }] }',
-            "job:2: picture.a.layers[1].fill: these use each other in a circle: a > b > a",
+            "job:2: picture.a: these use each other in a circle: a > picture.a.layers[1] > b > a",
         ),
         (
             'layer = [{ name = "below", fill = "solid" },\n{ fill = "@below" }]',

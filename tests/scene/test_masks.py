@@ -98,10 +98,12 @@ def test_a_masked_filter_leaves_the_rest_exact_even_beside_a_nan(studio):
 
 def test_a_keyframed_mix_has_one_kernel(cpu):
     op = DOUBLE | {"mix": {"keys": [[0, 0], [2, 1]]}}
-    frames = cpu.frames(cpu.image(PLATE, ops=[op]), size=SIZE, frames="0-2")
+    frames = cpu.frames(
+        cpu.image(PLATE, ops=[op]), size=SIZE, frames="0-2", options={"cache_dir": cpu.folder}
+    )
     for frame, gain in enumerate([1, 1.5, 2]):
         assert_close(frames[frame], gain * PLATE, 1e-6)
-    assert cpu.report.kernels_compiled <= 1
+    assert cpu.report.kernels_compiled == 1
 
 
 def test_an_op_that_changes_the_space_is_mixed_in_the_new_one(cpu):

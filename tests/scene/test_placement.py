@@ -45,13 +45,13 @@ def test_a_layer_turns_clockwise_about_its_pivot_and_is_not_clipped(studio, keys
 
 def test_a_logo_zooms_from_nothing_with_no_more_kernels(cpu):
     logo = WHITE | {"size": [10, 10], "scale": {"keys": [[0, 0], [4, 2]]}, "rotate": 30}
-    frames = cpu.frames(logo, size=[40, 40], frames="0-4")
-    compiled = cpu.report.kernels_compiled
+    cpu.frames(logo, size=[40, 40], frames="1", options={"cache_dir": cpu.folder})
+    assert cpu.report.kernels_compiled > 0
+    frames = cpu.frames(logo, size=[40, 40], frames="0-4", options={"cache_dir": cpu.folder})
+    assert cpu.report.kernels_compiled == 0
     for frame, pixels in frames.items():
         assert pixels[..., 3].sum() == pytest.approx(25 * frame**2, rel=0.02)
     assert ndimage.center_of_mass(frames[3][..., 3]) == pytest.approx((19.5, 19.5), abs=0.01)
-    cpu.frames(logo, size=[40, 40], frames="1-4x3")
-    assert cpu.report.kernels_compiled == 0 < compiled <= 8
 
 
 def test_a_transform_and_the_layers_own_resample_once(cpu):
