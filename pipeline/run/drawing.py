@@ -13,9 +13,16 @@ from .plan_table import kernels_of, title_of
 Drawing = Callable[[Sequence[FlowItem]], Iterator[str]]
 
 _LONGEST_LINE = 60
-# All but letters, digits and the marks between them that mean nothing to Mermaid or to Markdown.
-# Mermaid takes "direction TB" for a command even inside quotes.
-_MERMAID_MARKS = re.compile(r"(?!(?<=[^\W_])(?:[-_./]|,? )[^\W_]|(?<=,) )[\W_]|(?<=direction) ")
+# What could mean something to Mermaid, or to the Markdown and HTML that it reads in a label.
+_MERMAID_MARKS = re.compile(
+    r"""
+      [^\w ,@./\[\]-]
+    | (?<![^\W_]) (?<!\]) [-_./]  |  [-_.] (?![^\W_])  # unless they join two words
+    | (?<=\S) @  |  ^[ ]
+    | (?<=direction) [ ]  # "direction TB" is a command even inside quotes
+    """,
+    re.VERBOSE,
+)
 
 
 def drawing_for(path: str) -> Callable[[Sequence[FlowItem]], str]:

@@ -35,7 +35,7 @@ ODD_TEXT = [
     'a"]; x -> y [label="\\N\\',
     "<b>&amp;</b> #35; `x` $$x$$ %%{init}%% ```",
     "_a_ *b* fa:fa-car direction TB",
-    "1. 日本 é",
+    "1. 日本 é [a](b)",
 ]
 
 
@@ -135,6 +135,6 @@ def test_graphviz_shows_names_as_they_are(folder):
 def test_mermaid_gets_the_marks_in_names_as_entities(folder):
     labels = re.findall(r'n\d+\W+"(.*?)(?:<br>.*)?"\W+\n', drawing_for("a.mmd")(oddly_named()))
     for label in labels:
-        assert re.fullmatch(r"(#\d+;|[^\W_]|[-., ])*", label) and "direction " not in label
+        assert re.fullmatch(r"(#\d+;|[^\W_]|[-.,@ \[\]])*", label) and "direction " not in label
     shown = {html.unescape(label.replace("#", "&#")) for label in labels}
     assert {f"@{name}" for name in ODD_TEXT} <= shown
