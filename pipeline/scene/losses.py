@@ -46,6 +46,8 @@ class Original:
     interop: str = ""
     # Of all the job's images, those that reach the composite raw.
     raw_paths: tuple[str, ...] = ()
+    # The keys of the layers' `normal` ops.
+    normal_maps: tuple[str, ...] = ()
     # Of all the job's image layers, the deepest.
     deepest: Depth = _NO_IMAGE
 
@@ -84,6 +86,11 @@ class Losses:
                 f"{path} takes the raw values of {_listed(self.original.raw_paths)} for "
                 f"{picture.space.name} and converts them to {header.space.name}; set the output's "
                 'space = "raw" to keep them, or the image\'s space to what they are'
+            )
+        if self.original.normal_maps and is_converted:
+            self.inputs.notify(
+                f"{path} converts the normal map of {_listed(self.original.normal_maps)} to "
+                f'{header.space.name}, as if it were colour; set the output\'s space = "raw"'
             )
 
     def _of_depth(self) -> None:

@@ -10,6 +10,7 @@ from ..fills.image import Image
 from ..images.header import INTEROP_KEY
 from ..job.job import Job
 from ..job.layer import Layer, chains_in, first_plate
+from ..ops.normal import Normal
 from ..picture.inputs import Inputs
 from .losses import Depth, Original
 
@@ -18,8 +19,10 @@ def original_of(
     layers: Sequence[Layer], job: Job, colors: Colors, working: Space, inputs: Inputs
 ) -> Original:
     leading, chains = first_plate(layers), list(chains_in(layers))
+    ops = (op for chain in chains for layer in chain for op in layer.ops)
+    normal_maps = tuple(dict.fromkeys(op.where.key for op in ops if isinstance(op, Normal)))
     if not leading or not isinstance(image := leading[-1].fill, Image):
-        return Original()
+        return Original(normal_maps=normal_maps)
     file = image.file(inputs)
     space = image.known_space(inputs, colors, working)
     is_stated = image.space is not None or job.settings.color.working is not None
@@ -40,6 +43,7 @@ def original_of(
         aov_space=(space or working) if image.color_channels is None else None,
         is_unknown=is_unknown,
         interop=ids[0] if ids and len(chains) == 1 and image.space is None else "",
+        normal_maps=normal_maps,
         deepest=_deepest([each for each, _ in images], inputs),
         raw_paths=tuple(
             str(each.path)

@@ -115,3 +115,9 @@ def test_a_normal_map_is_written_as_data(cpu):
     output = {"ops": [{"op": "normal"}]}
     pixels, _ = read_image(cpu.file("png", {"fill": "solid"}, size=[8, 8], output=output))
     assert_close(pixels.astype(int) - [127.5, 127.5, 255], 0, 0.5)
+
+
+@pytest.mark.parametrize(("output", "is_told"), [({}, True), ({"space": "raw"}, False)])
+def test_a_layers_normal_map_is_not_converted_quietly(cpu, output, is_told):
+    cpu.file("png", {"fill": "solid", "ops": [{"op": "normal"}]}, size=[8, 8], output=output)
+    assert any("normal map of layer[1].ops[1]" in text for text in cpu.report.notices) == is_told
