@@ -19,3 +19,18 @@ fn float_as_data(value: f32) -> vec4f {
     let bits = bitcast<u32>(value);
     return vec4f(f32(bits & 0xffff), f32(bits >> 16), 0.0, 0.0);
 }
+
+// Whether a table holds the word. It is in rising order.
+fn is_listed(word: u32, words: Table) -> bool {
+    var first = 0;
+    for (var count = words.count; count > 1; count -= count / 2) {
+        let middle = first + count / 2;
+        first = select(first, middle, table_word(words, middle) <= word);
+    }
+    return table_word(words, first) == word;
+}
+
+// A cryptomatte's white, with one more rank.
+fn with_rank(matte: vec4f, id: u32, share: f32, ids: Table) -> vec4f {
+    return vec4f(matte.a + select(0.0, share, is_listed(id, ids)));
+}

@@ -130,13 +130,15 @@ def _tensor(path: Path) -> FilePart:
             raise RenderError(f"cannot read {path}: it is not a whole NumPy array") from None
 
     shape, element = (array := mapped()).shape, array.dtype.name
-    if len(shape) != 4 or shape[0] != 1 or not {shape[1], shape[3]} & {3, 4} or not array.size:
+    if len(shape) != 4 or shape[0] != 1 or not array.size:
         raise RenderError(f"cannot read {path}: its shape, {shape}, is not that of one picture")
     if element not in _TYPES:
         raise RenderError(f"cannot read {path}: it holds {element}")
-    axis = 2 if shape[3] in (3, 4) else 0
+    # Nothing says where the channels are. Where 3 or 4 do not give them away, they are the fewer.
+    axis = 2 if min((3, 1), key=lambda i: 0 if shape[i] in (3, 4) else shape[i]) == 3 else 0
     height, width, count = np.moveaxis(array[0], axis, 2).shape
-    names, top = "RGBA"[:count], {"uint8": 255, "uint16": 65535}.get(element, 1)
+    names = list("RGBA"[:count] if count in (3, 4) else map(str, range(count)))
+    top = {"uint8": 255, "uint16": 65535}.get(element, 1)
 
     def read(first: int, end: int) -> dict[str, np.ndarray]:
         # Mapped anew, so that the pages of earlier bands are let go.

@@ -9,14 +9,15 @@ import numpy as np
 from ...backends.device import Buffer
 from ..base.region import Region, X, Y
 from ..images.codecs.tools import Codecs
+from ..images.header import Header
 from ..scene.delivery import Delivery, Panel
 
 
 class Destination(Protocol):
     """Where a panel's pixels go. It is called by one thread at a time, not always the same."""
 
-    def write(self, rows: np.ndarray) -> None:
-        """As `Writer.write`."""
+    def write(self, rows: np.ndarray, part: int = 0) -> None:
+        """As `Writer.write`, to that part of a multi-part file."""
 
     def commit(self) -> None: ...
 
@@ -26,7 +27,7 @@ class Destination(Protocol):
 class Nowhere:
     """A destination that keeps nothing."""
 
-    def write(self, rows: np.ndarray) -> None:
+    def write(self, rows: np.ndarray, part: int = 0) -> None:
         pass
 
     def commit(self) -> None:
@@ -54,7 +55,7 @@ class Sink:
         return False
 
     def write(self, band: Region, rows: np.ndarray, part: int) -> None:
-        """Every part of a band comes before any of the next. The rows are only lent."""
+        """Parts with one window all give a band before any gives the next. The rows are lent."""
 
     def close(self) -> None:
         """Discards what is not whole."""
@@ -70,24 +71,49 @@ class ArraySink(Sink):
         self.array[band.y0 - self.window.y0 :][: len(rows)] = rows
 
 
+class _Joiner:
+    """Puts whole pixels together from the packed parts that make up one header's channels."""
+
+    def __init__(self, header: Header, parts: range) -> None:
+        self._header, self._parts = header, parts
+        self._waiting: dict[int, np.ndarray] = {}
+
+    def add(self, rows: np.ndarray, part: int) -> np.ndarray | None:
+        """Gives the band's pixels once all its parts have come."""
+        if len(self._waiting) + 1 < len(self._parts):
+            self._waiting[part] = rows.copy()
+            return None
+        self._waiting[part] = rows
+        parts = [self._waiting.pop(i).view(np.uint8) for i in self._parts]
+        pixels = np.concatenate(parts, 2) if len(parts) > 1 else parts[0]
+        return pixels if self._header.is_mixed else pixels.view(self._header.layout.element)
+
+
 class PanelSink(Sink):
     """Writes to the destination of each panel."""
 
     def __init__(self, delivery: Delivery, codecs: Codecs, open: Opener) -> None:
         self._panels, self._codecs, self._opener = delivery.panels, codecs, open
-        self._part_count = len(delivery.packed.parts)
-        self._parts: dict[int, np.ndarray] = {}
+        self._headers, shares = delivery.panels[0].header.all_parts, delivery.shares
+        self._joiners = list(map(_Joiner, self._headers, shares))
+        # For each packed part, the part of the file that it belongs to.
+        self._homes = [index for index, share in enumerate(shares) for _ in share]
+        self._unfinished = len(shares)
         self._open: dict[Path, Destination] = {}
 
     def write(self, band: Region, rows: np.ndarray, part: int) -> None:
-        if len(self._parts) + 1 < self._part_count:
-            self._parts[part] = rows.copy()
+        home = self._homes[part]
+        if (pixels := self._joiners[home].add(rows, part)) is None:
             return
-        self._parts[part] = rows
-        parts = [self._parts.pop(i).view(np.uint8) for i in range(self._part_count)]
-        pixels = np.concatenate(parts, 2) if len(parts) > 1 else parts[0]
-        header = self._panels[0].header
-        self._write(band, pixels if header.is_mixed else pixels.view(header.layout.element))
+        if len(self._headers) == 1:
+            self._write(band, pixels)
+            return
+        (panel,) = self._panels
+        self.destination(panel).write(pixels, home)
+        if band.y1 == self._headers[home].window.y1:
+            self._unfinished -= 1
+            if not self._unfinished:
+                self.commit(panel)
 
     def _write(self, band: Region, rows: np.ndarray) -> None:
         for panel in self._panels:

@@ -4,23 +4,25 @@ from typing import Literal
 
 import msgspec
 
-from ..base.errors import located
+from ..base.errors import Problem, located
 from ..base.files import Files
 from ..color.interop import UNKNOWN
 from ..color.manager import Colors
 from ..color.space import RAW, SRGB, Space
 from ..graph.makers import derived, flat, transparent
-from ..graph.nodes import Node
+from ..graph.nodes import Node, Stored
 from ..images.conventions import Alpha
-from ..images.read.decoding import ELEMENTS, Channels
+from ..images.read.channels import has_beauty
 from ..images.read.library import ImageNodes
 from ..images.read.reader import ImageFile
+from ..images.read.source import NoPicture
 from ..language.stdin import piped_pictures
 from ..language.variables import Pattern
 from ..picture.context import Context
 from ..picture.inputs import Inputs
 from ..picture.picture import Extra, Picture
 from ..picture.turning import upright
+from .image_extras import ALL_PARTS, ImageExtras
 from .plate import Plate
 
 # These mostly hold log or linear values, and say nothing of their alpha.
@@ -37,6 +39,11 @@ class Image(Plate, frozen=True):
     alpha: Alpha | None = None
     missing: Literal["error", "hold", "black", "skip"] = "error"
     nonfinite: Literal["keep", "zero", "error"] = "keep"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.part == ALL_PARTS and self.channels is not None:
+            raise self.error("channels", 'part = "*" takes all channels; pick with a shuffle op')
 
     def stand_in(self, frame: int, files: Files) -> int:
         """The frame whose file stands in for a missing one."""
@@ -92,11 +99,32 @@ class Image(Plate, frozen=True):
                 frame = self.stand_in(frame, inputs.files)
             # A space that the job states is that of the values as they are stored.
             use_profile = self.space is None
-            part = self.part or 0
+            part = 0 if self.part == ALL_PARTS else self.part or 0
             nodes = inputs.image(path, part, self.channels, frame, self.alpha, use_profile)
+            if self.part == ALL_PARTS:
+                nodes = nodes.whole.image(self._picture_part(nodes), None, self.alpha, use_profile)
         if self.part is None and nodes.file.pictures > 1:
             return nodes.at(self._turn(inputs) % nodes.file.pictures)
         return nodes
+
+    def _picture_part(self, first: ImageNodes) -> int:
+        """With `part = "*"`, the picture is in the first part that has a finished one."""
+        if not first.file.has_more_parts and first.file.pictures == 1:
+            return 0
+        if first.file.format_name != "openexr":
+            raise self.error("part", "only an EXR's parts can all be taken; choose one by number")
+        parts = first.whole.parts
+        for index, part in enumerate(parts):
+            if not isinstance(part, ImageFile):
+                raise self.error("part", f"part {index} cannot be passed on: {part}")
+        beauties = (p.part for p in parts if isinstance(p, ImageFile) and has_beauty(p.names))
+        return next(beauties, 0)
+
+    def other_channels(self, inputs: Inputs) -> tuple[str, ...]:
+        """The channels beside its picture that an output is expected to keep."""
+        if self.channels is not None:
+            return ()
+        return ImageExtras(self._nodes(inputs), self.part == ALL_PARTS).expected()
 
     def file(self, inputs: Inputs) -> ImageFile:
         return self._nodes(inputs).file
@@ -121,9 +149,7 @@ class Image(Plate, frozen=True):
 
     def read(self, context: Context) -> Picture:
         nodes = self._nodes(context.inputs)
-        file, node = nodes.file, nodes.picture(self.nonfinite == "error")
-        if self.nonfinite == "zero":
-            node = derived(node, "zero non-finite", "zero_nonfinite", opaque=node.opaque)
+        file, node = nodes.file, self._cleaned(self._picture_node(nodes, context.inputs))
         space, metadata = self._space(file, context), file.metadata
         extras = self._extras(nodes, space, context)
         if self.missing == "black" and self._is_missing(context.inputs):
@@ -141,10 +167,24 @@ class Image(Plate, frozen=True):
             picture = picture.with_each(lambda part, _: upright(part, file.orientation))
             return context.converted(picture, context.working)
 
+    def _picture_node(self, nodes: ImageNodes, inputs: Inputs) -> Node:
+        file = nodes.file
+        if not file.lack:
+            return nodes.picture(self.nonfinite == "error")
+        inputs.used.lacks_picture = True
+        problem = Problem(file.lack, self.where.child("path"))
+        return Stored(file.window, True, "", file.format, NoPicture(problem))
+
+    def _cleaned(self, node: Node) -> Node:
+        if self.nonfinite != "zero":
+            return node
+        return derived(node, "zero non-finite", "zero_nonfinite", opaque=node.opaque)
+
     def _tell_of_reading(self, file: ImageFile, inputs: Inputs) -> None:
         if file.has_more_parts and self.part is None:
             inputs.notify(
-                f"{self.path} has several parts, and only the first is read; set part to choose"
+                f"{self.path} has several parts, and its picture is the first; set part to "
+                'choose, or to "*" to pass all on'
             )
         if file.format_name == "jpeg" and file.is_float and self.part is None:
             inputs.notify(
@@ -163,25 +203,21 @@ class Image(Plate, frozen=True):
             )
 
     def _extras(self, nodes: ImageNodes, space: Space, context: Context) -> list[Extra]:
-        """A layer that picks its channels has no others."""
+        """An image that picks its channels passes no others on."""
 
-        def node_of(channels: Channels, is_color: bool) -> Node:
-            node = nodes.extra(channels, is_color)
-            if is_color and self.nonfinite == "zero":
-                return derived(node, "zero non-finite", "zero_nonfinite", opaque=node.opaque)
-            return node
+        def space_of(part: ImageFile) -> Space | None:
+            if self.space is not None or part is nodes.file:
+                return self.known_space(context.inputs, context.colors, context.working)
+            return next(filter(None, map(context.colors.tagged, part.tags)), None)
 
-        fourth = nodes.file.data_alpha
-        extras = [Extra.fourth(node_of(fourth, True))] if fourth else []
-        if self.channels is not None:
-            return extras
-        colors = self.color_channels
+        patterns = self.color_channels
+        colors = [patterns] if isinstance(patterns, str) else patterns
+        others = ImageExtras(nodes, self.part == ALL_PARTS, self.channels is not None)
         with located(self.where.child("color_channels")):
-            groups = nodes.file.extras([colors] if isinstance(colors, str) else colors)
-        for names, channels, is_color in groups:
-            node, element = node_of(channels, is_color), ELEMENTS[channels.type]
-            extras.append(Extra(node, names, element, space if is_color else None))
-        return extras
+            extras = others.extras(colors, space_of, space, context)
+        if fourth := nodes.file.data_alpha:
+            extras.insert(0, Extra.fourth(nodes.whole.extra(nodes.file, fourth, True)))
+        return [e._replace(node=self._cleaned(e.node)) if e.space else e for e in extras]
 
     def _space(self, file: ImageFile, context: Context) -> Space:
         colors, inputs = context.colors, context.inputs

@@ -22,6 +22,7 @@ class Overhead(NamedTuple):
     bands: int  # copies of a band
     fixed_bytes: int = 0
     bytes_a_row: int = 0  # for each row of a band
+    shared_bytes: int = 0  # once for all the sources of its origin
 
 
 @dataclass(frozen=True)

@@ -32,24 +32,42 @@ class Header:
     pixels_per_metre: tuple[float, float] | None
     metadata: Mapping[str, tuple[Any, Any]]
     channels_first: bool
-    # The name and element of each channel that follows R, G, B and A.
+    # The name and element of each channel that follows those of the layout.
     extras: tuple[tuple[str, str], ...] = ()
     # See stamp.py. PNG and EXR keep it under `FINGERPRINT_KEY`.
     fingerprint: str | None = None
     # Whether the file must not call its colour premultiplied.
     straight: bool = False
+    # The names of the layout's channels, if they are not the first of R, G, B and A.
+    names: tuple[str, ...] = ()
+    # In a multi-part EXR: this part's name and, if it is the first, the other parts.
+    part: str = ""
+    later_parts: "tuple[Header, ...]" = ()
+
+    @property
+    def all_parts(self) -> "tuple[Header, ...]":
+        return self, *self.later_parts
+
+    @property
+    def is_grey(self) -> bool:
+        """Whether a format that has no names for channels takes it as grey."""
+        return self.layout.channels < 3
 
     def as_raw(self) -> "Header":
         return replace(self, extension=RAW_PIXELS, fingerprint=None)
 
     @property
     def channels(self) -> list[tuple[str, str]]:
-        own = "RGBA"[: self.layout.channels]
+        own = self.names or "RGBA"[: self.layout.channels]
         return [*((name, self.layout.element) for name in own), *self.extras]
 
     @property
+    def pixel_bytes(self) -> int:
+        return sum(np.dtype(element).itemsize for _, element in self.channels)
+
+    @property
     def record(self) -> np.dtype:
-        """One pixel."""
+        """One pixel of an EXR, in which no two channels have one name."""
         return np.dtype(self.channels)
 
     @property

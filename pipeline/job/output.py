@@ -1,16 +1,61 @@
 """The `[[output]]` table."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from ..base.errors import Where
+from msgspec.structs import replace
+
+from ..base.errors import JobError, Where, located, suggestion
+from ..base.limits import MAX_CHANNELS, MAX_PARTS
 from ..images.conventions import Alpha
 from ..language.decoder import Decoder
 from ..language.frames import Frames
 from ..language.presets import with_preset
+from ..language.source import Section
 from ..language.values import Size, Table
 from ..language.variables import Pattern
+from ..picture.channels import check_name
 from ..picture.keys import PictureKey
 from .op_list import Ops
+
+_WORDS = ("rgb", "rgba", "all")
+
+
+class ChannelList(NamedTuple):
+    """An output's `channels`, where that is a list of names and patterns."""
+
+    patterns: tuple[str, ...]
+    where: Where
+
+    @classmethod
+    def from_job(cls, raw: Any, decoder: Decoder, where: Where) -> "ChannelList":
+        if isinstance(raw, str):
+            hint = suggestion(raw, _WORDS)
+            raise JobError(f'{raw!r} is not known: {hint} (for one channel, write ["{raw}"])')
+        patterns = decoder.value(tuple[str, ...], raw, where)
+        if not 1 <= len(patterns) <= MAX_CHANNELS:
+            raise JobError(f"expected 1 to {MAX_CHANNELS} names")
+        return cls(patterns, where)
+
+
+ChannelsKey = ChannelList | Literal["rgb", "rgba", "all"]
+
+
+class OutputPart(Table, frozen=True):
+    """One of an output's `parts`: a picture, or a table of one and what differs for it."""
+
+    picture: PictureKey
+    channels: ChannelsKey | None = None
+    depth: Literal["half", "float"] | None = None
+
+    @classmethod
+    def from_text(cls, text: str, decoder: Decoder, where: Where) -> "OutputPart":
+        return cls(PictureKey.from_text(text, decoder, where), where=where)
+
+    @classmethod
+    def from_job(cls, raw: Any, decoder: Decoder, where: Where) -> "OutputPart":
+        if isinstance(raw, Section) and "picture" in raw:
+            return decoder.table(cls, raw, where)
+        return cls(PictureKey.from_job(raw, decoder, where), where=where)
 
 
 class Output(Table, frozen=True):
@@ -19,10 +64,11 @@ class Output(Table, frozen=True):
     path: Pattern
     name: str = ""
     picture: PictureKey | None = None
+    parts: dict[str, OutputPart] | None = None
     ops: Ops = Ops()
     space: str | None = None
     depth: Literal[8, 10, 12, 16, "half", "float"] | None = None
-    channels: Literal["rgb", "rgba", "all"] = "all"
+    channels: ChannelsKey = "all"
     alpha: Alpha | None = None
     compression: str | None = None
     dither: bool | Literal["ordered", "blue-noise"] = False
@@ -34,11 +80,31 @@ class Output(Table, frozen=True):
     def __post_init__(self) -> None:
         if self.path.is_standard_input:
             raise self.error("path", "for standard output, drop this key and run with --stdout png")
+        if self.parts is not None:
+            self._check_parts(self.parts)
+
+    def _check_parts(self, parts: dict[str, OutputPart]) -> None:
+        if not 1 <= len(parts) <= MAX_PARTS:
+            raise self.error("parts", f"expected 1 to {MAX_PARTS} parts")
+        if self.picture:
+            raise self.error("parts", "an output has either picture or parts; drop one")
+        if self.split:
+            raise self.error("parts", "a multi-part file cannot be split; drop one of the keys")
+        for name, part in parts.items():
+            with located(part.where):
+                check_name(name)
 
     @property
     def pictures(self) -> tuple[PictureKey, ...]:
         """What it writes in place of the composite."""
+        if self.parts:
+            return tuple(part.picture for part in self.parts.values())
         return (self.picture,) if self.picture else ()
+
+    def for_part(self, part: OutputPart) -> "Output":
+        """The output that would write only that part."""
+        channels, depth = part.channels or self.channels, part.depth or self.depth
+        return replace(self, parts=None, picture=part.picture, channels=channels, depth=depth)
 
     @classmethod
     def from_job(cls, raw: Any, decoder: Decoder, where: Where) -> "Output":

@@ -30,6 +30,8 @@ class Op(Table, frozen=True, kw_only=True):
     makes_room: ClassVar[bool] = False
     # Whether colour AOVs undergo it too. They follow filters and moves, but not grades.
     changes_aovs: ClassVar[bool] = False
+    # Whether `apply` is given the picture's extras, and answers for what becomes of them.
+    uses_channels: ClassVar[bool] = False
 
     @property
     def encodes(self) -> bool:
@@ -56,6 +58,8 @@ class Op(Table, frozen=True, kw_only=True):
         def change(part: Picture, is_data: bool) -> Picture:
             return self.move_data(part, context) if is_data else self._run(part, context)
 
+        if self.uses_channels:
+            return self._run(picture, context)
         if not self.changes_aovs:
             return self._run(picture.but(extras=()), context).but(extras=picture.extras)
         with located(self.where):

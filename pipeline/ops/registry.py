@@ -35,6 +35,8 @@ _PLACES = {
     "transform": "transform.Transform",
     "draw": "draw.Draw",
     "text": "text.Text",
+    "shuffle": "shuffle.Shuffle",
+    "cryptomatte": "cryptomatte.Cryptomatte",
     "shader": "shader.ShaderOp",
 }
 OPS = Registry[Op](__package__, _PLACES)

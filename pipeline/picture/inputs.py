@@ -14,7 +14,7 @@ from ..base.environment import Environment
 from ..base.files import Content, Files, Snapshot
 from ..base.text import read_bytes
 from ..images.conventions import Alpha
-from ..images.read.library import ImageNodes
+from ..images.read.library import FileNodes, ImageNodes
 from ..language.variables import Pattern
 
 
@@ -55,6 +55,8 @@ class Dependencies:
     is_volatile: bool = False
     # An image with `missing = "skip"` has no file in this frame.
     is_skipped: bool = False
+    # An image has channels but no picture, so the graph must be searched for a use of that.
+    lacks_picture: bool = False
 
     def __bool__(self) -> bool:
         return self != _NONE
@@ -119,6 +121,7 @@ class Inputs:
         used.made |= other.made
         used.is_volatile |= other.is_volatile
         used.is_skipped |= other.is_skipped
+        used.lacks_picture |= other.lacks_picture
         for notice in other.notices:
             self._tell(notice)
 
@@ -169,8 +172,16 @@ class Inputs:
         alpha: Alpha | None = None,
         use_profile: bool = True,
     ) -> ImageNodes:
-        choice = part, channels, alpha, use_profile
-        return self.load(pattern, ("image", *choice), lambda path: ImageNodes(path, *choice), frame)
+        return self.load(pattern, "image", FileNodes, frame).image(
+            part, channels, alpha, use_profile
+        )
+
+    def side_file(self, path: Path, how: Hashable, make: Callable[[Path], Content]) -> Content:
+        """What `make` reads from a file that another file names. It may differ in each frame."""
+        snapshot = self.files.load(path, how, lambda: make(path), pinned=False)
+        self.files.indirect.add(os.path.realpath(path))
+        self.used.snapshots.append(snapshot)
+        return snapshot.content
 
     def notify(self, text: str) -> None:
         self._tell(Notice(text, is_shown=True))

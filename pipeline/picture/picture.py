@@ -2,12 +2,29 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..base.region import Region
 from ..color.space import RAW, Space
 from ..graph.makers import derived, framed
 from ..graph.nodes import Node
+
+
+@dataclass(frozen=True, eq=False)
+class Provenance:
+    """The part of a file that some extra channels came from."""
+
+    path: Path
+    part: str
+    # The names of all the file's parts, in order, and of the one that holds the picture.
+    parts: tuple[str, ...]
+    picture_part: str
+    # What the part's header says. The space is raw if that is not known.
+    metadata: Mapping[str, tuple[Any, Any]]
+    space: Space
+    # What the part calls each channel, by the name that it has in the picture.
+    stored_names: Mapping[str, str]
 
 
 class Extra(NamedTuple):
@@ -18,6 +35,7 @@ class Extra(NamedTuple):
     element: str
     # None for data, whose node holds bits (see `as_words`) that may be moved but never mixed.
     space: Space | None
+    provenance: Provenance | None = None
     # A spare one is there for whoever names it, and is not passed on.
     is_spare: bool = False
 

@@ -130,6 +130,8 @@ class Filling(Discarding):
 
     def make_room(self, deliveries: Sequence[Delivery]) -> None:
         header = deliveries[0].panels[0].header
+        if header.layout.channels > 4:
+            raise deliveries[0].output.error("channels", "an array holds at most 4; a .npy, more")
         (width, height), (element, channels) = header.window.size, header.layout
         shape = (channels, height, width) if header.channels_first else (height, width, channels)
         if self.array is None:

@@ -326,6 +326,8 @@ def _as_array(output: Output) -> Output:
     """Keys that were meant for another format are dropped."""
     if output.split:
         raise output.error("split", "an array is one picture; cut the panels out of it")
+    if output.parts:
+        raise output.error("parts", "an array is one picture; give each an output of its own")
     depth = 16 if output.depth in (10, 12) else output.depth
     return msgspec.structs.replace(output, path=_NO_FILE, compression=None, depth=depth)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..base.errors import JobError, RenderError
+from ..images.header import Header
 from ..images.stamp import Staleness
 from ..picture.credits import Credits
 from ..scene.fingerprint import stamps_of
@@ -46,7 +47,7 @@ def summarize(run: Run) -> dict[str, Any]:
             {
                 "path": str(delivery.output.path),
                 "size": delivery.node.window.size,
-                "channels": "rgba"[: delivery.layout.channels],
+                "channels": _channels(delivery.panels[0].header),
                 "type": delivery.layout.element,
                 "space": delivery.panels[0].header.space.name,
             }
@@ -71,6 +72,12 @@ def _flow(session: Session) -> list[FlowItem]:
     deliveries = shot.scene.build(shot.first_frame, every_wanted, credits=credits).deliveries
     plan = session.engine.prepare(deliveries, session.limits, session.recorder).plan
     return flow_of(credits, plan.bindings)
+
+
+def _channels(header: Header) -> str:
+    if header.names or not header.layout.channels:
+        return ",".join(name for name, _ in header.channels)
+    return "rgba"[: header.layout.channels]
 
 
 def _staleness(session: Session, frame: int) -> dict[Path, Staleness | None]:

@@ -12,6 +12,7 @@ import xxhash
 
 from ..base.digests import source_digest
 from ..graph.terms import NO_DIGEST, digest_of
+from ..images.header import Header
 from ..images.stamp import blank_stamp
 from .delivery import Delivery
 
@@ -23,15 +24,18 @@ def engine_digest() -> str:
     return "".join(map(source_digest, _SOURCE))
 
 
+def _described(header: Header) -> tuple[object, ...]:
+    metadata = sorted((name, str(type), value) for name, (type, value) in header.metadata.items())
+    # A profile is the one thing that a header's text leaves out.
+    return dataclasses.replace(header, metadata={}, later_parts=()), header.space.profile, metadata
+
+
 def stamps_of(delivery: Delivery) -> dict[Path, str]:
     """For each panel; or for none, if the picture is not the one asked for."""
     pixels = digest_of(delivery.packed)
     if pixels == NO_DIGEST:
         return {}
-    header = delivery.panels[0].header
-    metadata = sorted((name, str(type), value) for name, (type, value) in header.metadata.items())
-    # A profile is the one thing that a header's text leaves out.
-    described = dataclasses.replace(header, metadata={}), header.space.profile, metadata
+    described = [_described(header) for header in delivery.panels[0].header.all_parts]
     shared = xxhash.xxh3_128_hexdigest(ascii((engine_digest(), pixels, described)).encode())
     return {
         panel.path: blank_stamp(xxhash.xxh3_128_hexdigest(f"{shared}{[*panel.region]}".encode()))

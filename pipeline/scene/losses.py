@@ -3,7 +3,7 @@
 It goes by headers and keys alone, so it costs nothing for each pixel.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -65,17 +65,18 @@ class Losses:
     has_viewport: bool
     inputs: Inputs
 
-    def tell(self) -> None:
+    def tell(self, written: Collection[str]) -> None:
+        """`written` has the channels of all the file's parts, as the picture names them."""
         self._of_space()
         self._of_depth()
         self._of_alpha()
-        self._of_channels()
+        self._of_channels(written)
         self._of_timecode()
         self._of_pixel_aspect()
 
     def _of_space(self) -> None:
         path, header, picture = self.output.path, self.header, self.picture
-        if not is_tagged(header.extension, header.space):
+        if not is_tagged(header):
             self.inputs.notify(
                 f"{path} is in {header.space.name}, which .{header.extension} cannot tell other "
                 "programs; set space to the one that they expect"
@@ -123,12 +124,11 @@ class Losses:
                 'hold; set channels = "rgb" if that is meant'
             )
 
-    def _of_channels(self) -> None:
+    def _of_channels(self, written: Collection[str]) -> None:
         """Aloud only where the output could have held them."""
         original, header, path = self.original, self.header, self.output.path
         if not original.other_channels or self.output.channels != "all":
             return
-        written = dict(header.extras)
         if lost := [name for name in original.other_channels if name not in written]:
             is_exr = header.extension == "exr"
             why = "; a job with a viewport passes none on" if is_exr and self.has_viewport else ""
@@ -137,9 +137,10 @@ class Losses:
                 f"{path} lacks these channels of {original.path}: {', '.join(lost)}{why}; "
                 'set channels to "rgb" or "rgba" if that is meant'
             )
-        if not written or original.aov_space in (None, RAW, header.space) or header.space == RAW:
+        if original.aov_space in (None, RAW, header.space) or header.space == RAW:
             return
         data = [name for extra in self.picture.extras if not extra.space for name in extra.names]
+        data = [name for name in data if name in written]
         if layers := rgb_layers(data):
             tell = self.inputs.assume if all(layers.values()) else self.inputs.notify
             tell(

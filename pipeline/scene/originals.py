@@ -39,7 +39,7 @@ def original_of(
         file.is_float,
         file.bits,
         has_timecode=bool(file.timecode),
-        other_channels=tuple(file.unused) if image.channels is None else (),
+        other_channels=image.other_channels(inputs),
         aov_space=(space or working) if image.color_channels is None else None,
         is_unknown=is_unknown,
         interop=ids[0] if ids and len(chains) == 1 and image.space is None else "",

@@ -1,5 +1,6 @@
 """Turns an output's pixels and extra channels into the numbers that its file stores."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -25,17 +26,44 @@ from ..images.header import Header
 from ..images.read.decoding import ELEMENTS
 from ..images.read.library import as_words, word_count
 from ..images.read.source import FileSource
+from ..picture.channels import Channel, gathered
 from ..picture.picture import Extra
 from .dither import thresholds
 
 
 def packed(node: Node, fourth: Extra | None, header: Header, dither: bool | str) -> list[Part]:
     """`fourth` is written in the place of the node's alpha."""
-    layout, divides = header.layout, header.straight and fourth is None
+    divides = header.straight and fourth is None
     if fourth:
         node = derived(node, "", "with_fourth", framed(fourth.node, node.window), opaque=False)
     elif divides and header.space == RAW and (stored := _never_multiplied(node)):
         node, divides = stored, False
+    return _coded(node, header.layout, divides, header, dither)
+
+
+def packed_channels(channels: Sequence[Channel], header: Header, dither: bool | str) -> list[Part]:
+    """In a straight file, a colour whose alpha is among the channels is divided by it."""
+    alphas = (each for each in channels if each.place == 3 and not each.is_data)
+    straight = {each.node: _straight(each.node, header) for each in alphas if header.straight}
+    values = [
+        each._replace(node=straight.get(each.node, each.node)).value(header.window)
+        for each in channels
+    ]
+    parts = []
+    for some in (values[i : i + 4] for i in range(0, len(values), 4)):
+        layout = Layout(header.layout.element, len(some))
+        parts += _coded(gathered(header.window, some, "channels"), layout, False, header, dither)
+    return parts
+
+
+def _straight(node: Node, header: Header) -> Node:
+    stored = _never_multiplied(node) if header.space == RAW else None
+    return stored or derived(node, "straight alpha", "unpremultiply", opaque=node.opaque)
+
+
+def _coded(
+    node: Node, layout: Layout, divides: bool, header: Header, dither: bool | str
+) -> list[Part]:
     if layout.element.startswith("float"):
         if divides and not node.opaque:
             node = derived(node, "straight alpha", "unpremultiply", opaque=False)

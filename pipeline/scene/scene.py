@@ -18,7 +18,7 @@ from ..picture.context import Canvas, Context
 from ..picture.credits import NO_CREDITS, Credits
 from ..picture.inputs import ArrayShape, Dependencies, Inputs
 from ..picture.picture import Picture
-from .delivery import Delivery, deliver
+from .delivery import Delivery, deliver, refuse_missing_pictures
 from .losses import Original
 from .originals import original_of
 from .pictures import PictureBuilder
@@ -56,12 +56,14 @@ class Scene:
         inputs = Inputs(first, files, {}, environment)
         with located(settings.where.child("working")):
             self.working = self._working_space(settings.working, plate, inputs)
-        # By the index of the output, or under None for the composite.
-        self._originals: dict[int | None, Original] = {}
+        # By the index of the output, or under None for the composite: one for each picture.
+        self._originals: dict[int | None, list[Original]] = {}
         for render in job.renders(first):
             if _original_key(render) not in self._originals:
-                described = original_of(render.shown, job, self.colors, self.working, inputs)
-                self._originals[_original_key(render)] = described
+                stacks = [(key.layer,) for key in render.output.pictures] or [render.layers]
+                self._originals[_original_key(render)] = [
+                    original_of(each, job, self.colors, self.working, inputs) for each in stacks
+                ]
         self._pictures = PictureBuilder(job.memo)
         self._wants_timecode = job.reads("timecode")
         self._first_files = inputs.used.snapshots
@@ -102,17 +104,15 @@ class Scene:
                     self._context(render, inputs, credits),
                     (render.viewport_index, id(render.layers)),
                 )
-                if output.pictures:
-                    picture = context.picture(output.pictures[0])
-                elif key in composites:
-                    picture = composites[key]
-                else:
-                    picture = composites[key] = self._pictures.composite(render.layers, context)
-                original = self._originals[_original_key(render)]
-                given = output, render.viewport, picture, original
+                if not output.pictures and key not in composites:
+                    composites[key] = self._pictures.composite(render.layers, context)
+                pictures = list(map(context.picture, output.pictures)) or [composites[key]]
+                given = output, render.viewport, pictures, self._originals[_original_key(render)]
                 deliveries.append(Recall(self._memo, context)(("output", number), deliver, *given))
                 credits.note("output", output, deliveries[-1].packed)
         problems.raise_any()
+        if inputs.used.lacks_picture:
+            refuse_missing_pictures(deliveries)
         return Built(deliveries, inputs.used)
 
     def _context(self, render: Render, inputs: Inputs, credits: Credits) -> Context:

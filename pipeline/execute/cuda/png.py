@@ -57,7 +57,8 @@ class CudaPngSink(PanelSink):
 
 
 def suits(header: Header) -> bool:
-    return (header.extension, header.bits, header.compression) == ("png", 8, "fast")
+    is_plain = (header.extension, header.bits, header.compression) == ("png", 8, "fast")
+    return is_plain and not header.is_grey
 
 
 def memory_needed(header: Header) -> int:

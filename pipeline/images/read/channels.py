@@ -26,6 +26,15 @@ def choose_channels(names: Sequence[str], wanted: str | Sequence[str] | None) ->
     return tuple(map(names.index, wanted))
 
 
+def has_beauty(names: Sequence[str]) -> bool:
+    """Whether the names say which channels are the finished picture."""
+    return bool(in_layer(names, "")) or any(map(_is_beauty, picture_layers(names)))
+
+
+def _is_beauty(layer: str) -> bool:
+    return layer.rpartition(".")[2].lower() in _BEAUTY
+
+
 def picture_layers(names: Sequence[str]) -> dict[str, tuple[int, ...]]:
     """The layers that hold a picture, each with the indices of its channels."""
     layers = dict.fromkeys(name.rpartition(".")[0] for name in names if "." in name)
@@ -35,7 +44,7 @@ def picture_layers(names: Sequence[str]) -> dict[str, tuple[int, ...]]:
 def _beauty(names: Sequence[str]) -> tuple[int, ...]:
     """For a file with no R, G and B outside its layers."""
     layers = picture_layers(names)
-    beauties = [layer for layer in layers if layer.rpartition(".")[2].lower() in _BEAUTY]
+    beauties = list(filter(_is_beauty, layers))
     candidates = beauties or list(layers)
     if len(candidates) == 1:
         return layers[candidates[0]]

@@ -32,8 +32,6 @@ class Storage(NamedTuple):
     window: Region
     tiled: bool
     block_rows: int  # those that are compressed together
-    # The picture's own channels, in which NaN and infinity are counted.
-    picture: Channels
     by_pillow: bool = False
     # The ICC profile that Little CMS converts the pixels from, to sRGB; empty for none.
     profile: bytes = b""
@@ -41,10 +39,9 @@ class Storage(NamedTuple):
 
 
 class _Span(NamedTuple):
-    """What one call to the library decodes."""
+    """The channels that one decode gives, in the file's order, and their type."""
 
-    low: int
-    high: int
+    indices: tuple[int, ...]
     type: str
 
 
@@ -57,14 +54,10 @@ def _spans(wanted: list[Channels]) -> list[_Span]:
         by_type["float"] |= by_type.pop("half", set())
     spans: list[_Span] = []
     for type, chosen in by_type.items():
-        low, high = min(chosen), max(chosen) + 1
-        if high - low <= max(4, 2 * len(chosen)):
-            spans.append(_Span(low, high, type))
-            continue
-        # Holding all that lies between would take memory that the plan has not counted.
-        starts = sorted(i for i in chosen if i - 1 not in chosen)
-        ends = sorted(i + 1 for i in chosen if i + 1 not in chosen)
-        spans += (_Span(*ends, type) for ends in zip(starts, ends, strict=True))
+        between = range(min(chosen), max(chosen) + 1)
+        # Holding much of what lies between would take memory that the plan has not counted.
+        is_dense = len(between) <= max(4, 2 * len(chosen))
+        spans.append(_Span(tuple(between if is_dense else sorted(chosen)), type))
     return spans
 
 
@@ -85,17 +78,25 @@ class RowDecoder:
         self.nan = self.infinite = 0
         self._counted_to = self._first = self._end = storage.window.y0
         self._readers: list[Channels] = []
+        self._counted: list[Channels] = []
         self._kept: dict[_Span, np.ndarray] = {}
         self._file: Any = None
 
     @contextmanager
-    def reading(self, channels: Channels) -> Iterator[Callable[[int, int], np.ndarray]]:
+    def reading(
+        self, channels: Channels, is_counted: bool = False
+    ) -> Iterator[Callable[[int, int], np.ndarray]]:
+        """`is_counted` says whether NaN and infinity are counted in those channels."""
         self._readers.append(channels)
+        if is_counted:
+            self._counted.append(channels)
         self._kept = {}
         try:
             yield lambda first, end: self._read(channels, first, end)
         finally:
             self._readers.remove(channels)
+            if is_counted:
+                self._counted.remove(channels)
             if not self._readers and self._file is not None:
                 self._file.close()
                 self._file, self._kept = None, {}
@@ -122,13 +123,13 @@ class RowDecoder:
         self._count(max(start, self._counted_to))
 
     def _count(self, first: int) -> None:
-        indices, type = self.storage.picture
-        wanted = {i for reader in self._readers for i in reader.indices if reader.type == type}
-        if first >= self._end or not wanted >= set(indices):
+        if first >= self._end or not self._counted:
             return
         self._counted_to = self._end
         if any(has_nonfinite(rows[first - self._first :]) for rows in self._kept.values()):
-            self.tally(self._gathered(Channels(tuple(set(indices)), type), first, self._end))
+            types = {index: type for indices, type in self._counted for index in indices}
+            for index, type in types.items():
+                self.tally(self._gathered(Channels((index,), type), first, self._end))
 
     def tally(self, pixels: np.ndarray) -> None:
         self.nan += int(np.isnan(pixels).sum())
@@ -139,25 +140,41 @@ class RowDecoder:
         rows = slice(first - self._first, end - self._first)
         homes = [self._home(index, type) for index in indices]
         if len(set(homes)) == 1 and indices == tuple(range(indices[0], indices[-1] + 1)):
-            low = indices[0] - homes[0].low
+            low = homes[0].indices.index(indices[0])
             pixels = self._kept[homes[0]][rows, :, low : low + len(indices)]
         else:
             pairs = zip(homes, indices, strict=True)
-            pixels = np.stack([self._kept[home][rows, :, i - home.low] for home, i in pairs], 2)
+            planes = [self._kept[home][rows, :, home.indices.index(i)] for home, i in pairs]
+            pixels = np.stack(planes, 2)
         if homes[0].type == type:
             return pixels
         if has_nonfinite(pixels) and np.isnan(pixels).any():
             # The way through float may have changed the bits of a NaN.
             start = first - (first - self.storage.window.y0) % self.storage.block_rows
-            exact = [self._decode(_Span(i, i + 1, type), start, self._end) for i in indices]
+            exact = [self._decode(_Span((i,), type), start, self._end) for i in indices]
             return np.concatenate(exact, 2)[first - start : end - start]
         return pixels.astype(np.float16)
 
     def _home(self, index: int, type: str) -> _Span:
         types = (type, "float") if type == "half" else (type,)
-        return next(s for s in self._kept if s.low <= index < s.high and s.type in types)
+        return next(s for s in self._kept if index in s.indices and s.type in types)
 
     def _decode(self, span: _Span, first: int, end: int) -> np.ndarray:
+        """The library gives only runs of channels. A sparse run is taken a few rows at a time."""
+        indices, type = span
+        run = range(indices[0], indices[-1] + 1)
+        if len(run) == len(indices):
+            return self._decode_run(run, type, first, end)
+        block, places = self.storage.block_rows, [index - run.start for index in indices]
+        step = block * max(1, (end - first) * len(indices) // (len(run) * block))
+        pixels = np.empty((end - first, self.storage.window.width, len(indices)), ELEMENTS[type])
+        for top in range(first, end, step):
+            rows = self._decode_run(run, type, top, min(top + step, end))
+            pixels[top - first :][:step] = rows[:, :, places]
+        return pixels
+
+    def _decode_run(self, run: range, type: str, first: int, end: int) -> np.ndarray:
+        span = run.start, run.stop, type
         storage = self.storage
         path, part, window, tiled = storage.path, storage.part, storage.window, storage.tiled
         if self._file is None and storage.by_pillow:
@@ -171,7 +188,7 @@ class RowDecoder:
         # A JPEG that is cut short comes back whole, padded with grey.
         if (message := self._file.geterror()) or pixels is None:
             raise RenderError(f"cannot read {path}: {first_line(message)}")
-        shape = (end - first, window.width, span.high - span.low)
+        shape = (end - first, window.width, len(run))
         if pixels.size != np.prod(shape):
             raise RenderError(f"{path} changed while it was being read")
         return np.reshape(pixels, shape)

@@ -40,10 +40,6 @@ def extra_groups(
         chosen = [name for name in floating if _is_color_layer(_layer(name))]
     else:
         chosen = [name for name in floating if any(_matches(name, c) for c in colors)]
-        for pattern in colors:
-            if not any(_matches(name, pattern) for name in names):
-                hint = suggestion(pattern, (_layer(name) or name for name in names))
-                raise JobError(f"no layer or channel matches {pattern}: {hint}")
     sets = [
         [chosen[i] for i in in_layer(chosen, f"{layer}.")]
         for layer in dict.fromkeys(map(_layer, chosen))
@@ -62,6 +58,13 @@ def extra_groups(
         for indices in (data[i : i + size] for i in range(0, len(data), size)):
             groups.append(Group(tuple(names[i] for i in indices), Channels(indices, type), False))
     return groups
+
+
+def check_patterns(colors: Sequence[str], names: Sequence[str]) -> None:
+    for pattern in colors:
+        if not any(_matches(name, pattern) for name in names):
+            hint = suggestion(pattern, (_layer(name) or name for name in names))
+            raise JobError(f"no layer or channel matches {pattern}: {hint}")
 
 
 def rgb_layers(data: Sequence[str]) -> dict[str, bool]:

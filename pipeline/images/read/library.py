@@ -1,64 +1,101 @@
 """The nodes that read an image file. All who use the file in a frame share them, and its decode."""
 
-import copy
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from ....shaders.compiler.ir.values import Layout
-from ...base.files import version_of
+from ...base.errors import JobError, RenderError
+from ...base.files import Version, verify, version_of
 from ...graph.makers import format_of
 from ...graph.nodes import Format, Node, Stored
 from ..conventions import Alpha
-from .decoding import ELEMENTS, Channels
-from .reader import ImageFile
+from .decoding import ELEMENTS, Channels, Storage
+from .opening import open_input
+from .reader import ImageFile, check_is_file
 from .source import FileSource, FileVersion
 
 
-class ImageNodes:
-    """One part of a file as it is now, and its nodes, each made once."""
+class FileNodes:
+    """A file as it is now. Each choice of a part and channels, and each node, is made once."""
 
-    def __init__(
+    def __init__(self, path: Path) -> None:
+        check_is_file(path)
+        self._path, self._version = path, version_of(path)
+        self._choices: dict[object, ImageFile] = {}
+        self._origins: dict[Storage, FileVersion] = {}
+        self._digests: dict[Version | None, str] = {}
+        self._nodes: dict[object, Node] = {}
+
+    def image(
         self,
-        path: Path,
         part: int | str,
         channels: str | Sequence[str] | None,
         alpha: Alpha | None,
         use_profile: bool,
-    ) -> None:
-        version = version_of(path)
-        self.file = ImageFile(path, part, channels, alpha, use_profile)
-        self._origin = FileVersion(self.file, version)
-        self._nodes: dict[object, Node] = {}
-        self._pictures: dict[int, ImageNodes] = {}
+    ) -> "ImageNodes":
+        choice = part, channels, alpha, use_profile
+        if choice not in self._choices:
+            file = ImageFile(self._path, *choice)
+            verify(self._path, self._version)
+            self._choices.setdefault(choice, file)
+        return ImageNodes(self._choices[choice], self)
+
+    @cached_property
+    def parts(self) -> list[ImageFile | JobError | RenderError]:
+        """Each part of an EXR, or why it cannot be read."""
+        parts: list[ImageFile | JobError | RenderError] = []
+        with closing(open_input(self._path)) as opened:
+            while opened.seek_subimage(len(parts), 0):
+                try:
+                    parts.append(ImageFile(self._path, len(parts), None, opened=opened))
+                except (JobError, RenderError) as error:
+                    parts.append(error.with_traceback(None))
+            opened.geterror()
+        verify(self._path, self._version)
+        return parts
+
+    def _origin(self, file: ImageFile) -> FileVersion:
+        """One for all the choices that decode the same pixels."""
+        key = file.storage._replace(animation=None)
+        return self._origins.setdefault(key, FileVersion(file, self._version, self._digests))
+
+    def picture(self, file: ImageFile, finite: bool) -> Node:
+        origin = self._origin(file)
+        if (key := (origin, file.picture, file.format, finite)) not in self._nodes:
+            source = FileSource(origin, file.picture, True, finite=finite, planes=file.planes())
+            label = f"image {self._path.name}"
+            node = Stored(file.window, file.format.alpha < 0, label, file.format, source)
+            self._nodes.setdefault(key, node)
+        return self._nodes[key]
+
+    def extra(self, file: ImageFile, channels: Channels, is_color: bool) -> Node:
+        origin = self._origin(file)
+        if (key := (origin, channels, is_color)) not in self._nodes:
+            format = format_of(ELEMENTS[channels.type], len(channels.indices), False)
+            label, source = f"channels of {self._path.name}", FileSource(origin, channels)
+            node = Stored(file.window, format.alpha < 0, label, format, source)
+            self._nodes.setdefault(key, node if is_color else as_words(node, channels.indices))
+        return self._nodes[key]
+
+
+class ImageNodes(NamedTuple):
+    """One part of a file with a choice of its channels, and the way to their nodes."""
+
+    file: ImageFile
+    whole: FileNodes
 
     def at(self, index: int) -> "ImageNodes":
         """Those of another picture of the animation."""
-        if index not in self._pictures:
-            other = copy.copy(self)
-            other.file, other._nodes = self.file.at(index), {}
-            other._origin = replace(self._origin, image=other.file)
-            self._pictures.setdefault(index, other)
-        return self._pictures[index]
+        return self._replace(file=self.file.at(index))
 
     def picture(self, finite: bool) -> Node:
-        if finite not in self._nodes:
-            file, label = self.file, f"image {self.file.path.name}"
-            source = FileSource(self._origin, file.picture, finite=finite, planes=file.planes())
-            node = Stored(file.window, file.format.alpha < 0, label, file.format, source)
-            self._nodes.setdefault(finite, node)
-        return self._nodes[finite]
-
-    def extra(self, channels: Channels, is_color: bool) -> Node:
-        key = channels, is_color
-        if key not in self._nodes:
-            format = format_of(ELEMENTS[channels.type], len(channels.indices), False)
-            label, source = f"channels of {self.file.path.name}", FileSource(self._origin, channels)
-            node = Stored(self.file.window, format.alpha < 0, label, format, source)
-            self._nodes.setdefault(key, node if is_color else as_words(node, channels.indices))
-        return self._nodes[key]
+        return self.whole.picture(self.file, finite)
 
 
 def word_count(element: str, channels: int) -> int:

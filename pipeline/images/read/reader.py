@@ -21,7 +21,6 @@ from ..conventions import Alpha, OpenImage, convention_of
 from ..metadata import TIMECODE_KEY, as_text, carried_metadata, timecode_of
 from .channels import choose_channels
 from .decoding import ELEMENTS, Channels, RowDecoder, Storage
-from .extras import Group, extra_groups
 from .opening import open_input
 from .pillow import PIXEL_BYTES, Animation, PillowInput, count_pictures, pillow_spec
 from .tags import description_of, embedded_profile, find_tags, png_chunks
@@ -45,11 +44,14 @@ class ImageFile:
         channels: str | Sequence[str] | None,
         alpha: Alpha | None = None,
         use_profile: bool = True,
+        opened: Any = None,
     ) -> None:
-        """`alpha` overrules the file. Without `use_profile`, decoding converts no colours."""
-        if not path.is_file():
-            raise JobError(f"{path} {'is not a file' if path.exists() else 'does not exist'}")
-        file = open_input(path)
+        """`alpha` overrules the file. Without `use_profile`, decoding converts no colours.
+
+        `opened` is the file, if the caller has it open already.
+        """
+        check_is_file(path)
+        file = opened or open_input(path)
         try:
             self.path, self.format_name = path, str(file.format_name())
             self._convention = convention_of(self.format_name)
@@ -70,7 +72,8 @@ class ImageFile:
         except (OSError, zlib.error, UnicodeDecodeError) as error:
             raise RenderError(f"cannot read {path}: {error}") from None
         finally:
-            file.close()
+            if file is not opened:
+                file.close()
 
     def _count_pictures(self, spec: Any) -> int:
         if self.format_name == "png":
@@ -101,6 +104,7 @@ class ImageFile:
             raise JobError(f"its pixel aspect ratio, {self.pixel_aspect:g}, cannot be right")
         orientation = int(spec.get_int_attribute("Orientation", 1))
         self.orientation = 1 if self._convention.is_upright else orientation
+        self.part_name: str = as_text(_name_of_part(spec, self.part))
         self.metadata, self.timecode = carried_metadata(spec), timecode_of(spec)
 
     def _read_tags(self, file: Any, spec: Any) -> None:
@@ -157,8 +161,8 @@ class ImageFile:
         if by_pillow:
             spec = self._pillow_spec(bool(profile))
         image = OpenImage(self.path, spec)
-        self._names = list(as_text(tuple(spec.channelnames)))
-        self._types = [str(spec.channelformat(i)) for i in range(len(self._names))]
+        self.names = list(as_text(tuple(spec.channelnames)))
+        self.types = [str(spec.channelformat(i)) for i in range(len(self.names))]
         self._choose_picture(file, image, channels, alpha)
         is_exr = self.format_name == "openexr"
         compression = spec.get_string_attribute("compression").split(":")[0] if is_exr else ""
@@ -171,9 +175,7 @@ class ImageFile:
             copies = copies(image) if callable(copies) else copies
             self.overhead += int(copies * spec.image_bytes(True))
         tiled = bool(spec.tile_width)
-        self.storage = Storage(
-            self.path, self.part, self.window, tiled, block, self.picture, by_pillow, profile
-        )
+        self.storage = Storage(self.path, self.part, self.window, tiled, block, by_pillow, profile)
         if self.pictures > 1:
             self.storage = self.storage._replace(animation=Animation(self.path))
             self.overhead += 4 * Animation.KEPT * spec.image_pixels() + self.path.stat().st_size
@@ -189,12 +191,19 @@ class ImageFile:
     def _choose_picture(
         self, file: Any, image: OpenImage, wanted: str | Sequence[str] | None, alpha: Alpha | None
     ) -> None:
-        indices = choose_channels(self._names, wanted)
-        has_spare = wanted is None and len(indices) == 3 and len(self._names) == 4
+        # Why it has no picture, if it has none. Its first channel then gives the depth.
+        self.lack = ""
+        try:
+            indices = choose_channels(self.names, wanted)
+        except JobError as error:
+            if wanted is not None or self.format_name != "openexr":
+                raise
+            self.lack, indices = f"{self.path}: {error}", (0,)
+        has_spare = wanted is None and len(indices) == 3 and len(self.names) == 4
         if alpha and has_spare and self.format_name != "openexr":
             # A fourth channel that the file does not call alpha. An EXR's is what its name says.
             indices += tuple({0, 1, 2, 3} - set(indices))
-        self.unused = [name for i, name in enumerate(self._names) if i not in indices]
+        self.unused = [name for i, name in enumerate(self.names) if self.lack or i not in indices]
         has_fourth = len(indices) % 2 == 0
         if has_fourth and alpha is None:
             alpha = self._own_alpha(file, image, indices[-1])
@@ -207,7 +216,7 @@ class ImageFile:
         if has_fourth and alpha in ("none", "data"):
             indices = indices[:-1]
         self.picture = self._typed(indices)
-        self.is_float = any(self._types[i] in ("half", "float", "double") for i in indices)
+        self.is_float = any(self.types[i] in ("half", "float", "double") for i in indices)
         self.format = format_of(ELEMENTS[self.picture.type], len(indices), alpha == "straight")
         # Of each sample, as stored.
         self.bits = 8 * self.format.layout.element_bytes
@@ -215,7 +224,7 @@ class ImageFile:
             self.bits = image.spec.get_int_attribute("oiio:BitsPerSample", self.bits)
 
     def _typed(self, indices: tuple[int, ...]) -> Channels:
-        types = {self._types[i] for i in indices}
+        types = {self.types[i] for i in indices}
         is_kept = types in ({"uint8"}, {"uint16"}, {"half"})
         return Channels(indices, types.pop() if is_kept else "float")
 
@@ -237,35 +246,38 @@ class ImageFile:
         other.part, other.storage = index, self.storage._replace(part=index)
         return other
 
-    def extras(self, colors: Sequence[str] | None) -> list[Group]:
-        """Only those of an EXR. One called R, G, B or A would clash with the picture's own."""
-        if self.format_name != "openexr":
-            return []
-        extra = [self._names.index(name) for name in self.unused if name not in (*"RGBA",)]
-        return extra_groups(self._names, self._types, extra, colors)
-
-    def reading_bytes(self, channels: Channels) -> int:
-        """The memory that reading them takes. The decoder's own is counted with the picture."""
-        kept = 2 * self._block_pixels * 4 * len(channels.indices)
-        return self.overhead if channels == self.picture else kept
+    def kept_bytes(self, channels: Channels) -> int:
+        """What the decoder keeps of those channels beyond a band, as it decodes whole blocks."""
+        return 2 * self._block_pixels * 4 * len(channels.indices)
 
     def planes(self) -> Planes | None:
         indices, type = self.picture
-        if self.format_name != "openexr" or any(self._types[i] != type for i in indices):
+        if self.format_name != "openexr" or any(self.types[i] != type for i in indices):
             return None
-        types = dict(zip(self._names, self._types, strict=True))
+        types = dict(zip(self.names, self.types, strict=True))
         chunks = find_chunks(self.path, self.window, types)
-        return Planes(chunks, tuple(self._names[i] for i in indices)) if chunks else None
+        return Planes(chunks, tuple(self.names[i] for i in indices)) if chunks else None
 
     def open(self) -> AbstractContextManager[Callable[[int, int], np.ndarray]]:
         """Reads the picture apart from any plan."""
+        if self.lack:
+            raise JobError(self.lack)
         return RowDecoder(self.storage).reading(self.picture)
+
+
+def check_is_file(path: Path) -> None:
+    if not path.is_file():
+        raise JobError(f"{path} {'is not a file' if path.exists() else 'does not exist'}")
+
+
+def _name_of_part(spec: Any, index: int) -> str:
+    return spec.get_string_attribute("oiio:subimagename") or str(index)
 
 
 def _find_part(file: Any, part: int | str) -> int:
     names: list[str] = []
     while file.seek_subimage(len(names), 0):
-        names.append(file.spec().get_string_attribute("oiio:subimagename") or str(len(names)))
+        names.append(_name_of_part(file.spec(), len(names)))
         if part in (len(names) - 1, str(len(names) - 1), names[-1]):
             return len(names) - 1
     file.geterror()

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...base import files
 from ...base.digests import file_digest
-from ...base.errors import RenderError
+from ...base.errors import Problem, RenderError
 from ...graph.sources import Overhead, Reading, Rows, Source
 from ...graph.terms import Term
 from ..codecs.exr_chunks import Planes
@@ -23,16 +23,17 @@ class FileVersion(Term):
 
     image: ImageFile
     version: files.Version | None
-    # Its digest once that is known, by each version that is known to have it.
+    # The file's digest once that is known, by each version that is known to have it.
     digests: dict[files.Version | None, str] = field(default_factory=dict)
     bound = ("image", "version", "digests")
 
     def contents(self) -> tuple[Any, ...]:
-        digest = file_digest(self.image.path)
-        files.verify(self.image.path, self.version)
-        self.digests[self.version] = digest
+        if self.version not in self.digests:
+            digest = file_digest(self.image.path)
+            files.verify(self.image.path, self.version)
+            self.digests[self.version] = digest
         storage = self.image.storage
-        return digest, storage.part, bool(storage.profile)
+        return self.digests[self.version], storage.part, bool(storage.profile)
 
     def verify(self) -> None:
         """A file that has only been touched, linked to or given another mode is still the same."""
@@ -63,6 +64,8 @@ class FileSource(Source):
 
     file: FileVersion
     channels: Channels
+    # Whether they are a picture's own, in which NaN and infinity are counted.
+    is_picture: bool = False
     # Whether to give their bits, as 16-bit words.
     as_words: bool = False
     # Whether a NaN or an infinity is an error.
@@ -84,7 +87,8 @@ class FileSource(Source):
 
     def overhead(self, as_planes: bool) -> Overhead:
         if not (as_planes and self.planes):
-            return Overhead(bands=4, fixed_bytes=self.file.image.reading_bytes(self.channels))
+            image = self.file.image
+            return Overhead(4, image.kept_bytes(self.channels), shared_bytes=image.overhead)
         # Staged for the device; and with all the file's channels, as stored and as inflated.
         chunks = self.planes.chunks
         return Overhead(1, 2 * chunks.rows * chunks.row_bytes, 2 * chunks.row_bytes)
@@ -107,6 +111,13 @@ class FileSource(Source):
             self.check_finite(first, pixels := read(first, end))
             return np.ascontiguousarray(pixels).view(np.uint16) if self.as_words else pixels
 
-        with self.file.decoder(reading).reading(self.channels) as read:
+        with self.file.decoder(reading).reading(self.channels, self.is_picture) as read:
             yield rows
         self.file.report_nonfinite(reading)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NoPicture(Source):
+    """The picture of a file that has none. Its channels can be used, but nothing may read this."""
+
+    problem: Problem

@@ -13,6 +13,7 @@ from ..codecs.tools import Codecs
 from ..header import Header, Writer
 from ..stamp import seal
 from .formats import open_writer
+from .multipart import MultiPartWriter
 
 
 class OutputFile:
@@ -60,9 +61,9 @@ class OutputFile:
         with self._failing():
             yield self._writer
 
-    def write(self, rows: np.ndarray) -> None:
+    def write(self, rows: np.ndarray, part: int = 0) -> None:
         with self.writing() as writer:
-            writer.write(rows)
+            (writer.parts[part] if isinstance(writer, MultiPartWriter) else writer).write(rows)
 
     def commit(self) -> None:
         assert self._writer and self._temporary

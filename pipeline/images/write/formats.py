@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,8 +11,6 @@ import OpenImageIO as oiio
 from ...base.errors import JobError
 from ...base.limits import MAX_SIDE
 from ...base.temporary import scratch_file
-from ...color.icc import profile_of
-from ...color.space import Space
 from ...color.standards import NAMED
 from ..codecs.exr_chunks import BLOCK_ROWS
 from ..codecs.tools import Codecs
@@ -22,7 +20,8 @@ from ..read.opening import open_input
 from . import png
 from .bmp import BmpWriter
 from .exr import ExrWriter
-from .general import JXL_CURVES, TEXTURES, TIFF, GeneralWriter
+from .general import JXL_CURVES, TEXTURES, TIFF, GeneralWriter, embedded_profile_of
+from .multipart import MultiPartWriter
 from .npy import NpyWriter
 from .pillow import JPEG_2000, PillowWriter
 from .raw import RawWriter
@@ -43,6 +42,12 @@ class FileFormat(NamedTuple):
     pixel_aspect: bool = False
     timecode: bool = False
 
+    def holds(self, count: int) -> bool:
+        """Whether it can have that many channels."""
+        if self.name in ("openexr", "npy") or count == 3:
+            return True
+        return self.alpha if count == 4 else self.name in _GREY.get(count, ())
+
     def is_straight(self, depth: int | str) -> bool:
         """Whether it keeps alpha straight, unless the output says otherwise."""
         if self.name == "npy" or (self.name == "tiff" and isinstance(depth, str)):
@@ -50,6 +55,8 @@ class FileFormat(NamedTuple):
         return convention_of(self.name).alpha == "straight"
 
 
+# The formats that are written as grey, and as grey with alpha.
+_GREY = {1: ("png", "tiff", "jpeg", "jpegxl", "jpeg2000", "pnm"), 2: ("png", "tiff")}
 _EXR = ("zip", "none", "rle", "zips", "piz", "pxr24", "b44", "b44a", "dwaa", "dwab")
 # These need a newer OpenImageIO than the oldest that we run on.
 _NEWER_EXR = ("htj2k32", "htj2k256", "zstd", "lj2k")
@@ -133,8 +140,9 @@ def _writes_exr_with(compression: str) -> bool:
             return bool(file.spec().get_string_attribute("compression") == compression)
 
 
-def is_tagged(extension: str, space: Space) -> bool:
+def is_tagged(header: Header) -> bool:
     """Whether other programs will know the file's space, or need not."""
+    extension, space = header.extension, header.space
     if extension in ("exr", "npy") or space.kind == "raw" or space.standard == NAMED["srgb"]:
         return True
     if extension in ("hdr", "rgbe", "pfm"):
@@ -143,7 +151,7 @@ def is_tagged(extension: str, space: Space) -> bool:
     if extension == "jxl" and cicp and cicp[1] in JXL_CURVES:
         return True
     if extension in (*TIFF, *_JPEG, "webp", "jxl"):
-        return profile_of(space) is not None
+        return embedded_profile_of(header) is not None
     return extension == "png" and bool(png.color_chunks(space))
 
 
@@ -162,7 +170,7 @@ def keeps_data(compression: str, channels: Sequence[tuple[str, str]]) -> bool:
 
 def writer_overhead(header: Header) -> int:
     """The bytes that writing takes, besides the rows handed over."""
-    row = header.window.width * header.record.itemsize
+    row = header.window.width * header.pixel_bytes
     rows = file_format(header.extension).held_rows
     if header.extension == "png":
         rows = png.block_rows(header)
@@ -174,6 +182,11 @@ def writer_overhead(header: Header) -> int:
 
 
 def open_writer(path: Path, header: Header, codecs: Codecs) -> Writer:
+    open_one = partial(_open_one_part, codecs=codecs)
+    return MultiPartWriter(path, header, open_one) if header.part else open_one(path, header)
+
+
+def _open_one_part(path: Path, header: Header, codecs: Codecs) -> Writer:
     if header.extension == RAW_PIXELS:
         return RawWriter(path)
     if header.extension == "png":

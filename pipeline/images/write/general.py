@@ -23,13 +23,20 @@ TIFF = ("tif", "tiff")
 TEXTURES = ("tx", "env", "sm", "vsm")
 
 
+def embedded_profile_of(header: Header) -> bytes | None:
+    """A grey file cannot take a profile of RGB."""
+    return None if header.is_grey else profile_of(header.space)
+
+
 def _spec(header: Header) -> Any:
     layout, space = header.layout, header.space
     types = [_TYPES.get(element, element) for _, element in header.channels]
     spec = oiio.ImageSpec(*header.window.size, len(types), types[0])
-    if header.extras:
-        spec.channelnames = [name for name, _ in header.channels]
-        spec.alpha_channel = 3 if layout.channels == 4 else -1
+    if header.extension == "exr" and (header.extras or header.names):
+        names = [name for name, _ in header.channels]
+        spec.channelnames, spec.alpha_channel = names, names.index("A") if "A" in names else -1
+    elif layout.channels == 2:
+        spec.channelnames, spec.alpha_channel = ["Y", "A"], 1
     if header.is_mixed:
         spec.channelformats = tuple(map(oiio.TypeDesc, types))
     # Else the time of writing is stamped in, and no two runs give the same bytes.
@@ -62,7 +69,7 @@ def _spec(header: Header) -> Any:
         cicp = space.standard.cicp if space.standard else None
         if header.extension == "jxl" and cicp and cicp[1] in JXL_CURVES:
             spec.attribute("CICP", "int[4]", (*cicp, 0, 1))
-        elif header.extension in (*TIFF, "jxl") and (profile := profile_of(space)):
+        elif header.extension in (*TIFF, "jxl") and (profile := embedded_profile_of(header)):
             spec.attribute("ICCProfile", f"uint8[{len(profile)}]", profile)
     if header.compression:
         spec["compression"] = header.compression

@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from ...color.icc import profile_of
 from ..header import Header
+from .general import embedded_profile_of
 
 _DEFAULT_QUALITY = 98
+_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 JPEG_2000 = ("jp2", "j2k", "j2c")
 
 
@@ -37,7 +38,7 @@ def _jpeg_settings(header: Header) -> dict[str, Any]:
         "format": "JPEG",
         "comment": header.fingerprint,
         "quality": min(max(quality, 1), 100),
-        "subsampling": "4:4:4" if quality >= 90 else "4:2:0",
+        "subsampling": "4:4:4" if quality >= 90 or header.is_grey else "4:2:0",
         "dpi": [min(max(d, 1), 65535) for d in dpi] or (0, 0),
     }
 
@@ -50,10 +51,11 @@ class PillowWriter:
 
         self._path, self._header, self._next = path, header, 0
         self._from_array = Image.fromarray
-        self._image = Image.new("RGBA"[: header.layout.channels], header.window.size)
+        self._image = Image.new(_MODES[header.layout.channels], header.window.size)
 
     def write(self, rows: np.ndarray) -> None:
-        self._image.paste(self._from_array(np.ascontiguousarray(rows)), (0, self._next))
+        pixels = np.ascontiguousarray(rows[..., 0] if self._image.mode == "L" else rows)
+        self._image.paste(self._from_array(pixels), (0, self._next))
         self._next += len(rows)
 
     def finish(self) -> None:
@@ -62,7 +64,7 @@ class PillowWriter:
         data = io.BytesIO()
         # An icon with no alpha would need a mask.
         image = self._image.convert("RGBA") if self._header.extension == "ico" else self._image
-        image.save(data, icc_profile=profile_of(self._header.space), **settings)
+        image.save(data, icc_profile=embedded_profile_of(self._header), **settings)
         self.close()
         self._path.write_bytes(data.getvalue())
 

@@ -23,6 +23,8 @@ from ..header import FINGERPRINT_KEY, INTEROP_KEY, Header
 # Blocks are cut by this alone, so the bytes do not depend on tiles or threads.
 BLOCK_BYTES = 1 << 18
 COMPRESSIONS = ("fast", "small", "none")
+# By the number of channels.
+_COLOR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
 _CHUNK_BYTES = 1 << 22
 _IDAT_HEAD, _IDAT_CRC = _CHUNK_BYTES.to_bytes(4) + b"IDAT", isal_zlib.crc32(b"IDAT")
 
@@ -46,7 +48,7 @@ def color_chunks(space: Space) -> dict[bytes, bytes]:
 
 
 def _leading_chunks(header: Header) -> Iterator[tuple[bytes, bytes]]:
-    kind = 6 if header.layout.channels == 4 else 2
+    kind = _COLOR_TYPES[header.layout.channels]
     yield b"IHDR", struct.pack(">2I5B", *header.window.size, header.bits, kind, 0, 0, 0)
     yield from (described := color_chunks(header.space)).items()
     if not described and header.space.kind != "raw":
@@ -71,7 +73,7 @@ def block_rows(header: Header) -> int:
 
 
 class PngWriter:
-    """Writes an RGB or RGBA PNG."""
+    """Writes a grey or RGB PNG, with or without alpha."""
 
     def __init__(self, path: Path, header: Header, codecs: Codecs) -> None:
         layout, self._codecs, self._rows = header.layout, codecs, block_rows(header)
