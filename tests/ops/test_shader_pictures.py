@@ -124,6 +124,16 @@ def test_a_picture_passes_through_functions_structs_and_variables(studio):
     assert np.array_equal(found[..., :3], np.hstack([a[:, :3], b[:, 3:7], 0 * a[:, 7:]]))
 
 
+def test_constants_are_constant_in_a_shader_with_pictures(cpu):
+    pixels = random_picture(4, 4)
+    code = """const TURN = mat2x2f(cos(0.0), sin(0.0f), -sin(0.0), cos(0.0f));
+    const ONE = quantizeToF16(1.0001);
+    fn main(pixel: vec2f, picture: Picture) -> vec4f {
+        return ONE * load(picture, TURN * pixel);
+    }"""
+    assert np.array_equal(cpu.after(pixels, {"op": "shader", "code": code})[..., :3], pixels)
+
+
 def test_a_picture_is_taken_in_its_own_box(cpu):
     pixels, under = random_picture(6, 4), random_picture(12, 10, seed=1)
     windowed = cpu.image(

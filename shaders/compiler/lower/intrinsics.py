@@ -10,6 +10,13 @@ from .items import Evaluated, as_type, scalar, values_of, vector
 from .modules import ImportedFunction
 
 
+def half_conversions(b: Builder) -> dict[str, ImportedFunction]:
+    return {
+        "to_half": lambda args: b.emit("to_half", as_type(b, scalar(args[0]), F32)),
+        "from_half": lambda args: b.emit("from_half", as_type(b, scalar(args[0]), U32)),
+    }
+
+
 class Intrinsics:
     """Lowers calls to those functions, and collects the kernel's stores."""
 
@@ -21,8 +28,7 @@ class Intrinsics:
         b = self.b
         return {
             "launch_pixel": lambda _: vector(b.emit(axis, type=I32) for axis in "xy"),
-            "to_half": lambda args: b.emit("to_half", as_type(b, scalar(args[0]), F32)),
-            "from_half": lambda args: b.emit("from_half", as_type(b, scalar(args[0]), U32)),
+            **half_conversions(b),
             "consecutive": self._consecutive,
             "first_lane": self._first_lane,
             "all_lanes": self._all_lanes,

@@ -5,6 +5,7 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 from ..ir.builder import Builder
+from ..ir.errors import SourcePosition
 from ..ir.program import ShaderText
 from ..ir.ranges import ANYTHING, Interval, Ranges
 from ..ir.values import F32, I32, ScalarType, Value
@@ -13,9 +14,10 @@ from ..syntax.library import library, parsed
 from .builtins import check_count
 from .entry import enter
 from .indexing import Indexer
+from .intrinsics import half_conversions
 from .items import PICTURE, Evaluated, as_type, from_numbers, scalar, values_of, vector
 from .lower import MAX_OPERATIONS, room_to_recurse
-from .modules import ImportedFunction, Lowering, ModuleInstance
+from .modules import Lowering, ModuleInstance
 from .provided import Provided
 from .state import VariableState
 
@@ -72,11 +74,8 @@ class _Surveyor:
     def __init__(self) -> None:
         self.b = Builder(MAX_OPERATIONS)
         self.lowering = Lowering(VariableState(self.b), _RangeIndexer(self.b), native_logs=True)
-        stand_ins: dict[str, ImportedFunction] = {
-            "to_half": lambda _: _within(self.b, ScalarType.U32, (0, 0xFFFF)),
-            "from_half": lambda _: _within(self.b, F32, ANYTHING),
-        }
-        self.lowering.library = ModuleInstance(self.lowering, library(_BUILT_IN_FILES), stand_ins)
+        conversions = half_conversions(self.b)
+        self.lowering.library = ModuleInstance(self.lowering, library(_BUILT_IN_FILES), conversions)
 
     def run(self, source: ShaderText, offers: Sequence[Offer]) -> Ranges:
         provided = Provided(self.lowering, self._provide)
@@ -111,13 +110,20 @@ class _Surveyor:
         return self._any_color()
 
     def _wave(self, name: str, args: Sequence[Evaluated]) -> Evaluated:
-        """The library's polynomial works on bits, which ranges cannot follow."""
+        """Ranges cannot follow the bits of the library's polynomial, so only constants use it."""
+        built_ins = self.lowering.library
+        if all(value.op == "const" for arg in args for value in values_of(arg)):
+            result = built_ins.call(
+                tree.Identifier(SourcePosition("library", 1, 1), name), (), args
+            )
+            assert result is not None
+            return result
         check_count(name, args, 1)
 
         def of(angle: Evaluated) -> Evaluated:
             return _appended(self.b, Value(name, F32, (as_type(self.b, scalar(angle), F32),)))
 
-        return self.lowering.library.ops.each(of, args[0])
+        return built_ins.ops.each(of, args[0])
 
 
 class _RangeIndexer(Indexer):
