@@ -71,7 +71,7 @@ def render_on_cluster(
                 # Local workers have a share each of the memory that the user gives.
                 parts, limits = max(1, local), shortage.limits
                 whole = limits._replace(total=limits.total * parts)
-                raise Shortage(shortage.needed * parts, whole) from None
+                raise Shortage(shortage.needed * parts, whole, shortage.cause) from None
 
 
 def _local_count(address: str) -> int:

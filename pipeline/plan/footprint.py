@@ -1,13 +1,17 @@
 """The ledger: all the memory that a frame takes with a given tile size."""
 
+import heapq
 from collections.abc import Collection
 from typing import NamedTuple
 
 from ...backends.device import ROW_ALIGNMENT
-from ..base.region import Region
+from ..base.region import EMPTY, Region, X, Y
 from .bindings import Bindings
 from .schedule import Demand, Schedule
 from .template import Launch, Read, Stage
+
+# Enough to go from the largest picture down to a pixel, with some wrong turns.
+_MOST_HALVINGS = 64
 
 
 class Footprint(NamedTuple):
@@ -88,7 +92,27 @@ def _window_bytes(
     width, height = min(tile[0], region.width), min(tile[1], region.height)
     xs = {region.x0 + (region.width - width) * i // 8 for i in range(9)}
     ys = {region.y0 + (region.height - height) * i // 8 for i in range(9)}
-    tiles = (Region.of_size(width, height, x, y) for x in xs for y in ys)
+    tiles = [Region.of_size(width, height, x, y) for x in xs for y in ys]
+    if spot := hungriest_spot(bindings, launch, read, region):
+        corner = min(spot.x0, max(xs)), min(spot.y0, max(ys))
+        tiles.append(spot | Region.of_size(width, height, *corner))
     windows = (bindings.needs(launch, read, tile) for tile in tiles)
     # Rounding can make another tile's window a pixel larger.
     return max(bytes_of(read.stage, window.width + 1, window.height + 1) for window in windows)
+
+
+def hungriest_spot(bindings: Bindings, launch: Launch, read: Read, region: Region) -> Region:
+    """The few pixels at a seam or a pole, which read far more than others do, if there are any.
+
+    It keeps halving the part that reads most. The halves overlap, so no seam falls between them.
+    """
+    parts = [(0, 0, region)]
+    for _ in range(_MOST_HALVINGS):
+        if max((part := parts[0][2]).size) <= 2:
+            return part
+        heapq.heappop(parts)
+        axis = X if part.width > part.height else Y
+        (low, high), middle = part.span(axis), sum(part.span(axis)) // 2
+        for half in (part.with_span(axis, low, middle + 1), part.with_span(axis, middle, high)):
+            heapq.heappush(parts, (-bindings.needs(launch, read, half).area, half.area, half))
+    return EMPTY

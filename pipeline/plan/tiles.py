@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ...backends.errors import OutOfMemory
 from ..base.region import Region
 from ..base.sizes import format_bytes, rounded_up
-from .footprint import Footprint, bytes_of, footprint
+from .footprint import Footprint, bytes_of, footprint, hungriest_spot
 from .schedule import Demand, Schedule, schedule
 from .template import Stage
 
@@ -43,13 +43,13 @@ class Limits(NamedTuple):
 class Shortage(OutOfMemory):
     """No tiling fits the limits. The thriftiest would take `needed` bytes."""
 
-    def __init__(self, needed: int, limits: Limits) -> None:
-        super().__init__(needed, limits)
-        self.needed, self.limits = needed, limits
+    def __init__(self, needed: int, limits: Limits, cause: str = "") -> None:
+        super().__init__(needed, limits, cause)
+        self.needed, self.limits, self.cause = needed, limits, cause
 
     def __str__(self) -> str:
         limits, least = self.limits, format_bytes(rounded_up(self.needed))
-        start = f"this job needs {least} with the smallest tiles"
+        start = f"this job needs {least} with the smallest tiles{self.cause}"
         if self.needed <= limits.total:
             return (
                 f"{start}, but the device has {format_bytes(limits.device)} free and takes "
@@ -119,7 +119,8 @@ def plan_tiles(demand: Demand, limits: Limits, sink_bytes: int) -> Tiling:
             if limits.allow(used(least, choice))
         )
         if (found := next(fitting, None)) is None:
-            raise Shortage(min(used(smallest, choice).total for choice in choices), limits)
+            needed = min(used(smallest, choice).total for choice in choices)
+            raise Shortage(needed, limits, _cause(demand, deep))
         spilled = found
         tiles = (*_smaller_tiles(best, small[0]), small)
         tile = next(tile for tile in tiles if limits.allow(used(tile, spilled)))
@@ -130,6 +131,21 @@ def plan_tiles(demand: Demand, limits: Limits, sink_bytes: int) -> Tiling:
     return Tiling(
         tile, demand, order(tile[1]), spills, memory, count, limits, sink_bytes, is_cramped
     )
+
+
+def _cause(demand: Demand, deep: list[Stage]) -> str:
+    """For a message: the kernel, if any, that cannot read one of those stages in parts."""
+    bindings = demand.bindings
+    for stage, region in demand.regions.items():
+        for launch in stage.launches:
+            part = region & bindings.bounds(launch)
+            for read in (read for read in launch.reads if part and read.stage in deep):
+                spot = hungriest_spot(bindings, launch, read, part)
+                window = bindings.windows[read.stage]
+                if spot and 2 * bindings.needs(launch, read, spot).area > window.area:
+                    kernel = " > ".join(bindings.labels(launch))
+                    return f" (a pixel of `{kernel}` may read most of a picture of {window})"
+    return ""
 
 
 def _best_tile(regions: dict[Stage, Region], limits: Limits) -> tuple[int, int]:

@@ -28,7 +28,7 @@ def of_whole_run(shortage: Shortage, shots: Sequence[CheckedShot]) -> Shortage:
                     planner.plan(graph_of(deliveries), limits, sink_bytes)
         except Shortage as larger:
             needed = max(needed, larger.needed)
-    return Shortage(needed, shortage.limits)
+    return Shortage(needed, shortage.limits, shortage.cause)
 
 
 def _spread(shots: Sequence[CheckedShot]) -> Iterator[tuple[CheckedShot, int]]:

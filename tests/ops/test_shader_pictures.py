@@ -108,6 +108,21 @@ def test_more_pictures_than_a_kernel_has_buffers(studio, edge):
     assert np.array_equal(studio.pixels(layer, size=[37, 50], options={"tile": 9}), found)
 
 
+def test_shared_buffers_follow_windows_that_change_from_frame_to_frame(studio):
+    expected = np.zeros((3, 30, 20, 3))
+    for n in range(6):
+        for frame in range(3):
+            x, y = 2 * n + frame, 8 * frame + n
+            pixels = random_picture(3 + frame, 4 + n, seed=n)
+            write_image(studio.folder / f"{n}.{frame}.exr", pixels, (x, y), (0, 0, 20, 30))
+            expected[frame, y : y + 4 + n, x : x + 3 + frame] += pixels
+    terms = " + ".join(f"load(p[{n}], pixel).rgb" for n in range(6))
+    params = {"p": [studio.folder / f"{n}.#.exr" for n in range(6)]}
+    layer = fill("pixel: vec2f, p: array<Picture, 6>", f"vec4f({terms}, 1.0)", params=params)
+    found = studio.frames(layer, size=[20, 30], frames="0-2", options={"tile": 8})
+    assert_close([found[frame][..., :3] for frame in range(3)], expected, 1e-6)
+
+
 def test_a_picture_passes_through_functions_structs_and_variables(studio):
     a, b = random_picture(8, 6, seed=1), random_picture(8, 6, seed=2)
     code = """struct Pair { left: Picture, right: Picture }

@@ -97,7 +97,19 @@ def test_many_pictures_need_not_fit(cpu):
     assert np.all(found == [3.5, 0, 0, 1])
 
 
-def test_a_picture_that_is_read_anywhere_must_fit(cpu):
-    with pytest.raises(OutOfMemory, match=r"set --memory 12\.\d+MB or more"):
-        cpu.pixels(gradient_with(FAR["map"]), size=[256, 4096], options={"memory": "6MB"})
+@pytest.mark.parametrize(
+    "place",
+    [
+        "sample(a, uv).rg",
+        # Only a few tiles read far: those at one seam, and those round a pole.
+        "select(uv, 1.0 - uv, uv.y > 0.07)",
+        "uv + 1e-9 / distance(uv, vec2f(0.31, 0.43))",
+    ],
+)
+def test_a_picture_that_is_read_anywhere_must_fit(cpu, place):
+    code = f"fn main(uv: vec2f, a: Picture) -> vec4f {{ return sample(a, {place}); }}"
+    layer = {"fill": "shader", "code": code, "params": {"a": {"fill": "gradient"}}}
+    message = r"`shader.*` may read most of a picture of 256x4096.*--memory 1[12]\.\d+MB"
+    with pytest.raises(OutOfMemory, match=message):
+        cpu.pixels(layer, size=[256, 4096], options={"memory": "6MB"})
     assert not list(cpu.folder.iterdir())
