@@ -8,6 +8,7 @@ from ..base.memo import Memo
 from ..base.region import Region
 from ..color.space import RAW
 from ..fills.group import LayerGroup
+from ..fills.plate import Plate
 from ..graph.makers import shared, shifted, transparent
 from ..graph.nodes import Sheet
 from ..job.layer import Layer, first_plate
@@ -80,6 +81,8 @@ class PictureBuilder:
         if key.name or key.layer.where in context.canvas.leaders:
             return self._named(key.layer, context)
         own = context.but(working=RAW) if raw else context
+        # An image has a size of its own, and would be stretched to any other.
+        size = None if isinstance(key.layer.fill, Plate) else size
         return self._once("boxed", _boxed, key.layer, own, size, False)
 
     def matte(self, mask: Mask, box: Region, context: Context) -> Matte:
