@@ -106,14 +106,28 @@ fn level_share(size: f32, sizes: vec2f) -> f32 {
     return taken.x - taken.y;
 }
 
-// The picture at `anchor + position`. Whole coordinates lie between pixels.
-fn filtered(picture: Picture, anchor: vec2i, position: vec2f, slopes: Slopes, kind: i32) -> vec4f {
-    let nearest = anchor + vec2i(floor(position));
-    var pixel: vec4f;
+// See `Level` in pyramid.py. The input's position `origin` is the level's `anchor`.
+struct Grid {
+    anchor: vec2i,
+    origin: vec2f,
+    // One over the pitch.
+    density: vec2f,
+    sizes: vec2f,
+}
+
+// The level at a position in the input. Whole coordinates lie between pixels.
+fn filtered(level: Picture, grid: Grid, in_input: vec2f, slopes: Slopes, kind: i32) -> vec4f {
+    let position = (in_input - grid.origin) * grid.density;
+    let nearest = grid.anchor + vec2i(floor(position));
+    let footprint = footprint_of(Slopes(slopes.across * grid.density, slopes.down * grid.density));
+    // Much of a turned picture's window is far from any of its pixels.
+    let margin = 2 + i32(1.5 * filter_radius(kind) * min(footprint.longest, LONGEST_FOOTPRINT));
+    let is_beyond = (nearest + margin < level.low) | (nearest - margin >= level.high);
+    var pixel = vec4f(0.0);
     if kind == FILTER_NEAREST {
-        pixel = sample(picture, nearest);
-    } else {
-        pixel = weigh_footprint(picture, nearest, fract(position) - 0.5, footprint_of(slopes), kind);
+        pixel = sample(level, nearest);
+    } else if !any(is_beyond & (vec2(level.edge_x, level.edge_y) == vec2(EDGE_BLACK))) {
+        pixel = weigh_footprint(level, nearest, fract(position) - 0.5, footprint, kind);
     }
     return pixel;
 }
@@ -167,17 +181,16 @@ fn weigh_footprint(picture: Picture, nearest: vec2i, center: vec2f, footprint: F
     return mixed;
 }
 
-// The rows of a matrix, from a pixel less `pivot` to a position in a level less `anchor`.
+// The rows of a matrix, from a pixel less `pivot` to a position in the input.
 struct Projection {
     pivot: vec2i,
-    anchor: vec2i,
     x: vec3f,
     y: vec3f,
     depth: vec3f,
 }
 
-// What one level gives to a pixel of a transform. `pitch` is the size of the level's pixels.
-fn project(level: Picture, p: vec2i, back: Projection, pitch: vec2f, sizes: vec2f, kind: i32) -> vec4f {
+// What one level gives to a pixel of a transform.
+fn project(level: Picture, p: vec2i, back: Projection, grid: Grid, kind: i32) -> vec4f {
     let here = vec3f(vec2f(p - back.pivot), 1.0);
     let depth = dot(back.depth, here);
     let nearness = select(1.0 / max(depth, 1e-12), 1.0, depth == 1.0);
@@ -186,16 +199,73 @@ fn project(level: Picture, p: vec2i, back: Projection, pitch: vec2f, sizes: vec2
         within_reach((vec2f(back.x.x, back.y.x) - position * back.depth.x) * nearness),
         within_reach((vec2f(back.x.y, back.y.y) - position * back.depth.y) * nearness),
     );
-    let in_picture = Slopes(within_reach(slopes.across * pitch), within_reach(slopes.down * pitch));
-    let share = level_share(footprint_size(footprint_of(in_picture)), sizes);
-    // The corners of a turned picture's window are far from any of its pixels.
-    let margin = 1.5 * filter_radius(kind) * min(footprint_of(slopes).longest, LONGEST_FOOTPRINT);
-    let is_near = all(position + margin > vec2f(level.low - back.anchor)) & all(position - margin < vec2f(level.high - back.anchor));
+    let share = level_share(footprint_size(footprint_of(slopes)), grid.sizes);
     var pixel = vec4f(0.0);
-    if (share > 0.0) & (depth > 0.0) & is_near {
-        pixel = share * filtered(level, back.anchor, position, slopes, kind);
+    if (share > 0.0) & (depth > 0.0) {
+        pixel = share * filtered(level, grid, position, slopes, kind);
     }
     return pixel;
 }
 
 fn within_reach(position: vec2f) -> vec2f { return clamp(position, vec2f(-FAR_AWAY), vec2f(FAR_AWAY)); }
+
+// A map's red and green give the position `(rg - center * alpha) * scale + offset`.
+struct Mapping {
+    center: vec2f,
+    scale: vec2f,
+    offset: vec2f,
+    // Whether that counts from the pixel itself.
+    is_relative: bool,
+}
+
+// What a map holds at one pixel, before the offset is added.
+struct Lead {
+    to: vec2f,
+    is_valid: bool,
+}
+
+fn lead_at(map: Picture, p: vec2i, mapping: Mapping) -> Lead {
+    let stored = sample(map, p);
+    let coverage = select(0.0, stored.a, mapping.is_relative);
+    let is_valid = is_finite(stored.r) & is_finite(stored.g) & is_finite(coverage) & is_inside(p, map.low, map.high);
+    let levels = clamp(select(vec3f(0.0), vec3f(stored.rg, coverage), is_valid), vec3f(-1e18), vec3f(1e18));
+    return Lead(within_reach((levels.xy - mapping.center * levels.z) * mapping.scale), is_valid);
+}
+
+// The shorter of the steps to either neighbour, so that a cut in the map blurs neither side of it.
+fn map_slope(map: Picture, p: vec2i, direction: vec2i, here: Lead, mapping: Mapping) -> vec2f {
+    let own = select(vec2f(0.0), vec2f(direction), mapping.is_relative);
+    let next = lead_at(map, p + direction, mapping);
+    let last = lead_at(map, p - direction, mapping);
+    let forward = next.to - here.to + own;
+    let backward = here.to - last.to + own;
+    let goes_forward = next.is_valid & (!last.is_valid | (dot(forward, forward) <= dot(backward, backward)));
+    return select(select(own, backward, last.is_valid), forward, goes_forward);
+}
+
+fn map_slopes(map: Picture, p: vec2i, mapping: Mapping) -> Slopes {
+    let here = lead_at(map, p, mapping);
+    return Slopes(map_slope(map, p, vec2i(1, 0), here, mapping), map_slope(map, p, vec2i(0, 1), here, mapping));
+}
+
+// See `Mapped` in mapping.py. Where the map is not finite the size is 0, which no level serves.
+fn map_place(map: Picture, p: vec2i, mapping: Mapping, corner: vec2f, size: vec2f, wraps_x: bool, wraps_y: bool) -> vec4f {
+    let here = lead_at(map, p, mapping);
+    let position = here.to + (mapping.offset + select(vec2f(0.0), vec2f(p), mapping.is_relative));
+    let turns = floor((position - corner) / size);
+    let wrapped = clamp(position - turns * size, corner, corner + size);
+    let footprint = footprint_of(map_slopes(map, p, mapping));
+    let extent = vec2f(select(0.0, footprint_size(footprint), here.is_valid), footprint.longest);
+    return vec4f(select(position, wrapped, vec2(wraps_x, wraps_y)), extent);
+}
+
+// What one level gives to a pixel of a map, if its place lies in the piece.
+fn map_level(level: Picture, places: Picture, piece: vec4i, map: Picture, p: vec2i, mapping: Mapping, grid: Grid, kind: i32) -> vec4f {
+    let place = sample(places, p);
+    let share = level_share(place.z, grid.sizes);
+    var pixel = vec4f(0.0);
+    if (share > 0.0) & is_inside(vec2i(floor(place.xy)), piece.xy, piece.zw) {
+        pixel = share * filtered(level, grid, place.xy, map_slopes(map, p, mapping), kind);
+    }
+    return pixel;
+}

@@ -1,15 +1,17 @@
 """Puts a frame's arguments into a workspace's recordings, and replays them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
-from ...backends.device import LOOPS_CUT_SHORT, Buffer, Command, Loan, Queue
+from ...backends.device import LOOPS_CUT_SHORT, Buffer, Command, Loan, Queue, Recording
 from ...shaders.compiler.ir.program import Call
 from ..base.errors import RenderError
-from ..base.region import Region
+from ..base.region import Region, X, Y
 from ..base.report import Recorder
 from ..plan.bindings import Bindings
+from ..plan.footprint import bytes_of
+from ..plan.pieces import Portion, portions
 from ..plan.template import VIEW_WORDS, Launch, Read, Stage
 from .kernels import Loaded
 from .ring import View, view_of
@@ -34,12 +36,22 @@ class Launcher:
         self._queue, self._timing, self._loans, self._spills = queue, recorder.timing, loans, spills
         # For parts of spills: by source slot, a buffer and its size.
         self._windows: dict[int, tuple[Buffer, int]] = {}
+        # The last band of places that was downloaded: its stage and first row, and its ring.
+        self._places: tuple[tuple[Stage, int], np.ndarray] | None = None
         self._is_busy = False
         # If it is a list, it gains each command that is made.
         self.log: list[Command] | None = None
 
     def run(self, stretch: Stretch, way_out: Callable[[Stage, Region], Loan]) -> None:
         """`way_out` says where a tile that leaves the device is written."""
+        first, *others = stretch.passes
+        if (piecewise := first.launch.piecewise) and piecewise.read.stage in self._spills:
+            for portion in self._portions(first, piecewise.places.stage):
+                command = self._command(first, way_out, portion)
+                self._replay(self._queue.record([command]), first.launch)
+            if others:
+                self.run(Stretch(others), way_out)
+            return
         arguments, recorded = self._bindings.arguments, stretch.arguments
         if stretch.recording is None or recorded is None:
             commands = [self._command(each, way_out) for each in stretch.passes]
@@ -48,17 +60,40 @@ class Launcher:
             for index, each in enumerate(stretch.passes):
                 if each.is_fleeting or arguments[each.launch] is not recorded[each.launch]:
                     stretch.recording.replace(index, self._command(each, way_out))
-        stretch.arguments, self._is_busy = arguments, True
+        stretch.arguments = arguments
+        self._replay(stretch.recording, stretch.passes[-1].launch)
+
+    def _replay(self, recording: Recording, last: Launch) -> None:
+        self._is_busy = True
         with self._timing("compute"):
-            self._queue.replay(stretch.recording)
-        last = stretch.passes[-1].launch
+            self._queue.replay(recording)
         if self._kernels[last].may_fault and (fault := self.wait()):
             raise RenderError(self._fault_message(last, fault))
 
-    def _command(self, each: Pass, way_out: Callable[[Stage, Region], Loan]) -> Command:
+    def _portions(self, each: Pass, places: Stage) -> Iterator[Portion]:
+        """Looks at where the tile's pixels read, and cuts the spill into pieces for them."""
+        ring, region = self._workspace.rings[places], each.tile & self._bindings.bounds(each.launch)
+        if self._places is None or self._places[0] != (places, region.y0):
+            self._places = None
+            self.wait()
+            with self._timing("download"):
+                data = self._queue.read(ring.buffer, bytes_of(places, ring.region.width, ring.rows))
+            held = data.view(np.float32).reshape(ring.rows, places.planes, -1)
+            rows = (np.arange(*region.span(Y)) - ring.region.y0) % ring.rows
+            self._places = (places, region.y0), held[rows]
+        columns = slice(*region.shifted(-ring.region.x0, 0).span(X))
+        tile = self._workspace.arrangement.tiling.tile
+        return portions(self._bindings, each.launch, region, self._places[1][:, :, columns], tile)
+
+    def _command(
+        self, each: Pass, way_out: Callable[[Stage, Region], Loan], portion: Portion | None = None
+    ) -> Command:
         launch, workspace = each.launch, self._workspace
         arguments = self._bindings.arguments[launch]
         region, words = each.tile & arguments.bounds, arguments.words.view(np.int32).copy()
+        piecewise = launch.piecewise
+        if portion and piecewise:
+            region, words[piecewise.word : piecewise.word + 4] = portion.pixels, portion.piece
         words[:2] = region.size
         words[launch.corner_word : launch.corner_word + 2] = region.corner
         if each.target is None:
@@ -69,8 +104,11 @@ class Launcher:
         words[launch.target_word : launch.target_word + VIEW_WORDS] = view
         buffers = [workspace.tables.get(launch, workspace.nothing), target]
         for slot, (read, known) in enumerate(zip(launch.reads, each.sources, strict=True)):
-            if known is None:
-                buffer, view = self._window_of_spill(slot, launch, read, region)
+            if portion and piecewise and read is piecewise.read:
+                buffer, view = self._window_of_spill(slot, read, portion.needed)
+            elif known is None:
+                needed = self._bindings.needs(launch, read, region)
+                buffer, view = self._window_of_spill(slot, read, needed)
             else:
                 buffer, view = (
                     (self._loans.get(read.stage) or workspace.rings[read.stage]).buffer,
@@ -83,10 +121,7 @@ class Launcher:
             self.log.append(command)
         return command
 
-    def _window_of_spill(
-        self, slot: int, launch: Launch, read: Read, region: Region
-    ) -> tuple[Buffer, View]:
-        wanted = self._bindings.needs(launch, read, region)
+    def _window_of_spill(self, slot: int, read: Read, wanted: Region) -> tuple[Buffer, View]:
         if not wanted:
             return self._workspace.nothing, view_of(wanted)
         self.wait()

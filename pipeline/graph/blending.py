@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Literal
 
 from ..base.region import Region
-from .makers import framed, transparent
+from .makers import framed, transparent, window_moves
 from .nodes import Node, Sheet, Stack
 
 Mode = Literal[
@@ -45,7 +45,7 @@ def stacked(base: Node, sheets: Sequence[Sheet]) -> Node:
     window, opaque, first, covering = base.window, base.opaque, 0, set[int]()
     sheets = [_spanning(sheet, window) if sheet.mode in _CLEARING else sheet for sheet in sheets]
     for index, sheet in enumerate(sheets):
-        covers = not sheet.moves and sheet.node.window.covers(window)
+        covers = sheet.node.window.covers(window) and not (sheet.moves or window_moves(sheet.node))
         opaque = is_opaque(sheet.mode, opaque, covers and sheet.node.opaque)
         if covers and sheet.node.opaque and sheet.mode == "normal":
             first, covering = index + 1, set()

@@ -1,6 +1,6 @@
 """What reading beyond a window touches within it."""
 
-from ..base.region import EMPTY, Region
+from ..base.region import EMPTY, Region, X, Y
 from .nodes import Edge
 
 
@@ -19,3 +19,11 @@ def after_edges(window: Region, edges: tuple[Edge, Edge], region: Region) -> Reg
             low, high = max(low, first), min(high, end)
         region = region.with_span(axis, low, high)
     return region or EMPTY
+
+
+def at_most_once(window: Region, box: Region) -> Region:
+    """A span that is as long as the window's, or goes further round it, becomes the window's."""
+    for axis in (X, Y):
+        if box and box.size[axis] >= window.size[axis]:
+            box = box.with_span(axis, *window.span(axis))
+    return box

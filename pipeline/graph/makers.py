@@ -23,6 +23,7 @@ from .nodes import (
     Shade,
     Step,
     Stored,
+    Warp,
     call,
     floats,
 )
@@ -85,9 +86,21 @@ def shifted(node: Node, dx: int, dy: int, animated: bool = False) -> Node:
     return Remapped(node.window.shifted(dx, dy), node.opaque, node, (-dx, -dy))
 
 
+def window_moves(node: Node) -> bool:
+    """Whether its window is that of an animated warp, and so must not choose a kernel."""
+    while not isinstance(node, Warp):
+        if isinstance(node, Colored | Remapped):
+            node = node.input
+        elif isinstance(node, Formula) and isinstance(first := (*node.apply.args, None)[0], Node):
+            node = first
+        else:
+            return False
+    return node.warping.animated
+
+
 def framed(node: Node, window: Region, animated: bool = False) -> Node:
     """The node cut, or padded with transparent black, to `window`."""
-    if animated or not node.window.covers(window):
+    if animated or not node.window.covers(window) or window_moves(node):
         return Patched(window, False, transparent(window), node)
     return node if window == node.window else Remapped(window, node.opaque, node, (0, 0))
 

@@ -100,6 +100,20 @@ class Sampled(Term):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class PieceBox(Term):
+    """Lets the patch of an `Added` read anywhere in a picture that does not fit the device.
+
+    Such a patch is launched once for each piece of the picture that a tile reads. The argument is
+    a vec4i, the piece's low and high corner, and a pixel whose place lies outside it must give 0.
+    """
+
+    # Both are earlier arguments of the same call. `Mapped` is the first's reach, and says what the
+    # second holds.
+    picture: Sampled
+    places: Sampled
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Apply(Term):
     """A call to a shader function; see `program.Call`."""
 
@@ -125,7 +139,7 @@ def _text_digest(text: str) -> str:
 
 
 # A plain number is compiled in.
-Input = Node | Sampled | Apply | Numbers | Lookup | Here | int | float | bool
+Input = Node | Sampled | PieceBox | Apply | Numbers | Lookup | Here | int | float | bool
 
 
 def call(function: str, *args: Input | np.ndarray) -> Apply:

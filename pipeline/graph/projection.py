@@ -136,7 +136,7 @@ def _separable(node: Node, window: Region, back: np.ndarray, filter: str) -> Nod
 
 
 def _affine(warping: Warping, window: Region, back: np.ndarray) -> Node:
-    """Every footprint is the same, so one level serves, which is made to measure."""
+    """Every footprint is the same, so one smaller copy serves, which is made to measure."""
     level = Level(warping.input)
     if warping.filter != "nearest":
         axes, lengths, _ = np.linalg.svd(back[:2, :2])
@@ -147,22 +147,35 @@ def _affine(warping: Warping, window: Region, back: np.ndarray) -> Node:
         x, y = np.maximum(widths / _FOOTPRINT_WIDTH, spans / _FOOTPRINT_LENGTH).tolist()
         x, y = (factor if factor > 1 + _NEGLIGIBLE else 1 for factor in (x, y))
         level = shrunk(level, (x, y), _BLACK, warping.animated)
-    longest = float(np.linalg.norm((level.from_picture @ back)[:2, :2], 2))
-    # Its coordinates stand in for the picture's, since no other level has to agree with it.
-    return _share(Level(level.node), window, level.from_picture @ back, warping.filter, longest)
+    return _sampled([Level(level.node)], window, level.from_picture @ back, warping)
 
 
 def _in_perspective(warping: Warping, window: Region, back: np.ndarray) -> Node:
     """Footprints differ, so each level of a pyramid gives the pixels that suit it."""
-    node, filter = warping.input, warping.filter
-    if filter == "nearest":
-        return _share(Level(node), window, back, filter, 1)
-    shortest, longest = _footprint_range(window, back)
+    node = warping.input
+    levels = [Level(node)] if warping.filter == "nearest" else pyramid(node, _BLACK)
+    return _sampled(levels, window, back, warping)
+
+
+def _sampled(levels: list[Level], window: Region, back: np.ndarray, warping: Warping) -> Node:
+    """`back` leads to the coordinates of the first level."""
+    # Both ends count from near the picture's middle, where float32 has the most digits to spare.
+    middle = [math.floor(side) for side in centre_of(levels[0].node.window)]
+    x, y, w = np.linalg.solve(back, (*middle, 1))
+    pivot = [math.floor(x / w), math.floor(y / w)]
+    local = translation(-middle[X], -middle[Y]) @ back @ translation(pivot[X] + 0.5, pivot[Y] + 0.5)
+    projection = call("Projection", ints(*pivot), *(floats(*row) for row in local))
+    smallest, longest = _footprint_range(window, back)
     shares = []
-    for level in pyramid(node, _BLACK):
-        is_used = level.sizes[0] <= longest and shortest <= level.sizes[1] * HANDOVER
+    for level in levels:
+        is_used = level.sizes[0] <= longest and smallest <= level.sizes[1] * HANDOVER
         if is_used or warping.animated:
-            shares.append(_share(level, window, back, filter, longest / level.pitch[X], is_used))
+            margin = footprint_margin(warping.filter, longest / level.pitch[X])
+            held = level.node.window if is_used else EMPTY
+            reach = Projected(rows_of(level.from_picture @ back), margin, held)
+            inputs = Sampled(level.node, reach, _BLACK), PIXEL, projection, level.grid(middle)
+            apply = call("project", *inputs, FILTER_NUMBERS[warping.filter])
+            shares.append(Formula(window, False, "transform", apply))
     return summed(shares) if len(shares) > 1 else shares[0]
 
 
@@ -171,37 +184,10 @@ def _footprint_range(window: Region, back: np.ndarray) -> tuple[float, float]:
     corners = back @ corners_of(window)
     depths = corners[2]
     # A footprint's area is the determinant over the cube of the depth.
-    shortest = math.sqrt(abs(np.linalg.det(back)) / depths.max() ** 3)
+    smallest = math.sqrt(abs(np.linalg.det(back)) / depths.max() ** 3)
     if depths.min() <= 0:
-        return shortest * 0.999, math.inf
+        return smallest * 0.999, math.inf
     # The derivatives times the square of the depth are linear, so their norm peaks at a corner.
     slopes = [back[:2, :2] * w - np.outer((x, y), back[2, :2]) for x, y, w in corners.T]
     longest = max(np.linalg.norm(slope, 2) for slope in slopes) / depths.min() ** 2
-    return shortest * 0.999, max(float(longest), 1) * 1.001
-
-
-def _share(
-    level: Level,
-    window: Region,
-    back: np.ndarray,
-    filter: str,
-    longest: float,
-    is_used: bool = True,
-) -> Node:
-    """What one level gives to the result. `longest` bounds its footprints, in its own pixels."""
-    to_level, held = level.from_picture @ back, level.node.window
-    margin = footprint_margin(filter, longest)
-    reach = Projected(rows_of(to_level), margin, held if is_used else EMPTY)
-    # Both ends count from near the picture's middle, where float32 has the most digits to spare.
-    middle = [math.floor(side) for side in centre_of(held)]
-    x, y, w = np.linalg.solve(to_level, (*middle, 1))
-    pivot = [math.floor(side) for side in (centre_of(window) if w <= 0 else (x / w, y / w))]
-    pivot = [min(max(side, -_FARTHEST), _FARTHEST) for side in pivot]
-    local = translation(-middle[X], -middle[Y]) @ to_level
-    local = local @ translation(pivot[X] + 0.5, pivot[Y] + 0.5)
-    projection = call("Projection", ints(*pivot), ints(*middle), *(floats(*row) for row in local))
-    picture = Sampled(level.node, reach, _BLACK)
-    arguments = floats(*level.pitch), floats(*level.sizes), FILTER_NUMBERS[filter]
-    return Formula(
-        window, False, "transform", call("project", picture, PIXEL, projection, *arguments)
-    )
+    return smallest * 0.999, max(float(longest), 1) * 1.001

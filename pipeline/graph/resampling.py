@@ -86,14 +86,19 @@ class Tapped:
 
 @lru_cache(32)
 def taps_for(
-    name: str, span: tuple[int, int], inputs: float, outputs: int, origin: float = 0
+    name: str,
+    span: tuple[int, int],
+    inputs: float,
+    outputs: int,
+    origin: float = 0,
+    blur: float = 1,
 ) -> Taps:
-    """`inputs` pixels, from `origin`, become `outputs` pixels, from 0."""
+    """`inputs` pixels, from `origin`, become `outputs`, from 0. `blur` widens the filter."""
     centres = origin + (2 * np.arange(*span) + 1) * inputs / (2 * outputs)
     if name == "nearest":
         return Taps(span[0], np.floor(centres).astype(np.int32), np.ones((1, len(centres)), "f4"))
     radius, weight = FILTERS[name]
-    stretch = max(1, inputs / outputs)
+    stretch = blur * max(1, inputs / outputs)
     # Only a box has weight at its very edge.
     reach = radius * stretch + (1e-9 if name == "box" else -1e-9)
     starts = np.ceil(centres - 0.5 - reach)

@@ -34,6 +34,8 @@ _PLACES = {
     "rotate": "rotate.Rotate",
     "transform": "transform.Transform",
     "draw": "draw.Draw",
+    "stmap": "stmap.StMap",
+    "displace": "displace.Displace",
     "text": "text.Text",
     "shuffle": "shuffle.Shuffle",
     "cryptomatte": "cryptomatte.Cryptomatte",

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..base.region import EMPTY, Region, X, Y
-from ..graph.edges import after_edges
+from ..graph.edges import after_edges, at_most_once
 from ..graph.nodes import Graph, Stored
 from ..graph.reach import Reach, Within
 from ..graph.sources import Overhead
@@ -140,10 +140,7 @@ class Bindings:
         window, ways, box = self.windows[read.stage], self.arguments[launch].ways, EMPTY
         for use in read.uses:
             box |= after_edges(window, use.edges, _followed(ways[use], wanted, use in loose))
-        for axis in (X, Y):
-            if box and box.size[axis] >= window.size[axis]:
-                box = box.with_span(axis, *window.span(axis))
-        return box
+        return at_most_once(window, box)
 
     def extent(self, launch: Launch, read: Read, wanted: Region, loose: Loose = ()) -> Region:
         """As `needs`, but never wrapped: a span that crosses the seam takes the whole axis."""

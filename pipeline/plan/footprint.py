@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ...backends.device import ROW_ALIGNMENT
 from ..base.region import EMPTY, Region, X, Y
 from .bindings import Bindings
+from .pieces import SORTING_BYTES, most_pixels
 from .schedule import Demand, Schedule
 from .template import Launch, Read, Stage
 
@@ -52,7 +53,7 @@ def footprint(
     bindings = demand.bindings
     joined = {stage.output for stage in demand.regions if stage.part}
     buffers: list[int] = []
-    host, tile_bytes = sink_bytes, 0
+    host, tile_bytes, sorting = sink_bytes, 0, 0
     windows: dict[int, int] = {}
     for stage, region in demand.regions.items():
         width, height = min(tile[0], region.width), min(tile[1], region.height)
@@ -76,13 +77,20 @@ def footprint(
             buffers.append(bindings.arguments[launch].table_bytes)
             for slot, read in enumerate(launch.reads):
                 if read.stage in spilled and (part := region & bindings.bounds(launch)):
-                    size = _window_bytes(bindings, launch, read, part, tile)
+                    if launch.piecewise and read is launch.piecewise.read:
+                        whole = bytes_of(read.stage, *bindings.windows[read.stage].size)
+                        size = min(most_pixels(tile) * read.stage.pixel_bytes, whole)
+                        # The places of a band are downloaded and copied, and a tile's are sorted.
+                        places = bytes_of(launch.piecewise.places.stage, region.width, height)
+                        sorting = max(sorting, 2 * places + SORTING_BYTES * width * height)
+                    else:
+                        size = _window_bytes(bindings, launch, read, part, tile)
                     windows[slot] = max(windows.get(slot, 0), size)
     # What crosses the bus is also gathered on the host, and staged by the driver.
     transit = [tile_bytes, *windows.values()]
     # One tile is written out while the next is made.
     device = sum(buffers) + sum(transit) + tile_bytes
-    return Footprint(device, host + 2 * sum(transit), max(buffers + transit))
+    return Footprint(device, host + sorting + 2 * sum(transit), max(buffers + transit))
 
 
 def _window_bytes(

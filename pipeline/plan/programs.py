@@ -16,14 +16,17 @@ from ..graph.nodes import (
     Node,
     Numbers,
     Patched,
+    PieceBox,
     Remapped,
     Sampled,
     Stored,
+    ints,
 )
+from ..graph.reach import EVERYWHERE
 from ..graph.terms import Term
 from .expansion import Below
 from .fusion import Fusion
-from .template import VIEW_WORDS, Blanks, Box, Launch, Read, Stage, Use
+from .template import VIEW_WORDS, Blanks, Box, Launch, Piecewise, Read, Stage, Use
 
 _WORDS = Layout("uint32")
 _CLAMPED = (Edge.CLAMP, Edge.CLAMP)
@@ -62,6 +65,7 @@ class Recipe:
         self._reads: dict[Stage, Read] = {}
         self._labels: list[str | int] = []
         self._work: list[Term] = []
+        self._piecewise: Piecewise | None = None
         self._corner = self._blank(2)
         self._target_view = self._blank(VIEW_WORDS)
         self._here = _Place(self._call("absolute_pixel", self._corner), (), {})
@@ -96,6 +100,7 @@ class Recipe:
             frozenset(self._numbers[term] for term in self._work if term in self._numbers),
             self._corner.word,
             self._target_view.word,
+            self._piecewise,
         )
 
     def _call(self, function: str, *args: Argument) -> Result:
@@ -159,6 +164,13 @@ class Recipe:
         if isinstance(arg, Sampled):
             use = Use(arg.edges, (*place.way, self._numbers[arg]))
             return self._picture(self._fusion.resolve(arg.node), use)
+        if isinstance(arg, PieceBox):
+            nodes = (self._fusion.resolve(each.node) for each in (arg.picture, arg.places))
+            read, places = (self._reads[self._stage_of(node)] for node in nodes)
+            # A picture that is its own map has another use, which a piece would not serve.
+            assert len(read.uses) == 1
+            self._piecewise = Piecewise(read, places, len(self._words) // 4)
+            return self._argument(ints(*EVERYWHERE), place, user)
         if isinstance(arg, Apply):
             if arg not in place.known:
                 place.known[arg] = self._add(self._bound(arg, place, user))

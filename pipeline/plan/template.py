@@ -46,6 +46,15 @@ class Blanks(NamedTuple):
     tables: list[tuple[int, int]]  # each one's start and length
 
 
+class Piecewise(NamedTuple):
+    """A read that can be made piece by piece; see `PieceBox`."""
+
+    read: Read
+    places: Read
+    # The first of the four that say which piece it is.
+    word: int
+
+
 @dataclass(eq=False, repr=False)
 class Launch:
     """A kernel, and where its arguments come from."""
@@ -61,6 +70,7 @@ class Launch:
     computes: frozenset[int]
     corner_word: int
     target_word: int
+    piecewise: Piecewise | None = None
 
     def terms(self) -> set[int]:
         """The numbers of all that its arguments depend on."""
