@@ -105,7 +105,7 @@ class Context:
     ) -> Picture:
         """In its own box, and in the working space.
 
-        For a table or a path, `size` is that of a fill which has none, and `raw` converts nothing.
+        A table or a path takes `size` if it states none, and with `raw` is not converted.
         """
         return self.pictures.boxed(key, size, raw, self)
 
