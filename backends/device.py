@@ -50,6 +50,7 @@ class Compiled:
     words: int
     may_fault: bool
     rows: int = 1  # for each thread
+    stores: int = 1  # for each thread
 
 
 class Command(NamedTuple):

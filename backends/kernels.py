@@ -11,4 +11,5 @@ def compile_program(device: Device, program: Program) -> Compiled:
     kernel = lower(program, device.target)
     code = device.compile(kernel)
     may_fault = device.can_fault(kernel)
-    return Compiled(code, kernel.constants, kernel.layouts, kernel.words, may_fault, kernel.rows)
+    rows, stores = kernel.rows, len(kernel.stores)
+    return Compiled(code, kernel.constants, kernel.layouts, kernel.words, may_fault, rows, stores)

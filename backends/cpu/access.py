@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 
-from ...shaders.compiler.ir.values import Layout
-from .writer import LlvmText
+from ...shaders.compiler.ir.values import Layout, ScalarType
+from .writer import SCALARS, LlvmText
 
+# Those of a picture's planes. A pass of a Fourier transform has many more.
+FEW_STORES = 4
+_PREFETCH_BYTES = 128
 _ELEMENTS = {"uint8": "i8", "uint16": "i16", "uint32": "i32", "float16": "half", "float32": "float"}
 _WIDEN = {"i8": "zext", "i16": "zext", "half": "fpext"}
 _NARROW = {"i8": "trunc", "i16": "trunc", "half": "fptrunc"}
@@ -45,18 +48,19 @@ def load(
     return w.let(f"{_WIDEN[element]} {type} {name} to {w.type(layout.type, step != 0)}")
 
 
-def load_words(w: LlvmText, buffer: str, indices: str) -> list[str]:
+def load_words(w: LlvmText, buffer: str, indices: str, type: ScalarType) -> list[str]:
     """The four words from each lane's index on. This takes less time than one gather."""
-    quad, whole, rows = w.vector("i32", 4), w.vector("i32"), []
+    element, rows = SCALARS[type.value], []
+    quad, whole = w.vector(element, 4), w.vector(element)
     for first in range(4):
         pieces = []
         for lane in range(first, w.lanes, 4):
-            index = w.let(f"extractelement {whole} {indices}, i32 {lane}")
+            index = w.let(f"extractelement {w.vector('i32')} {indices}, i32 {lane}")
             address = w.let(f"getelementptr i32, ptr {buffer}, i32 {index}")
             pieces.append(w.let(f"load {quad}, ptr {address}, align 1"))
         while len(pieces) > 1:
             size, pairs = w.lanes // len(pieces), zip(pieces[::2], pieces[1::2], strict=True)
-            pieces = [w.shuffle(w.vector("i32", size), a, b, range(2 * size)) for a, b in pairs]
+            pieces = [w.shuffle(w.vector(element, size), a, b, range(2 * size)) for a, b in pairs]
         rows += pieces
 
     def mixed(a: str, b: str, picks: Sequence[int]) -> str:
@@ -68,27 +72,44 @@ def load_words(w: LlvmText, buffer: str, indices: str) -> list[str]:
     return [mixed(a, b, picks) for a, b in halves for picks in _UNPACK_PAIRS]
 
 
-def store(w: LlvmText, buffer: str, layout: Layout, index: str, channels: Sequence[str]) -> None:
-    """The end of a row goes through `%spare`, so that every pixel comes from the same code."""
-    element, lanes, count = _ELEMENTS[layout.element], w.lanes, layout.channels
-    type = w.vector(element)
-    if element in _NARROW:
-        wide = w.type(layout.type, True)
-        channels = [w.let(f"{_NARROW[element]} {wide} {c} to {type}") for c in channels]
-    pixels = channels[0]
-    if count > 1:
-        a, b, c, d = [*channels, "poison", "poison"][:4]
-        halves = (w.shuffle(type, *pair, range(2 * lanes)) for pair in ((a, b), (c, d)))
-        order = [channel * lanes + lane for lane in range(lanes) for channel in range(count)]
-        pixels = w.shuffle(w.vector(element, 2 * lanes), next(halves), next(halves), order)
-    address = _address(w, buffer, layout, f"i32 {index}")
-    into = w.let(f"select i1 %full, ptr {address}, ptr %spare")
-    w.do(f"store {w.vector(element, lanes * count)} {pixels}, ptr {into}, align 1")
+def store(
+    w: LlvmText, buffer: str, layout: Layout, pixels: Sequence[tuple[str, Sequence[str]]]
+) -> None:
+    """Each of `pixels` is an index, and its channels.
+
+    The end of a row goes through `%spare`, so that every pixel comes from the same code.
+    """
+    type = w.vector(_ELEMENTS[layout.element], w.lanes * layout.channels)
+    addresses = [_address(w, buffer, layout, f"i32 {index}") for index, _ in pixels]
+    spares = [w.let(f"getelementptr {type}, ptr %spare, i32 {i}") for i in range(len(pixels))]
+    for address, spare, (_, channels) in zip(addresses, spares, pixels, strict=True):
+        into = w.let(f"select i1 %full, ptr {address}, ptr {spare}")
+        w.do(f"store {type} {_interleaved(w, layout, channels)}, ptr {into}, align 1")
+        if len(pixels) > FEW_STORES:
+            # The processor's own prefetcher does not follow so many streams.
+            ahead = w.let(f"getelementptr i8, ptr {address}, i32 {_PREFETCH_BYTES}")
+            w.declarations.add("declare void @llvm.prefetch.p0(ptr, i32, i32, i32)")
+            w.do(f"call void @llvm.prefetch.p0(ptr {ahead}, i32 1, i32 3, i32 1)")
     done, tail = w.fresh("stored"), w.fresh("tail")
     w.fork("%full", done, tail)
     w.start(tail)
     size = w.let(f"mul i32 %left, {layout.pixel_bytes}")
     w.declarations.add("declare void @llvm.memcpy.p0.p0.i32(ptr, ptr, i32, i1)")
-    w.do(f"call void @llvm.memcpy.p0.p0.i32(ptr {address}, ptr %spare, i32 {size}, i1 false)")
+    for address, spare in zip(addresses, spares, strict=True):
+        w.do(f"call void @llvm.memcpy.p0.p0.i32(ptr {address}, ptr {spare}, i32 {size}, i1 false)")
     w.jump(done)
     w.start(done)
+
+
+def _interleaved(w: LlvmText, layout: Layout, channels: Sequence[str]) -> str:
+    element, lanes, count = _ELEMENTS[layout.element], w.lanes, layout.channels
+    type = w.vector(element)
+    if element in _NARROW:
+        wide = w.type(layout.type, True)
+        channels = [w.let(f"{_NARROW[element]} {wide} {c} to {type}") for c in channels]
+    if count == 1:
+        return channels[0]
+    a, b, c, d = [*channels, "poison", "poison"][:4]
+    halves = (w.shuffle(type, *pair, range(2 * lanes)) for pair in ((a, b), (c, d)))
+    order = [channel * lanes + lane for lane in range(lanes) for channel in range(count)]
+    return w.shuffle(w.vector(element, 2 * lanes), next(halves), next(halves), order)

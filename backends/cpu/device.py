@@ -26,7 +26,7 @@ from ..device import (
 )
 from ..errors import OutOfMemory
 from .jit import jit
-from .recording import LOOP, PIXELS_PER_TASK, CpuRecording, NativeKernel
+from .recording import LOOP, CpuRecording, NativeKernel
 
 # How far a wide load may pass the last pixel that it is for.
 _OVERRUN = 48
@@ -56,15 +56,19 @@ class CpuDevice(Device):
         self.info, self.toolchain = describe()[0], self._jit.toolchain
         # Several registers' worth at once hide the latency of long chains of arithmetic.
         self.lanes = 32 if self._jit.features.get("avx") else 16
+        self._register_lanes = 16 if self._jit.features.get("avx512f") else 8
 
     def compile(self, kernel: Kernel) -> bytes:
+        from .access import FEW_STORES
         from .emit import emit
 
-        first, *others = emit(kernel, self.lanes)
+        # A kernel that stores many planes has chains enough, and needs its registers.
+        is_crowded = len(kernel.stores) > FEW_STORES
+        first, *others = emit(kernel, self._register_lanes if is_crowded else self.lanes)
         return self._jit.compile([first + LOOP, *others])
 
     def load(self, binary: Compiled) -> NativeKernel:
-        return NativeKernel(self._jit.load(binary.code), binary.constants)
+        return NativeKernel(self._jit.load(binary.code), binary.constants, binary.stores)
 
     def queue(self, threads: int, spins: bool = False) -> Queue:
         return _CpuQueue(threads)
@@ -80,10 +84,10 @@ class _CpuQueue(Queue):
 
     def allocate(self, size: int) -> Buffer:
         try:
-            block = np.empty(size + 128, np.uint8)
+            block = np.empty(size + 192, np.uint8)
         except MemoryError:
             raise OutOfMemory(f"the host could not allocate {size} bytes") from None
-        # On a cache line's boundary, as rows mostly are then. A wide load may pass the end.
+        # On a cache line's boundary, as rows mostly are then. A vector of floats may pass the end.
         return block[-block.ctypes.data % 64 :][:size]
 
     def borrow(self, array: Any, to_read: bool) -> Loan | None:
@@ -114,7 +118,7 @@ class _CpuQueue(Queue):
         kernel, words, _ = recording.commands[index]
         pointers = recording.rows[index, 1:].tolist()
         width, height = words[:2].tolist()
-        rows = max(-(-PIXELS_PER_TASK // width), height // (4 * self._threads))
+        rows = max(-(-kernel.pixels_per_task // width), height // (4 * self._threads))
         starts = itertools.count(0, rows)
 
         def work() -> None:

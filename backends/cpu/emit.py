@@ -53,7 +53,7 @@ class _Emitter:
         w, kernel = self.w, self.kernel
         slots = range(len(kernel.layouts))
         w.start("entry")
-        w.do(f"%spare = alloca [{w.lanes * 16} x i8], align 64")
+        w.do(f"%spare = alloca [{w.lanes * 16 * len(kernel.stores)} x i8], align 64")
         if self.partition.pieces:
             w.do(f"%slots = alloca [{self.partition.slot_count} x {w.vector('i32')}]")
         w.do("%width = load i32, ptr %params")
@@ -81,10 +81,9 @@ class _Emitter:
         mask = w.let(f"icmp slt {w.indices(range(w.lanes))}, {w.splat('i32', '%left')}")
         self.block(kernel.body, mask)
         self.return_on_fault(mask)
-        for position, channels in kernel.stores:
-            assert self.spreads[position] is Spread.RAMP
-            pixel = list(map(self.wide, channels))
-            access.store(w, f"%b{TARGET}", kernel.layouts[TARGET], self.narrow(position), pixel)
+        assert all(self.spreads[position] is Spread.RAMP for position, _ in kernel.stores)
+        pixels = [(self.narrow(at), list(map(self.wide, pixel))) for at, pixel in kernel.stores]
+        access.store(w, f"%b{TARGET}", kernel.layouts[TARGET], pixels)
         w.jump("pixels_done")
         w.start("pixels_done")
         w.do(f"%right = add i32 %x, {w.lanes}")
@@ -178,7 +177,8 @@ class _Emitter:
         for statement in statements:
             if isinstance(statement, Value) and statement in texels:
                 if statement not in self.names:
-                    words = access.load_words(self.w, f"%b{TABLES}", self.narrow(statement.args[0]))
+                    buffer, index = f"%b{statement.attr[0]}", self.narrow(statement.args[0])
+                    words = access.load_words(self.w, buffer, index, statement.type)
                     self.names.update(zip(texels[statement], words, strict=False))
             elif isinstance(statement, Loop):
                 self.loop(statement, mask)
@@ -191,22 +191,27 @@ class _Emitter:
             self.hand_on([statement] if isinstance(statement, Value) else statement.results)
 
     def texels(self, statements: Sequence[BlockEntry]) -> dict[Value, list[Value]]:
-        """For each of three gathers from adjacent words of a table, all three."""
-        gathers: dict[tuple[Value, int], Value] = {}
+        """For each of some gathers from adjacent words, all of them: four, or three of a table."""
+        gathers: dict[tuple[int, Value, int], Value] = {}
         for s in statements:
-            if isinstance(s, Value) and s.op == "load" and s.attr[0] == TABLES and self.varies(s):
-                (index,) = s.args
-                gathers[index, 0] = s
+            if isinstance(s, Value) and s.op == "load" and self.is_gather_of_words(s):
+                slot, (index,) = s.attr[0], s.args
+                gathers[slot, index, 0] = s
                 if index.op == "add" and index.args[1].op == "const":
-                    gathers[index.args[0], index.args[1].attr] = s
+                    gathers[slot, index.args[0], index.args[1].attr] = s
         places = {s: i for i, s in enumerate(statements) if isinstance(s, Value)}
         found: dict[Value, list[Value]] = {}
-        for index, offset in gathers:
-            if offset == 0 and self.varies(index) and {(index, 1), (index, 2)} <= gathers.keys():
-                texel = [gathers[index, k] for k in range(3)]
+        for slot, index, offset in gathers:
+            keys = [(slot, index, offset + k) for k in range(3 if slot == TABLES else 4)]
+            if offset % 4 == 0 and self.varies(index) and set(keys) <= gathers.keys():
+                texel = [gathers[key] for key in keys]
                 if min(texel, key=places.__getitem__) is texel[0] and not found.keys() & texel:
                     found |= dict.fromkeys(texel, texel)
         return found
+
+    def is_gather_of_words(self, load: Value) -> bool:
+        layout = self.kernel.layouts[load.attr[0]]
+        return self.varies(load) and (layout.channels, layout.element_bytes) == (1, 4)
 
     def value(self, value: Value) -> str:
         w = self.w

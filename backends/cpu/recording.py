@@ -44,16 +44,18 @@ _POINTER, _ROW = ctypes.c_void_p, ctypes.c_int32
 _KERNEL = ctypes.CFUNCTYPE(ctypes.c_uint32, _POINTER, _POINTER, _ROW, _ROW)
 _LOOP = ctypes.CFUNCTYPE(ctypes.c_uint32, _POINTER, ctypes.c_int64)
 # Handing rows to another thread costs about as much as a cheap kernel on this many pixels.
-PIXELS_PER_TASK = 16384
+_PIXELS_PER_TASK = 16384
 
 
 class NativeKernel:
     """A kernel's machine code, loaded."""
 
-    def __init__(self, engine: Any, constants: bytes) -> None:
+    def __init__(self, engine: Any, constants: bytes, stores: int) -> None:
         self._engine, self._constants = engine, np.frombuffer(constants, np.uint8)
         self.address: int = engine.get_function_address("kernel")
         self.constants: int = self._constants.ctypes.data
+        # A cheap kernel stores up to four planes.
+        self.pixels_per_task = _PIXELS_PER_TASK // max(1, stores // 4)
         self.call = _KERNEL(self.address)
         self.loop = _LOOP(engine.get_function_address("replay"))
 
@@ -85,7 +87,7 @@ class CpuRecording(Recording):
         self.commands[index] = NativeCommand(kernel, words, addresses)
         self.rows[index] = kernel.address, words.ctypes.data, addresses.ctypes.data
         width, height = words[:2].tolist()
-        if self._threads > 1 and width * height >= 2 * PIXELS_PER_TASK:
+        if self._threads > 1 and width * height >= 2 * kernel.pixels_per_task:
             self.large.add(index)
         else:
             self.large.discard(index)
