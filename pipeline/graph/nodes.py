@@ -160,6 +160,13 @@ class Reused(Formula):
     """Its input, which several nodes may read. If that is costly, they read it from memory."""
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class Strip(Formula):
+    """A pass of a Fourier transform, whose call gives `Points`. It can only be `Sampled`."""
+
+    planes: int
+
+
 class Format(NamedTuple):
     """Where an interleaved pixel keeps its channels; see `Format` in `pictures.wgsl`."""
 

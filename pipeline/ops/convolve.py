@@ -1,66 +1,96 @@
+import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from ..base.errors import JobError, located
+from ..base.errors import JobError, Where, located
 from ..base.limits import MAX_KERNEL_SIDE
-from ..base.region import X, Y
-from ..graph.makers import derived, framed, reread
-from ..graph.nodes import PIXEL, Edge, Formula, Node, Sampled, call, floats, ints
-from ..graph.reach import Margins
-from ..graph.resampling import weighted
+from ..base.region import Y
+from ..graph.convolution import convolved, convolved_with_node
+from ..graph.makers import framed, shifted
+from ..graph.nodes import Node, Stored
+from ..graph.terms import walk
 from ..images.read.reader import ImageFile
+from ..language.decoder import Decoder
+from ..language.values import Table
 from ..language.variables import Pattern
 from ..picture.context import Context
+from ..picture.keys import PictureKey
 from ..picture.picture import Picture
 from .base import REC709_LUMA, EdgeKey, Op
+
+
+class PathOrPicture(Table, frozen=True):
+    """One of the two. A file whose name starts with @ wins over the picture of that name."""
+
+    path: Pattern | None = None
+    picture: PictureKey | None = None
+
+    @classmethod
+    def from_text(cls, text: str, decoder: Decoder, where: Where) -> "PathOrPicture":
+        path = Pattern.parse(text, decoder.namespace, decoder.clock)
+        if (
+            not os.path.isfile(path.path)
+            and (key := PictureKey.from_text(text, decoder, where)).name
+        ):
+            return cls(picture=key, where=where)
+        return cls(path=path, where=where)
+
+    @classmethod
+    def from_job(cls, raw: Any, decoder: Decoder, where: Where) -> "PathOrPicture":
+        return cls(picture=PictureKey.from_job(raw, decoder, where), where=where)
 
 
 class Convolve(Op, frozen=True):
     """Spreads each pixel in the shape of a kernel."""
 
-    kernel: tuple[tuple[float, ...], ...] | Pattern
+    kernel: tuple[tuple[float, ...], ...] | PathOrPicture
     normalize: bool | None = None
     edge: EdgeKey | None = None
     changes_aovs = True
 
     def apply(self, picture: Picture, context: Context) -> Picture:
-        with located(self.where.child("kernel")):
-            # Reversed, since each pixel gathers what the others spread.
-            weights = self._weights(context)[::-1, ::-1]
         node, edges = picture.padded(), context.edges(self.edge)
-        terms = [] if self.animated else _separable_terms(weights)
-        if terms:
-            parts = [
-                weighted(
-                    "convolve", weighted("convolve", node, X, row, edges[X]), Y, column, edges[Y]
-                )
-                for column, row in terms
-            ]
-            result = parts[0]
-            for part in parts[1:]:
-                result = derived(result, "", "sum", part, opaque=part.opaque)
-        else:
-            result = _directly(node, weights, edges)
-        if not result.opaque:
-            lacking = floats(1 - weights.sum())
-            result = derived(result, "", "restore_alpha", reread(node), lacking, opaque=False)
-        return picture.but(framed(result, node.window))
+        with located(self.where.child("kernel")):
+            if isinstance(self.kernel, PathOrPicture) and self.kernel.picture:
+                kernel = _boxed(context.picture(self.kernel.picture, raw=True))
+                normalize = self._normalizes(_is_from_integers(kernel))
+                return picture.but(convolved_with_node(node, kernel, edges, normalize))
+            weights = self._weights(context)
+        return picture.but(convolved(node, weights, edges, "kernel" in self.animated))
+
+    def _normalizes(self, has_integers: bool) -> bool:
+        """Integer pixels cannot hold small enough weights, so there only the shape counts."""
+        return has_integers if self.normalize is None else self.normalize
 
     def _weights(self, context: Context) -> np.ndarray:
-        normalize = self.normalize
-        if isinstance(self.kernel, Pattern):
-            weights, is_float = context.inputs.load(self.kernel, "kernel", _read_kernel)
-            # Integer pixels cannot hold small enough weights, so there only the shape counts.
-            normalize = not is_float if normalize is None else normalize
+        """Those of rows or a path, which are known now and so can be checked and factored."""
+        if isinstance(self.kernel, PathOrPicture):
+            assert self.kernel.path
+            weights, is_float = context.inputs.load(self.kernel.path, "kernel", _read_kernel)
         else:
             if len({len(row) for row in self.kernel}) != 1:
                 raise JobError("expected rows of one length")
-            weights = np.array(self.kernel)
+            weights, is_float = np.array(self.kernel), True
             _check_size(*weights.shape)
+        normalize = self._normalizes(not is_float)
         if not np.isfinite(weights).all() or (normalize and not weights.sum()):
             raise JobError("the weights must be finite and, to be normalised, not add up to 0")
         return np.asarray(weights / weights.sum() if normalize else weights)
+
+
+def _boxed(kernel: Picture) -> Node:
+    """What lies in its box, moved to the origin."""
+    box = kernel.display
+    _check_size(*box.size)
+    return shifted(framed(kernel.node, box), -box.x0, -box.y0)
+
+
+def _is_from_integers(node: Node) -> bool:
+    """Whether it is made from images, and all of them have integer pixels."""
+    units = [term.format.unit for term in walk(node) if isinstance(term, Stored)]
+    return bool(units) and 1 not in units
 
 
 def _read_kernel(path: Path) -> tuple[np.ndarray, bool]:
@@ -76,22 +106,3 @@ def _read_kernel(path: Path) -> tuple[np.ndarray, bool]:
 def _check_size(*sides: int) -> None:
     if not 1 <= min(sides) <= max(sides) <= MAX_KERNEL_SIDE:
         raise JobError(f"each side of a kernel must be 1 to {MAX_KERNEL_SIDE}")
-
-
-def _separable_terms(weights: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Columns and rows whose products add up to the kernel; none if that would not be faster."""
-    columns, values, rows = np.linalg.svd(weights, full_matrices=False)
-    # What float32 could not resolve does not count towards the rank.
-    rank = max(1, int((values > 2e-7 * values[0]).sum()))
-    # A further pass through memory costs about as much as eight taps.
-    if rank * (sum(weights.shape) + 8) >= weights.size:
-        return []
-    return [(columns[:, i] * values[i], rows[i]) for i in range(rank)]
-
-
-def _directly(node: Node, weights: np.ndarray, edges: tuple[Edge, Edge]) -> Node:
-    height, width = weights.shape
-    reach = Margins((width - 1) // 2, (height - 1) // 2, width // 2, height // 2)
-    table = np.ascontiguousarray(weights, np.float32)
-    apply = call("weigh_area", Sampled(node, reach, edges), PIXEL, ints(width, height), table)
-    return Formula(node.window, node.opaque and Edge.BLACK not in edges, "convolve", apply)

@@ -29,6 +29,7 @@ _PLACES = {
     "shadow": "shadow.Shadow",
     "outline": "outline.Outline",
     "convolve": "convolve.Convolve",
+    "defocus": "defocus.Defocus",
     "crop": "crop.Crop",
     "flip": "flip.Flip",
     "rotate": "rotate.Rotate",

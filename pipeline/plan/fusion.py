@@ -21,6 +21,7 @@ from ..graph.nodes import (
     Reused,
     Sampled,
     Stored,
+    Strip,
 )
 from .expansion import Below, Expansion, OnHost
 
@@ -111,9 +112,12 @@ class Fusion:
             return Cost(reads=frozenset([node]))
         # A filter's taps are vector loads only while x runs forwards along a row.
         turns = isinstance(node, Remapped) and (node.swap or node.signs[0] < 0)
+        upends = isinstance(node, Remapped) and node.signs[1] < 0
         for input in sorted(parts, key=lambda input: -self._load(parts[input])):
             filters = not all(isinstance(read, Stored) for read in parts[input].reads)
-            if self._load(total()) > 1 or (turns and filters):
+            # Read from the bottom up, a strip would be kept whole, and it spills badly.
+            has_strip = any(isinstance(read, Strip) for read in parts[input].reads)
+            if self._load(total()) > 1 or (turns and filters) or (upends and has_strip):
                 cut(input)
         return total()
 

@@ -88,7 +88,8 @@ class Recipe:
             pitch = Param("i32", self._target_view.word + VIEW_WORDS - 1)
             self._call("write_packed", pixel, pitch, target.layout.element.startswith("uint"))
         else:
-            self._call("write_planes", pixel, self._here.pixel, self._target_picture(False))
+            write = "write_points" if target.is_strip else "write_planes"
+            self._call(write, pixel, self._here.pixel, self._target_picture(False))
         layouts = (_WORDS, _WORDS, target.layout, *(stage.layout for stage in self._reads))
         return Launch(
             Program(tuple(self._calls), layouts, len(self._words) // 4),

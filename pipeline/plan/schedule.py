@@ -4,6 +4,7 @@ Every stage makes each of its rows once, from the top down, just before it is fi
 is kept until its last use. For a blur that is its halo; for a vertical flip, the whole picture.
 """
 
+import bisect
 import heapq
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -70,14 +71,14 @@ def schedule(demand: Demand, height: int) -> Schedule:
             stage, end, band = goals.pop()
             if made[stage] >= end:
                 continue
-            last = min(made[stage] + height, end)
             if band is None:
-                band = demand.band(stage, regions[stage].with_span(Y, made[stage], last))
+                rows = regions[stage].with_span(Y, made[stage], min(made[stage] + height, end))
+                band = _within_one_row_of_blocks(demand, demand.band(stage, rows))
                 goals.append((stage, end, band))
                 goals += ((input, needed.y1, None) for input, needed in band.needs.items())
             else:
                 bands.append(band)
-                made[stage] = last
+                made[stage] = last = band.region.y1
                 goals.append((stage, end, None))
                 # The others take their channels while these rows are decoded.
                 goals += ((other, last, None) for other in stage.siblings if made[other] < last)
@@ -92,6 +93,26 @@ def schedule(demand: Demand, height: int) -> Schedule:
         if made[stage] < whole.y1:
             heapq.heappush(behind, ((made[stage] - whole.y0) / whole.height, i))
     return Schedule(bands, _kept_rows(regions, bands))
+
+
+def _within_one_row_of_blocks(demand: Demand, band: Band) -> Band:
+    """Cuts short a band that would keep two rows of a Fourier transform's blocks in memory."""
+    stage, region, needs = band
+    across = [input for input in needs if input.is_strip != stage.is_strip]
+    if not across or region == demand.regions[stage]:
+        return band
+
+    def top(height: int) -> Band:
+        return demand.band(stage, region.with_span(Y, region.y0, region.y0 + height))
+
+    def ends(part: Band) -> list[int]:
+        return [part.needs.get(input, EMPTY).y1 for input in across]
+
+    first = ends(top(1))
+    if ends(band) == first:
+        return band
+    heights = range(1, region.height)
+    return top(bisect.bisect(heights, False, key=lambda height: ends(top(height)) != first))
 
 
 def _kept_rows(regions: dict[Stage, Region], bands: list[Band]) -> dict[Stage, int]:

@@ -7,7 +7,7 @@ import msgspec
 
 from ...shaders.compiler.ir.program import Program
 from ...shaders.compiler.ir.values import Layout
-from ..graph.nodes import Graph, Node, Patched, Stored
+from ..graph.nodes import Graph, Node, Patched, Stored, Strip
 from ..graph.terms import Term, anatomy
 from .expansion import Expansion, OnHost
 from .fusion import Fusion
@@ -79,6 +79,8 @@ class _Stages:
 
     def _new_stage(self, node: Node) -> Stage:
         box = self._box_of(node)
+        if isinstance(node, Strip):
+            return Stage(box, PLANAR, node.planes, is_strip=True)
         if not isinstance(node, Stored):
             step = self._numbers[node.step] if isinstance(node, OnHost) else None
             return Stage(box, PLANAR, 3 if node.opaque else 4, host_step=step)

@@ -103,6 +103,8 @@ class Stage:
     siblings: "tuple[Stage, ...]" = ()
     # Whether its source is read as planes.
     as_planes: bool = False
+    # Whether it holds a `Strip`, whose rows are blocks of a picture and not its rows.
+    is_strip: bool = False
 
     @property
     def pixel_bytes(self) -> int:
