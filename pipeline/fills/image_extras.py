@@ -108,8 +108,19 @@ class ImageExtras:
             # One called R, G, B or A would clash with the picture's own.
             if name not in OWN and (self._is_exr or stored in file.unused):
                 (passed if self._is_passed_on(file, stored) else spare).append(index)
+        mattes = self._cryptomattes()
         for some in (passed, spare):
-            yield from ((each, some is spare) for each in extra_groups(names, types, some, colors))
+            groups = extra_groups(names, types, some, colors, mattes)
+            yield from ((group, some is spare) for group in groups)
+
+    def _cryptomattes(self) -> tuple[str, ...]:
+        """The names of those that any header describes."""
+        return tuple(
+            str(value)
+            for part in self._parts
+            for name, (_, value) in part.file.metadata.items()
+            if name.startswith("cryptomatte/") and name.endswith("/name")
+        )
 
     def _is_passed_on(self, file: ImageFile, name: str) -> bool:
         if file is not self._file:

@@ -91,10 +91,10 @@ class Cryptomatte(Op, frozen=True):
             with problems.gathering(), located(place):
                 ids.update(self._ids_of(name, layer, manifest))
         problems.raise_any()
-        if isinstance(manifest, str):
+        if isinstance(manifest, str) and self.missing == "error":
             context.inputs.notify(
                 f"the names of {where.key} cannot be checked against {layer}, as {manifest}; "
-                "a misspelt one gives an empty matte"
+                'a misspelt one gives an empty matte; set missing = "ignore" to accept that'
             )
         return ids
 

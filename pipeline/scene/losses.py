@@ -103,12 +103,12 @@ class Losses:
         choices = " or ".join(
             f'"{d}"' if isinstance(d, str) else str(d) for d in self.format.depths
         )
-        if original.is_float:
+        if original.is_float and header.names != ("A",):
             self.inputs.notify(
                 f"{self.output.path} holds {header.bits} bits from 0 to 1, so it clips any values "
                 f"of {original.path} beyond that; add a view, or set depth to {choices}"
             )
-        elif original.bits > header.bits:
+        elif not original.is_float and original.bits > header.bits:
             self.inputs.notify(
                 f"{self.output.path} holds {header.bits} of the {original.bits} bits of "
                 f"{original.path}; set depth to {choices}"

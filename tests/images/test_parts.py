@@ -1,6 +1,5 @@
 """Multi-part EXR, in and out, against OpenImageIO and oiiotool."""
 
-import resource
 import subprocess
 import tracemalloc
 
@@ -207,6 +206,7 @@ def test_check_names_the_part_that_differs_and_a_pipe_gets_the_same_file(cpu):
 
 
 def test_a_disk_that_fills_as_the_parts_are_joined_leaves_nothing(cpu):
+    resource = pytest.importorskip("resource")
     (job := cpu.path("toml")).write_text(JOB.format(path=render(cpu)[0]["path"]))
     cpu.run(job)
     most = (path := cpu.folder / "out/all.exr").stat().st_size - 1

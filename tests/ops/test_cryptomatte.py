@@ -51,6 +51,7 @@ def test_ids_that_differ_in_one_bit_are_told_apart_among_many(studio):
         {"others": []},
         {"others": [], "ranks": 2},
         {"header": {}},
+        {"layer": "lights", "header": description("lights")},
     ],
 )
 def test_renderers_spellings_and_files_with_no_picture(cpu, settings):

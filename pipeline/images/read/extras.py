@@ -32,12 +32,20 @@ class Group(NamedTuple):
 
 
 def extra_groups(
-    names: Sequence[str], types: Sequence[str], extra: Sequence[int], colors: Sequence[str] | None
+    names: Sequence[str],
+    types: Sequence[str],
+    extra: Sequence[int],
+    colors: Sequence[str] | None,
+    cryptomattes: Sequence[str] = (),
 ) -> list[Group]:
-    """`colors` holds patterns of layers or channels, in place of the built-in ones."""
+    """`colors` holds patterns of layers or channels, in place of the built-in ones.
+
+    The built-in ones take no rank of the `cryptomattes` for colour, whatever it is called.
+    """
     floating = [names[i] for i in extra if types[i] != "uint"]
     if colors is None:
         chosen = [name for name in floating if _is_color_layer(_layer(name))]
+        chosen = [name for name in chosen if _layer(name)[:-2] not in cryptomattes]
     else:
         chosen = [name for name in floating if any(_matches(name, c) for c in colors)]
     sets = [
