@@ -5,9 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.ndimage import map_coordinates
 from tensor_render.pipeline import api
 
-from .support import read_image
+from .images.planes import read_parts, stacked
+from .support import assert_close, read_image
 
 SAMPLES = Path(__file__).parent.parent / "samples"
 
@@ -58,6 +60,45 @@ def test_dailies(render):
     assert picture[:138, 500:1400].max() == 0
     assert picture[950:, :300].max() == picture[950:, -300:].max() == 255
     assert picture[140:500].mean() > 80
+
+
+def test_slap_comp_equals_numpy(render, tmp_path):
+    inputs = render("passes", variables={"size": [320, 134]})
+    render("slap-comp")
+    cg, found = (
+        {name: channels for name, (channels, _) in read_parts(tmp_path / path).items()}
+        for path in ("samples/out/passes/cg.exr", "samples/out/slap-comp.exr")
+    )
+    beauty, key, rim, sky = (
+        stacked(cg[name], "RGB").astype(float) for name in ("beauty", "key", "rim", "sky")
+    )
+    assert_close(key + rim + sky, beauty, 1e-3)
+    alpha, depth = stacked(cg["beauty"], "A").astype(float), cg["depth"]["Z"]
+    ranks = stacked(cg["crypto"], [f"CryptoObject00.{name}" for name in "RGBA"])
+    # The hash of "hero". Where it only touches another sphere, it is the second rank.
+    covered = (ranks.view("u4")[..., ::2] == 0x82CE30B4) * ranks[..., 1::2].astype(float)
+    assert covered.any((0, 1)).all()
+    hero, fog = covered.sum(2, keepdims=True), np.clip((depth[..., None] - 10.0) / 40, 0, 1)
+    color = (0.7 * key + 2 * rim + sky) * (1 - fog) + fog * alpha * [0.3, 0.16, 0.22]
+    color *= 1 - hero + hero * [1.8, 0.5, 0.2]
+
+    lens, (height, width) = inputs["passes/lens"].astype(float), depth.shape
+    places = (1 - lens[..., 1]) * height - 0.5, lens[..., 0] * width - 0.5
+
+    def distorted(pixels, order=1):
+        planes = np.moveaxis(np.atleast_3d(pixels), 2, 0)
+        return np.dstack([map_coordinates(plane, places, order=order) for plane in planes])
+
+    element = distorted(np.dstack([color, alpha])) * (1 - inputs["passes/mountains"] / 255)
+    comp = element[..., :3] + inputs["passes/plate"] * (1 - element[..., 3:])
+    assert [*found] == ["comp", "element", "hero", "depth"]
+    # Half a step between halves is 4.9e-4.
+    assert_close(stacked(found["comp"], "RGB"), comp, 6e-4)
+    assert_close(stacked(found["element"], "RGBA"), element, 6e-4)
+    assert_close(stacked(found["hero"], "A"), distorted(hero), 6e-4)
+    is_tie = (np.abs(np.array(places) % 1 - 0.5) < 1e-3).any(0)
+    assert (found["depth"]["Z"] == distorted(depth, 0)[..., 0])[~is_tie].all()
+    assert fog.max() > 0.5 and (distorted(alpha) - element[..., 3:]).max() > 0.99
 
 
 def test_button(render):
