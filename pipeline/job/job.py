@@ -177,6 +177,8 @@ class Job:
         where = self._raw.place("frames")
         for pattern in self._image_paths():
             if pattern.uses("frame"):
+                if pattern.numbering is None:
+                    raise JobError(Problem(f"set frames; {pattern} does not tell them", where))
                 if not (found := pattern.frames_on_disk(files)):
                     raise JobError(Problem(f"no file matches {pattern}", self._raw.where))
                 if found[-1] - found[0] >= MAX_FRAMES:

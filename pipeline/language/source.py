@@ -12,7 +12,7 @@ import tomli
 from ..base.errors import JobError, JobFile, Problem, Where, located
 from ..base.limits import MAX_INCLUDE_DEPTH, MAX_INCLUDES, MAX_NESTING
 from ..base.text import decode_text, read_bytes
-from .variables import local_path
+from .variables import Namespace, local_path, substitute
 
 LISTS = ("viewport", "layer", "output")
 # The keys of these tables are the user's own names, which keep their letter case.
@@ -43,6 +43,8 @@ class Section(dict[str, Any]):
 
     # For a whole job, the real paths of the files that it was read from.
     files: tuple[str, ...] = ()
+    # And whether variables chose any of those, so that other values need another reading.
+    includes_by_variable = False
 
     def __init__(self, where: Where) -> None:
         super().__init__()
@@ -104,6 +106,8 @@ def without_numpy(value: Any) -> Any:
     """A variable's value, with Python's numbers and lists for NumPy's."""
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
+    if type(value) is dict:
+        return {key: without_numpy(item) for key, item in value.items()}
     return list(map(without_numpy, value)) if type(value) in (list, tuple) else value
 
 
@@ -119,16 +123,22 @@ def exactly(value: Any) -> object:
     return type(value), value, value.folder if isinstance(value, JobString) else None
 
 
-class _Includes(NamedTuple):
+class Includes(NamedTuple):
     """How far the reading of a job's files has come."""
 
     # The files that lead to this one, and all that have been read.
     chain: tuple[str, ...]
     seen: list[str]
+    # Those given to the job, over those of the files that lead to this one.
+    variables: Mapping[str, Any]
+
+    @classmethod
+    def given(cls, variables: Mapping[str, Any]) -> "Includes":
+        return cls((), [], variables)
 
 
-def load_file(path: Path, includes: _Includes | None = None) -> Section:
-    chain, seen = includes or _Includes((), [])
+def load_file(path: Path, includes: Includes | None = None) -> Section:
+    chain, seen, variables = includes or Includes.given({})
     seen.append(real := os.path.realpath(path))
     if real in chain:
         raise JobError(f"{path} includes itself")
@@ -136,10 +146,11 @@ def load_file(path: Path, includes: _Includes | None = None) -> Section:
         raise JobError(f"includes may nest {MAX_INCLUDE_DEPTH} deep")
     if len(seen) > MAX_INCLUDES:
         raise JobError(f"a job may be made of at most {MAX_INCLUDES} files")
-    return load_bytes(read_bytes(path), str(path), path.parent, _Includes((*chain, real), seen))
+    includes = Includes((*chain, real), seen, variables)
+    return load_bytes(read_bytes(path), str(path), path.parent, includes)
 
 
-def load_bytes(data: bytes, name: str, folder: Path, includes: _Includes | None = None) -> Section:
+def load_bytes(data: bytes, name: str, folder: Path, includes: Includes | None = None) -> Section:
     with located(Where(name)):
         text = decode_text(data)
     file = JobFile(name)
@@ -188,7 +199,7 @@ def _syntax_error(error: tomli.TOMLDecodeError, text: str, name: str) -> JobErro
 
 
 def load_table(
-    table: Mapping[str, Any], name: str, folder: Path, includes: _Includes | None = None
+    table: Mapping[str, Any], name: str, folder: Path, includes: Includes | None = None
 ) -> Section:
     own: Section = tagged(table, Where(name), folder)
     for key in LISTS:
@@ -197,19 +208,33 @@ def load_table(
         if not all(isinstance(item, Section) for item in items):
             raise JobError(Problem(f"expected tables; start each with [[{key}]]", own.place(key)))
     names = own.pop("include", [])
-    parts, includes = [], includes or _Includes((), [])
+    parts, includes = [], includes or Includes.given({})
+    variables, by_variable = {**_variables_of(own), **includes.variables}, False
+    earlier: dict[str, Any] = {}
     with located(own.place("include")):
         for included in names if isinstance(names, list) else [names]:
             if not isinstance(included, str):
                 raise JobError("expected the path of a job file, or a list of them")
-            parts.append(load_file(folder / local_path(included), includes))
+            path = folder / local_path(included)
+            # Braces are part of a name if that name exists.
+            if "{" in included and not os.path.exists(path):
+                chosen = substitute(included, Namespace(earlier | variables))
+                path, by_variable = folder / local_path(str(chosen)), True
+            parts.append(load_file(path, includes._replace(variables=variables)))
+            earlier |= _variables_of(parts[-1])
     job = Section(own.where)
     for part in (*parts, own):
         lists = {key: _joined(key, job.get(key, []), part[key]) for key in LISTS}
         job = part.over(job)
         job.update(lists)
     job.files = tuple(includes.seen)
+    job.includes_by_variable = by_variable or any(part.includes_by_variable for part in parts)
     return job
+
+
+def _variables_of(job: Section) -> dict[str, Any]:
+    found = job.get("vars")
+    return dict(found) if isinstance(found, Section) else {}
 
 
 def _joined(key: str, earlier: list[Section], later: list[Section]) -> list[Section]:

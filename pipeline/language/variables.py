@@ -11,10 +11,12 @@ from typing import Any, NamedTuple
 
 from ..base.errors import JobError, suggestion
 from ..base.files import Files
+from .arithmetic import Formula, Line
 from .clock import Clock
 from .stdin import standard_input
 
-_FIELD = r"\{\{|\}\}|\{(?P<name>[A-Za-z_][\w.-]*)(?::(?P<spec>[^{}]*))?\}|(?P<stray>\{)"
+_FIELD = r"\{\{|\}\}|\{(?P<name>[^{}:]+)(?::(?P<spec>[^{}]*))?\}|(?P<stray>\{)"
+_NAME = re.compile(r"[A-Za-z_][\w.]*")
 _IN_TEXT = re.compile(_FIELD)
 _IN_PATH = re.compile(_FIELD + r"|(?P<hashes>#+)|%(?P<printf>0\d{1,2})?d")
 # These differ between the files of one layer or output, so a path keeps them open.
@@ -54,6 +56,20 @@ class Namespace:
         self.read: list[str] = []
         self._environment = {} if environment is None else environment
 
+    def has(self, name: str) -> bool:
+        if name in self.values or name in BUILT_IN:
+            return True
+        if name.startswith("env."):
+            return name.removeprefix("env.") in os.environ
+        return not _deepest(self.values, name)[1]
+
+    def evaluated(self, text: str) -> Any:
+        """What stands between two braces: a variable, or else arithmetic."""
+        return self.value(text) if self.is_name(text) else Formula.parse(text, self).value({})
+
+    def is_name(self, text: str) -> bool:
+        return text in self.values or bool(_NAME.fullmatch(text)) or self.has(text)
+
     def value(self, name: str, also: tuple[str, ...] = ()) -> Any:
         """`also` are names that the caller fills in itself, for the hint."""
         self.read.append(name)
@@ -67,11 +83,34 @@ class Namespace:
             return self._environment.setdefault(name, Untyped(os.environ[variable]))
         if name in BUILT_IN:
             raise JobError(f"{{{name}}} has no value here")
+        found, rest = _deepest(self.values, name)
+        if not rest:
+            return found
+        if rest != name:
+            table = name.removesuffix(f".{rest}")
+            if not isinstance(found, Mapping):
+                raise JobError(f"{{{name}}} is not defined: {table} is not a table")
+            raise JobError(f"{table} has no {rest}: {suggestion(rest, map(str, found))}")
         known = [*self.values, *also, "env.NAME"]
         raise JobError(
             f"{{{name}}} is not defined: {suggestion(name, known)} "
             f"(set it under [vars] or with --var {name}=VALUE; {{{{ is a plain brace)"
         )
+
+
+def _deepest(variables: Mapping[str, Any], name: str) -> tuple[Any, str]:
+    """As far as a name with points leads into tables: the value there, and the rest of the name."""
+    value: Any = variables
+    while name and isinstance(value, Mapping):
+        first, _, rest = name.partition(".")
+        steps = [(name, ""), (first, rest)] if rest else [(name, "")]
+        if value is not variables:
+            # The keys of a variable's table have lost their letter case.
+            steps += [(key.lower(), after) for key, after in steps]
+        if (step := next((step for step in steps if step[0] in value), None)) is None:
+            break
+        value, name = value[step[0]], step[1]
+    return value, name
 
 
 def _formatted(name: str, value: Any, spec: str) -> str:
@@ -87,13 +126,25 @@ def _formatted(name: str, value: Any, spec: str) -> str:
         raise JobError(f"{{{name}:{spec}}} cannot format {value!r}") from None
 
 
+def _result(formula: Formula, given: Mapping[str, int], spec: str) -> str:
+    """With no exponent and few enough decimals, so that a length or a time can be made of it."""
+    value = formula.value(given)
+    if isinstance(value, float) and not spec:
+        return f"{value:z.12f}".rstrip("0").removesuffix(".")
+    return _formatted(formula.text, value, spec)
+
+
 class Field(NamedTuple):
-    """A variable that a path keeps open."""
+    """A variable that a path keeps open, or arithmetic on such variables."""
 
     name: str
     spec: str
     # As it is written, if that is `#` or `%d`, which a file's name may hold too.
     mark: str = ""
+    formula: Formula | None = None
+
+    def uses(self, name: str) -> bool:
+        return self.formula.uses(name) if self.formula else self.name == name
 
     def __str__(self) -> str:
         return f"{{{self.name}:{self.spec}}}" if self.spec else f"{{{self.name}}}"
@@ -111,11 +162,8 @@ def _pieces(
         done, name, spec = mark.end(), mark["name"], mark["spec"] or ""
         if mark["stray"]:
             raise JobError(f"{str(text)!r} has a {{ that starts no variable; {{{{ is a plain brace")
-        if name in kept:
-            _formatted(name, "00:00" if name == "timecode" else 0, spec)
-            pieces.append(Field(name, spec))
-        elif name:
-            pieces.append(_formatted(name, namespace.value(name, kept), spec))
+        if name:
+            pieces.append(_piece(name, spec, namespace, kept))
         elif mark[0] in ("{{", "}}"):
             pieces.append(mark[0][0])
         else:
@@ -124,13 +172,26 @@ def _pieces(
     return [*pieces, text[done:]]
 
 
+def _piece(name: str, spec: str, namespace: Namespace, kept: tuple[str, ...]) -> str | Field:
+    if name in kept:
+        _formatted(name, "00:00" if name == "timecode" else 0, spec)
+        return Field(name, spec)
+    if namespace.is_name(name):
+        return _formatted(name, namespace.value(name, kept), spec)
+    formula = Formula.parse(name, namespace, kept)
+    if any(map(formula.uses, kept)):
+        _formatted(name, 0, spec)
+        return Field(name, spec, formula=formula)
+    return _result(formula, {}, spec)
+
+
 def substitute(text: str, namespace: Namespace) -> Any:
     """A string that is only `{name}` becomes the value itself, whatever its type."""
     if isinstance(text, Verbatim) or ("{" not in text and "}" not in text):
         return text
     whole = _IN_TEXT.fullmatch(text)
     if whole and whole["name"] and not whole["spec"]:
-        return _verbatim(namespace.value(whole["name"]))
+        return _verbatim(namespace.evaluated(whole["name"]))
     return Verbatim("".join(map(str, _pieces(text, _IN_TEXT, namespace))))
 
 
@@ -226,7 +287,19 @@ class Pattern:
         return Path(os.path.dirname(str(start)))
 
     def uses(self, name: str) -> bool:
-        return any(isinstance(piece, Field) and piece.name == name for piece in self.pieces)
+        return any(isinstance(piece, Field) and piece.uses(name) for piece in self.pieces)
+
+    @property
+    def has_arithmetic(self) -> bool:
+        """If so, `frame_in` cannot tell a path's frame."""
+        return any(isinstance(piece, Field) and piece.formula for piece in self.pieces)
+
+    @property
+    def numbering(self) -> Line | None:
+        """How the first number in a path follows from the frame, if that can be reversed."""
+        first = next((p for p in self.pieces if isinstance(p, Field) and p.uses("frame")), None)
+        line = first.formula.line("frame") if first and first.formula else Line(1, 0)
+        return line if line and line.slope else None
 
     @property
     def varies(self) -> bool:
@@ -242,6 +315,8 @@ class Pattern:
         )
 
     def _filled(self, field: Field, frame: int, panel: Mapping[str, int]) -> str:
+        if field.formula:
+            return _result(field.formula, {**panel, "frame": frame}, field.spec)
         if field.name == "frame":
             return format(frame, field.spec)
         if field.name == "timecode":
@@ -278,12 +353,17 @@ class Pattern:
         return files.survey(folder, self.pieces, lambda: self._frames_in(folder, files))
 
     def _frames_in(self, folder: Path, files: Files) -> list[int]:
+        if (line := self.numbering) is None:
+            raise JobError(
+                f"the frames of {self} cannot be told from its files; "
+                "put the arithmetic in the layer's frame key"
+            )
         # Only the first name with a field in it is searched for, as the frame decides the rest.
         lead = os.path.basename(str(self.pieces[0]))
         shape, is_deeper = re.escape(lead), False
         for piece in self.pieces[1:]:
             if isinstance(piece, Field):
-                shape += r"(-?\d+)" if piece.name == "frame" else ".*"
+                shape += r"(-?\d+)" if piece.uses("frame") else ".*"
                 continue
             name, slash, _ = piece.partition("/")
             shape += re.escape(name)
@@ -296,6 +376,9 @@ class Pattern:
         first, end = (bisect.bisect(names, text) for text in (lead, f"{lead}\U0010ffff"))
         matches = filter(None, map(re.compile(shape).fullmatch, names[first:end]))
         found = {(int(match[1]), match[0]) for match in matches}
+        if line != (1, 0):
+            steps = ((divmod(number - line.offset, line.slope), name) for number, name in found)
+            found = {(frame, name) for (frame, remainder), name in steps if not remainder}
         if is_deeper:
             frames = {frame for frame, _ in found}
             return sorted(frame for frame in frames if files.exists(self.at(frame)))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from ..base.errors import Problems, Where
+from ..base.errors import JobError, Problems, Where, located
 from ..base.files import Files, why_absent
 from ..fills.image import Image
 from ..job.contents import patterns_in
@@ -75,11 +75,15 @@ def check_inputs(
         own = patterns_in((*render.output.pictures, *render.output.ops))
         for table, key, pattern in (*of_layers[id(render.layers)], *own):
             frames = wanted if pattern.varies else itertools.islice(wanted, 1)
-            paths = {frame: pattern.at(frame) for frame in frames}
+            with located(table.where.child(key)):
+                paths = {frame: pattern.at(frame) for frame in frames}
             claims.paths |= dict.fromkeys(map(real.of, paths.values()))
             if pattern.varies and len(wanted) < max(len(selection.of_job), len(selection.chosen)):
                 for others in (selection.of_job, selection.chosen):
-                    claims.add_sequence(pattern, others, None, real)
+                    if pattern.has_arithmetic:
+                        claims.paths |= dict.fromkeys(real.of(pattern.at(f)) for f in others)
+                    else:
+                        claims.add_sequence(pattern, others, None, real)
             if isinstance(table, Image) and pattern.is_standard_input and wanted:
                 with problems.gathering():
                     table.check_piped(max(wanted))
@@ -89,7 +93,7 @@ def check_inputs(
             if not pattern.uses("frame"):
                 problems.add(why_absent(paths[absent[0]]), table.where.child(key))
             elif isinstance(table, Image) and table.missing != "error":
-                with problems.gathering():
+                with problems.gathering(), located(table.where.child(key)):
                     table.stand_in(min(absent), files)
                 if table.missing == "skip":
                     skipped.update(absent)
@@ -115,7 +119,10 @@ def agenda_of(deliveries: Sequence[Delivery], selection: Selection, skip: set[in
 
 
 def _paths(delivery: Delivery, frame: int) -> list[Path]:
-    return [delivery.output.path.at(frame, col=p.col, row=p.row) for p in delivery.panels]
+    try:
+        return [delivery.output.path.at(frame, col=p.col, row=p.row) for p in delivery.panels]
+    except JobError as error:
+        raise delivery.output.error("path", f"in frame {frame}, {error}") from None
 
 
 def check_outputs(
@@ -130,14 +137,17 @@ def check_outputs(
     authors = [Author(label, delivery.output.where) for delivery in deliveries]
     for delivery, author in zip(deliveries, authors, strict=True):
         output = delivery.output
-        if output.path.varies and len(selection.share) < len(selection.chosen):
+        is_part = len(selection.share) < len(selection.chosen)
+        if output.path.varies and is_part and not output.path.has_arithmetic:
             frames = _Common(selection.chosen, output.frames or selection.chosen)
             own.add_sequence(output.path, frames, author, real)
     for delivery, author in zip(deliveries, authors, strict=True):
         output = delivery.output
         # With its first two frames, each shard finds a path that all frames would share.
+        # Arithmetic may give one path to any two.
+        count = len(selection.chosen) if output.path.has_arithmetic else 2
         frames_to_check = dict.fromkeys(
-            (*selection.first_of(output, 2), *selection.share_of(output))
+            (*selection.first_of(output, count), *selection.share_of(output))
         )
         with problems.gathering():
             for path in (path for frame in frames_to_check for path in _paths(delivery, frame)):
@@ -171,6 +181,8 @@ class _Common:
 def _collision(path: Path, output: Output, other: Author, selection: Selection) -> str:
     if other.where != output.where:
         return f"{path} is also written by {other.where.key}"
+    if output.path.has_arithmetic:
+        return f"{path} would be written more than once; the path's arithmetic must tell all apart"
     if len(output.frames or selection.chosen) > 1 and not output.path.uses("frame"):
         return f"{path} would be written more than once; put {{frame:04}} in the path"
     return f"{path} would be written more than once; put {{viewport}} in the path, and name each"

@@ -11,13 +11,14 @@ from ..base.arguments import as_path
 from ..base.errors import JobError, Problem, Problems, Where
 from ..base.limits import MAX_SHOTS
 from ..language.overrides import override
-from ..language.source import Section, load_bytes, load_file, load_table
+from ..language.source import Includes, Section, load_bytes, load_file, load_table
 from .options import Options
 
 # A file's path, TOML as bytes, or what that TOML would parse to.
 JobSource = str | Path | bytes | Mapping[str, Any]
 Jobs = JobSource | Sequence[JobSource]
 _HERE = Path()
+_VARS = "vars."
 
 
 class Shot(NamedTuple):
@@ -59,26 +60,38 @@ def load_shots(
         raise JobError(Problem(f"a run may have at most {MAX_SHOTS} shots", Where("--each")))
     for source in sources:
         with problems.gathering():
-            raw = _loaded(source, options, default_path, folder)
+            raw = None
             for values in itertools.product(*each.values()):
                 chosen = dict(zip(each, values, strict=True))
+                variables = {**options.variables, **chosen}
+                if raw is None or raw.includes_by_variable:
+                    raw = _loaded(source, variables, options, default_path, folder)
                 words = [raw.where.file] if len(sources) > 1 else []
                 words += (f"{name}={value}" for name, value in chosen.items())
-                shots.append(Shot(raw, {**options.variables, **chosen}, " ".join(words)))
+                shots.append(Shot(raw, variables, " ".join(words)))
     problems.raise_any()
     return shots
 
 
-def _loaded(source: JobSource, options: Options, default_path: str | None, folder: Path) -> Section:
+def _loaded(
+    source: JobSource,
+    variables: Mapping[str, Any],
+    options: Options,
+    default_path: str | None,
+    folder: Path,
+) -> Section:
+    overrides = options.overrides.items()
+    defaults = {key[len(_VARS) :]: value for key, value in overrides if key.startswith(_VARS)}
+    includes = Includes.given({**defaults, **variables})
     if isinstance(source, bytes):
-        raw = load_bytes(source, "job", folder)
+        raw = load_bytes(source, "job", folder, includes)
     elif isinstance(source, Mapping):
-        raw = load_table(source, "job", folder)
+        raw = load_table(source, "job", folder, includes)
     elif isinstance(source, str | os.PathLike):
-        raw = load_file(folder / as_path("job", source))
+        raw = load_file(folder / as_path("job", source), includes)
     else:
         raise JobError(f"a job is a path, TOML as bytes, or a mapping, not {type(source).__name__}")
-    for path, value in options.overrides.items():
+    for path, value in overrides:
         override(raw, path, value, folder)
     if options.stdout:
         default_path = "frame.exr" if options.stdout == "exr" else "frame.png"
