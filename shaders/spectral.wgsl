@@ -215,7 +215,7 @@ fn cut_into_blocks(picture: Picture, p: vec2i, blocks: Blocks, lead: vec2i) -> P
     let channel = (p.y / rows) % blocks.channels;
     let pair = p.y / (rows * blocks.channels);
     let corner = blocks.corner + vec2i(2 * (pair % blocks.pairs), pair / blocks.pairs) * blocks.step - lead;
-    let grid = Grid(
+    let grid = PointGrid(
         corner + vec2i(p.x, p.y % rows),
         select(vec2i(0, 16), vec2i(256, 0), blocks.side > 256),
         blocks.side / 4,
@@ -237,14 +237,14 @@ fn cut_into_blocks(picture: Picture, p: vec2i, blocks: Blocks, lead: vec2i) -> P
 
 // Sixteen pixels: point n is `across * (n % 4)` from the first, and `down * (n / 4)` rows further.
 // The imaginary parts lie `apart` to their right.
-struct Grid {
+struct PointGrid {
     first: vec2i,
     across: vec2i,
     down: i32,
     apart: i32,
 }
 
-fn points_of_grid(q: Picture, grid: Grid, channel: i32) -> Points {
+fn points_of_grid(q: Picture, grid: PointGrid, channel: i32) -> Points {
     let extent = 3 * grid.across + vec2i(grid.apart, 3 * grid.down);
     let fits_y = q.edge_y != EDGE_BLACK || ((grid.first.y >= q.low.y) & (grid.first.y + extent.y < q.high.y));
     let fits_x = consecutive(grid.first.x, max(q.low.x, q.origin.x), min(q.high.x, q.origin.x + q.held.x) - extent.x);
@@ -274,7 +274,7 @@ fn points_of_grid(q: Picture, grid: Grid, channel: i32) -> Points {
 }
 
 // For lanes that meet no edge along x, and no black one along y.
-fn quad_within(q: Picture, grid: Grid, n: i32, channel: i32) -> Quad {
+fn quad_within(q: Picture, grid: PointGrid, n: i32, channel: i32) -> Quad {
     let p = grid.first + vec2i(0, n * grid.down);
     let a = pair_within(q, p, grid.apart, channel);
     let b = pair_within(q, p + grid.across, grid.apart, channel);
