@@ -13,8 +13,9 @@ from functools import lru_cache
 import numpy as np
 
 from ..base.region import Region, X, Y
+from .makers import reread
 from .nodes import PIXEL, Apply, Edge, Formula, Input, Node, Sampled, call, floats, ints
-from .reach import Margins, Reach
+from .reach import Margins
 
 Radii = tuple[float, float]
 Span = tuple[int, int]
@@ -23,6 +24,9 @@ Span = tuple[int, int]
 _BLOCK = 4
 # Up to this length, a run is faster pixel by pixel.
 _SHORT_RUN = 33
+# Beyond this, the two ends of a run along y have a kernel each. If the picture has spilled, one
+# kernel would fetch all the rows between them for each tile.
+_TALL_RUN = 512
 # An animated run always shrinks its picture this often, so that it always has the same kernels.
 _ANIMATED_LEVELS = 3
 # Up to this many pixels, a disc is faster pixel by pixel.
@@ -112,32 +116,32 @@ class Extreme:
         edges = (Edge.CLAMP, edge) if axis == Y else (edge, Edge.CLAMP)
         opaque, label = node.opaque and edge != Edge.BLACK, f"{self.label} {'xy'[axis]}"
 
-        def run(found: Input, picture: Sampled, step: int, start: Input, count: Input) -> Apply:
-            args = picture, PIXEL, axis, step, start, count
-            return call("extreme_of_run", found, self.highest, *args)
+        window = node.window.with_span(axis, *span)
 
-        last = offset + length - 1
-        reach: Reach = Margins(0, -offset, 0, last) if axis == Y else Margins(-offset, 0, last, 0)
-        picture, window = Sampled(node, reach, edges), node.window.with_span(axis, *span)
+        def with_run(found: Input, start: int, count: int) -> Apply:
+            last = start + count - 1
+            reach = Margins(0, -start, 0, last) if axis == Y else Margins(-start, 0, last, 0)
+            run = Sampled(node, reach, edges), PIXEL, axis, 1, ints(start), ints(count)
+            return call("extreme_of_run", found, self.highest, *run)
+
         if (level == _ANIMATED_LEVELS) if self.animated else (length <= _SHORT_RUN):
-            whole = run(self._nothing(), picture, 1, ints(offset), ints(length))
-            return Formula(window, opaque, label, whole)
+            return Formula(window, opaque, label, with_run(self._nothing(), offset, length))
 
         # Wherever a run starts, it holds this many whole blocks, after a head of less than one.
         head = min(_BLOCK - 1, length)
         count = (length - head) // _BLOCK
         firsts = _FirstBlocks(axis, offset)
         low, high = firsts.needs(window).span(axis)
-        shrink = run(
-            self._nothing(), Sampled(node, _PixelsOfBlocks(axis), edges), _BLOCK, 0, _BLOCK
-        )
+        block = Sampled(node, _PixelsOfBlocks(axis), edges), PIXEL, axis, _BLOCK, 0, _BLOCK
+        shrink = call("extreme_of_run", self._nothing(), self.highest, *block)
         blocks = Formula(window.with_span(axis, low, high + count), opaque, label, shrink)
         middles = self._runs(blocks, axis, (low, high), 0, max(count, 1), Edge.CLAMP, level + 1)
         middle = Sampled(middles, firsts), PIXEL, axis, ints(offset), ints(count)
-        found = call("extreme_of_blocks", self._nothing(), *middle)
-        found = run(found, picture, 1, ints(offset), ints(head))
-        tail = ints(offset + count * _BLOCK), ints(length - count * _BLOCK)
-        return Formula(window, opaque, label, run(found, picture, 1, *tail))
+        begun = with_run(call("extreme_of_blocks", self._nothing(), *middle), offset, head)
+        is_tall = axis == Y and length > _TALL_RUN and not self.animated
+        found = reread(Formula(window, opaque, label, begun)) if is_tall else begun
+        tail = offset + count * _BLOCK, length - count * _BLOCK
+        return Formula(window, opaque, label, with_run(found, *tail))
 
 
 @lru_cache(8)

@@ -125,3 +125,9 @@ def test_a_keyframed_radius_compiles_nothing_after_the_first_frame(studio, op, s
 def test_tiles_change_no_bit(studio, op, options):
     pixels = signed(151, 113)
     assert studio.after(pixels, op, options=options).tobytes() == studio.after(pixels, op).tobytes()
+
+
+def test_a_tall_run_over_a_picture_that_spills(cpu):
+    pixels, op = signed(300, 1500), {"op": "dilate", "radius": [0, 600]}
+    found = cpu.after(pixels, op, options={"memory": "2MB"})
+    assert np.array_equal(found, ndimage.maximum_filter1d(pixels, 1201, 0, mode="nearest"))
