@@ -1,7 +1,7 @@
 """Which of a job's tables made each node. Only `plan` asks, so a render keeps none of this."""
 
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 from ..graph.nodes import Node, Packed, Sheet
@@ -23,8 +23,6 @@ class Credit:
     table: Table
     # The maker of the picture that it was given, even if it then read none of that one's nodes.
     given_by: "Credit | None" = None
-    # The names by which a job knows its result.
-    names: list[str] = field(default_factory=list)
 
 
 class Credits:
@@ -46,16 +44,12 @@ class Credits:
             self._award(self._credit(object(), role, table, given), result)
 
     def note_layer(
-        self, layer: Table, name: str, viewport: int, result: Picture, given: Picture, *more: Sheet
+        self, layer: Table, viewport: int, result: Picture, given: Picture, *more: Sheet
     ) -> None:
         """However a layer is used in a viewport, it has one credit."""
         if self._is_kept:
             credit = self._credit((layer.where, viewport), "layer", layer, given)
             self._award(credit, result, *more)
-            # A picture that only stands for a file has no node of its own.
-            names = self.makers[result.node].names
-            if name and name not in names:
-                names.append(name)
 
     def _credit(self, key: Hashable, role: Role, table: Table, given: Picture | None) -> Credit:
         credit = self._credits.setdefault(key, Credit(role, table))

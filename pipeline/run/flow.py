@@ -51,13 +51,18 @@ def flow_of(credits: Credits, bindings: Bindings) -> list[FlowItem]:
                     stored.add(maker)
     _add_bypassed(inputs)
     ids = {credit: id for id, credit in enumerate((c for c in credits if c in inputs), 1)}
+    names: dict[Credit | None, list[str]] = defaultdict(list)
+    for credit in credits:
+        if credit.role == "layer" and isinstance(credit.table, Layer) and credit.table.name:
+            # A layer that adds nothing to its content is left out, and passes its name to that.
+            names[credit if credit in ids else credit.given_by].append(credit.table.name)
     return [
         FlowItem(
             id=id,
             kind=credit.role,
             name=_name_of(credit),
             key=credit.table.where.key,
-            pictures=credit.names,
+            pictures=list(dict.fromkeys(names[credit])),
             files=list(_files_of(credit)),
             inputs=sorted(ids[input] for input in inputs[credit]),
             kernels=sorted(kernels[credit]),

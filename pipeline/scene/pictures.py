@@ -200,7 +200,7 @@ def _credit(
     layer: Layer, given: Picture, result: Picture, context: Context, *sheets: Sheet
 ) -> None:
     viewport = context.canvas.viewport_index
-    context.credits.note_layer(layer, layer.name, viewport, result, given, *sheets)
+    context.credits.note_layer(layer, viewport, result, given, *sheets)
 
 
 def _for_canvas(context: Context) -> Context:
