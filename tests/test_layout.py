@@ -13,7 +13,7 @@ ORDERS = {
     "": "shaders backends presets pipeline cli",
     "pipeline": "base graph plan language color images picture diffusion ops fills job scene "
     "execute run check farm renderer api benchmark",
-    "pipeline.images": "header stamp metadata settings conventions codecs read write",
+    "pipeline.images": "header stamp timecode xmp metadata settings conventions codecs read write",
     "shaders.compiler": "spelling ir syntax lower",
 }
 TREES = {

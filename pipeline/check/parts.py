@@ -11,10 +11,11 @@ import numpy as np
 
 from ..base.errors import RenderError
 from ..base.region import Region
-from ..images.metadata import as_text, timecode_of
+from ..images.metadata import TIMECODE_KEY, as_text
 from ..images.read.opening import first_line, open_input
 from ..images.read.tags import find_tags
 from ..images.stamp import is_stamp
+from ..images.timecode import timecode_text
 
 ID_TYPE = "32-bit integer"
 _TYPES = {"uint": ID_TYPE, "uint32": ID_TYPE, "float16": "half", "float32": "float"}
@@ -83,11 +84,11 @@ def _attributes(path: Path, format: str, spec: Any) -> dict[str, Any]:
         for attribute in spec.extra_attribs
         if not attribute.name.lower().startswith(_DERIVED) and not is_stamp(attribute.value)
     }
-    if timecode := timecode_of(spec):
-        flags, user = found["smpte:TimeCode"]
+    if isinstance(words := found.get(TIMECODE_KEY), tuple):
+        flags, user = words
         flags &= ~_TIMECODE_DIGITS
         more = f" (flags {flags:x}, user {user:x})" if flags or user else ""
-        found["smpte:TimeCode"] = timecode + more
+        found[TIMECODE_KEY] = timecode_text(words) + more
     if format == "png":
         # The library drops some of these chunks, and makes others up.
         found |= {f"colour tag {tag[0]}": tag[1] for tag in find_tags(path, format, spec)}

@@ -1,10 +1,21 @@
-"""The attributes that pass from an input file to an output."""
+"""A header's attributes: what they are called, and which pass from an input file to an output."""
 
 import re
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
-from .stamp import is_stamp
+import numpy as np
 
+from . import xmp
+from .stamp import is_stamp
+from .timecode import Timecode, timecode_text
+
+# By name: the type as OpenImageIO calls it, and the value.
+Metadata = dict[str, tuple[Any, Any]]
+
+TIMECODE_KEY, REEL_KEY = "smpte:TimeCode", "reelName"
+ACES_KEY, WRAP_KEY = "acesImageContainerFlag", "wrapmodes"
 # These describe the input's own storage, colour or channels, and would be false of the output.
 _STALE = (
     *("oiio:", "openexr:", "tiff:", "png:", "jpeg:", "dpx:", "iccprofile"),
@@ -16,8 +27,32 @@ _STALE = (
 # These hold only as long as the extra channels do.
 OF_EXTRAS = ("cryptomatte/", "multiview")
 _OF_PARTS = ("name", "type", "version", "chunkCount")
-TIMECODE_KEY = "smpte:TimeCode"
-_DROP_FRAME = 1 << 6
+# The names that jobs, OpenEXR and PNG have for what OpenImageIO calls otherwise.
+_SYNONYMS = {
+    "timecode": TIMECODE_KEY,
+    "keycode": "smpte:KeyCode",
+    "reel": REEL_KEY,
+    "capdate": "DateTime",
+    "comments": "ImageDescription",
+    "description": "ImageDescription",
+    "owner": "Copyright",
+    "author": "Artist",
+    "title": "DocumentName",
+    "exptime": "ExposureTime",
+    "aperture": "FNumber",
+}
+
+
+def meaning_of(name: str) -> str:
+    """The same for any two names of one attribute."""
+    return _SYNONYMS.get(name.lower(), name).lower()
+
+
+def overlaid(earlier: Mapping[str, tuple[Any, Any]], later: Metadata) -> Metadata:
+    """A later attribute replaces an earlier one under any of its names. Empty text removes it."""
+    replaced = set(map(meaning_of, later))
+    kept = {name: each for name, each in earlier.items() if meaning_of(name) not in replaced}
+    return kept | {name: each for name, each in later.items() if each[1] != ""}
 
 
 def as_text(value: Any) -> Any:
@@ -29,19 +64,39 @@ def as_text(value: Any) -> Any:
     return value
 
 
-def carried_metadata(spec: Any) -> dict[str, tuple[Any, Any]]:
-    return {
-        as_text(attribute.name): (attribute.type, as_text(attribute.value))
-        for attribute in spec.extra_attribs
-        if not attribute.name.lower().startswith(_STALE) and attribute.name not in _OF_PARTS
-        if attribute.value is not None and not is_stamp(attribute.value)
-    }
+def text_of(type: Any, value: Any) -> str:
+    """An attribute's value, for a format that holds only text."""
+    if str(type) == "timecode":
+        return timecode_text(value)
+    if str(type).startswith("rational"):
+        return f"{value[0]}/{value[1]}"
+    if isinstance(value, tuple | np.ndarray):
+        return ", ".join(text_of("", item) for item in value)
+    return str(np.float32(value) if isinstance(value, float) else value)
 
 
-def timecode_of(spec: Any) -> str | None:
-    if not (words := spec.getattribute(TIMECODE_KEY)):
-        return None
-    # Binary-coded decimal, with flags in the spare bits.
-    digits = f"{words[0] & 0x3F7F7F3F:08x}"
-    before_frames = ";" if words[0] & _DROP_FRAME else ":"
-    return f"{digits[:2]}:{digits[2:4]}:{digits[4:6]}{before_frames}{digits[6:]}"
+def _attributes(spec: Any, path: Path, format_name: str) -> Metadata:
+    found = {as_text(each.name): (each.type, as_text(each.value)) for each in spec.extra_attribs}
+    if format_name not in xmp.FORMATS:
+        return found
+    others = {name: each for name, each in found.items() if not name.startswith(f"{xmp.PREFIX}:")}
+    # The library passes over a WebP's XMP.
+    ours = xmp.texts_in(path) if format_name == "webp" or len(others) < len(found) else {}
+    return others | {name: ("string", text) for name, text in ours.items()} if ours else found
+
+
+def carried_metadata(spec: Any, path: Path, format_name: str) -> Metadata:
+    carried = Metadata()
+    for name, (type, value) in _attributes(spec, path, format_name).items():
+        if name.lower().startswith(_STALE) or name in _OF_PARTS or value is None or is_stamp(value):
+            continue
+        if meaning_of(name) != meaning_of(TIMECODE_KEY) or str(type) == "timecode":
+            is_reel = name == "reel" and format_name != "openexr"
+            carried[REEL_KEY if is_reel else name] = type, value
+        elif timecode := Timecode.parse(str(value)):
+            carried[TIMECODE_KEY] = timecode.as_attribute()
+    return carried
+
+
+def timecode_in(metadata: Mapping[str, tuple[Any, Any]]) -> str | None:
+    return timecode_text(metadata[TIMECODE_KEY][1]) if TIMECODE_KEY in metadata else None

@@ -15,6 +15,7 @@ from ..language.values import Size, Table
 from ..language.variables import Pattern
 from ..picture.channels import check_name
 from ..picture.keys import PictureKey
+from .attributes import Attributes
 from .op_list import Ops
 
 _WORDS = ("rgb", "rgba", "all")
@@ -76,6 +77,8 @@ class Output(Table, frozen=True):
     viewports: str | tuple[str, ...] | None = None
     frames: Frames = Frames()
     layout: Literal["nhwc", "nchw"] = "nhwc"
+    metadata: Attributes = Attributes()
+    metadata_from: PictureKey | None = None
 
     def __post_init__(self) -> None:
         if self.path.is_standard_input:
@@ -101,6 +104,10 @@ class Output(Table, frozen=True):
             return tuple(part.picture for part in self.parts.values())
         return (self.picture,) if self.picture else ()
 
+    def bare(self) -> "Output":
+        """Without the keys that only its own file's header and layout can follow."""
+        return replace(self, metadata=Attributes(), metadata_from=None)
+
     def for_part(self, part: OutputPart) -> "Output":
         """The output that would write only that part."""
         channels, depth = part.channels or self.channels, part.depth or self.depth
@@ -108,4 +115,12 @@ class Output(Table, frozen=True):
 
     @classmethod
     def from_job(cls, raw: Any, decoder: Decoder, where: Where) -> "Output":
-        return decoder.table(cls, with_preset("output", raw, decoder), where, also=["preset"])
+        output = decoder.table(cls, with_preset("output", raw, decoder), where, also=["preset"])
+        if not output.metadata.is_aces_container:
+            return output
+        return replace(
+            output,
+            space=output.space or "ACES2065-1",
+            depth=output.depth or "half",
+            compression=output.compression or "none",
+        )

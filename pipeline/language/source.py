@@ -16,7 +16,7 @@ from .variables import Namespace, local_path, substitute
 
 LISTS = ("viewport", "layer", "output")
 # The keys of these tables are the user's own names, which keep their letter case.
-NAMED_BY_USER = ("vars", "params", "presets", "states", "context", "channels", "parts")
+NAMED_BY_USER = ("vars", "params", "presets", "states", "context", "channels", "parts", "metadata")
 # Word processors and chat programs put these in. Each is mended only where TOML stumbles on it.
 _TYPOGRAPHY = {r"[“”„]([^“”\"\n]*)[“”\"]": r'"\1"', r"[‘’]([^‘’'\n]*)[‘’']": r"'\1'", "\xa0": " "}
 _MOST_MENDS = 1000

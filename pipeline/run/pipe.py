@@ -50,9 +50,11 @@ def piped(output: Output, name: str) -> Output:
     path = Pattern((f"standard output.{extension}",), output.path.frame, output.path.clock)
     changes: dict[str, object] = {"path": path}
     if not str(output.path).lower().endswith(f".{extension}"):
+        output = output.bare()
         depths = ("half", "float") if name == "exr" else (8, 16)
         changes |= {"compression": None, "depth": output.depth if output.depth in depths else None}
     if name in _RAW:
+        output = output.bare()
         changes["depth"], changes["channels"] = _RAW[name]
         if changes["channels"] == "rgb" or output.alpha == "none":
             # The stream's format decides whether there is a fourth channel.

@@ -72,7 +72,8 @@ def check_inputs(
         wanted = dict.fromkeys(
             (*selection.first_of(render.output, 1), *selection.share_of(render.output))
         )
-        own = patterns_in((*render.output.pictures, *render.output.ops))
+        inherited = [render.output.metadata_from] if render.output.metadata_from else []
+        own = patterns_in((*render.output.pictures, *render.output.ops, *inherited))
         for table, key, pattern in (*of_layers[id(render.layers)], *own):
             frames = wanted if pattern.varies else itertools.islice(wanted, 1)
             with located(table.where.child(key)):

@@ -329,7 +329,7 @@ def _as_array(output: Output) -> Output:
     if output.parts:
         raise output.error("parts", "an array is one picture; give each an output of its own")
     depth = 16 if output.depth in (10, 12) else output.depth
-    return msgspec.structs.replace(output, path=_NO_FILE, compression=None, depth=depth)
+    return msgspec.structs.replace(output.bare(), path=_NO_FILE, compression=None, depth=depth)
 
 
 def _called(name: str, kind: str, names: list[str], renders: list[Render]) -> list[Render]:

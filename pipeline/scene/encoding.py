@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...shaders.compiler.ir.values import Layout
 from ..base.errors import located, suggestion
@@ -13,13 +13,15 @@ from ..color.space import RAW, Space
 from ..graph.makers import framed
 from ..graph.nodes import Part
 from ..images.header import INTEROP_KEY, Header
-from ..images.metadata import OF_EXTRAS
+from ..images.metadata import OF_EXTRAS, Metadata
 from ..images.write.formats import FileFormat, can_compress, file_format, keeps_data
 from ..job.output import Output
 from ..job.schema import Viewport
 from ..picture.context import Context
 from ..picture.cryptomattes import attributes_for
 from ..picture.picture import Extra, Picture, Provenance
+from .aces import as_container, check_container
+from .attributes import attributes_of
 from .losses import Losses, Original
 from .op_chains import run_output_ops
 from .packing import packed, packed_channels, packed_extra
@@ -27,7 +29,6 @@ from .selection import ChannelChoice, by_part, listed_channels, may_list_alpha, 
 
 _ELEMENTS = {8: "uint8", "half": "float16", "float": "float32"}
 _FLOAT_BITS = {"half": 16, "float": 32}
-Metadata = dict[str, tuple[Any, Any]]
 
 
 class Content(NamedTuple):
@@ -64,10 +65,13 @@ class _Encoding:
         self._extension = output.path.at(0, col=0, row=0).suffix.lower().removeprefix(".")
         with located(output.where.child("path")):
             self._format = file_format(self._extension)
+        check_container(output, self._extension)
         self._depth = _depth(output, self._format, self._extension, original)
         self._may_keep_alpha = _may_keep_alpha(output, self._format, self._extension)
         self._is_listed = not isinstance(output.channels, str)
-        self._passes_extras = self._extension == "exr" and output.channels == "all"
+        self._is_container = output.metadata.is_aces_container
+        takes_any_channel = self._extension == "exr" and not self._is_container
+        self._passes_extras = takes_any_channel and output.channels == "all"
 
     def contents(self, picture: Picture) -> list[Content]:
         output = self._output
@@ -83,6 +87,8 @@ class _Encoding:
         if self._passes_extras and not output.split:
             extras, apart = by_part(extras)
         header, parts = self._own_part(picture, choice._replace(extras=extras), metadata)
+        if self._is_container:
+            header = as_container(header, output)
         about = before, self._original, self._viewport is not None, self._context.inputs
         losses = Losses(output, self._format, header, *about)
         own = Content(header, parts, _names(extras), losses)
@@ -154,8 +160,9 @@ class _Encoding:
             for name, value in picture.metadata.items()
             if keeps_all or not name.lower().startswith(OF_EXTRAS)
         }
-        has_parts = self._passes_extras and not self._output.split
-        return metadata if has_parts else metadata | attributes_for(picture, written)
+        if not self._passes_extras or self._output.split:
+            metadata |= attributes_for(picture, written)
+        return attributes_of(self._output, self._format, metadata, self._context)
 
     def _own_part(
         self, picture: Picture, choice: ChannelChoice, metadata: Metadata
@@ -208,7 +215,7 @@ class _Encoding:
             layout=Layout(extras[0].element, 0),
             space=next((extra.space for extra in extras if extra.space), source.space),
             compression=self._compression(extras, source.part),
-            metadata=source.metadata,
+            metadata=attributes_of(self._output, self._format, source.metadata, self._context),
             extras=tuple((source.stored_names[name], type) for name, type in _described(extras)),
             part=source.part,
         )

@@ -150,14 +150,15 @@ class Losses:
 
     def _of_timecode(self) -> None:
         """Aloud only where the output could have held it."""
-        format, is_carried = self.format, TIMECODE_KEY in self.header.metadata
-        if not self.original.has_timecode or (format.timecode and is_carried):
+        format, output = self.format, self.output
+        is_decided = output.metadata_from or TIMECODE_KEY in output.metadata.values
+        if not self.original.has_timecode or is_decided or TIMECODE_KEY in self.header.metadata:
             return
         text = f"{self.output.path} lacks the timecode of {self.original.path}"
         if not format.timecode:
             self.inputs.assume(f"{text}; end the path in .exr or .dpx to keep it")
         elif self.has_viewport:
-            self.inputs.notify(f"{text}; to keep it, use a resize op in place of the viewport")
+            self.inputs.notify(f"{text}; under a viewport, set metadata_from to keep it")
 
     def _of_pixel_aspect(self) -> None:
         header = self.header

@@ -13,6 +13,7 @@ from ..job.schema import Viewport
 from ..picture.context import Context
 from ..picture.inputs import Inputs
 from ..picture.picture import Picture
+from .aces import check_container
 from .encoding import Content, contents_of
 from .losses import Original
 
@@ -28,6 +29,7 @@ def named_parts(
     assert output.parts
     if output.path.at(0, col=0, row=0).suffix.lower() != ".exr":
         raise output.error("parts", "only an EXR has parts; end the path in .exr")
+    check_container(output, "exr")
     named, passed, problems = list[Content](), dict[str, Content](), Problems()
     for (name, part), picture, original in zip(
         output.parts.items(), pictures, originals, strict=True

@@ -18,7 +18,7 @@ from ...color.standards import NAMED
 from ...graph.makers import format_of
 from ..codecs.exr_chunks import Planes, find_chunks
 from ..conventions import Alpha, OpenImage, convention_of
-from ..metadata import TIMECODE_KEY, as_text, carried_metadata, timecode_of
+from ..metadata import TIMECODE_KEY, as_text, carried_metadata, timecode_in
 from .channels import choose_channels
 from .decoding import ELEMENTS, Channels, RowDecoder, Storage
 from .opening import open_input
@@ -105,7 +105,8 @@ class ImageFile:
         orientation = int(spec.get_int_attribute("Orientation", 1))
         self.orientation = 1 if self._convention.is_upright else orientation
         self.part_name: str = as_text(_name_of_part(spec, self.part))
-        self.metadata, self.timecode = carried_metadata(spec), timecode_of(spec)
+        self.metadata = carried_metadata(spec, self.path, self.format_name)
+        self.timecode = timecode_in(self.metadata)
 
     def _read_tags(self, file: Any, spec: Any) -> None:
         self.tags = list(find_tags(self.path, self.format_name, spec))
@@ -116,9 +117,10 @@ class ImageFile:
             # The first header speaks for the whole file.
             first = file.spec(0, 0)
             self.tags += find_tags(self.path, self.format_name, first)
-            if not self.timecode and (timecode := timecode_of(first)):
+            shared = carried_metadata(first, self.path, self.format_name)
+            if not self.timecode and (timecode := timecode_in(shared)):
                 self.timecode = timecode
-                self.metadata[TIMECODE_KEY] = carried_metadata(first)[TIMECODE_KEY]
+                self.metadata[TIMECODE_KEY] = shared[TIMECODE_KEY]
 
     def _profile_for_little_cms(self, spec: Any) -> bytes:
         """Empty unless Little CMS must convert the pixels."""

@@ -40,7 +40,9 @@ class FileFormat(NamedTuple):
     held_rows: int | None = None
     max_side: int = MAX_SIDE
     pixel_aspect: bool = False
+    # Whether it has a field of its own for each, which an input's fills unasked.
     timecode: bool = False
+    reel: bool = False
 
     def holds(self, count: int) -> bool:
         """Whether it can have that many channels."""

@@ -11,8 +11,9 @@ from ...color.icc import profile_of
 from ...color.interop import UNKNOWN
 from ...color.standards import NAMED
 from ..header import FINGERPRINT_KEY, INTEROP_KEY, Header
-from ..metadata import TIMECODE_KEY
 from ..read.opening import JXL_MIN_BYTES
+from .attributes import exif_fields, header_fields, xmp_packet
+from .tiff_tags import XMP_TAG, add_tags
 
 _TYPES = {"float16": "half", "float32": "float", "uint32": "uint"}
 # Of ITU-T H.273's curves, those that JPEG XL names: linear, sRGB, PQ and HLG.
@@ -28,7 +29,7 @@ def embedded_profile_of(header: Header) -> bytes | None:
     return None if header.is_grey else profile_of(header.space)
 
 
-def _spec(header: Header) -> Any:
+def _spec(header: Header, format_name: str) -> Any:
     layout, space = header.layout, header.space
     types = [_TYPES.get(element, element) for _, element in header.channels]
     spec = oiio.ImageSpec(*header.window.size, len(types), types[0])
@@ -58,10 +59,12 @@ def _spec(header: Header) -> Any:
         if header.fingerprint and header.extension in (*TIFF, "dpx"):
             spec["Software"] = header.fingerprint
         # Only TIFF records which it is. Any other writer would divide what is not called straight.
-        is_tiff = header.extension in (*TIFF, *TEXTURES)
+        is_tiff = format_name == "tiff"
         spec["oiio:UnassociatedAlpha"] = int(header.straight or not is_tiff)
-        if header.extension == "dpx" and TIMECODE_KEY in header.metadata:
-            spec.attribute(TIMECODE_KEY, *header.metadata[TIMECODE_KEY])
+        for name, (type, value) in header_fields(format_name, header.metadata).items():
+            spec.attribute(name, type, value)
+        for name, text in exif_fields(header.metadata).items() if is_tiff else ():
+            spec[name] = text
         # There is none to write, and libtiff can fail on the empty directory.
         spec["tiff:write_exif"] = 0
         if space.standard == NAMED["srgb"]:
@@ -84,11 +87,10 @@ class GeneralWriter:
     """Writes a file with OpenImageIO, and checks that it is whole."""
 
     def __init__(self, path: Path, header: Header) -> None:
-        self._path, self._spec = path, _spec(header)
-        self._next, self._header = self._spec.y, header
         file = oiio.ImageOutput.create(f"x.{header.extension}")
         assert file is not None
-        self._file = file
+        self._path, self._file, self._spec = path, file, _spec(header, file.format_name())
+        self._next, self._header = self._spec.y, header
         try:
             self._check(self._file.open(str(path), self._spec))
         except TypeError:
@@ -128,6 +130,8 @@ class GeneralWriter:
             with self._path.open("r+b") as raw:
                 raw.seek(_DPX_NAME.start)
                 raw.write(bytes(len(_DPX_NAME)))
+        if self._file.format_name() == "tiff" and (xmp := xmp_packet(self._header.metadata)):
+            add_tags(self._path, {XMP_TAG: xmp})
         file = oiio.ImageInput.open(os.fspath(self._path))
         if file is None:
             self._fail(oiio.geterror())

@@ -11,11 +11,23 @@ from typing import Any
 import numpy as np
 
 from ..header import Header
+from .attributes import EXIF_TAGS, exif_fields, xmp_packet
 from .general import embedded_profile_of
 
 _DEFAULT_QUALITY = 98
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 JPEG_2000 = ("jp2", "j2k", "j2c")
+
+
+def attribute_settings(header: Header) -> dict[str, Any]:
+    """The header's attributes, as the Exif and XMP that Pillow's writers take."""
+    from PIL import Image
+
+    exif = Image.Exif()
+    for field, text in exif_fields(header.metadata).items():
+        exif[EXIF_TAGS[field]] = text.encode()
+    settings = {"exif": exif.tobytes() if exif else b"", "xmp": xmp_packet(header.metadata)}
+    return {key: data for key, data in settings.items() if data}
 
 
 def _settings(header: Header) -> dict[str, Any]:
@@ -59,7 +71,7 @@ class PillowWriter:
         self._next += len(rows)
 
     def finish(self) -> None:
-        settings = _settings(self._header)
+        settings = _settings(self._header) | attribute_settings(self._header)
         # Given a real file, Pillow takes a short write for a whole one.
         data = io.BytesIO()
         # An icon with no alpha would need a mask.

@@ -19,6 +19,7 @@ from ..codecs.blocks import BlockCutter, as_lines
 from ..codecs.png_deflate import Deflated, Deflater, SerialDeflater, joined_adler
 from ..codecs.tools import Codecs
 from ..header import FINGERPRINT_KEY, INTEROP_KEY, Header
+from .attributes import as_texts
 
 # Blocks are cut by this alone, so the bytes do not depend on tiles or threads.
 BLOCK_BYTES = 1 << 18
@@ -56,6 +57,10 @@ def _leading_chunks(header: Header) -> Iterator[tuple[bytes, bytes]]:
         yield b"tEXt", f"{INTEROP_KEY}\0{name}".encode("latin-1", "replace")
     if header.fingerprint:
         yield b"tEXt", f"{FINGERPRINT_KEY}\0{header.fingerprint}".encode()
+    for name, text in as_texts(header.metadata).items():
+        # After its keyword, iTXt has two flags and two empty texts.
+        chunk, gap = (b"tEXt", 1) if text.isascii() else (b"iTXt", 5)
+        yield chunk, name.encode("latin-1") + bytes(gap) + text.encode()
     if header.pixels_per_metre:
         densities = (min(max(round(d), 1), 2**31 - 1) for d in header.pixels_per_metre)
         yield b"pHYs", struct.pack(">2IB", *densities, 1)
