@@ -13,7 +13,8 @@ ORDERS = {
     "": "shaders backends presets pipeline cli",
     "pipeline": "base graph plan language color images picture diffusion ops fills job scene "
     "execute run check farm renderer api benchmark",
-    "pipeline.images": "header stamp timecode xmp metadata settings conventions codecs read write",
+    "pipeline.images": "header stamp timecode xmp metadata settings conventions codecs "
+    "movies read write",
     "shaders.compiler": "spelling ir syntax lower",
 }
 TREES = {

@@ -43,6 +43,6 @@ def _redirections(run: Run, folder: Path) -> Iterator[str]:
     place = str(folder).replace("{", "{{").replace("}", "}}")
     for number, output in enumerate(outputs.values(), 1):
         panel = ("col", "row") if output.split else ()
-        fields = [*run.options.each, "viewport", "frame", *panel]
+        fields = [*run.options.each, "viewport", *([] if output.is_film else ["frame"]), *panel]
         name = "_".join(f"{{{field}}}" for field in fields) + output.path.at(0, col=0, row=0).suffix
         yield f"--set=output[{number}].path={place}/ours/{number}/{name}"

@@ -1,7 +1,9 @@
 """Compares one file with its golden."""
 
 import filecmp
+import itertools
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
@@ -9,9 +11,11 @@ from typing import NamedTuple
 
 from ..base.arguments import expect
 from ..base.errors import JobError, RenderError
+from ..images.movies.catalog import CONTAINERS
 from .difference import DifferencePicture
 from .headers import header_differences
-from .parts import open_parts
+from .movies import movie_frames
+from .parts import FilePart, open_parts
 from .pixels import PixelDifference, compare_pixels
 
 
@@ -46,6 +50,8 @@ def compare_files(golden: Path, new: Path, leeway: Leeway) -> Comparison:
     try:
         if filecmp.cmp(golden, new, shallow=False):
             return Comparison([])
+        if golden.suffix.lower().removeprefix(".") in CONTAINERS:
+            return _compare_movies(golden, new, leeway)
         return _compare_parts(golden, new, leeway)
     except OSError as error:
         return Comparison([f"cannot read {error.filename or golden}: {error.strerror}"])
@@ -62,12 +68,42 @@ def _compare_parts(golden: Path, new: Path, leeway: Leeway) -> Comparison:
             differences.append("the parts were {} and are {}".format(*names))
         for old, part in zip(before, after, strict=False):
             found = list(header_differences(old, part, leeway.ignore))
-            if old.window == part.window:
-                pixels = compare_pixels(old, part, leeway.tolerance)
-                if pixels.mismatched or pixels.beyond > leeway.outliers:
-                    found.append(str(pixels))
-                    if worst is None or pixels.largest > worst.largest:
-                        worst = pixels
+            if pixels := _failing_pixels(old, part, leeway):
+                found.append(str(pixels))
+                if worst is None or pixels.largest > worst.largest:
+                    worst = pixels
             prefix = f"part {old.name}: " if len(before) > 1 else ""
             differences += [prefix + text for text in found]
+    return Comparison(differences, worst.picture if worst else None)
+
+
+def _failing_pixels(old: FilePart, new: FilePart, leeway: Leeway) -> PixelDifference | None:
+    if old.window != new.window:
+        return None
+    pixels = compare_pixels(old, new, leeway.tolerance)
+    return pixels if pixels.mismatched or pixels.beyond > leeway.outliers else None
+
+
+def _compare_movies(golden: Path, new: Path, leeway: Leeway) -> Comparison:
+    """Of the frames that differ, the worst is described."""
+    differences: list[str] = []
+    worst: PixelDifference | None = None
+    old_count = new_count = failing = worst_place = 0
+    with closing(movie_frames(golden)) as before, closing(movie_frames(new)) as after:
+        for place, (old, frame) in enumerate(itertools.zip_longest(before, after)):
+            old_count += old is not None
+            new_count += frame is not None
+            if old is None or frame is None:
+                continue
+            if place == 0:
+                differences += header_differences(old, frame, leeway.ignore)
+            if pixels := _failing_pixels(old, frame, leeway):
+                failing += 1
+                if worst is None or pixels.largest > worst.largest:
+                    worst, worst_place = pixels, place
+    if old_count != new_count:
+        differences.append(f"it had {old_count} frames and has {new_count}")
+    if worst:
+        which = f"in frame {worst_place}, counted from 0"
+        differences.append(f"{failing} of {new_count} frames differ; {which}, {worst}")
     return Comparison(differences, worst.picture if worst else None)

@@ -13,6 +13,7 @@ import OpenImageIO as oiio
 
 from ..base.errors import JobError, RenderError
 from ..base.temporary import replacing, scratch_folder
+from ..images.movies.catalog import CONTAINERS
 from ..run.destinations import Destinations
 from ..run.run import Run
 from .comparison import Leeway, compare_files
@@ -46,12 +47,8 @@ class Golden:
             raise JobError(f"--diffs: {self._diffs} must lie outside {folder}")
         run.refuse_chains("check")
         agendas = (shot.agenda for shot in run.checked.values())
-        self._names = [
-            self._name(path)
-            for each in agendas
-            for paths in each.targets.values()
-            for path in paths
-        ]
+        targets = (path for each in agendas for paths in each.targets.values() for path in paths)
+        self._names = list(map(self._name, dict.fromkeys(targets)))
         for name in self._names:
             run.refuse_input(self._diffs / f"{name}{_DIFFERENCE}", "--diffs")
         goldens = {os.path.realpath(folder / name) for name in self._names}
@@ -156,6 +153,7 @@ class Golden:
             return []
         formats = oiio.get_string_attribute("extension_list").split(";")
         suffixes = {f".{e}" for format in formats for e in format.partition(":")[2].split(",")}
+        suffixes |= {f".{extension}" for extension in CONTAINERS}
         found = (path.relative_to(self._folder) for path in self._folder.rglob("*"))
         return sorted(
             path.as_posix()

@@ -65,7 +65,7 @@ class Executor:
         return Region.of_size(*self._tiling.tile, *window.corner) & window
 
     def _lent(self, stage: Stage, tile: Region) -> Loan | None:
-        array, window = self._sinks[stage].array, self._bindings.windows[stage]
+        array, window = self._sinks[stage].array_of(stage.part), self._bindings.windows[stage]
         if array is None:
             return None
         local = tile.shifted(-window.x0, -window.y0)

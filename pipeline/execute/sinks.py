@@ -1,6 +1,6 @@
 """Where an output's pixels go once they are computed: to files, or into an array."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from ...backends.device import Buffer
 from ..base.region import Region, X, Y
+from ..graph.nodes import Part
 from ..images.codecs.tools import Codecs
 from ..images.header import Header
 from ..scene.delivery import Delivery, Panel
@@ -38,17 +39,22 @@ class Nowhere:
 
 
 Opener = Callable[[Panel, Codecs], Destination]
+# Takes a panel's planes, and may keep them.
+FilmFeeder = Callable[[Panel, Sequence[np.ndarray]], None]
+# Encoders load whole vectors, even at the end of a row.
+_PLANE_ALIGNMENT = 64
 
 
 class Sink:
     """Takes one output of one frame, from the top down. This one keeps nothing.
 
-    The executor offers a tile in the cheapest way first: kernels write into `array`; else `take`
+    The executor offers a tile in the cheapest way first: kernels write into `array_of`; else `take`
     has it on the device; else `write` has its band on the host.
     """
 
-    # As (height, width, channels), if the output is to end up in one.
-    array: Any = None
+    def array_of(self, part: int) -> Any:
+        """As (height, width, channels), if that packed part is to end up in one."""
+        return None
 
     def take(self, tile: Region, pixels: Buffer, download: Callable[[], np.ndarray]) -> bool:
         """Returns whether it has done so. The answer is the same for all tiles of a band."""
@@ -56,6 +62,9 @@ class Sink:
 
     def write(self, band: Region, rows: np.ndarray, part: int) -> None:
         """Parts with one window all give a band before any gives the next. The rows are lent."""
+
+    def finish(self) -> None:
+        """Is called once it has had every pixel."""
 
     def close(self) -> None:
         """Discards what is not whole."""
@@ -67,8 +76,49 @@ class ArraySink(Sink):
     def __init__(self, array: Any, window: Region) -> None:
         self.array, self.window = array, window
 
+    def array_of(self, part: int) -> Any:
+        return self.array
+
     def write(self, band: Region, rows: np.ndarray, part: int) -> None:
         self.array[band.y0 - self.window.y0 :][: len(rows)] = rows
+
+
+class FilmSink(Sink):
+    """Gathers whole planes, and then gives each panel's film its part of them, without a copy."""
+
+    def __init__(self, delivery: Delivery, feed: FilmFeeder) -> None:
+        self._delivery, self._feed = delivery, feed
+        # New for each frame, since an encoder may still be reading the last ones.
+        self._planes = list(map(_new_plane, delivery.packed.parts))
+
+    def array_of(self, part: int) -> Any:
+        return self._planes[part]
+
+    def write(self, band: Region, rows: np.ndarray, part: int) -> None:
+        top = self._delivery.packed.parts[part].node.window.y0
+        self._planes[part][band.y0 - top :][: len(rows)] = rows
+
+    def finish(self) -> None:
+        film, panels = self._delivery.film, self._delivery.panels
+        assert film
+        left, top = panels[0].region.corner
+        for panel in panels:
+            x0, y0, x1, y1 = panel.region.shifted(-left, -top)
+            planes = [
+                plane[y0 // down : y1 // down, x0 // across : x1 // across]
+                for plane, (across, down) in zip(self._planes, film.steps, strict=True)
+            ]
+            self._feed(panel, planes)
+
+
+def _new_plane(part: Part) -> np.ndarray:
+    """Its rows are aligned, and a spare one follows them."""
+    (width, height), (element, channels) = part.node.window.size, part.layout
+    pitch = width + -width % _PLANE_ALIGNMENT
+    size = pitch * (height + 1) * part.layout.pixel_bytes
+    memory = np.zeros(size + _PLANE_ALIGNMENT, np.uint8)
+    aligned = memory[-memory.ctypes.data % _PLANE_ALIGNMENT :][:size]
+    return aligned.view(element).reshape(-1, pitch, channels)[:height, :width]
 
 
 class _Joiner:

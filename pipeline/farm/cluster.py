@@ -59,7 +59,7 @@ def render_on_cluster(
         workers = len(client.nthreads())
         if not workers:
             recorder.notify(f"{address} has no workers yet; the run waits for one")
-        chunks = _chunks(run.units, workers)
+        chunks = _chunks(run, workers)
         # Pickled, or Dask would make plain dicts of its tables. As a task it outlives any worker.
         sent_once = client.submit(pickle.loads, pickle.dumps(commission), pure=False)
         futures = [client.submit(render_chunk, sent_once, chunk, pure=False) for chunk in chunks]
@@ -100,9 +100,15 @@ def _for_workers(run: Run, options: Options, local: int) -> Options:
     return replace(options, memory=memory, threads=-(-wanted.threads // local))
 
 
-def _chunks(units: Sequence[Unit], workers: int) -> list[Sequence[Unit]]:
+def _chunks(run: Run, workers: int) -> list[Sequence[Unit]]:
+    """A shot that writes a film is one chunk. Those come first, as they take longest."""
+    whole: dict[int, list[Unit]] = {}
+    units: list[Unit] = []
+    for unit in run.units:
+        has_films = run.checked[unit.shot].agenda.films
+        (whole.setdefault(unit.shot, []) if has_films else units).append(unit)
     size = min(-(-len(units) // (_CHUNKS_PER_WORKER * max(workers, 2))), _MOST_FRAMES) or 1
-    return [units[first : first + size] for first in range(0, len(units), size)]
+    return [*whole.values(), *(units[i : i + size] for i in range(0, len(units), size))]
 
 
 @contextmanager

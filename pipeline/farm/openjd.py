@@ -51,6 +51,9 @@ def job_template(
         if passed != list(arguments)
     ]
     count = min(max(1, -(-len(run.units) // chunk)), _MOST_TASKS)
+    if all(shot.agenda.films for shot in run.checked.values()):
+        # Each goes whole to one task, so any more would have nothing to do.
+        count = min(count, len(run.shots))
     shard = f"{{{{Task.Param.Shard}}}}/{count}"
     action = {
         "command": "{{Param.Command}}",

@@ -39,6 +39,19 @@ NO_MARGINS = Margins()
 
 
 @dataclass(frozen=True)
+class Strided:
+    """A block of pixels for each pixel, counted from the origin, and `left` more beside it."""
+
+    width: int
+    height: int
+    left: int = 0
+
+    def needs(self, wanted: Region) -> Region:
+        (x0, y0, x1, y1), width, height = wanted, self.width, self.height
+        return Region(x0 * width - self.left, y0 * height, x1 * width, y1 * height)
+
+
+@dataclass(frozen=True)
 class Within:
     """Only what lies in a region."""
 

@@ -1,7 +1,9 @@
 """What an output file will hold, and what writes it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -15,6 +17,28 @@ FINGERPRINT_KEY = "tensor-render:fingerprint"
 INTEROP_KEY = "colorInteropID"
 # In the place of an extension, and unlike any.
 RAW_PIXELS = "raw pixels"
+
+
+@dataclass(frozen=True)
+class Soundtrack:
+    """A sound file, and the frame at which it starts."""
+
+    # A stamp is taken of a header's text, and no path may play a part in it.
+    path: Path = field(repr=False)
+    digest: str
+    channels: int
+    frame: int = 0
+
+
+@dataclass(frozen=True)
+class Film:
+    """What a header adds if its file takes many frames in order, as a movie does."""
+
+    rate: Fraction
+    # For each plane, the pixels across and down that one of its samples stands for.
+    steps: tuple[tuple[int, int], ...] = ((1, 1),)
+    codec: str = ""
+    sound: Soundtrack | None = None
 
 
 @dataclass(frozen=True)
@@ -43,6 +67,9 @@ class Header:
     # In a multi-part EXR: this part's name and, if it is the first, the other parts.
     part: str = ""
     later_parts: "tuple[Header, ...]" = ()
+    # From 0 to 100. None leaves it to the format.
+    quality: float | None = None
+    film: Film | None = None
 
     @property
     def all_parts(self) -> "tuple[Header, ...]":
@@ -83,6 +110,18 @@ class Writer(Protocol):
 
         The array is the caller's again once this returns.
         """
+
+    def finish(self) -> None:
+        """Returns only if the file is whole."""
+
+    def close(self) -> None: ...
+
+
+class FilmWriter(Protocol):
+    """Writes one file of many frames, in order. Failures are raised as OSError."""
+
+    def write(self, planes: Sequence[np.ndarray]) -> None:
+        """The next frame, as (rows, width, channels) for each plane. The arrays may be kept."""
 
     def finish(self) -> None:
         """Returns only if the file is whole."""

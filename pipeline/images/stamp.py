@@ -21,11 +21,23 @@ from .header import FINGERPRINT_KEY
 
 Staleness = Literal["missing", "changed", "damaged"]
 _BLANK = "0" * 16
-_HAVE_ROOM = ("png", "exr", "tif", "tiff", "dpx", "jpg", "jpeg")
+_HAVE_ROOM = ("png", "exr", "tif", "tiff", "dpx", "jpg", "jpeg", "mov", "mp4", "mkv", "webm")
 
 
 def blank_stamp(fingerprint: str) -> str:
     return f"tensor-render 1 {fingerprint} {_BLANK}"
+
+
+# What a film holds until its last frame has come.
+PENDING_STAMP = blank_stamp("0" * 32)
+
+
+def restamp(path: Path, extension: str, stamp: str) -> None:
+    """Puts the stamp in the place of `PENDING_STAMP`, if the file holds that."""
+    with path.open("r+b", buffering=0) as file:
+        if (place := _find(file, extension, PENDING_STAMP)) is not None:
+            file.seek(place + len(_BLANK) - len(stamp))
+            file.write(stamp.encode())
 
 
 def is_stamp(value: object) -> bool:

@@ -1,17 +1,18 @@
 """The `[[output]]` table."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec.structs import replace
 
 from ..base.errors import JobError, Where, located, suggestion
 from ..base.limits import MAX_CHANNELS, MAX_PARTS
 from ..images.conventions import Alpha
+from ..images.movies.catalog import CONTAINERS
 from ..language.decoder import Decoder
 from ..language.frames import Frames
 from ..language.presets import with_preset
 from ..language.source import Section
-from ..language.values import Size, Table
+from ..language.values import Range, Size, Table
 from ..language.variables import Pattern
 from ..picture.channels import check_name
 from ..picture.keys import PictureKey
@@ -59,8 +60,23 @@ class OutputPart(Table, frozen=True):
         return cls(PictureKey.from_job(raw, decoder, where), where=where)
 
 
+class Audio(Table, frozen=True):
+    """A movie's `audio`: a path, or a table of one and the frame at which it starts."""
+
+    path: Pattern
+    at: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.path.varies or self.path.is_standard_input:
+            raise self.error("path", "expected one file, with the sound of all the frames")
+
+    @classmethod
+    def from_text(cls, text: str, decoder: Decoder, where: Where) -> "Audio":
+        return cls(decoder.value(Pattern, text, where), where=where)
+
+
 class Output(Table, frozen=True):
-    """A file for each frame, and what is done to the composite for it."""
+    """A file for each frame or one for all, and what is done to the composite for it."""
 
     path: Pattern
     name: str = ""
@@ -72,6 +88,9 @@ class Output(Table, frozen=True):
     channels: ChannelsKey = "all"
     alpha: Alpha | None = None
     compression: str | None = None
+    codec: str | None = None
+    quality: Annotated[float, Range(0, 100)] | None = None
+    audio: Audio | None = None
     dither: bool | Literal["ordered", "blue-noise"] = False
     split: Size | None = None
     viewports: str | tuple[str, ...] | None = None
@@ -96,6 +115,19 @@ class Output(Table, frozen=True):
         for name, part in parts.items():
             with located(part.where):
                 check_name(name)
+
+    @property
+    def extension(self) -> str:
+        return self.path.at(0, col=0, row=0).suffix.lower().removeprefix(".")
+
+    @property
+    def is_film(self) -> bool:
+        """Whether all its frames go into one file, or into one for each panel."""
+        return self.extension in CONTAINERS
+
+    def as_still(self, **changes: Any) -> "Output":
+        """With those changes, and without the keys that only a film takes."""
+        return replace(self, codec=None, quality=None, audio=None, **changes)
 
     @property
     def pictures(self) -> tuple[PictureKey, ...]:

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
+from pathlib import Path
 from typing import NamedTuple
 
 from ...backends import host
@@ -13,10 +14,12 @@ from ..execute.transfers import device_codecs_mode
 from ..execute.worker import Worker
 from ..images.settings import library_threads
 from .budget import share
-from .destinations import Destinations, Postponed
+from .destinations import Destinations
+from .films import FilmInProgress, films_of
 from .frame import Frame
 from .options import Options
 from .session import Session
+from .turns import Postponed
 
 _SPARE_FILES = 256
 # The system may hand a signal to any thread, and Python sees it only when the main one wakes.
@@ -41,6 +44,7 @@ class Batch:
         self._threads, self._stop = session.shot.resources.threads, session.shot.environment.stop
         self._device_codecs = device_codecs_mode(len(tasks), self._threads)
         self._begun: dict[int, Frame] = {}
+        self._films: dict[Session, dict[Path, FilmInProgress]] = {}
 
     def run(self) -> None:
         report, count = self._recorder.report, min(self._threads, len(self._tasks))
@@ -55,14 +59,24 @@ class Batch:
         host.allow_open_files(_SPARE_FILES + 2 * files * count)
         try:
             with library_threads(self._threads):
+                for session in dict.fromkeys(task.session for task in self._tasks):
+                    resume = self._options.resume
+                    self._films[session] = films_of(session, self._destinations, resume)
                 # A frame that does not fit its share of the memory gets all of it afterwards.
                 if postponed := self._render(self._tasks, count):
                     self._destinations.resumed()
+                    for film in self._all_films():
+                        film.resumed()
                     self._render(postponed, 1)
         finally:
+            for film in self._all_films():
+                film.abandon()
             for _, frame in sorted(self._begun.items()):
                 report.frames += frame.is_rendered
-                report.outputs += frame.records.values()
+                report.outputs += frame.outputs
+
+    def _all_films(self) -> list[FilmInProgress]:
+        return [film for films in self._films.values() for film in films.values()]
 
     def _render(self, tasks: Sequence[Task], count: int) -> list[Task]:
         """Returns those that ran out of memory beside others."""
@@ -75,7 +89,7 @@ class Batch:
                     while not self._stop.is_set() and (task := _next(waiting)):
                         if not self._attempt(task, worker, count):
                             postponed.append(task)
-                            if self._destinations.postponed(task.turn):
+                            if self._begun[task.turn].postpone():
                                 return
             except Cancelled:
                 pass
@@ -99,9 +113,10 @@ class Batch:
     def _attempt(self, task: Task, worker: Worker, count: int) -> bool:
         """Returns whether the frame is over and done with."""
         turn, session, number = task
-        frame = self._begun.setdefault(
-            turn, Frame(session, number, turn, self._destinations, self._options)
-        )
+        if turn not in self._begun:
+            given = self._destinations, self._films[session], self._options
+            self._begun[turn] = Frame(session, number, turn, *given)
+        frame = self._begun[turn]
         which = f"{session.shot.label} frame {number}".strip()
         try:
             with self._recorder.span(which):
@@ -114,8 +129,7 @@ class Batch:
             if not self._options.keep_going or self._stop.is_set():
                 raise
             self._recorder.failed(f"{which}: {str(error).removeprefix(f'frame {number}: ')}")
-        frame.advance(1)
-        self._destinations.finished(turn)
+        frame.end()
         return True
 
 

@@ -1,7 +1,7 @@
 """Where a run's pictures go."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from ..base.temporary import clear_leftovers
@@ -9,10 +9,7 @@ from ..execute.sinks import Destination
 from ..images.codecs.tools import Codecs
 from ..images.header import Header
 from ..images.write.atomic import OutputFile
-
-
-class Postponed(Exception):
-    """The frame must follow one that is waiting for memory."""
+from ..images.write.film import FilmFile
 
 
 class Destinations:
@@ -42,6 +39,11 @@ class Destinations:
         cache_folder: Path,
     ) -> Destination:
         return OutputFile(self._place(path), header, codecs, done, cache_folder)
+
+    def open_film(
+        self, path: Path, header: Header, frames: Sequence[int], threads: int, cache_folder: Path
+    ) -> FilmFile:
+        return FilmFile(self._place(path), header, frames, threads, cache_folder)
 
     def finished(self, turn: int) -> None:
         """Records that the frame has ended, whether or not it failed."""

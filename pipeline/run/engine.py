@@ -100,6 +100,8 @@ class Engine:
                 cleanup.callback(sink.close)
             executor = Executor(*prepared, transfers, sinks)
             executor.run(self._spill_folder, order.check_stop, order.advance, order.log)
+            for sink in sinks:
+                sink.finish()
 
     def prepare(
         self, deliveries: Sequence[Delivery], limits: Limits, recorder: Recorder

@@ -1,14 +1,16 @@
 """Renders those of one frame's outputs that need it, and records what becomes of each."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from ..base.errors import JobError, RenderError
 from ..base.report import OutputRecord, Status
-from ..execute.sinks import Destination, Nowhere, Sink
+from ..execute.sinks import Destination, FilmSink, Nowhere, Sink
 from ..execute.transfers import Transfers
 from ..execute.worker import Worker
 from ..images.codecs.tools import Codecs
@@ -19,6 +21,7 @@ from ..scene.fingerprint import stamps_of
 from ..scene.scene import Built, due_in
 from .destinations import Destinations
 from .engine import Order
+from .films import FilmInProgress
 from .options import Options
 from .session import Session
 
@@ -39,15 +42,26 @@ class Frame:
     """One frame, through all the attempts at it. A file counts as failed until it is whole."""
 
     def __init__(
-        self, session: Session, number: int, turn: int, destinations: Destinations, options: Options
+        self,
+        session: Session,
+        number: int,
+        turn: int,
+        destinations: Destinations,
+        films: Mapping[Path, FilmInProgress],
+        options: Options,
     ) -> None:
+        """`films` are all of the shot's."""
         self._session, self._shot, self._options = session, session.shot, options
         self._number, self._turn, self._destinations = number, turn, destinations
         self._progress = 0.0
         self._stamps: dict[Path, str] = {}
+        # For a film, whether this frame has gone into it.
         self.records: dict[Path, OutputRecord] = {}
-        for path in self._shot.agenda.targets.get(number, ()):
-            self._record(path, "failed")
+        targets = self._shot.agenda.targets.get(number, ())
+        self._films = {path: films[path] for path in targets if path in films}
+        for path in targets:
+            is_skipped = path in films and films[path].status == "skipped"
+            self._record(path, "skipped" if is_skipped else "failed")
         for path in self._shot.agenda.skipped.get(number, ()):
             self._record(path, "skipped")
 
@@ -56,11 +70,41 @@ class Frame:
         statuses = {record.status for record in self.records.values()}
         return "rendered" in statuses and "failed" not in statuses
 
+    @property
+    def outputs(self) -> list[OutputRecord]:
+        """For the report, which has a film once, at its first frame."""
+        outputs = []
+        for path, record in self.records.items():
+            if path not in self._shot.agenda.films:
+                outputs.append(record)
+            elif (film := self._films.get(path)) and film.frames[0] == self._number:
+                outputs.append(OutputRecord(record.path, self._number, film.status))
+        return outputs
+
     def _record(self, path: Path, status: Status) -> None:
         self.records[path] = OutputRecord(self._destinations.name(path), self._number, status)
 
     def _is_due(self, panel: Panel) -> bool:
-        return self.records[panel.path].status == "failed"
+        film = self._films.get(panel.path)
+        return self.records[panel.path].status == "failed" and (film is None or film.is_due)
+
+    def _films_without_it(self) -> dict[Path, FilmInProgress]:
+        failed = {path for path, record in self.records.items() if record.status == "failed"}
+        return {path: film for path, film in self._films.items() if path in failed}
+
+    def postpone(self) -> bool:
+        """Records that it waits for memory, and returns whether later frames wait for it."""
+        films = self._films_without_it()
+        for film in films.values():
+            film.postponed(self._number)
+        return self._destinations.postponed(self._turn) or bool(films)
+
+    def end(self) -> None:
+        """Records that the frame is over. A film that it has not gone into cannot be whole."""
+        for film in self._films_without_it().values():
+            film.lose(self._number)
+        self.advance(1)
+        self._destinations.finished(self._turn)
 
     def advance(self, progress: float) -> None:
         """To that much of the frame. One that is tried again still counts once."""
@@ -71,6 +115,9 @@ class Frame:
     def render(self, worker: Worker, limits: Limits, device_codecs: str) -> None:
         """With `keep_going`, an output that fails does not take the others with it."""
         if self._number in self._shot.agenda.skipped:
+            return
+        films = self._films.values()
+        if films and len(films) == len(self.records) and not any(film.is_due for film in films):
             return
         try:
             self._render(worker, limits, device_codecs, slice(None))
@@ -101,6 +148,7 @@ class Frame:
 
     def _build(self, outputs: slice) -> Built:
         deliveries, used = self._shot.scene.build(self._number, due_in(self._number))
+        self._check_films(deliveries, used.is_skipped)
         self._list_files(deliveries)
         if used.is_skipped:
             for path in [
@@ -110,6 +158,14 @@ class Frame:
         else:
             self._stamp(deliveries)
         return Built([d for d in deliveries[outputs] if any(map(self._is_due, d.panels))], used)
+
+    def _check_films(self, deliveries: Sequence[Delivery], is_skipped: bool) -> None:
+        """A film's frames were settled before the first of them was rendered."""
+        paths = {panel.path for each in deliveries if each.film for panel in each.panels}
+        for path in sorted(paths ^ self._films.keys()):
+            raise JobError(f"{path} would get only some of the frames; give all frames one size")
+        if is_skipped and paths:
+            raise JobError(f"an image has gone since the run began, and {min(paths)} needs it")
 
     def _list_files(self, deliveries: Sequence[Delivery]) -> None:
         """A larger or smaller frame of a sequence has other panels than the first."""
@@ -122,15 +178,25 @@ class Frame:
         self._stamps = {}
         with self._session.recorder.timing("read"):
             for delivery in deliveries:
+                if delivery.film and not any(map(self._is_due, delivery.panels)):
+                    continue
                 self._stamps |= stamps_of(delivery)
-                if self._options.resume:
+                if self._options.resume and not delivery.film:
                     reasons = find_stale(self._session, delivery, self._stamps)
                     for panel in filter(self._is_due, delivery.panels):
                         if not reasons[panel.path]:
                             self._record(panel.path, "skipped")
 
     def _sink(self, delivery: Delivery, transfers: Transfers) -> Sink:
+        if delivery.film:
+            return FilmSink(delivery, self._feed)
         return transfers.file_sink(delivery, self._open)
+
+    def _feed(self, panel: Panel, planes: Sequence[np.ndarray]) -> None:
+        if self._is_due(panel):
+            stamp = self._stamps.get(panel.path)
+            self._films[panel.path].add(self._number, panel.header, stamp, planes)
+            self._record(panel.path, "rendered")
 
     def _open(self, panel: Panel, codecs: Codecs) -> Destination:
         if not self._is_due(panel):

@@ -6,8 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO, Literal, get_args
 
-import msgspec
-
 from ..base.errors import (
     Cancelled,
     JobError,
@@ -24,7 +22,8 @@ from ..images.header import Header
 from ..images.write.atomic import OutputFile
 from ..job.output import Output
 from ..language.variables import Pattern
-from .destinations import Destinations, Postponed
+from .destinations import Destinations
+from .turns import Turns
 
 PipeFormat = Literal["png", "exr", "rgb24", "rgba", "rgb48le"]
 # ffmpeg's names, with the depth and channels of the PNG that would hold the same numbers.
@@ -59,7 +58,7 @@ def piped(output: Output, name: str) -> Output:
         if changes["channels"] == "rgb" or output.alpha == "none":
             # The stream's format decides whether there is a fourth channel.
             changes["alpha"] = None
-    return msgspec.structs.replace(output, **changes)
+    return output.as_still(**changes)
 
 
 class Pipe(Destinations):
@@ -67,9 +66,7 @@ class Pipe(Destinations):
 
     def __init__(self, stream: BinaryIO, format: str, stop: threading.Event) -> None:
         self._stream, self._format, self._stop = stream, format, stop
-        self._changed = threading.Condition()
-        self._next, self._over = 0, set[int]()
-        self._postponed: set[int] = set()
+        self._turns = Turns(stop)
         self._size: tuple[int, int] | None = None
 
     def tidy(self, paths: Iterable[Path]) -> None:
@@ -93,30 +90,17 @@ class Pipe(Destinations):
         return _Spool(temporary_folder() / "frame", header, codecs, done, send)
 
     def finished(self, turn: int) -> None:
-        with self._changed:
-            self._over.add(turn)
-            while self._next in self._over:
-                self._over.remove(self._next)
-                self._next += 1
-            self._changed.notify_all()
+        self._turns.finished(turn)
 
     def postponed(self, turn: int) -> bool:
-        with self._changed:
-            self._postponed.add(turn)
-            self._changed.notify_all()
+        self._turns.postponed(turn)
         return True
 
     def resumed(self) -> None:
-        self._postponed.clear()
+        self._turns.resumed()
 
     def _send(self, turn: int, size: tuple[int, int], file: Path) -> None:
-        with self._changed:
-            while self._next != turn and not self._stop.is_set():
-                if self._next in self._postponed:
-                    raise Postponed
-                self._changed.wait(_POLL_SECONDS)
-        if self._stop.is_set():
-            raise Cancelled
+        self._turns.wait(turn)
         self._size = self._size or size
         if self._format in _RAW and size != self._size:
             raise RenderError(

@@ -38,6 +38,9 @@ class Selection(NamedTuple):
 
 
 def select(of_job: Frames, chosen: Frames, outputs: Sequence[Output], shard: slice) -> Selection:
+    if any(output.is_film for output in outputs):
+        # The shard that would have had the shot's first frame has all of them.
+        shard = slice(0) if shard.start else slice(None)
     if all(output.frames for output in outputs):
         written = Frames(tuple(itertools.chain(*{output.frames for output in outputs})))
         return Selection(of_job, chosen, list(written.among(chosen))[shard])
@@ -51,6 +54,8 @@ class Agenda(NamedTuple):
     # The files that each frame writes, or would write if its image were not missing.
     targets: dict[int, list[Path]]
     skipped: dict[int, list[Path]]
+    # Those of the targets that take many frames, and which frames.
+    films: dict[Path, list[int]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +79,7 @@ def check_inputs(
         )
         inherited = [render.output.metadata_from] if render.output.metadata_from else []
         own = patterns_in((*render.output.pictures, *render.output.ops, *inherited))
+        own += patterns_in([render.output.audio] if render.output.audio else [])
         for table, key, pattern in (*of_layers[id(render.layers)], *own):
             frames = wanted if pattern.varies else itertools.islice(wanted, 1)
             with located(table.where.child(key)):
@@ -111,15 +117,20 @@ def _gap(table: Table, pattern: Pattern, absent: list[int]) -> str:
 
 
 def agenda_of(deliveries: Sequence[Delivery], selection: Selection, skip: set[int]) -> Agenda:
-    agenda = Agenda(selection.share, {}, {})
+    agenda = Agenda(selection.share, {}, {}, {})
     for delivery in deliveries:
         for frame in selection.share_of(delivery.output):
             listed = agenda.skipped if frame in skip else agenda.targets
             listed.setdefault(frame, []).extend(_paths(delivery, frame))
+            if delivery.film and frame not in skip:
+                for panel in delivery.panels:
+                    agenda.films.setdefault(panel.path, []).append(frame)
     return agenda
 
 
 def _paths(delivery: Delivery, frame: int) -> list[Path]:
+    if delivery.film:
+        return [panel.path for panel in delivery.panels]
     try:
         return [delivery.output.path.at(frame, col=p.col, row=p.row) for p in delivery.panels]
     except JobError as error:
@@ -150,6 +161,8 @@ def check_outputs(
         frames_to_check = dict.fromkeys(
             (*selection.first_of(output, count), *selection.share_of(output))
         )
+        if delivery.film:
+            frames_to_check = dict.fromkeys(selection.first_of(output, 1))
         with problems.gathering():
             for path in (path for frame in frames_to_check for path in _paths(delivery, frame)):
                 target = real.of(path)

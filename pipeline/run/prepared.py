@@ -9,8 +9,6 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self, SupportsIndex
 
-import msgspec
-
 from ...backends.device import Command
 from ..base.errors import (
     JobError,
@@ -329,7 +327,7 @@ def _as_array(output: Output) -> Output:
     if output.parts:
         raise output.error("parts", "an array is one picture; give each an output of its own")
     depth = 16 if output.depth in (10, 12) else output.depth
-    return msgspec.structs.replace(output.bare(), path=_NO_FILE, compression=None, depth=depth)
+    return output.bare().as_still(path=_NO_FILE, compression=None, depth=depth)
 
 
 def _called(name: str, kind: str, names: list[str], renders: list[Render]) -> list[Render]:

@@ -11,6 +11,7 @@ from ..images.stamp import Staleness
 from ..picture.credits import Credits
 from ..scene.fingerprint import stamps_of
 from ..scene.scene import due_in, every_wanted
+from .films import film_staleness
 from .flow import FlowItem, flow_of
 from .frame import find_stale
 from .run import Run, Unit
@@ -23,10 +24,17 @@ def summarize(run: Run) -> dict[str, Any]:
     (bindings, tiling), template = session.first_plan, session.first_plan.template
     units = [unit for unit in run.units if unit.frame in run.checked[unit.shot].agenda.targets]
 
+    films = {index: film_staleness(each) for index, each in run.sessions.items()}
+
     def outputs_of(unit: Unit) -> list[dict[str, Any]]:
+        """A film is listed at its first frame."""
+        reasons = _staleness(run.sessions[unit.shot], unit.frame)
+        for path, frames in run.checked[unit.shot].agenda.films.items():
+            if frames[0] == unit.frame:
+                reasons[path] = films[unit.shot][path]
         return [
             {"path": str(path), "frame": unit.frame, "stale": bool(reason), "reason": reason}
-            for path, reason in _staleness(run.sessions[unit.shot], unit.frame).items()
+            for path, reason in reasons.items()
         ]
 
     pool = ThreadPoolExecutor(session.shot.resources.threads)
@@ -46,7 +54,7 @@ def summarize(run: Run) -> dict[str, Any]:
         "formats": [
             {
                 "path": str(delivery.output.path),
-                "size": delivery.node.window.size,
+                "size": delivery.size,
                 "channels": _channels(delivery.panels[0].header),
                 "type": delivery.layout.element,
                 "space": delivery.panels[0].header.space.name,
@@ -82,7 +90,8 @@ def _channels(header: Header) -> str:
 
 def _staleness(session: Session, frame: int) -> dict[Path, Staleness | None]:
     """A frame's inputs are read only if it has an output to compare them with."""
-    paths = session.shot.agenda.targets[frame]
+    agenda = session.shot.agenda
+    paths = [path for path in agenda.targets[frame] if path not in agenda.films]
     found: dict[Path, Staleness | None] = {
         p: "changed" if os.path.exists(p) else "missing" for p in paths
     }
@@ -90,7 +99,7 @@ def _staleness(session: Session, frame: int) -> dict[Path, Staleness | None]:
         return found
     try:
         deliveries = session.shot.scene.build(frame, due_in(frame)).deliveries
-        each = [find_stale(session, d, stamps_of(d)) for d in deliveries]
+        each = [find_stale(session, d, stamps_of(d)) for d in deliveries if not d.film]
     except (JobError, RenderError) as error:
         session.recorder.notify(f"frame {frame} will fail: {error}")
         return found

@@ -11,7 +11,7 @@ from ..base.limits import MAX_PANELS
 from ..base.region import Region
 from ..graph.nodes import Node, Packed
 from ..graph.terms import walk
-from ..images.header import Header
+from ..images.header import Film, Header
 from ..images.read.source import NoPicture
 from ..images.write.formats import writer_overhead
 from ..job.output import Output
@@ -54,8 +54,24 @@ class Delivery:
         return self.panels[0].header.layout
 
     @property
+    def film(self) -> Film | None:
+        return self.panels[0].header.film
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """In pixels, of which each sample of a film's first plane may stand for several."""
+        (width, height), (across, down) = self.node.window.size, (1, 1)
+        if self.film:
+            across, down = self.film.steps[0]
+        return width * across, height * down
+
+    @property
     def sink_bytes(self) -> int:
         """What its writers take, besides the rows handed to them. One row of panels is open."""
+        if self.film:
+            # The whole frame waits for its turn, and all the panels stay open.
+            planes = sum(p.node.window.area * p.layout.pixel_bytes for p in self.packed.parts)
+            return planes + sum(writer_overhead(panel.header) for panel in self.panels)
         headers = (panel.header for panel in self.panels if panel.row == 0)
         return sum(writer_overhead(part) for header in headers for part in header.all_parts)
 

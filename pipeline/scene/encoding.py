@@ -14,7 +14,7 @@ from ..graph.makers import framed
 from ..graph.nodes import Part
 from ..images.header import INTEROP_KEY, Header
 from ..images.metadata import OF_EXTRAS, Metadata
-from ..images.write.formats import FileFormat, can_compress, file_format, keeps_data
+from ..images.write.formats import FileFormat, can_compress, file_format, keeps_data, movie_format
 from ..job.output import Output
 from ..job.schema import Viewport
 from ..picture.context import Context
@@ -23,6 +23,7 @@ from ..picture.picture import Extra, Picture, Provenance
 from .aces import as_container, check_container
 from .attributes import attributes_of
 from .losses import Losses, Original
+from .movies import always_has_alpha, as_movie, codec_name
 from .op_chains import run_output_ops
 from .packing import packed, packed_channels, packed_extra
 from .selection import ChannelChoice, by_part, listed_channels, may_list_alpha, usual_channels
@@ -62,12 +63,12 @@ class _Encoding:
     ) -> None:
         self._output, self._viewport = output, viewport
         self._original, self._context = original, context
-        self._extension = output.path.at(0, col=0, row=0).suffix.lower().removeprefix(".")
+        self._extension, self._codec = extension, codec = output.extension, codec_name(output)
         with located(output.where.child("path")):
-            self._format = file_format(self._extension)
+            self._format = movie_format(extension, codec) if codec else file_format(extension)
         check_container(output, self._extension)
-        self._depth = _depth(output, self._format, self._extension, original)
-        self._may_keep_alpha = _may_keep_alpha(output, self._format, self._extension)
+        self._depth = _depth(output, self._format, codec or f".{extension}", original)
+        self._may_keep_alpha = _may_keep_alpha(output, self._format, codec or f".{extension}")
         self._is_listed = not isinstance(output.channels, str)
         self._is_container = output.metadata.is_aces_container
         takes_any_channel = self._extension == "exr" and not self._is_container
@@ -103,7 +104,7 @@ class _Encoding:
 
     def _drops_alpha(self, picture: Picture) -> bool:
         channels = self._output.channels
-        is_wanted = picture.has_alpha or channels == "rgba"
+        is_wanted = picture.has_alpha or channels == "rgba" or always_has_alpha(self._codec)
         return not (is_wanted and self._may_keep_alpha) or picture.fourth is not None
 
     def _after_ops(self, picture: Picture) -> Picture:
@@ -194,6 +195,8 @@ class _Encoding:
             straight=is_straight or fourth is not None,
             names=() if choice.is_plain else choice.names,
         )
+        if self._codec:
+            header = as_movie(header, output, self._context)
         if choice.is_plain:
             parts = packed(framed(picture.node, window), fourth, header, output.dither)
         else:
@@ -248,15 +251,15 @@ def _ends_in_alpha(choice: ChannelChoice) -> bool:
     return last.place == 3 and not last.is_data
 
 
-def _depth(output: Output, format: FileFormat, extension: str, original: Original) -> int | str:
-    keeps_float = extension == "exr" and original.is_float and original.bits >= 32
+def _depth(output: Output, format: FileFormat, called: str, original: Original) -> int | str:
+    keeps_float = output.extension == "exr" and original.is_float and original.bits >= 32
     depth = output.depth or ("float" if keeps_float else format.depths[0])
     if depth not in format.depths:
-        raise output.error("depth", f".{extension} takes {' or '.join(map(repr, format.depths))}")
+        raise output.error("depth", f"{called} takes {' or '.join(map(repr, format.depths))}")
     return depth
 
 
-def _may_keep_alpha(output: Output, format: FileFormat, extension: str) -> bool:
+def _may_keep_alpha(output: Output, format: FileFormat, called: str) -> bool:
     if not isinstance(output.channels, str):
         is_listed = may_list_alpha(output.channels)
         if "A" in output.channels.patterns and output.alpha == "none":
@@ -268,7 +271,7 @@ def _may_keep_alpha(output: Output, format: FileFormat, extension: str) -> bool:
         raise output.error("alpha", f'this contradicts channels = "{output.channels}"')
     if is_asked_for and not format.alpha:
         key = "alpha" if output.alpha else "channels"
-        raise output.error(key, f".{extension} cannot hold alpha")
+        raise output.error(key, f"{called} cannot hold alpha")
     return format.alpha and not is_dropped
 
 

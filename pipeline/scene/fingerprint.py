@@ -41,3 +41,19 @@ def stamps_of(delivery: Delivery) -> dict[Path, str]:
         panel.path: blank_stamp(xxhash.xxh3_128_hexdigest(f"{shared}{[*panel.region]}".encode()))
         for panel in delivery.panels
     }
+
+
+class FilmStamp:
+    """The stamp of a film, which is taken of those of its frames."""
+
+    def __init__(self) -> None:
+        self._digest, self._is_known = xxhash.xxh3_128(), True
+
+    def add(self, frame: int, stamp: str | None) -> None:
+        """The frame's number counts too, as it places the timecode and the sound."""
+        self._digest.update(f"{frame} {stamp}".encode())
+        self._is_known &= stamp is not None
+
+    @property
+    def text(self) -> str | None:
+        return blank_stamp(self._digest.hexdigest()) if self._is_known else None

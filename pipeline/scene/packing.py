@@ -29,6 +29,7 @@ from ..images.read.source import FileSource
 from ..picture.channels import Channel, gathered
 from ..picture.picture import Extra
 from .dither import thresholds
+from .movies import movie_planes
 
 
 def packed(node: Node, fourth: Extra | None, header: Header, dither: bool | str) -> list[Part]:
@@ -72,6 +73,10 @@ def _coded(
     if dither:
         table = thresholds("ordered" if dither == "ordered" else "blue-noise")
         threshold = call("dither_threshold", PIXEL, table, ints(len(table)))
+    if header.film and header.film.codec:
+        if divides and not node.opaque:
+            node = derived(node, "straight alpha", "unpremultiply", opaque=False)
+        return movie_planes(node, header, threshold)
     # Formats with 10 or 12 bits take their codes from the top of 16.
     top, stored = 2**header.bits - 1, 256**layout.element_bytes - 1
     straight = call("unpremultiply", node) if divides else node

@@ -15,7 +15,8 @@ from ...color.standards import NAMED
 from ..codecs.exr_chunks import BLOCK_ROWS
 from ..codecs.tools import Codecs
 from ..conventions import CONVENTIONS, convention_of
-from ..header import RAW_PIXELS, Header, Writer
+from ..header import RAW_PIXELS, FilmWriter, Header, Writer
+from ..movies.catalog import CODECS, CONTAINERS
 from ..read.opening import open_input
 from . import png
 from .bmp import BmpWriter
@@ -64,6 +65,7 @@ _EXR = ("zip", "none", "rle", "zips", "piz", "pxr24", "b44", "b44a", "dwaa", "dw
 _NEWER_EXR = ("htj2k32", "htj2k256", "zstd", "lj2k")
 _TIFF = ("zip", "none", "lzw", "packbits")
 _JPEG = ("jpg", "jpeg", "jpe", "jif", "jfif", "jfi")
+_SRGB_CURVE = 13
 _ALL_DEPTHS = (8, 16, "half", "float")
 # Each format under its extensions, of which the first is the usual one.
 _FORMATS = {
@@ -100,9 +102,16 @@ def file_format(extension: str) -> FileFormat:
         return _BY_EXTENSION[extension]
     if unlisted := _unlisted_format(extension):
         return unlisted
-    choices = ", ".join(f".{names[0]}" for names in _FORMATS if _has_writer(names[0]))
+    stills = (names[0] for names in _FORMATS if _has_writer(names[0]))
+    choices = ", ".join(f".{name}" for name in (*stills, *CONTAINERS))
     what = f".{extension} files" if extension else "a file with no extension"
     raise JobError(f"cannot write {what}; end the path in one of {choices}")
+
+
+def movie_format(extension: str, codec: str) -> FileFormat:
+    depths, alpha = CODECS[codec].depths, CODECS[codec].alpha != "never"
+    has_pixel_aspect = CONTAINERS[extension].has_pixel_aspect
+    return FileFormat(codec, depths, alpha, pixel_aspect=has_pixel_aspect, timecode=True, reel=True)
 
 
 def _library_writer(extension: str) -> Any:
@@ -145,6 +154,10 @@ def _writes_exr_with(compression: str) -> bool:
 def is_tagged(header: Header) -> bool:
     """Whether other programs will know the file's space, or need not."""
     extension, space = header.extension, header.space
+    if extension in CONTAINERS and space.kind != "raw":
+        tags = space.standard.cicp if space.standard else None
+        # MXF has no label for sRGB's curve.
+        return tags is not None and (extension != "mxf" or tags[1] != _SRGB_CURVE)
     if extension in ("exr", "npy") or space.kind == "raw" or space.standard == NAMED["srgb"]:
         return True
     if extension in ("hdr", "rgbe", "pfm"):
@@ -172,6 +185,8 @@ def keeps_data(compression: str, channels: Sequence[tuple[str, str]]) -> bool:
 
 def writer_overhead(header: Header) -> int:
     """The bytes that writing takes, besides the rows handed over."""
+    if header.film and header.film.codec:
+        return CODECS[header.film.codec].bytes_a_pixel * header.window.area
     row = header.window.width * header.pixel_bytes
     rows = file_format(header.extension).held_rows
     if header.extension == "png":
@@ -200,3 +215,10 @@ def _open_one_part(path: Path, header: Header, codecs: Codecs) -> Writer:
     if header.extension == "exr" and (header.compression or "").partition(":")[0] in BLOCK_ROWS:
         return ExrWriter(path, header, codecs)
     return NpyWriter(path, header) if header.extension == "npy" else GeneralWriter(path, header)
+
+
+def open_film_writer(path: Path, header: Header, frames: Sequence[int], threads: int) -> FilmWriter:
+    """`frames` are the numbers of all that it will be given, and `header` is the first one's."""
+    from ..movies.writer import MovieWriter
+
+    return MovieWriter(path, header, frames, threads)

@@ -1,0 +1,1 @@
+"""Movie files, through PyAV, which is imported only when one is used."""
