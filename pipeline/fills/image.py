@@ -1,5 +1,6 @@
 import bisect
 import itertools
+from dataclasses import replace
 from typing import Literal
 
 import msgspec
@@ -154,9 +155,14 @@ class Image(Plate, frozen=True):
         extras = self._extras(nodes, space, context)
         if self.missing == "black" and self._is_missing(context.inputs):
             node, space, metadata = flat(node.window, (0, 0, 0, 1), True), context.working, {}
-            empty = transparent(node.window)
+            empty, sources = transparent(node.window), {extra.provenance for extra in extras}
+            bare = {each: each and replace(each, metadata={}, headers=()) for each in sources}
             extras = [
-                extra._replace(node=empty, space=RAW if extra.is_fourth else extra.space and space)
+                extra._replace(
+                    node=empty,
+                    space=RAW if extra.is_fourth else extra.space and space,
+                    provenance=bare.get(extra.provenance),
+                )
                 for extra in extras
             ]
         self._tell_of_reading(file, context.inputs)
@@ -212,7 +218,8 @@ class Image(Plate, frozen=True):
 
         patterns = self.color_channels
         colors = [patterns] if isinstance(patterns, str) else patterns
-        others = ImageExtras(nodes, self.part == ALL_PARTS, self.channels is not None)
+        is_picked = self.channels is not None
+        others = ImageExtras(nodes, self.part == ALL_PARTS, is_picked, context.names_channels)
         with located(self.where.child("color_channels")):
             extras = others.extras(colors, space_of, space, context)
         if fourth := nodes.file.data_alpha:

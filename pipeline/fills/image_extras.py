@@ -27,17 +27,25 @@ class _NamedPart(NamedTuple):
 class ImageExtras:
     """The channels of a file that an image has beside its picture."""
 
-    def __init__(self, nodes: ImageNodes, takes_all_parts: bool, is_picked: bool = False) -> None:
+    def __init__(
+        self,
+        nodes: ImageNodes,
+        takes_all_parts: bool,
+        is_picked: bool = False,
+        with_spares: bool = False,
+    ) -> None:
         """`is_picked` says that the job has chosen the picture's channels."""
         self._file, self._whole = nodes
         self._takes_all_parts, self._is_picked = takes_all_parts, is_picked
+        self._with_spares = with_spares
         self._is_exr = self._file.format_name == "openexr"
         self._parts = sorted(self._named_parts(), key=lambda part: part.file.part)
 
     def _named_parts(self) -> Iterator[_NamedPart]:
         """A channel of another part has that part's name in front, unless it has a layer's."""
         own = self._file
-        if not (self._is_exr and own.has_more_parts):
+        wants_others = self._takes_all_parts or self._with_spares
+        if not (self._is_exr and own.has_more_parts and wants_others):
             yield _NamedPart(own, own.names)
             return
         names = [f"{own.part_name}.{name}" if name in OWN else name for name in own.names]
@@ -68,7 +76,8 @@ class ImageExtras:
         """`colors` has the job's patterns of colour channels, and `space` is the picture's."""
         if colors and self._is_exr and not self._is_picked:
             check_patterns(colors, [name for part in self._parts for name in part.names])
-        if len(self._parts) == 1 and set(self._file.names) <= set(OWN):
+        is_bare = len(self._parts) == 1 and set(self._file.names) <= set(OWN)
+        if is_bare or (self._is_picked and not self._with_spares):
             return []
         extras = []
         for part in self._parts:
@@ -84,14 +93,16 @@ class ImageExtras:
                     node = colored(node, context.colors.convert(known or space, context.working))
                     held_in = context.working
                 kind = ELEMENTS[channels.type], held_in if is_color else None
-                extras.append(Extra(node, names, *kind, provenance, is_spare))
+                is_asked_for = self._takes_all_parts and not is_spare
+                extras.append(Extra(node, names, *kind, provenance, is_spare, is_asked_for))
         return extras
 
     def _provenance(self, part: _NamedPart, space: Space) -> Provenance:
         file, stored_names = part.file, dict(zip(part.names, part.file.names, strict=True))
         order = tuple(each.file.part_name for each in self._parts)
         place = file.path, file.part_name, order, self._file.part_name
-        return Provenance(*place, file.metadata, space, stored_names)
+        headers = tuple(each.file.metadata for each in self._parts)
+        return Provenance(*place, file.metadata, space, stored_names, headers)
 
     def _groups(
         self, part: _NamedPart, colors: Sequence[str] | None
@@ -109,7 +120,7 @@ class ImageExtras:
             if name not in OWN and (self._is_exr or stored in file.unused):
                 (passed if self._is_passed_on(file, stored) else spare).append(index)
         mattes = self._cryptomattes()
-        for some in (passed, spare):
+        for some in (passed, spare) if self._with_spares else (passed,):
             groups = extra_groups(names, types, some, colors, mattes)
             yield from ((group, some is spare) for group in groups)
 

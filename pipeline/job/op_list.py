@@ -9,6 +9,7 @@ from ..base.text import plain
 from ..language.decoder import Decoder
 from ..language.presets import built_in
 from ..language.source import Section
+from ..language.variables import CHANNEL_NAMES
 from ..ops.base import Op
 from ..ops.registry import OPS
 
@@ -34,6 +35,8 @@ class Ops(tuple[Op, ...]):
                     ops += cls._preset(item, decoder, place)
                 else:
                     kind = kind_of("op", OPS, decoder.section(item, place), decoder)
+                    if kind.uses_channels:
+                        decoder.namespace.read.append(CHANNEL_NAMES)
                     ops.append(decoder.table(kind, item, place, also=["op"]))
             if len(ops) > MAX_OPS:
                 raise JobError(f"a list may hold at most {MAX_OPS} ops")

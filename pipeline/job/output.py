@@ -13,7 +13,7 @@ from ..language.frames import Frames
 from ..language.presets import with_preset
 from ..language.source import Section
 from ..language.values import Range, Size, Table
-from ..language.variables import Pattern
+from ..language.variables import CHANNEL_NAMES, Pattern
 from ..picture.channels import check_name
 from ..picture.keys import PictureKey
 from .attributes import Attributes
@@ -36,6 +36,7 @@ class ChannelList(NamedTuple):
         patterns = decoder.value(tuple[str, ...], raw, where)
         if not 1 <= len(patterns) <= MAX_CHANNELS:
             raise JobError(f"expected 1 to {MAX_CHANNELS} names")
+        decoder.namespace.read.append(CHANNEL_NAMES)
         return cls(patterns, where)
 
 

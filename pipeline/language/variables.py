@@ -27,6 +27,8 @@ _STANDARD_INPUT = "-"
 FRAME_IN_PATH = "frame, in a path"
 # What any path reads: it may start with ~, and a # in it may be part of a name on the disk.
 SURROUNDINGS = "the disk and the home folder"
+# What a table reads if it names a picture's channels.
+CHANNEL_NAMES = "the names of channels"
 # What differs between the tables that one job makes of one section.
 VARYING = frozenset({"frame", "timecode", "viewport", "output", FRAME_IN_PATH})
 

@@ -51,7 +51,7 @@ class ChannelName(Table, frozen=True):
 class Shuffle(Op, frozen=True):
     """Sets some channels' stored values, all at once, and keeps the rest."""
 
-    channels: dict[str, ChannelName | float]
+    channels: dict[str, float | ChannelName]
     uses_channels = True
 
     def __post_init__(self) -> None:
@@ -131,9 +131,9 @@ def _data(name: str, value: Value, window: Region) -> Extra:
     """Data keeps its bits and its type. Anything else becomes float."""
     if isinstance(value, Channel) and value.is_data:
         alone = value.alone()
-        return Extra(alone.node, (name,), alone.element, None)
+        return Extra(alone.node, (name,), alone.element, None, is_asked_for=True)
     node = Formula(window, False, "shuffle", call("float_as_data", _number(value, window)))
-    return Extra(node, (name,), "float32", None)
+    return Extra(node, (name,), "float32", None, is_asked_for=True)
 
 
 def _with_extras(picture: Picture, given: Mapping[str, Value], window: Region) -> tuple[Extra, ...]:
@@ -147,7 +147,7 @@ def _with_extras(picture: Picture, given: Mapping[str, Value], window: Region) -
     for names, _, is_color in extra_groups(new, ["float"] * len(new), range(len(new)), None):
         if is_color:
             node = _color([values[name] for name in names], window)
-            extras.append(Extra(node, names, "float32", picture.space))
+            extras.append(Extra(node, names, "float32", picture.space, is_asked_for=True))
         else:
             extras += (_data(name, values[name], window) for name in names)
     return tuple(extras)
@@ -161,7 +161,7 @@ def _changed(extra: Extra, values: Mapping[str, Value], window: Region) -> list[
     if extra.space:
         members = [values.get(each.name, each) for each in channels_in(extra)]
         node = _color(members, window | extra.node.window)
-        return [extra._replace(node=node, provenance=provenance, is_spare=False)]
+        return [extra._replace(node=node, provenance=provenance, is_spare=False, is_asked_for=True)]
     return [
         _data(each.name, values[each.name], window)._replace(provenance=provenance)
         if each.name in values

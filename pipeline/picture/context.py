@@ -78,6 +78,8 @@ class Context:
     pixels_per_metre: tuple[float, float] | None = None
     wrap: tuple[bool, bool] = (False, False)
     latent: tuple[int, int] | None = None
+    # Whether the job names any channel. Only then is it worth making an image's spare ones.
+    names_channels: bool = False
     # It is among the settings, so that a build which gives credit recalls nothing of another.
     credits: Credits = NO_CREDITS
 

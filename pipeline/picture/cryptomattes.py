@@ -43,8 +43,8 @@ class Rank(NamedTuple):
 
 def descriptions(picture: Picture) -> dict[str, Description]:
     """By the cryptomatte's name. Any part's header may describe any part's channels."""
-    sources = dict.fromkeys(extra.provenance for extra in picture.extras)
-    headers = [(source.metadata, source.path.parent) for source in sources if source]
+    sources = {e.provenance.path: e.provenance for e in picture.extras if e.provenance}
+    headers = [(each, path.parent) for path, source in sources.items() for each in source.headers]
     found: dict[str, Description] = {}
     for metadata, folder in (*headers, (picture.metadata, None)):
         by_key: dict[str, Description] = {}

@@ -6,7 +6,7 @@ from ..base.errors import JobError, Where
 from ..language.decoder import Decoder
 from ..language.source import Section
 from ..language.values import Table
-from ..language.variables import substitute
+from ..language.variables import CHANNEL_NAMES, substitute
 
 BELOW = "below"
 
@@ -72,6 +72,8 @@ class Mask(Table, frozen=True):
     @classmethod
     def from_job(cls, raw: Any, decoder: Decoder, where: Where) -> "Mask":
         """The picture's keys may stand among the mask's own."""
+        if isinstance(raw, Section) and "channel" in raw:
+            decoder.namespace.read.append(CHANNEL_NAMES)
         if isinstance(raw, Section) and "picture" in raw:
             return decoder.table(cls, raw, where)
         own = ("invert", "channel")

@@ -25,6 +25,8 @@ class Provenance:
     space: Space
     # What the part calls each channel, by the name that it has in the picture.
     stored_names: Mapping[str, str]
+    # The metadata of all the file's parts, since any may describe another's channels.
+    headers: tuple[Mapping[str, tuple[Any, Any]], ...]
 
 
 class Extra(NamedTuple):
@@ -38,6 +40,8 @@ class Extra(NamedTuple):
     provenance: Provenance | None = None
     # A spare one is there for whoever names it, and is not passed on.
     is_spare: bool = False
+    # The job has made it or asked for it, so a composite passes it on from any of its layers.
+    is_asked_for: bool = False
 
     @classmethod
     def fourth(cls, grey: Node) -> "Extra":

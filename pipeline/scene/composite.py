@@ -37,7 +37,8 @@ def _extras(carrier: Placed | None, layers: Iterable[Placed]) -> tuple[Extra, ..
         for extra in layer.picture.extras:
             if taken.isdisjoint(extra.names):
                 taken.update(extra.names)
-                extras.append(extra._replace(is_spare=not extra.is_fourth))
+                is_kept = extra.is_fourth or extra.is_asked_for
+                extras.append(extra if is_kept else extra._replace(is_spare=True))
     return tuple(extras)
 
 

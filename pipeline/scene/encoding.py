@@ -1,7 +1,7 @@
 """Turns one picture into what a file holds of it: a header and packed pixels for each part."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -79,7 +79,6 @@ class _Encoding:
         before = self._after_ops(picture)
         picture, tags = self._in_its_space(before)
         choice = self._choice(picture)
-        metadata = self._metadata(picture, _names(choice.extras)) | tags
         extras = choice.extras
         if output.depth:
             element = _ELEMENTS.get(self._depth)
@@ -87,6 +86,7 @@ class _Encoding:
         apart: dict[Provenance, list[Extra]] = {}
         if self._passes_extras and not output.split:
             extras, apart = by_part(extras)
+        metadata = self._metadata(picture, _names(choice.extras), apart) | tags
         header, parts = self._own_part(picture, choice._replace(extras=extras), metadata)
         if self._is_container:
             header = as_container(header, output)
@@ -153,7 +153,9 @@ class _Encoding:
             )
         return choice
 
-    def _metadata(self, picture: Picture, written: list[str]) -> Metadata:
+    def _metadata(
+        self, picture: Picture, written: list[str], apart: Iterable[Provenance]
+    ) -> Metadata:
         """A cryptomatte is described wherever its channels go."""
         keeps_all = bool(written) and not self._is_listed
         metadata = {
@@ -161,9 +163,10 @@ class _Encoding:
             for name, value in picture.metadata.items()
             if keeps_all or not name.lower().startswith(OF_EXTRAS)
         }
-        if not self._passes_extras or self._output.split:
-            metadata |= attributes_for(picture, written)
-        return attributes_of(self._output, self._format, metadata, self._context)
+        described = attributes_for(picture, written)
+        for source in apart:
+            described = {name: described[name] for name in described if name not in source.metadata}
+        return attributes_of(self._output, self._format, metadata | described, self._context)
 
     def _own_part(
         self, picture: Picture, choice: ChannelChoice, metadata: Metadata

@@ -1,5 +1,6 @@
 """Puts several pictures, and the parts of inputs that they pass on, into one multi-part EXR."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -72,6 +73,9 @@ def in_one_file(contents: Sequence[Content], output: Output, inputs: Inputs) -> 
     if len(contents) > MAX_PARTS:
         raise output.error("", f"this gives {len(contents)} parts; the limit is {MAX_PARTS}")
     first, headers = contents[0].header, [each.header for each in contents]
+    for name, count in Counter(header.part for header in headers).items():
+        if count > 1:
+            raise output.error("", f'two images pass on a part {name}; keep part = "*" on one')
     timecodes = {h.part: h.metadata[TIMECODE_KEY] for h in headers if TIMECODE_KEY in h.metadata}
     shared = {TIMECODE_KEY: next(iter(timecodes.values()))} if timecodes else {}
     for name, (_, words) in timecodes.items():

@@ -14,6 +14,7 @@ from ..fills.plate import Plate
 from ..job.job import Job, Render
 from ..job.layer import Layer, first_plate
 from ..job.output import Output
+from ..language.variables import CHANNEL_NAMES
 from ..picture.context import Canvas, Context
 from ..picture.credits import NO_CREDITS, Credits
 from ..picture.inputs import ArrayShape, Dependencies, Inputs
@@ -66,6 +67,7 @@ class Scene:
                 ]
         self._pictures = PictureBuilder(job.memo)
         self._wants_timecode = job.reads("timecode")
+        self._names_channels = job.reads(CHANNEL_NAMES)
         self._first_files = inputs.used.snapshots
 
     def is_current(self) -> bool:
@@ -127,6 +129,7 @@ class Scene:
             inputs,
             self._pictures,
             canvas,
+            names_channels=self._names_channels,
             credits=credits,
         )
         if viewport is None:

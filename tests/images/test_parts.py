@@ -7,10 +7,11 @@ import numpy as np
 import OpenImageIO as oiio
 import pytest
 from tensor_render.pipeline.api import JobError
+from tensor_render.pipeline.images.read.library import FileNodes
 
 from ..support import assert_close, command, read_image
 from .plain_exr import read_exr, same_bits
-from .planes import planes, read_parts, stacked, write_parts
+from .planes import cryptomatte, description, manifest, planes, read_parts, stacked, write_parts
 from .test_channels import assert_same, render_pass
 
 DISPLAY = {"display": (0, 0, 17, 12)}
@@ -101,9 +102,34 @@ def test_parts_that_are_not_passed_on_are_told_of(cpu):
     layer, _ = render(cpu)
     cpu.file("png", layer)
     assert any("depth.Z, diffuse.R" in text for text in cpu.report.notices)
-    cpu.file("exr", layer, size=[8, 8])
-    assert any("lacks these channels" in text and "N.R" in text for text in cpu.report.notices)
     assert len(read_parts(cpu.file("exr", layer | {"part": "beauty"}))) == 1
+
+
+def test_parts_pass_on_from_over_a_plate_and_under_a_viewport(cpu):
+    parts = {"beauty": planes("R G B A"), "crypto": cryptomatte()[0]}
+    header = description(manifest=manifest())
+    layer = {"fill": "image", "path": write_parts(cpu.path("exr"), parts, beauty=header)}
+    plate = cpu.image(np.ones((12, 17, 3), "f4"))
+    for size in (None, [17, 12]):
+        found = read_parts(cpu.file("exr", plate, layer | {"part": "*"}, size=size))
+        assert_same(found["crypto"][0], parts["crypto"])
+        assert all(found["beauty"][1][name] == value for name, value in header.items())
+
+
+def test_a_black_frame_has_all_parts_and_none_of_its_stand_ins_attributes(cpu):
+    layer, parts = render(cpu)
+    layer["path"].rename(cpu.folder / "cg.1.exr")
+    layer |= {"path": cpu.folder / "cg.#.exr", "missing": "black"}
+    found = read_parts(cpu.file("exr", layer, frames="2"))
+    assert [*found] == [*parts] and found["diffuse"][1].getattribute("lightGroup") is None
+    assert not any(
+        plane.any() for name in ("depth", "vectors") for plane in found[name][0].values()
+    )
+
+
+def test_a_job_that_names_no_channel_reads_no_other_parts_header(cpu, monkeypatch):
+    monkeypatch.setattr(FileNodes, "parts", None)
+    assert cpu.pixels(render(cpu)[0] | {"part": "beauty"}).shape == (12, 17, 4)
 
 
 def test_each_picture_is_a_part(studio):
@@ -157,10 +183,12 @@ def test_bytes_do_not_depend_on_tiles_threads_or_memory(cpu):
 def test_parts_stay_within_the_memory_that_is_planned(cpu):
     parts = {f"light{i}": planes("R G B", (1200, 500), i) for i in range(4)}
     layer = {"fill": "image", "path": write_parts(cpu.path("exr"), parts), "part": "*"}
-    cpu.file("exr", layer)
+    cpu.file("exr", layer, output={"compression": "none"})
     tracemalloc.start()
     try:
-        cpu.file("exr", layer, options={"memory": "8MB", "threads": 1})
+        cpu.file(
+            "exr", layer, output={"compression": "none"}, options={"memory": "8MB", "threads": 1}
+        )
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

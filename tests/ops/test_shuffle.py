@@ -76,6 +76,21 @@ def test_a_channel_is_there_though_the_image_picks_others_and_the_output_has_non
     assert read_exr(cpu.file("exr", layer | {"channels": "diffuse"})).keys() == {*"RGB"}
 
 
+def test_a_channel_that_is_set_is_written_from_any_layer(cpu):
+    layer, given = render(cpu)
+    found = read_exr(
+        cpu.file("exr", {"fill": "solid"}, shuffled(layer, {"fog": "Z"}), size=[17, 12])
+    )
+    assert found.keys() == {*"RGB", "fog"} and same_bits(found["fog"], given["Z"])
+
+
+def test_it_can_be_masked_and_mixed(cpu):
+    layer, given = render(cpu)
+    mask = {"fill": "image", "path": layer["path"], "channel": "mist"}
+    found = cpu.pixels(shuffled(layer, {"R": "Z"}, mask=mask, mix=0.5))
+    assert_close(found[..., 0], given["R"] + (given["Z"] - given["R"]) * given["mist"] / 2, 2e-7)
+
+
 def test_a_file_with_no_picture_gives_its_channels_but_is_never_shown(cpu):
     given = planes("u v")
     layer = {"fill": "image", "path": write_exr(cpu.path("exr"), given)}
