@@ -14,10 +14,18 @@ fn extreme_of_run(found: vec4f, highest: bool, picture: Picture, p: vec2i, axis:
     var result: vec4f;
     if line.clear {
         result = extreme_of_line(found, highest, line, true, count);
+    } else if axis == 0 && is_beyond_one_side(picture, line.first.x, count) {
+        result = more_extreme(found, highest, sample(picture, vec2i(first_lane(line.first.x), p.y)));
     } else {
         result = extreme_of_line(found, highest, line, false, count);
     }
     return result;
+}
+
+// Whether the taps of all lanes find one and the same pixel, so that none needs a gather.
+fn is_beyond_one_side(picture: Picture, start: i32, count: i32) -> bool {
+    let is_left = all_lanes(start + count <= picture.low.x);
+    return picture.edge_x != EDGE_WRAP && (is_left | all_lanes(start >= picture.high.x));
 }
 
 fn extreme_of_line(found: vec4f, highest: bool, line: Line, clear: bool, count: i32) -> vec4f {
