@@ -24,7 +24,7 @@ def export(
     from ..pipeline.run.options import Options
 
     # Refused before anything waits for it.
-    if "-" in job.jobs or any(text.endswith("=@-") for text in job.each or ()):
+    if "-" in job.jobs or any(text == "@-" or text.endswith("=@-") for text in job.each or ()):
         raise JobError(NO_STANDARD_INPUT)
     options = Options(**job.options(), side_files=flags.side_file("-o", output))
     # A task that is tried again redoes only what is missing.

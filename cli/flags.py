@@ -65,7 +65,12 @@ class JobFlags:
     only: Annotated[Many, Option(metavar="OUTPUT", help="Only the output of this name.")] = None
     var: Annotated[Many, Option(metavar="NAME=VALUE", help="Set a variable.")] = None
     each: Annotated[
-        Many, Option(metavar="NAME=A,B", help="Once for each value; @FILE has one on each line.")
+        Many,
+        Option(
+            metavar="NAME=A,B|@LIST",
+            help="Once for each value (NAME=@FILE has one on each line), or for each shot of a "
+            "CSV, TSV, JSON, EDL, ALE or OTIO list.",
+        ),
     ] = None
     set: Annotated[
         Many, Option(metavar="KEY.PATH=VALUE", help="Change a key, as output.depth=16.")
@@ -91,6 +96,7 @@ class JobFlags:
         return {key: getattr(self, key) for key in same} | {
             "only": split_at_commas(self.only),
             "each": assignments.parse_each(self.each or ()),
+            "shot_lists": assignments.shot_lists(self.each or ()),
             "side_inputs": read,
             "variables": assignments.parse_variables(self.var or ()),
             "overrides": assignments.parse_overrides(self.set or ()),

@@ -260,6 +260,8 @@ class _Parser:
 def _number(shown: str, value: Any) -> Number:
     """Text counts if it spells one, since that is what a shot list or `--var` gives."""
     text = repr(value) if type(value) is float else value
+    if hasattr(value, "literal"):
+        text = value.literal()
     if type(value) is int:
         number: Number = value
     elif isinstance(text, str) and len(text) <= MAX_ARITHMETIC and _SIGNED_NUMBER.fullmatch(text):

@@ -22,25 +22,37 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
 def parse_each(assignments: Iterable[str]) -> dict[str, list[Untyped]]:
     """A name that is given twice gets the values of both, each once."""
     each: dict[str, list[Untyped]] = {}
-    for name, text in _pairs(assignments, "--each"):
+    for name, text in _each_pairs(assignments):
         each.setdefault(name, []).extend(map(Untyped, _listed_values(text)))
     return {name: list(dict.fromkeys(values)) for name, values in each.items()}
 
 
+def shot_lists(assignments: Iterable[str]) -> list[Path]:
+    """The files that `--each` names with no variable."""
+    return [_listing(text) for text in assignments if text.startswith("@")]
+
+
 def listing_files(assignments: Iterable[str]) -> list[Path]:
     """The files that `parse_each` reads."""
-    return [_listing(text) for _, text in _pairs(assignments, "--each") if text.startswith("@")]
+    return [_listing(text) for _, text in _each_pairs(assignments) if text.startswith("@")]
+
+
+def _each_pairs(assignments: Iterable[str]) -> list[tuple[str, str]]:
+    named = (text for text in assignments if not text.startswith("@"))
+    return _pairs(named, "--each", "NAME=VALUE or @FILE")
 
 
 def _listing(text: str) -> Path:
     return STANDARD_INPUT if text == "@-" else Path(os.path.expanduser(text[1:]))
 
 
-def _pairs(assignments: Iterable[str], flag: str) -> list[tuple[str, str]]:
+def _pairs(
+    assignments: Iterable[str], flag: str, form: str = "NAME=VALUE"
+) -> list[tuple[str, str]]:
     parts = [assignment.partition("=") for assignment in assignments]
     for name, equals, _ in parts:
         if not (name and equals):
-            raise JobError(f"{flag}: expected NAME=VALUE, not {name + equals!r}")
+            raise JobError(f"{flag}: expected {form}, not {name + equals!r}")
     return [(name, value) for name, _, value in parts]
 
 

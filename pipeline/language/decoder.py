@@ -258,10 +258,11 @@ def _holds_picture(raw: Any) -> bool:
 
 
 def _typed(text: str) -> Any:
+    literal = text.literal() if isinstance(text, Untyped) else text
     for number in (int, float):
         with contextlib.suppress(ValueError):
-            return number(text)
-    if isinstance(value := toml_value(text), bool | list):
+            return number(literal)
+    if isinstance(value := toml_value(literal), bool | list):
         return value
     return Verbatim(text)
 

@@ -131,6 +131,8 @@ class Includes(NamedTuple):
     seen: list[str]
     # Those given to the job, over those of the files that lead to this one.
     variables: Mapping[str, Any]
+    # Whether some are still to come. The files that those would choose are passed over.
+    is_partial: bool = False
 
     @classmethod
     def given(cls, variables: Mapping[str, Any]) -> "Includes":
@@ -138,7 +140,8 @@ class Includes(NamedTuple):
 
 
 def load_file(path: Path, includes: Includes | None = None) -> Section:
-    chain, seen, variables = includes or Includes.given({})
+    includes = includes or Includes.given({})
+    chain, seen = includes.chain, includes.seen
     seen.append(real := os.path.realpath(path))
     if real in chain:
         raise JobError(f"{path} includes itself")
@@ -146,7 +149,7 @@ def load_file(path: Path, includes: Includes | None = None) -> Section:
         raise JobError(f"includes may nest {MAX_INCLUDE_DEPTH} deep")
     if len(seen) > MAX_INCLUDES:
         raise JobError(f"a job may be made of at most {MAX_INCLUDES} files")
-    includes = Includes((*chain, real), seen, variables)
+    includes = includes._replace(chain=(*chain, real))
     return load_bytes(read_bytes(path), str(path), path.parent, includes)
 
 
@@ -218,8 +221,16 @@ def load_table(
             path = folder / local_path(included)
             # Braces are part of a name if that name exists.
             if "{" in included and not os.path.exists(path):
-                chosen = substitute(included, Namespace(earlier | variables))
-                path, by_variable = folder / local_path(str(chosen)), True
+                by_variable = True
+                try:
+                    chosen = substitute(included, Namespace(earlier | variables))
+                except JobError:
+                    if includes.is_partial:
+                        continue
+                    raise
+                path = folder / local_path(str(chosen))
+                if includes.is_partial and not os.path.exists(path):
+                    continue
             parts.append(load_file(path, includes._replace(variables=variables)))
             earlier |= _variables_of(parts[-1])
     job = Section(own.where)

@@ -40,6 +40,10 @@ class Verbatim(str):
 class Untyped(Verbatim):
     """From the command line or the environment: text, unless its key wants something else."""
 
+    def literal(self) -> str:
+        """As TOML would spell that something."""
+        return self
+
 
 def _verbatim(value: Any) -> Any:
     if isinstance(value, list):

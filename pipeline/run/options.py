@@ -14,6 +14,9 @@ from ..job.schema import RenderDefaults
 from ..language.decoder import Decoder, keys_of
 from ..language.variables import Untyped
 
+# The path of a shot list, or its rows.
+ListSource = str | Path | Sequence[Mapping[str, Any]]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
@@ -29,6 +32,8 @@ class Options:
     offline: bool = False
     # The job is rendered for each combination of these variables' values.
     each: Mapping[str, Collection[Any]] = field(default_factory=dict)
+    # And for each row of these. One that is given as `each` moves here.
+    shot_lists: Sequence[ListSource] = ()
     overrides: Mapping[str, Any] = field(default_factory=dict)
     only: Sequence[str] = ()
     shard: str | None = None
@@ -42,6 +47,12 @@ class Options:
 
     def __post_init__(self) -> None:
         """The values of the resources, of frames and of variables are checked with the job."""
+        expect("shot_lists", self.shot_lists, list | tuple, "a list")
+        lists = [_list_source("shot_lists", source) for source in self.shot_lists]
+        if not isinstance(self.each, Mapping):
+            lists.append(_list_source("each", self.each))
+            object.__setattr__(self, "each", {})
+        object.__setattr__(self, "shot_lists", lists)
         for name in ("variables", "each", "overrides", "side_files"):
             expect(name, getattr(self, name), Mapping, "a mapping")
             for key in getattr(self, name):
@@ -55,6 +66,19 @@ class Options:
         for name, path in (*paths, ("cache_dir", self.cache_dir or "")):
             as_path(name, path)
         object.__setattr__(self, "only", as_names("only", self.only))
+
+    @property
+    def files_read(self) -> list[Path | str]:
+        """The inputs that no job names."""
+        return [*self.side_inputs, *(each for each in self.shot_lists if isinstance(each, Path))]
+
+
+def _list_source(name: str, value: Any) -> ListSource:
+    """Text may start with the command line's `@`."""
+    if isinstance(value, list | tuple):
+        return value
+    expect(name, value, str | os.PathLike, "the path of a shot list, or a list of its rows")
+    return as_path(name, value.removeprefix("@") if isinstance(value, str) else value)
 
 
 class ResourceOptions(TypedDict, total=False):
@@ -80,7 +104,8 @@ class RunOptions(JobOptions, total=False):
     """All the `Options`."""
 
     frames: str | None
-    each: Mapping[str, Collection[Any]]
+    each: Mapping[str, Collection[Any]] | ListSource
+    shot_lists: Sequence[ListSource]
     shard: str | None
     resume: bool
     keep_going: bool

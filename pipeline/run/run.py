@@ -26,6 +26,8 @@ from .shared import Shared
 from .shortage import of_whole_run
 from .shots import Shot
 
+_MOST_ROWS_NAMED = 5
+
 
 class Unit(NamedTuple):
     """One frame of one shot: what shards and clusters share out."""
@@ -51,7 +53,7 @@ class Run:
         # With `keep_going`, why those are invalid.
         self._refusals: dict[int, Exception] = {}
         self._authors = Claims[Author]()
-        shared.files.indirect.update(map(os.path.realpath, options.side_inputs))
+        shared.files.indirect.update(map(os.path.realpath, options.files_read))
         self._for_each(range(len(shots)), self._check)
         names = [name for job in self.jobs.values() for name in job.output_names]
         check_output_names(options.only, names)
@@ -83,6 +85,8 @@ class Run:
 
     def _check(self, index: int, authors: Claims[Author] | None = None) -> None:
         shot, options, (number, count) = self.shots[index], self.options, self._shard
+        for notice in shot.notices:
+            self.recorder.notify(notice)
         self.jobs[index] = job = job_of(shot, options, self.shared)
         if not options.only or set(options.only) & set(job.output_names):
             # In turn, each shot starting one shard further on, whatever the other shots' lengths.
@@ -150,17 +154,25 @@ class Run:
         """A mistake that several shots have is told once."""
         labels: dict[Problem, list[str]] = {}
         for i, error in errors.items():
+            if isinstance(error, RenderError) and self.options.shot_lists:
+                return RenderError(f"{error} (with {self.shots[i].label})")
             if not isinstance(error, JobError):
                 return error
             for problem in error.problems:
                 labels.setdefault(problem, []).append(self.shots[i].label)
         problems = Problems()
-        for problem, (first, *others) in labels.items():
-            is_plain = not self.options.each or len(others) + 1 == len(self.shots)
-            more = f" and {len(others)} more" if others else ""
-            which = "" if is_plain else f" (with {first}{more})"
-            problems.found.append(problem._replace(message=problem.message + which))
+        for problem, named in labels.items():
+            problems.found.append(problem._replace(message=problem.message + self._which(named)))
         return JobError(*problems.found)
+
+    def _which(self, labels: Sequence[str]) -> str:
+        """Names the shots that have a mistake. A row of a list is named even if all have it."""
+        is_general = len(labels) == len(self.shots)
+        if not self.options.shot_lists and (is_general or not self.options.each):
+            return ""
+        shown = labels[: _MOST_ROWS_NAMED if self.options.shot_lists and not is_general else 1]
+        more = f" and {len(labels) - len(shown)} more" if len(labels) > len(shown) else ""
+        return f" (with {', '.join(shown)}{more})"
 
     def _find_chains(self) -> set[int]:
         """The shots that read a file which another one writes, and those others."""

@@ -3,16 +3,26 @@
 import itertools
 import math
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
+from fractions import Fraction
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..base.arguments import as_path
 from ..base.errors import JobError, Problem, Problems, Where
 from ..base.limits import MAX_SHOTS
+from ..job.schema import Rate, Settings
+from ..language.decoder import Decoder
 from ..language.overrides import override
 from ..language.source import Includes, Section, load_bytes, load_file, load_table
+from ..language.variables import Namespace, Untyped
 from .options import Options
+
+if TYPE_CHECKING:
+    from .lists.rows import ShotRow
+    from .lists.shot_list import ShotList
 
 # A file's path, TOML as bytes, or what that TOML would parse to.
 JobSource = str | Path | bytes | Mapping[str, Any]
@@ -28,6 +38,7 @@ class Shot(NamedTuple):
     variables: Mapping[str, Any]
     # What tells it from the run's other shots; empty if there are none.
     label: str
+    notices: tuple[str, ...] = ()
 
 
 def current_folder() -> Path:
@@ -51,38 +62,116 @@ def load_shots(
         raise JobError("there is no job to run")
     # Whatever makes a path absolute would fail later, with no word of the cause.
     current_folder()
-    problems, shots, each = Problems(), [], options.each
+    problems, each = Problems(), options.each
     for name, values in each.items():
         if not len(values) or name in options.variables:
             problem = "is also set with --var" if len(values) else "has no values"
             problems.add(f"{name} {problem}", Where("--each"))
-    if len(sources) * math.prod(map(len, each.values())) > MAX_SHOTS:
-        raise JobError(Problem(f"a run may have at most {MAX_SHOTS} shots", Where("--each")))
+    _check_count(len(sources) * math.prod(map(len, each.values())))
+    lists = _shot_lists(options)
+    shots: list[Shot] = []
     for source in sources:
+        job = _Readings(partial(_loaded, source, options, default_path, folder))
         with problems.gathering():
-            raw = None
             for values in itertools.product(*each.values()):
                 chosen = dict(zip(each, values, strict=True))
                 variables = {**options.variables, **chosen}
-                if raw is None or raw.includes_by_variable:
-                    raw = _loaded(source, variables, options, default_path, folder)
-                words = [raw.where.file] if len(sources) > 1 else []
-                words += (f"{name}={value}" for name, value in chosen.items())
-                shots.append(Shot(raw, variables, " ".join(words)))
+                tables = _tables(lists, job, variables)
+                _check_count(len(shots) + math.prod(map(len, tables)))
+                for rows in itertools.product(*tables):
+                    with problems.gathering() if rows else nullcontext():
+                        shots.append(_shot(job, variables, chosen, rows, len(sources) > 1))
     problems.raise_any()
     return shots
 
 
+def _check_count(shots: int) -> None:
+    if shots > MAX_SHOTS:
+        raise JobError(Problem(f"a run may have at most {MAX_SHOTS} shots", Where("--each")))
+
+
+def _shot_lists(options: Options) -> list["ShotList"]:
+    if not options.shot_lists:
+        return []
+    from .lists.shot_list import ShotList
+
+    return list(map(ShotList, options.shot_lists))
+
+
+class _Readings:
+    """A job's source, which is read again only if variables choose its includes."""
+
+    def __init__(self, load: Callable[[Mapping[str, Any], bool], Section]) -> None:
+        self._load = load
+        self._last: Section | None = None
+
+    def with_variables(self, variables: Mapping[str, Any]) -> Section:
+        if self._last is None or self._last.includes_by_variable:
+            self._last = self._load(variables, False)
+        return self._last
+
+    def before_rows(self, variables: Mapping[str, Any]) -> Section:
+        """Without the includes that a row would choose."""
+        return self._load(variables, True)
+
+
+def _tables(
+    lists: Sequence["ShotList"], job: _Readings, variables: Mapping[str, Any]
+) -> list[list["ShotRow"]]:
+    """The rows of each list. The job is read first, so that no row is blamed for its syntax."""
+    if not lists:
+        return []
+    raw, fps = job.before_rows(variables), Fraction(Settings().fps)
+    if "fps" in raw and any(each.needs_rate for each in lists):
+        decoder = Decoder(Namespace({**_defaults(raw), **variables}))
+        fps = decoder.value(Rate, raw["fps"], raw.place("fps"))
+    tables, taken = [each.rows(fps) for each in lists], set(variables)
+    for each, rows in zip(lists, tables, strict=True):
+        names = {name for row in rows for name in row.values}
+        for name in sorted(names & taken):
+            message = f"{name} is also set with --var or another --each"
+            raise JobError(Problem(message, Where(each.name)))
+        taken |= names
+    return tables
+
+
+def _defaults(raw: Section) -> Mapping[str, Any]:
+    return raw["vars"] if isinstance(raw.get("vars"), Section) else {}
+
+
+def _shot(
+    job: _Readings,
+    variables: Mapping[str, Any],
+    chosen: Mapping[str, Any],
+    rows: Sequence["ShotRow"],
+    names_job: bool,
+) -> Shot:
+    """`chosen` are those of the `variables` that differ between shots."""
+    cells = {name: value for row in rows for name, value in row.values.items()}
+    filled = {name: value for name, value in cells.items() if value is not None}
+    words = [row.label for row in rows] + [f"{name}={value}" for name, value in chosen.items()]
+    try:
+        raw = job.with_variables({**variables, **filled})
+    except JobError as error:
+        which = f" (with {' '.join(words)})" if rows else ""
+        raise JobError(*(p._replace(message=p.message + which) for p in error.problems)) from None
+    empty = {name: Untyped() for name in cells if name not in _defaults(raw)}
+    label = " ".join([raw.where.file, *words] if names_job else words)
+    notices = tuple(notice for row in rows for notice in row.notices)
+    return Shot(raw, {**variables, **empty, **filled}, label, notices)
+
+
 def _loaded(
     source: JobSource,
-    variables: Mapping[str, Any],
     options: Options,
     default_path: str | None,
     folder: Path,
+    variables: Mapping[str, Any],
+    is_partial: bool,
 ) -> Section:
     overrides = options.overrides.items()
     defaults = {key[len(_VARS) :]: value for key, value in overrides if key.startswith(_VARS)}
-    includes = Includes.given({**defaults, **variables})
+    includes = Includes.given({**defaults, **variables})._replace(is_partial=is_partial)
     if isinstance(source, bytes):
         raw = load_bytes(source, "job", folder, includes)
     elif isinstance(source, Mapping):
@@ -92,7 +181,9 @@ def _loaded(
     else:
         raise JobError(f"a job is a path, TOML as bytes, or a mapping, not {type(source).__name__}")
     for path, value in overrides:
-        override(raw, path, value, folder)
+        # Any other key may be in a file that has been passed over.
+        if not is_partial or path.lower() == "fps" or path.startswith(_VARS):
+            override(raw, path, value, folder)
     if options.stdout:
         default_path = "frame.exr" if options.stdout == "exr" else "frame.png"
     if default_path:

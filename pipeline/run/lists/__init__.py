@@ -1,0 +1,1 @@
+"""Shot lists: the files that `--each @FILE` makes a shot of each row or event of."""
