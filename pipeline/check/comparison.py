@@ -72,9 +72,20 @@ def _compare_parts(golden: Path, new: Path, leeway: Leeway) -> Comparison:
                 found.append(str(pixels))
                 if worst is None or pixels.largest > worst.largest:
                     worst = pixels
+            found += _level_differences(old, part, leeway) if not pixels else ()
             prefix = f"part {old.name}: " if len(before) > 1 else ""
             differences += [prefix + text for text in found]
     return Comparison(differences, worst.picture if worst else None)
+
+
+def _level_differences(old: FilePart, new: FilePart, leeway: Leeway) -> list[str]:
+    """The first level that differs stands for those made from it."""
+    if len(old.levels) != len(new.levels):
+        return [f"it had {len(old.levels) + 1} mip levels and has {len(new.levels) + 1}"]
+    for number, pair in enumerate(zip(old.levels, new.levels, strict=True), 1):
+        if pixels := _failing_pixels(*pair, leeway):
+            return [f"in mip level {number}, {pixels}"]
+    return []
 
 
 def _failing_pixels(old: FilePart, new: FilePart, leeway: Leeway) -> PixelDifference | None:

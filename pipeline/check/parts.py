@@ -37,6 +37,8 @@ class FilePart(NamedTuple):
     attributes: dict[str, Any]
     # Rows from and to, by channel: IDs as they are, and the rest as float32 with codes from 0 to 1.
     read: Callable[[int, int], dict[str, np.ndarray]]
+    # The smaller levels of its mip-map.
+    levels: "tuple[FilePart, ...]" = ()
 
 
 @contextmanager
@@ -49,7 +51,10 @@ def open_parts(path: Path) -> Iterator[list[FilePart]]:
         parts: list[FilePart] = []
         try:
             while file.seek_subimage(len(parts), 0):
-                parts.append(_part(path, file, len(parts)))
+                levels = [_part(path, file, len(parts), 0)]
+                while file.seek_subimage(len(parts), len(levels)):
+                    levels.append(_part(path, file, len(parts), len(levels)))
+                parts.append(levels[0]._replace(levels=tuple(levels[1:])))
             file.geterror()
         except (OSError, zlib.error, UnicodeDecodeError) as error:
             raise RenderError(f"cannot read {path}: {error}") from None
@@ -58,8 +63,8 @@ def open_parts(path: Path) -> Iterator[list[FilePart]]:
         file.close()
 
 
-def _part(path: Path, file: Any, index: int) -> FilePart:
-    spec = file.spec(index, 0)
+def _part(path: Path, file: Any, index: int, level: int) -> FilePart:
+    spec = file.spec(index, level)
     if spec.deep or spec.depth > 1:
         raise RenderError(f"cannot read {path}: it is a deep or volume image")
     bits = spec.get_int_attribute("oiio:BitsPerSample")
@@ -74,7 +79,7 @@ def _part(path: Path, file: Any, index: int) -> FilePart:
         Region.of_size(spec.full_width, spec.full_height, spec.full_x, spec.full_y),
         channels,
         _attributes(path, str(file.format_name()), spec),
-        partial(_rows, path, file, index, spec, channels),
+        partial(_rows, path, file, (index, level), spec, channels),
     )
 
 
@@ -92,6 +97,8 @@ def _attributes(path: Path, format: str, spec: Any) -> dict[str, Any]:
     if format == "png":
         # The library drops some of these chunks, and makes others up.
         found |= {f"colour tag {tag[0]}": tag[1] for tag in find_tags(path, format, spec)}
+    if spec.tile_width:
+        found["the size of tiles"] = f"{spec.tile_width}x{spec.tile_height}"
     if spec.alpha_channel >= 0:
         is_straight = spec.get_int_attribute("oiio:UnassociatedAlpha")
         found["alpha"] = "straight" if is_straight else "premultiplied"
@@ -99,8 +106,15 @@ def _attributes(path: Path, format: str, spec: Any) -> dict[str, Any]:
 
 
 def _rows(
-    path: Path, file: Any, index: int, spec: Any, channels: dict[str, str], first: int, end: int
+    path: Path,
+    file: Any,
+    place: tuple[int, int],
+    spec: Any,
+    channels: dict[str, str],
+    first: int,
+    end: int,
 ) -> dict[str, np.ndarray]:
+    """`place` is the part and the level."""
     start, stop = first, end
     if step := spec.tile_height:
         start -= (first - spec.y) % step
@@ -109,9 +123,9 @@ def _rows(
     def decode(low: int, high: int, type: str) -> np.ndarray:
         if step:
             across = (spec.x, spec.x + spec.width)
-            pixels = file.read_tiles(index, 0, *across, start, stop, 0, 1, low, high, type)
+            pixels = file.read_tiles(*place, *across, start, stop, 0, 1, low, high, type)
         else:
-            pixels = file.read_scanlines(index, 0, start, stop, 0, low, high, type)
+            pixels = file.read_scanlines(*place, start, stop, 0, low, high, type)
         if (message := file.geterror()) or pixels is None:
             raise RenderError(f"cannot read {path}: {first_line(message)}")
         return np.reshape(pixels, (stop - start, spec.width, -1))[first - start : end - start]

@@ -70,6 +70,10 @@ class Header:
     # From 0 to 100. None leaves it to the format.
     quality: float | None = None
     film: Film | None = None
+    tile: tuple[int, int] | None = None
+    mipmap: bool = False
+    # If the file is a texture: what lies beyond its edges, as "black,periodic".
+    wrap_modes: str = ""
 
     @property
     def all_parts(self) -> "tuple[Header, ...]":

@@ -21,7 +21,7 @@ from .header import FINGERPRINT_KEY
 
 Staleness = Literal["missing", "changed", "damaged"]
 _BLANK = "0" * 16
-_HAVE_ROOM = ("png", "exr", "tif", "tiff", "dpx", "jpg", "jpeg", "mov", "mp4", "mkv", "webm")
+_HAVE_ROOM = ("png", "exr", "tif", "tiff", "tx", "dpx", "jpg", "jpeg", "mov", "mp4", "mkv", "webm")
 
 
 def blank_stamp(fingerprint: str) -> str:

@@ -5,14 +5,14 @@ from typing import Annotated, Any, Literal, NamedTuple
 from msgspec.structs import replace
 
 from ..base.errors import JobError, Where, located, suggestion
-from ..base.limits import MAX_CHANNELS, MAX_PARTS
+from ..base.limits import MAX_CHANNELS, MAX_PARTS, MAX_TILE, MIN_TILE
 from ..images.conventions import Alpha
 from ..images.movies.catalog import CONTAINERS
 from ..language.decoder import Decoder
 from ..language.frames import Frames
 from ..language.presets import with_preset
 from ..language.source import Section
-from ..language.values import Range, Size, Table
+from ..language.values import Fixed, Range, Size, Table
 from ..language.variables import CHANNEL_NAMES, Pattern
 from ..picture.channels import check_name
 from ..picture.keys import PictureKey
@@ -20,6 +20,7 @@ from .attributes import Attributes
 from .op_list import Ops
 
 _WORDS = ("rgb", "rgba", "all")
+TileSide = Annotated[int, Range(MIN_TILE, MAX_TILE), Fixed]
 
 
 class ChannelList(NamedTuple):
@@ -97,6 +98,8 @@ class Output(Table, frozen=True):
     viewports: str | tuple[str, ...] | None = None
     frames: Frames = Frames()
     layout: Literal["nhwc", "nchw"] = "nhwc"
+    tile: Annotated[bool | TileSide | tuple[TileSide, TileSide], Fixed] | None = None
+    mipmap: Annotated[bool, Fixed] | None = None
     metadata: Attributes = Attributes()
     metadata_from: PictureKey | None = None
 
@@ -139,7 +142,7 @@ class Output(Table, frozen=True):
 
     def bare(self) -> "Output":
         """Without the keys that only its own file's header and layout can follow."""
-        return replace(self, metadata=Attributes(), metadata_from=None)
+        return replace(self, metadata=Attributes(), metadata_from=None, tile=None, mipmap=None)
 
     def for_part(self, part: OutputPart) -> "Output":
         """The output that would write only that part."""

@@ -26,6 +26,7 @@ def as_container(header: Header, output: Output) -> Header:
         "depth": (header.layout.element == "float16", "holds half floats"),
         "compression": (header.compression == "none", "is not compressed"),
         "channels": (names - {"A"} == set("RGB"), "has R, G, B and perhaps A"),
+        "tile" if output.tile else "mipmap": (not header.tile, "has no tiles"),
         "alpha": (output.alpha not in ("straight", "data"), "is premultiplied"),
     }
     problems = [

@@ -15,6 +15,7 @@ from ..graph.nodes import Part
 from ..images.header import INTEROP_KEY, Header
 from ..images.metadata import OF_EXTRAS, Metadata
 from ..images.write.formats import FileFormat, can_compress, file_format, keeps_data, movie_format
+from ..images.write.general import TEXTURE
 from ..job.output import Output
 from ..job.schema import Viewport
 from ..picture.context import Context
@@ -27,6 +28,7 @@ from .movies import always_has_alpha, as_movie, codec_name
 from .op_chains import run_output_ops
 from .packing import packed, packed_channels, packed_extra
 from .selection import ChannelChoice, by_part, listed_channels, may_list_alpha, usual_channels
+from .textures import as_texture, has_mipmap, texture_depth
 
 _ELEMENTS = {8: "uint8", "half": "float16", "float": "float32"}
 _FLOAT_BITS = {"half": 16, "float": 32}
@@ -130,7 +132,7 @@ class _Encoding:
         space = space or (context.working if is_float else context.colors.srgb_for(picture.space))
         drops_alpha = self._drops_alpha(picture)
         picture = picture.but(has_alpha=not drops_alpha)
-        if self._extension != "exr" or output.split:
+        if self._extension != "exr" or output.split or has_mipmap(output):
             picture = picture.but(framed(picture.node, picture.display))
         with located(output.where.child("space")):
             return context.converted(picture.over_black() if drops_alpha else picture, space), tags
@@ -173,7 +175,7 @@ class _Encoding:
     ) -> tuple[Header, list[Part]]:
         output, format, depth = self._output, self._format, self._depth
         window = picture.node.window
-        if self._is_listed and not output.split:
+        if self._is_listed and not output.split and not has_mipmap(output):
             # Another part may have another window.
             for extra in (e for some in by_part(choice.extras)[1].values() for e in some):
                 window |= extra.node.window
@@ -181,7 +183,10 @@ class _Encoding:
             message = f".{self._extension} holds at most {format.max_side} pixels a side"
             raise output.error("path", message)
         fourth = choice.main[-1].extra if choice.is_plain else None
-        is_straight = output.alpha == "straight" or (not output.alpha and format.is_straight(depth))
+        # A renderer would multiply a texture by a fourth channel that is called straight alpha.
+        is_texture = self._extension == TEXTURE or has_mipmap(output)
+        is_usual = not output.alpha and self._extension != TEXTURE and format.is_straight(depth)
+        is_straight = output.alpha == "straight" or is_usual
         header = Header(
             self._extension,
             window,
@@ -195,9 +200,10 @@ class _Encoding:
             metadata,
             output.layout == "nchw",
             _described(choice.extras),
-            straight=is_straight or fourth is not None,
+            straight=not is_texture if fourth else is_straight,
             names=() if choice.is_plain else choice.names,
         )
+        header = as_texture(header, output, self._context)
         if self._codec:
             header = as_movie(header, output, self._context)
         if choice.is_plain:
@@ -206,7 +212,7 @@ class _Encoding:
             parts = packed_channels(choice.main, header, output.dither)
             if self._extension != "exr" and not _ends_in_alpha(choice):
                 # A reader must not take the last channel to have multiplied the others.
-                header = replace(header, straight=True)
+                header = replace(header, straight=not is_texture)
         parts += (part for extra in choice.extras for part in packed_extra(extra, window))
         return header, parts
 
@@ -217,7 +223,7 @@ class _Encoding:
             window |= extra.node.window
         header = replace(
             own,
-            window=window or own.display,
+            window=own.display if own.mipmap else window or own.display,
             layout=Layout(extras[0].element, 0),
             space=next((extra.space for extra in extras if extra.space), source.space),
             compression=self._compression(extras, source.part),
@@ -225,6 +231,7 @@ class _Encoding:
             extras=tuple((source.stored_names[name], type) for name, type in _described(extras)),
             part=source.part,
         )
+        header = as_texture(header, self._output, self._context)
         parts = [part for extra in extras for part in packed_extra(extra, header.window)]
         return Content(header, parts, _names(extras), provenance=source)
 
@@ -256,7 +263,8 @@ def _ends_in_alpha(choice: ChannelChoice) -> bool:
 
 def _depth(output: Output, format: FileFormat, called: str, original: Original) -> int | str:
     keeps_float = output.extension == "exr" and original.is_float and original.bits >= 32
-    depth = output.depth or ("float" if keeps_float else format.depths[0])
+    usual = texture_depth(original) if output.extension == TEXTURE else format.depths[0]
+    depth = output.depth or ("float" if keeps_float else usual)
     if depth not in format.depths:
         raise output.error("depth", f"{called} takes {' or '.join(map(repr, format.depths))}")
     return depth

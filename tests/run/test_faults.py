@@ -39,7 +39,7 @@ def disk_of(size):
     "extension",
     [
         *("exr", "mixed.exr", "png", "npy", "jpg", "tif", "dpx", "hdr", "bmp", "tga", "webp"),
-        *("ppm", "pfm", "jxl", "jp2", "gif", "ico", "sgi", "rla", "fits"),
+        *("ppm", "pfm", "jxl", "jp2", "gif", "ico", "sgi", "rla", "fits", "tx", "mipmap.exr"),
     ],
 )
 def test_a_disk_that_fills_at_any_point(cpu, extension):
@@ -48,6 +48,7 @@ def test_a_disk_that_fills_at_any_point(cpu, extension):
     channels |= {"Z": pixels[..., 0]} if "mixed" in extension else {}
     layer = {"fill": "image", "path": write_exr(cpu.path("exr"), channels)}
     job = {"layer": layer, "output": {"path": (path := cpu.folder / f"out/a.{extension}")}}
+    job["output"]["mipmap"] = extension in ("tx", "mipmap.exr")
     cpu.run(job)
     whole = path.read_bytes()
     for size in (0, 100, len(whole) // 2, len(whole) - 30, len(whole) - 1):

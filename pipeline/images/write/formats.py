@@ -21,11 +21,12 @@ from ..read.opening import open_input
 from . import png
 from .bmp import BmpWriter
 from .exr import ExrWriter
-from .general import JXL_CURVES, TEXTURES, TIFF, GeneralWriter, embedded_profile_of
+from .general import JXL_CURVES, TEXTURE, TIFF, TIFF_ALIASES, GeneralWriter, embedded_profile_of
 from .multipart import MultiPartWriter
 from .npy import NpyWriter
 from .pillow import JPEG_2000, PillowWriter
 from .raw import RawWriter
+from .tiled import TiledWriter, tiled_overhead
 
 
 class FileFormat(NamedTuple):
@@ -74,7 +75,8 @@ _FORMATS = {
     ),
     ("png",): FileFormat("png", (8, 16), True, png.COMPRESSIONS, 1, pixel_aspect=True),
     ("npy",): FileFormat("npy", ("float", "half", 8, 16), held_rows=0),
-    TIFF: FileFormat("tiff", _ALL_DEPTHS, True, _TIFF, 32, pixel_aspect=True),
+    (TEXTURE,): FileFormat("tiff", _ALL_DEPTHS, True, _TIFF, 32, pixel_aspect=True),
+    ("tif", "tiff"): FileFormat("tiff", _ALL_DEPTHS, True, _TIFF, 32, pixel_aspect=True),
     _JPEG: FileFormat("jpeg", (8,), False, ("jpeg",), max_side=65500, pixel_aspect=True),
     ("webp",): FileFormat("webp", max_side=16383),
     ("dpx",): FileFormat("dpx", (10, 8, 12, 16), False, pixel_aspect=True, timecode=True),
@@ -90,7 +92,7 @@ _FORMATS = {
     ("sgi", "rgb", "rgba", "bw", "int", "inta"): FileFormat("sgi", (8, 16), max_side=65535),
     ("rla",): FileFormat("rla", (8, 16), max_side=32767, pixel_aspect=True),
     ("fits",): FileFormat("fits"),
-    TEXTURES: FileFormat("tiff", pixel_aspect=True),
+    TIFF_ALIASES: FileFormat("tiff", pixel_aspect=True),
 }
 _BY_EXTENSION = {name: format for names, format in _FORMATS.items() for name in names}
 # Of the formats that OpenImageIO has a writer for, these are not files or are not sound.
@@ -187,6 +189,8 @@ def writer_overhead(header: Header) -> int:
     """The bytes that writing takes, besides the rows handed over."""
     if header.film and header.film.codec:
         return CODECS[header.film.codec].bytes_a_pixel * header.window.area
+    if header.tile:
+        return tiled_overhead(header)
     row = header.window.width * header.pixel_bytes
     rows = file_format(header.extension).held_rows
     if header.extension == "png":
@@ -206,6 +210,8 @@ def open_writer(path: Path, header: Header, codecs: Codecs) -> Writer:
 def _open_one_part(path: Path, header: Header, codecs: Codecs) -> Writer:
     if header.extension == RAW_PIXELS:
         return RawWriter(path)
+    if header.tile:
+        return TiledWriter(path, header)
     if header.extension == "png":
         return png.PngWriter(path, header, codecs)
     if header.extension in (*_JPEG, *JPEG_2000, "webp", "ico"):

@@ -11,6 +11,7 @@ from ...color.icc import profile_of
 from ...color.interop import UNKNOWN
 from ...color.standards import NAMED
 from ..header import FINGERPRINT_KEY, INTEROP_KEY, Header
+from ..metadata import WRAP_KEY
 from ..read.opening import JXL_MIN_BYTES
 from .attributes import exif_fields, header_fields, xmp_packet
 from .tiff_tags import XMP_TAG, add_tags
@@ -19,9 +20,12 @@ _TYPES = {"float16": "half", "float32": "float", "uint32": "uint"}
 # Of ITU-T H.273's curves, those that JPEG XL names: linear, sRGB, PQ and HLG.
 JXL_CURVES = (8, 13, 16, 18)
 _DPX_NAME = range(36, 136)
-TIFF = ("tif", "tiff")
-# TIFF under the names that renderers give it.
-TEXTURES = ("tx", "env", "sm", "vsm")
+TEXTURE = "tx"
+TIFF = ("tif", "tiff", TEXTURE)
+# Plain TIFF, under other names that renderers give it.
+TIFF_ALIASES = ("env", "sm", "vsm")
+# Beyond this a file might not fit the offsets of a TIFF that is not a BigTIFF.
+_MOST_TILED_BYTES = 1 << 31
 
 
 def embedded_profile_of(header: Header) -> bytes | None:
@@ -80,7 +84,20 @@ def _spec(header: Header, format_name: str) -> Any:
     if header.pixels_per_metre:
         spec["XResolution"], spec["YResolution"] = (d * 0.0254 for d in header.pixels_per_metre)
         spec["ResolutionUnit"] = "in"
+    if header.tile:
+        _add_tiles(spec, header)
     return spec
+
+
+def _add_tiles(spec: Any, header: Header) -> None:
+    spec.tile_width, spec.tile_height, spec.tile_depth = *(header.tile or ()), 1
+    if header.extension != "exr":
+        spec["tiff:half"], spec["tiff:bigtiff"] = 1, int(spec.image_bytes() > _MOST_TILED_BYTES)
+    if header.wrap_modes:
+        spec["textureformat"], spec[WRAP_KEY] = "Plain Texture", header.wrap_modes
+    if header.mipmap:
+        # Its two windows are one, and only the origin is in the same place on every level.
+        spec.x = spec.y = spec.full_x = spec.full_y = 0
 
 
 class GeneralWriter:
@@ -89,13 +106,14 @@ class GeneralWriter:
     def __init__(self, path: Path, header: Header) -> None:
         file = oiio.ImageOutput.create(f"x.{header.extension}")
         assert file is not None
-        self._path, self._file, self._spec = path, file, _spec(header, file.format_name())
+        self._file: Any = file
+        self._path, self._format_name = path, file.format_name()
+        self._spec = _spec(header, self._format_name)
         self._next, self._header = self._spec.y, header
         try:
             self._check(self._file.open(str(path), self._spec))
         except TypeError:
             raise OSError("its name is not UTF-8") from None
-        self._is_open = True
 
     def _check(self, succeeded: bool) -> None:
         if (message := self._file.geterror()) or not succeeded:
@@ -107,17 +125,22 @@ class GeneralWriter:
             file.write(bytes(1 << 16))
         raise OSError(message.strip().partition("\n")[0] or "the file is not whole")
 
+    def _as_one_type(self, rows: np.ndarray) -> np.ndarray:
+        if not self._header.is_mixed:
+            return rows
+        pixels = np.ascontiguousarray(rows).view(self._header.record)[..., 0]
+        return np.stack([pixels[name] for name, _ in self._header.channels], 2, dtype="f4")
+
     def write(self, rows: np.ndarray) -> None:
-        if self._header.is_mixed:
-            pixels = np.ascontiguousarray(rows).view(self._header.record)[..., 0]
-            rows = np.stack([pixels[name] for name, _ in self._header.channels], 2, dtype="f4")
+        rows = self._as_one_type(rows)
         first, self._next = self._next, self._next + len(rows)
         self._check(self._file.write_scanlines(first, self._next, 0, np.ascontiguousarray(rows)))
 
     def finish(self) -> None:
         """The loss of the last buffer is reported as a success, so this reads the end back."""
-        self._is_open = False
         self._check(self._file.close())
+        # An EXR with a mip-map is closed only when its writer goes.
+        self._file = None
         # Some formats end in bytes that no reader misses. If one more fits, none was refused.
         with self._path.open("ab", buffering=0) as end:
             if self._header.extension == "jxl":
@@ -130,19 +153,22 @@ class GeneralWriter:
             with self._path.open("r+b") as raw:
                 raw.seek(_DPX_NAME.start)
                 raw.write(bytes(len(_DPX_NAME)))
-        if self._file.format_name() == "tiff" and (xmp := xmp_packet(self._header.metadata)):
+        if self._format_name == "tiff" and (xmp := xmp_packet(self._header.metadata)):
             add_tags(self._path, {XMP_TAG: xmp})
         file = oiio.ImageInput.open(os.fspath(self._path))
         if file is None:
             self._fail(oiio.geterror())
-        last = file.read_scanline(self._next - 1)
+        last = self._read_end(file)
         message = file.geterror()
         file.close()
         if message or last is None:
             self._fail(message)
 
+    def _read_end(self, file: Any) -> Any:
+        return file.read_scanline(self._next - 1)
+
     def close(self) -> None:
-        if self._is_open:
-            self._is_open = False
+        if self._file is not None:
             self._file.close()
             self._file.geterror()
+            self._file = None

@@ -19,7 +19,7 @@ from ...base.temporary import Temporary
 from ..codecs.exr_chunks import CHUNK_HEAD, attributes
 from ..header import Header, Writer
 
-_MULTI_PART = 0x1000
+_MULTI_PART, _ONE_TILED_PART = 0x1000, 0x200
 # A later part may have these only if the first has the same.
 _SHARED = (b"chromaticities", b"timeCode")
 _OF_PARTS = (b"name", b"type", b"chunkCount")
@@ -27,7 +27,7 @@ _INT = struct.Struct("<i")
 
 
 class _OnePart(NamedTuple):
-    """What a one-part scanline file holds before its chunks."""
+    """What a one-part file holds before its chunks."""
 
     magic: bytes
     flags: int
@@ -72,7 +72,7 @@ class MultiPartWriter:
     def _write_front(self, joined: BinaryIO, parts: list[_OnePart]) -> None:
         flags = _MULTI_PART
         for part in parts:
-            flags |= part.flags
+            flags |= part.flags & ~_ONE_TILED_PART
         joined.write(parts[0].magic + _INT.pack(flags))
         for part, header in zip(parts, self._headers, strict=True):
             for name, whole in part.attributes.items():
@@ -80,7 +80,8 @@ class MultiPartWriter:
                 if not (conflicts or name in _OF_PARTS):
                     joined.write(whole)
             joined.write(_attribute("name", "string", header.part.encode()))
-            joined.write(_attribute("type", "string", b"scanlineimage"))
+            kind = b"tiledimage" if header.tile else b"scanlineimage"
+            joined.write(_attribute("type", "string", kind))
             joined.write(_attribute("chunkCount", "int", _INT.pack(len(part.offsets) - 1)) + b"\0")
         joined.write(b"\0")
         # Each chunk gains its part's number.

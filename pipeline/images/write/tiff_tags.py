@@ -5,9 +5,8 @@ import struct
 from collections.abc import Mapping
 from pathlib import Path
 
-XMP_TAG, ICC_TAG = 700, 34675
-# The types of TIFF that hold plain bytes.
-_TYPES = {XMP_TAG: 1, ICC_TAG: 7}
+XMP_TAG = 700
+_BYTES = 1
 _BIG_TIFF = 43
 
 
@@ -29,7 +28,7 @@ def add_tags(path: Path, tags: Mapping[int, bytes]) -> None:
         file.write(bytes(file.seek(0, os.SEEK_END) % 2))
         try:
             for tag, data in tags.items():
-                entries[tag] = entry.pack(tag, _TYPES[tag], len(data), file.tell())
+                entries[tag] = entry.pack(tag, _BYTES, len(data), file.tell())
                 file.write(data + bytes(len(data) % 2))
             pointer = offset.pack(file.tell())
         except struct.error:
