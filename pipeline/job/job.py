@@ -15,7 +15,7 @@ from ..language.decoder import Decoder
 from ..language.frames import Frames
 from ..language.source import LISTS, JobString, Section, exactly, without_numpy
 from ..language.tracks import Track
-from ..language.variables import BUILT_IN, Namespace, Pattern, Verbatim, local_path
+from ..language.variables import BUILT_IN, UDIMS, Namespace, Pattern, Verbatim, local_path
 from .layer import Layer
 from .names import Names
 from .output import Output
@@ -176,6 +176,8 @@ class Job:
     def _frames_on_disk(self, files: Files) -> Frames:
         where = self._raw.place("frames")
         for pattern in self._image_paths():
+            if pattern.is_udim:
+                return self._tiles_on_disk(pattern, files)
             if pattern.uses("frame"):
                 if pattern.numbering is None:
                     raise JobError(Problem(f"set frames; {pattern} does not tell them", where))
@@ -187,6 +189,12 @@ class Job:
         if self.settings.frames is not None:
             raise JobError(Problem("auto needs an image whose path has a frame field", where))
         return Frames(range(1))
+
+    def _tiles_on_disk(self, pattern: Pattern, files: Files) -> Frames:
+        """Unlike a sequence, a UDIM set is meant to have gaps."""
+        if not (found := [tile for tile in pattern.frames_on_disk(files) if tile in UDIMS]):
+            raise JobError(Problem(f"no file matches {pattern}", self._raw.where))
+        return Frames(tuple(found))
 
     def _tracks(self, cls: Any, key: str) -> list[Track[Any]]:
         """An earlier job's track is taken over if it was written alike."""

@@ -18,7 +18,9 @@ from .stdin import standard_input
 _FIELD = r"\{\{|\}\}|\{(?P<name>[^{}:]+)(?::(?P<spec>[^{}]*))?\}|(?P<stray>\{)"
 _NAME = re.compile(r"[A-Za-z_][\w.]*")
 _IN_TEXT = re.compile(_FIELD)
-_IN_PATH = re.compile(_FIELD + r"|(?P<hashes>#+)|%(?P<printf>0\d{1,2})?d")
+_IN_PATH = re.compile(_FIELD + r"|(?P<hashes>#+)|%(?P<printf>0\d{1,2})?d|(?P<udim><UDIM>|<udim>)")
+# The numbers of the tiles of a texture.
+UDIMS = range(1001, 10000)
 # These differ between the files of one layer or output, so a path keeps them open.
 _PATH_FIELDS = ("frame", "timecode", "col", "row")
 BUILT_IN = (*_PATH_FIELDS, "viewport", "output")
@@ -145,14 +147,20 @@ class Field(NamedTuple):
 
     name: str
     spec: str
-    # As it is written, if that is `#` or `%d`, which a file's name may hold too.
+    # As it is written, if that is `#`, `%d` or `<UDIM>`, which a file's name may hold too.
     mark: str = ""
     formula: Formula | None = None
 
     def uses(self, name: str) -> bool:
         return self.formula.uses(name) if self.formula else self.name == name
 
+    @property
+    def is_udim(self) -> bool:
+        return self.mark.startswith("<")
+
     def __str__(self) -> str:
+        if self.is_udim:
+            return self.mark
         return f"{{{self.name}:{self.spec}}}" if self.spec else f"{{{self.name}}}"
 
 
@@ -172,6 +180,8 @@ def _pieces(
             pieces.append(_piece(name, spec, namespace, kept))
         elif mark[0] in ("{{", "}}"):
             pieces.append(mark[0][0])
+        elif mark["udim"]:
+            pieces.append(Field("frame", "04", mark[0]))
         else:
             width = f"0{len(mark['hashes'])}" if mark["hashes"] else mark["printf"]
             pieces.append(Field("frame", width or "", mark[0]))
@@ -279,6 +289,12 @@ class Pattern:
         pattern = cls(_with_names_on_disk(start, rest), 0, clock, text)
         if not pattern.varies:
             return pattern
+        fields = (p for p in pattern.pieces if isinstance(p, Field) and p.uses("frame"))
+        if pattern.is_udim and not all(field.is_udim for field in fields):
+            raise JobError(
+                "<UDIM> counts as the frame, so a path cannot have both; "
+                "write {udim}, and run with --each udim=1001,1002"
+            )
         namespace.read.append(FRAME_IN_PATH)
         return cls(pattern.pieces, namespace.values.get("frame", 0), clock, text)
 
@@ -294,6 +310,11 @@ class Pattern:
 
     def uses(self, name: str) -> bool:
         return any(isinstance(piece, Field) and piece.uses(name) for piece in self.pieces)
+
+    @property
+    def is_udim(self) -> bool:
+        """Whether its frames are the tiles of a texture."""
+        return any(isinstance(piece, Field) and piece.is_udim for piece in self.pieces)
 
     @property
     def has_arithmetic(self) -> bool:

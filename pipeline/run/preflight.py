@@ -15,7 +15,7 @@ from ..job.job import Render
 from ..job.output import Output
 from ..language.frames import Frames, frames_text
 from ..language.values import Table
-from ..language.variables import Pattern
+from ..language.variables import UDIMS, Pattern
 from ..scene.delivery import Delivery
 from .claims import Claims, RealPaths
 
@@ -131,6 +131,9 @@ def agenda_of(deliveries: Sequence[Delivery], selection: Selection, skip: set[in
 def _paths(delivery: Delivery, frame: int) -> list[Path]:
     if delivery.film:
         return [panel.path for panel in delivery.panels]
+    if frame not in UDIMS and delivery.output.path.is_udim:
+        message = f"<UDIM> runs from 1001 to 9999, so frame {frame} has no tile; set frames"
+        raise delivery.output.error("path", message)
     try:
         return [delivery.output.path.at(frame, col=p.col, row=p.row) for p in delivery.panels]
     except JobError as error:

@@ -10,7 +10,7 @@ from PIL import Image
 from tensor_render.pipeline.base.errors import JobError
 from tensor_render.pipeline.check.comparison import Leeway, compare_files
 
-from ..support import assert_close, random_picture, read_image
+from ..support import assert_close, random_picture, read_image, write_image
 from .plain_exr import write_exr
 
 NOISE = {"fill": "noise"}
@@ -215,3 +215,33 @@ def test_ids_are_not_rounded_into_tiles(cpu):
     with pytest.raises(JobError, match="without id"):
         layer = {"fill": "image", "path": write_exr(cpu.path("exr"), channels)}
         cpu.file("exr", layer, output={"tile": 16})
+
+
+def test_a_udim_set_keeps_its_gaps_and_its_sizes(cpu):
+    sizes = {1001: (32, 32), 1002: (16, 16), 1011: (20, 10)}
+    for tile, size in (sizes | {1: (4, 4)}).items():
+        write_image(cpu.folder / f"in.{tile:04}.exr", picture(size, 3, "f4"))
+    layer = {"fill": "image", "path": cpu.folder / "in.<UDIM>.exr"}
+    cpu.run({"layer": layer, "output": {"path": cpu.folder / "out/a_<udim>.tx"}})
+    assert sorted(path.name for path in cpu.folder.glob("out/*")) == [f"a_{t}.tx" for t in sizes]
+    for tile in sizes:
+        theirs = oiiotool_texture(cpu.folder / f"in.{tile}.exr", "tx")
+        assert_same_texture(cpu.folder / f"out/a_{tile}.tx", theirs, 3e-5)
+    whole_set = str(cpu.folder / "out/a_<UDIM>.tx")
+    textures, options = oiio.TextureSystem(False), oiio.TextureOpt()
+    options.interpmode = oiio.InterpMode.Closest
+    found = textures.texture(whole_set, options, 0.525, 1.55, 0, 0, 0, 0, 3)
+    assert_close(found, picture(sizes[1011], 3, "f4")[5, 10], 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("layer", "path", "message"),
+    [
+        (NOISE, "<UDIM>.tx", "frame 0 has no tile"),
+        (NOISE, "<UDIM>.####.tx", "cannot have both"),
+        ({"fill": "image", "path": "none.<UDIM>.exr"}, "<UDIM>.tx", "matches none.<UDIM>.exr"),
+    ],
+)
+def test_bad_udim_paths_are_refused(cpu, layer, path, message):
+    with pytest.raises(JobError, match=message):
+        cpu.file(path, layer, size=[8, 8])

@@ -90,7 +90,8 @@ def _spec(header: Header, format_name: str) -> Any:
 
 
 def _add_tiles(spec: Any, header: Header) -> None:
-    spec.tile_width, spec.tile_height, spec.tile_depth = *(header.tile or ()), 1
+    assert header.tile
+    spec.tile_width, spec.tile_height, spec.tile_depth = *header.tile, 1
     if header.extension != "exr":
         spec["tiff:half"], spec["tiff:bigtiff"] = 1, int(spec.image_bytes() > _MOST_TILED_BYTES)
     if header.wrap_modes:
