@@ -1,8 +1,8 @@
 // Reads a picture at any position, through a filter that widens where the picture shrinks.
 //
-// A pixel's footprint is the ellipse that it covers in the input, with no axis shorter than a
-// pixel. The filter is stretched along those axes, and so is that of `resize` wherever nothing
-// shrinks or the axes are upright. Large footprints are read from a pyramid; see pyramid.py.
+// A pixel's ellipse is what it covers of the input, with no axis shorter than one of the input's
+// pixels. The filter is stretched along those axes, and so equals that of `resize` wherever nothing
+// shrinks or the axes are upright. Large ellipses are read from a pyramid; see pyramid.py.
 
 const FILTER_NEAREST = 0;
 const FILTER_AUTO = 1;
@@ -16,7 +16,7 @@ const FILTER_GAUSSIAN = 8;
 
 const LEVEL_STEP = 4.0;
 const HANDOVER = 1.25;
-const LONGEST_FOOTPRINT = 20.0;
+const LONGEST_ELLIPSE = 20.0;
 // Positions and their derivatives are kept within this, which no picture reaches.
 const FAR_AWAY = 1e8;
 
@@ -77,14 +77,14 @@ struct Slopes {
     down: vec2f,
 }
 
-struct Footprint {
+struct Ellipse {
     longest: f32,
     shortest: f32,
     // The cosine and sine of twice the longest axis's angle.
     slant: vec2f,
 }
 
-fn footprint_of(slopes: Slopes) -> Footprint {
+fn ellipse_of(slopes: Slopes) -> Ellipse {
     let a = slopes.across;
     let b = slopes.down;
     let squares = a * a + b * b;
@@ -92,12 +92,12 @@ fn footprint_of(slopes: Slopes) -> Footprint {
     let gap = length(slant);
     let longest = sqrt(max(0.5 * (squares.x + squares.y) + gap, 1.0));
     let shortest = clamp(abs(a.x * b.y - a.y * b.x) / longest, 1.0, longest);
-    return Footprint(longest, shortest, select(vec2f(0.0), slant / gap, gap > 1e-12));
+    return Ellipse(longest, shortest, select(vec2f(0.0), slant / gap, gap > 1e-12));
 }
 
 // What chooses the level. It follows the area, and so the number of taps.
-fn footprint_size(footprint: Footprint) -> f32 {
-    return max(sqrt(footprint.longest * footprint.shortest), footprint.longest / LEVEL_STEP);
+fn ellipse_size(ellipse: Ellipse) -> f32 {
+    return max(sqrt(ellipse.longest * ellipse.shortest), ellipse.longest / LEVEL_STEP);
 }
 
 // How much of a pixel comes from the level that takes over at `sizes.x`, and hands over at `sizes.y`.
@@ -119,26 +119,26 @@ struct Grid {
 fn filtered(level: Picture, grid: Grid, in_input: vec2f, slopes: Slopes, kind: i32) -> vec4f {
     let position = (in_input - grid.origin) * grid.density;
     let nearest = grid.anchor + vec2i(floor(position));
-    let footprint = footprint_of(Slopes(slopes.across * grid.density, slopes.down * grid.density));
+    let ellipse = ellipse_of(Slopes(slopes.across * grid.density, slopes.down * grid.density));
     // Much of a turned picture's window is far from any of its pixels.
-    let margin = 2 + i32(1.5 * filter_radius(kind) * min(footprint.longest, LONGEST_FOOTPRINT));
+    let margin = 2 + i32(1.5 * filter_radius(kind) * min(ellipse.longest, LONGEST_ELLIPSE));
     let is_beyond = (nearest + margin < level.low) | (nearest - margin >= level.high);
     var pixel = vec4f(0.0);
     if kind == FILTER_NEAREST {
         pixel = sample(level, nearest);
     } else if !any(is_beyond & (vec2(level.edge_x, level.edge_y) == vec2(EDGE_BLACK))) {
-        pixel = weigh_footprint(level, nearest, fract(position) - 0.5, footprint, kind);
+        pixel = weigh_ellipse(level, nearest, fract(position) - 0.5, ellipse, kind);
     }
     return pixel;
 }
 
-// The footprint's centre lies `center` from that of the pixel `nearest`.
-fn weigh_footprint(picture: Picture, nearest: vec2i, center: vec2f, footprint: Footprint, kind: i32) -> vec4f {
+// The ellipse's centre lies `center` from that of the pixel `nearest`.
+fn weigh_ellipse(picture: Picture, nearest: vec2i, center: vec2f, ellipse: Ellipse, kind: i32) -> vec4f {
     // Only the last level of a pyramid meets larger ones, and these span all of it.
-    let longest = min(footprint.longest, LONGEST_FOOTPRINT);
-    let shortest = min(footprint.shortest, LEVEL_STEP * HANDOVER);
+    let longest = min(ellipse.longest, LONGEST_ELLIPSE);
+    let shortest = min(ellipse.shortest, LEVEL_STEP * HANDOVER);
     // The symmetric matrix that stretches the filter, as xx, xy and yy, and its inverse.
-    let uneven = 0.5 * (longest - shortest) * footprint.slant;
+    let uneven = 0.5 * (longest - shortest) * ellipse.slant;
     let mean = 0.5 * (longest + shortest);
     let stretch = vec3f(mean + uneven.x, uneven.y, mean - uneven.x);
     let squeeze = vec3f(stretch.z, -stretch.y, stretch.x) / (longest * shortest);
@@ -199,7 +199,7 @@ fn project(level: Picture, p: vec2i, back: Projection, grid: Grid, kind: i32) ->
         within_reach((vec2f(back.x.x, back.y.x) - position * back.depth.x) * nearness),
         within_reach((vec2f(back.x.y, back.y.y) - position * back.depth.y) * nearness),
     );
-    let share = level_share(footprint_size(footprint_of(slopes)), grid.sizes);
+    let share = level_share(ellipse_size(ellipse_of(slopes)), grid.sizes);
     var pixel = vec4f(0.0);
     if (share > 0.0) & (depth > 0.0) {
         pixel = share * filtered(level, grid, position, slopes, kind);
@@ -254,8 +254,8 @@ fn map_place(map: Picture, p: vec2i, mapping: Mapping, corner: vec2f, size: vec2
     let position = here.to + (mapping.offset + select(vec2f(0.0), vec2f(p), mapping.is_relative));
     let turns = floor((position - corner) / size);
     let wrapped = clamp(position - turns * size, corner, corner + size);
-    let footprint = footprint_of(map_slopes(map, p, mapping));
-    let extent = vec2f(select(0.0, footprint_size(footprint), here.is_valid), footprint.longest);
+    let ellipse = ellipse_of(map_slopes(map, p, mapping));
+    let extent = vec2f(select(0.0, ellipse_size(ellipse), here.is_valid), ellipse.longest);
     return vec4f(select(position, wrapped, vec2(wraps_x, wraps_y)), extent);
 }
 

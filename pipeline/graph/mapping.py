@@ -1,7 +1,7 @@
 """Resamples a node at the positions that a map gives.
 
-A first pass turns the map into places: for each pixel, where it reads and how large its footprint
-is. Each level of the input's pyramid then adds the pixels whose footprints suit it.
+A first pass turns the map into places: for each pixel, where it reads and how large its ellipse
+is. Each level of the input's pyramid then adds the pixels whose ellipses suit it.
 """
 
 import math
@@ -13,7 +13,7 @@ from ..base.region import Region, X, Y
 from .makers import derived
 from .matrices import Pair
 from .nodes import PIXEL, Apply, Edge, Formula, Node, PieceBox, Sampled, call, floats
-from .pyramid import FILTER_NUMBERS, HANDOVER, Edges, Level, footprint_margin, pyramid, summed
+from .pyramid import FILTER_NUMBERS, HANDOVER, Edges, Level, ellipse_margin, pyramid, summed
 from .reach import Margins, Whole
 
 
@@ -21,7 +21,7 @@ from .reach import Margins, Whole
 class Mapped(Whole):
     """The reach of a map into one level. It is all of the level, until the places are known.
 
-    A place is x and y in the input's coordinates, then its footprint's size and longest axis.
+    A place is x and y in the input's coordinates, then its ellipse's size and longest axis.
     """
 
     # The input's. The other fields are as in `Level`.
@@ -32,7 +32,7 @@ class Mapped(Whole):
     filter: str
 
     def serves(self, sizes: np.ndarray) -> np.ndarray:
-        """Which footprints may read the level."""
+        """Which ellipses may read the level."""
         return (sizes >= self.sizes[0]) & (sizes <= 1.01 * HANDOVER * self.sizes[1])
 
     def around(self, places: Region, longest: float) -> Region:
@@ -42,7 +42,7 @@ class Mapped(Whole):
             for rounded, side in ((math.floor, places[:2]), (math.ceil, places[2:]))
         )
         # A level goes on for a few pixels beyond the input.
-        margin = footprint_margin(self.filter, longest / min(self.pitch)) + 3
+        margin = ellipse_margin(self.filter, longest / min(self.pitch)) + 3
         return Region(*low, *high).grown(margin)
 
 

@@ -12,10 +12,10 @@ from .nodes import PIXEL, Edge, Formula, Node, Remapped, Sampled, Warping, call,
 from .pyramid import (
     FILTER_NUMBERS,
     HANDOVER,
-    LONGEST_FOOTPRINT,
+    LONGEST_ELLIPSE,
     Level,
     filter_radius,
-    footprint_margin,
+    ellipse_margin,
     pyramid,
     shrunk,
     summed,
@@ -30,8 +30,8 @@ _NEGLIGIBLE = 1e-7
 _THINNEST = 1e-6
 # How far from the origin a result may lie, as for a length.
 _FARTHEST = 16 * MAX_SIDE
-# An affine warp shrinks its input first, until a footprint is this wide and at most this long.
-_FOOTPRINT_WIDTH, _FOOTPRINT_LENGTH = 2, 12
+# An affine warp shrinks its input first, until an ellipse is this wide and at most this long.
+_ELLIPSE_WIDTH, _ELLIPSE_LENGTH = 2, 12
 
 
 def projected(warping: Warping) -> Node:
@@ -43,7 +43,7 @@ def projected(warping: Warping) -> Node:
             raise JobError("the transform is singular: it leaves the picture no width or no height")
         # The kernels of any other frame, reading beside the picture.
         window = Region.of_size(1, 1, *node.window.corner)
-        back = translation(-4 * LONGEST_FOOTPRINT, 0)
+        back = translation(-4 * LONGEST_ELLIPSE, 0)
     else:
         is_affine = not matrix[2, :2].any()
         if is_affine and not warping.animated and (exact := _permuted(node, matrix)):
@@ -136,22 +136,22 @@ def _separable(node: Node, window: Region, back: np.ndarray, filter: str) -> Nod
 
 
 def _affine(warping: Warping, window: Region, back: np.ndarray) -> Node:
-    """Every footprint is the same, so one smaller copy serves, which is made to measure."""
+    """Every ellipse is the same, so one smaller copy serves, which is made to measure."""
     level = Level(warping.input)
     if warping.filter != "nearest":
         axes, lengths, _ = np.linalg.svd(back[:2, :2])
         lengths = np.maximum(lengths, 1)
-        # Along x and along y: the footprint's width through its centre, and the length it spans.
+        # Along x and along y: the ellipse's width through its centre, and the length it spans.
         widths = 1 / np.linalg.norm(axes / lengths, axis=1)
         spans = np.linalg.norm(axes * lengths, axis=1)
-        x, y = np.maximum(widths / _FOOTPRINT_WIDTH, spans / _FOOTPRINT_LENGTH).tolist()
+        x, y = np.maximum(widths / _ELLIPSE_WIDTH, spans / _ELLIPSE_LENGTH).tolist()
         x, y = (factor if factor > 1 + _NEGLIGIBLE else 1 for factor in (x, y))
         level = shrunk(level, (x, y), _BLACK, warping.animated)
     return _sampled([Level(level.node)], window, level.from_picture @ back, warping)
 
 
 def _in_perspective(warping: Warping, window: Region, back: np.ndarray) -> Node:
-    """Footprints differ, so each level of a pyramid gives the pixels that suit it."""
+    """Ellipses differ, so each level of a pyramid gives the pixels that suit it."""
     node = warping.input
     levels = [Level(node)] if warping.filter == "nearest" else pyramid(node, _BLACK)
     return _sampled(levels, window, back, warping)
@@ -165,12 +165,12 @@ def _sampled(levels: list[Level], window: Region, back: np.ndarray, warping: War
     pivot = [math.floor(x / w), math.floor(y / w)]
     local = translation(-middle[X], -middle[Y]) @ back @ translation(pivot[X] + 0.5, pivot[Y] + 0.5)
     projection = call("Projection", ints(*pivot), *(floats(*row) for row in local))
-    smallest, longest = _footprint_range(window, back)
+    smallest, longest = _ellipse_range(window, back)
     shares = []
     for level in levels:
         is_used = level.sizes[0] <= longest and smallest <= level.sizes[1] * HANDOVER
         if is_used or warping.animated:
-            margin = footprint_margin(warping.filter, longest / level.pitch[X])
+            margin = ellipse_margin(warping.filter, longest / level.pitch[X])
             held = level.node.window if is_used else EMPTY
             reach = Projected(rows_of(level.from_picture @ back), margin, held)
             inputs = Sampled(level.node, reach, _BLACK), PIXEL, projection, level.grid(middle)
@@ -179,11 +179,11 @@ def _sampled(levels: list[Level], window: Region, back: np.ndarray, warping: War
     return summed(shares) if len(shares) > 1 else shares[0]
 
 
-def _footprint_range(window: Region, back: np.ndarray) -> tuple[float, float]:
-    """Bounds on the size of any footprint in the window, and on its longest axis."""
+def _ellipse_range(window: Region, back: np.ndarray) -> tuple[float, float]:
+    """Bounds on the size of any ellipse in the window, and on its longest axis."""
     corners = back @ corners_of(window)
     depths = corners[2]
-    # A footprint's area is the determinant over the cube of the depth.
+    # An ellipse's area is the determinant over the cube of the depth.
     smallest = math.sqrt(abs(np.linalg.det(back)) / depths.max() ** 3)
     if depths.min() <= 0:
         return smallest * 0.999, math.inf

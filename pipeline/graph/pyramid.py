@@ -1,6 +1,6 @@
 """Smaller copies of a picture, which a warp reads where it shrinks the picture much.
 
-`warp.wgsl` says what a footprint is, and how its size chooses between the levels.
+`warp.wgsl` says what an ellipse is, and how its size chooses between the levels.
 """
 
 import math
@@ -28,13 +28,13 @@ FILTER_NUMBERS = {
 }  # fmt: skip
 # These three are also in `warp.wgsl`. Each level's pixels are this many times those of the last.
 LEVEL_STEP = 4
-# A level takes over from the last between a footprint of one of its pixels and this many.
+# A level takes over from the last between an ellipse of one of its pixels and this many.
 HANDOVER = 1.25
-# The longest axis of a footprint, in a level's pixels.
-LONGEST_FOOTPRINT = 20
-# A level is a little soft, since a long footprint would not remove what had aliased in it.
+# The longest axis of an ellipse, in a level's pixels.
+LONGEST_ELLIPSE = 20
+# A level is a little soft, since a long ellipse would not remove what had aliased in it.
 _LEVEL_BLUR = 1.2
-# Sizes of footprint below and above any that there is.
+# Sizes of ellipse below and above any that there is.
 NO_SIZE, ANY_SIZE = 0.5, 1e30
 
 
@@ -44,7 +44,7 @@ class Level(NamedTuple):
     node: Node
     origin: Pair = (0.0, 0.0)
     pitch: Pair = (1.0, 1.0)
-    # The sizes of footprint at which it starts to take over, and to hand over.
+    # The sizes of ellipse at which it starts to take over, and to hand over.
     sizes: Pair = (NO_SIZE, ANY_SIZE)
 
     @property
@@ -67,10 +67,10 @@ def filter_radius(filter: str) -> float:
     return FILTERS["lanczos3" if filter == "auto" else filter].radius
 
 
-def footprint_margin(filter: str, longest: float) -> int:
-    """How far the taps go from the centre of a footprint whose longest axis is `longest`."""
-    length = min(max(longest, 1), LONGEST_FOOTPRINT)
-    # A slanted footprint's corner lies beyond its axis. Two pixels more allow for rounding.
+def ellipse_margin(filter: str, longest: float) -> int:
+    """How far the taps go from the centre of an ellipse whose longest axis is `longest`."""
+    length = min(max(longest, 1), LONGEST_ELLIPSE)
+    # A slanted ellipse's corner lies beyond its axis. Two pixels more allow for rounding.
     return math.ceil(filter_radius(filter) * length * math.sqrt(2)) + 2
 
 

@@ -19,7 +19,7 @@ from .template import Launch
 
 # What the host takes for each pixel of a tile, while it sorts them into pieces.
 SORTING_BYTES = 64
-# A piece this small is never cut. It holds the largest footprint.
+# A piece this small is never cut. It holds the largest ellipse.
 _SMALL_PIECE = 256 * 256
 # A piece that fits is cut all the same if that leaves this share of its pixels to upload.
 _WORTH_CUTTING = 0.7

@@ -23,10 +23,10 @@ ops = [{{ op = "flip", axis = "y" }}, {{ op = "resize", scale = 0.125 }}]
 """
 
 
-def measure(folder, job, backend):
+def measure(folder, job, backend, memory="256MB"):
     """Seconds, and peak resident megabytes."""
     (folder / "job.toml").write_text(job)
-    flags = ["--backend", backend, "--memory", "256MB", "--quiet"]
+    flags = ["--backend", backend, "--memory", memory, "--quiet"]
     start = time.perf_counter()
     line = [sys.executable, "-m", "tensor_render.cli", "run", folder / "job.toml", *flags]
     with subprocess.Popen(line) as process:

@@ -72,7 +72,7 @@ def test_a_picture_may_be_its_own_map(cpu):
 
 
 def test_shrinking_does_not_alias(studio):
-    """The footprints grow from under a pixel to 14, and so pass from one level to the next."""
+    """The ellipses grow from under a pixel to 14, and so pass from one level to the next."""
     across, down = centres(120, 90)
     x, y = 8 * np.exp(across / 30) + 0.3 * down, 20 + 5 * down + 0.2 * across
     plate = grey(zone_plate(*centres(512, 512), 512))
