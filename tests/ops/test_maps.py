@@ -192,3 +192,11 @@ def test_a_keyframed_amount_compiles_nothing_more(cpu):
     assert np.array_equal(frames("0")[0], PIXELS)
     assert not np.array_equal(frames("1-2")[2], PIXELS)
     assert cpu.report.kernels_compiled == 0
+
+
+@pytest.mark.parametrize("filter", ["auto", "mitchell"])
+def test_a_gentle_map_gives_the_same_bits_however_pixels_share_a_vector(cpu, filter):
+    """On the CPU, neighbours whose places lie side by side take their taps together."""
+    op = {"op": "displace", "map": {"fill": "noise", "feature": 60}, "amount": 14, "filter": filter}
+    pixels = random_picture(200, 90, 4)
+    assert np.array_equal(cpu.after(pixels, op, options={"tile": 7}), cpu.after(pixels, op))
