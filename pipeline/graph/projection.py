@@ -183,6 +183,8 @@ def _ellipse_range(window: Region, back: np.ndarray) -> tuple[float, float]:
     """Bounds on the size of any ellipse in the window, and on its longest axis."""
     corners = back @ corners_of(window)
     depths = corners[2]
+    if depths.max() <= 0:
+        return 0, math.inf
     # An ellipse's area is the determinant over the cube of the depth.
     smallest = math.sqrt(abs(np.linalg.det(back)) / depths.max() ** 3)
     if depths.min() <= 0:

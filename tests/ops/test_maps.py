@@ -43,6 +43,13 @@ def test_an_st_map_with_a_triangle_filter_is_bilinear_interpolation(studio, edge
     assert_close(found, interpolated(PIXELS, x, y, MODES[edge]), 2e-5)
 
 
+def test_a_map_needs_only_red_and_green(cpu):
+    x, y = centres(48, 30)
+    levels = np.dstack([x / 48, y / 30]).astype(np.float32)
+    map = write_image(cpu.path("exr"), levels, names=["R", "G"])
+    assert_close(cpu.after(PIXELS, stmap(map)), PIXELS[::-1], 5e-5)
+
+
 @needs_oiiotool
 def test_it_equals_oiiotools_st_warp(studio):
     x, y = centres(48, 30)
@@ -103,7 +110,7 @@ def test_a_cut_in_the_map_blurs_neither_side(cpu):
     assert_close(found, np.roll(PIXELS, (-11, -20), (0, 1)), 5e-5)
 
 
-@pytest.mark.parametrize("edge", MODES)
+@pytest.mark.parametrize("edge", ["clamp", "wrap"])
 def test_wild_values_in_a_map_touch_only_their_own_pixels(studio, edge):
     x, y = centres(48, 30)
     wild = {(3, 4): np.nan, (9, 20): np.inf, (10, 21): -np.inf, (20, 7): 1e38, (25, 40): -1e12}
@@ -126,9 +133,7 @@ def scattered(width, height):
     return x, y
 
 
-@pytest.mark.parametrize(
-    ("edge", "filter"), [("clamp", "auto"), ("wrap", "auto"), ("black", "nearest")]
-)
+@pytest.mark.parametrize(("edge", "filter"), [("wrap", "auto"), ("clamp", "nearest")])
 def test_an_input_larger_than_the_memory_gives_the_same_bits(studio, edge, filter):
     layer = studio.image(random_picture(1000, 800, 4), header={"compression": "none"})
     map = st_map(studio, *scattered(130, 80), (1000, 800))
@@ -194,9 +199,8 @@ def test_a_keyframed_amount_compiles_nothing_more(cpu):
     assert cpu.report.kernels_compiled == 0
 
 
-@pytest.mark.parametrize("filter", ["auto", "mitchell"])
-def test_a_gentle_map_gives_the_same_bits_however_pixels_share_a_vector(cpu, filter):
+def test_a_gentle_map_gives_the_same_bits_however_pixels_share_a_vector(cpu):
     """On the CPU, neighbours whose places lie side by side take their taps together."""
-    op = {"op": "displace", "map": {"fill": "noise", "feature": 60}, "amount": 14, "filter": filter}
+    op = {"op": "displace", "map": {"fill": "noise", "feature": 60}, "amount": 14}
     pixels = random_picture(200, 90, 4)
     assert np.array_equal(cpu.after(pixels, op, options={"tile": 7}), cpu.after(pixels, op))

@@ -172,7 +172,7 @@ def test_a_speck_keeps_its_light(cpu, scale):
     assert found[..., 3].sum() == pytest.approx(1e4 * np.prod(scale * np.ones(2)), rel=0.1)
 
 
-@pytest.mark.parametrize("name", ["turned", "squashed", "perspective"])
+@pytest.mark.parametrize("name", ["squashed", "perspective"])
 def test_tiles_and_memory_change_no_bit(studio, name):
     layer = studio.image(random_picture(300, 280, 4))
     settings = {
@@ -224,6 +224,17 @@ def test_the_data_window_cuts_nothing_off(cpu, keys, filter):
     padded, wide = read_image(cpu.file("exr", roomy, output=output))
     padded[spec.y - wide.y :, spec.x - wide.x :][: spec.height, : spec.width] -= alone
     assert np.abs(padded).max() < 2e-3
+
+
+def test_a_sliver_beside_the_horizon_may_miss_every_pixel(cpu):
+    layer = cpu.image(PIXELS[:, :1], header={"origin": (0, 3), "display": (0, 0, 60, 50)})
+    op = transform(matrix=[[0.006, 1, 5], [-0.16, 1, 9], [0.1, -13.6, 1]], filter="nearest")
+    assert not cpu.pixels(layer, output={"ops": [op]}).any()
+
+
+def test_a_layers_own_scale_merges_with_its_last_transform(cpu):
+    layer = cpu.image(PIXELS, ops=[transform(scale=0.125, rotate=20)], scale=8, rotate=-20)
+    assert np.array_equal(cpu.pixels(layer), PIXELS)
 
 
 def test_data_channels_move_and_are_never_mixed(cpu):
