@@ -1,37 +1,24 @@
 from typing import Annotated
 
-from ..base.errors import located
 from ..graph.makers import framed, shifted
 from ..graph.mapping import mapped, relative
 from ..language.values import Length, Point, Range
 from ..picture.context import Context
-from ..picture.keys import PictureKey
 from ..picture.picture import Picture
-from ..picture.scaling import FilterName, filter_named, resized
-from .base import EdgeKey, Move
+from ..picture.scaling import resized
+from .map_op import MapOp
 
 Neutral = Annotated[float, Range(-65536, 65536)]
 
 
-class Displace(Move, frozen=True):
+class Displace(MapOp, frozen=True):
     """Reads each pixel from as far away as a map's red and green say."""
 
-    map: PictureKey
     amount: Length | Point
     center: Neutral | tuple[Neutral, Neutral] = 0.5
-    filter: FilterName = "auto"
-    edge: EdgeKey | None = None
 
-    def apply(self, picture: Picture, context: Context) -> Picture:
-        return self._displaced(picture, context, filter_named(self.filter))
-
-    def move_data(self, data: Picture, context: Context) -> Picture:
-        return self._displaced(data, context, "nearest")
-
-    def _displaced(self, picture: Picture, context: Context, filter: str) -> Picture:
+    def follow(self, picture: Picture, map: Picture, filter: str, context: Context) -> Picture:
         node, box = picture.padded(), picture.display
-        with located(self.where.child("map")):
-            map = context.picture(self.map, box.size, raw=True)
         if map.display.size != box.size:
             map = resized(map, box.size, "auto", context.edges(None))
         laid = shifted(map.node, box.x0 - map.display.x0, box.y0 - map.display.y0)

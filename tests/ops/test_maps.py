@@ -43,11 +43,13 @@ def test_an_st_map_with_a_triangle_filter_is_bilinear_interpolation(studio, edge
     assert_close(found, interpolated(PIXELS, x, y, MODES[edge]), 2e-5)
 
 
-def test_a_map_needs_only_red_and_green(cpu):
+def test_a_map_of_two_channels_is_never_taken_for_grey_and_alpha(cpu):
     x, y = centres(48, 30)
     levels = np.dstack([x / 48, y / 30]).astype(np.float32)
-    map = write_image(cpu.path("exr"), levels, names=["R", "G"])
-    assert_close(cpu.after(PIXELS, stmap(map)), PIXELS[::-1], 5e-5)
+    map = cpu.image(levels, header={"names": ["u", "v"]})
+    with pytest.raises(api.JobError, match=r'ops\[1\].map: .* channels = \["u", "v", "v"\]'):
+        cpu.after(PIXELS, stmap(map | {"channels": ["u", "v"]}))
+    assert_close(cpu.after(PIXELS, stmap(map | {"channels": ["u", "v", "v"]})), PIXELS[::-1], 5e-5)
 
 
 @needs_oiiotool
