@@ -119,8 +119,10 @@ class Losses:
         if self.format.alpha or output.channels != "all" or output.alpha:
             return
         if picture.has_alpha or picture.fourth:
+            film = self.header.film
+            called = film.codec if film and film.codec else f".{self.header.extension}"
             self.inputs.notify(
-                f"{output.path} lacks the picture's alpha, which .{self.header.extension} cannot "
+                f"{output.path} lacks the picture's alpha, which {called} cannot "
                 'hold; set channels = "rgb" if that is meant'
             )
 

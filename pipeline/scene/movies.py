@@ -12,7 +12,7 @@ from ..graph.makers import derived, shifted
 from ..graph.nodes import PIXEL, Formula, Input, Node, Part, Sampled, call
 from ..graph.reach import Strided
 from ..images.header import Film, Header, Soundtrack
-from ..images.movies.catalog import CODECS, CONTAINERS, ColorTags, Step
+from ..images.movies.catalog import CODECS, CONTAINERS, SLOWEST_RATE, ColorTags, Step
 from ..images.movies.library import video_package
 from ..images.movies.sound import read_soundtrack
 from ..job.output import Output
@@ -57,6 +57,14 @@ def as_movie(header: Header, output: Output, context: Context) -> Header:
     if rates and rate not in rates:
         known = ", ".join(f"{float(each):.5g}" for each in sorted(rates))
         raise output.error("path", f".{output.extension} takes an fps of {known}")
+    if not SLOWEST_RATE <= rate <= codec.fastest:
+        raise output.error(
+            "path", f"{name} takes an fps of {float(SLOWEST_RATE)} to {codec.fastest}"
+        )
+    is_hdr = header.space.standard and header.space.standard.curve in ("pq", "hlg")
+    if is_hdr and header.bits < 10 and not output.depth:
+        remedy = "set depth = 10" if 10 in codec.depths else "choose a codec of 10 bits"
+        context.inputs.notify(f"{output.path} holds HDR in 8 bits, which shows bands; {remedy}")
     _check_size(header.window.size, name, output)
     video_package()
     if not codec.encoder:
@@ -72,7 +80,7 @@ def _rate(fps: Fraction) -> Fraction:
     if fps >= 20 and abs(fps - ntsc) <= Fraction(5, 1000):
         return ntsc
     # A container keeps it in small integers.
-    return fps.limit_denominator(1001) or fps
+    return fps.limit_denominator(1001)
 
 
 def _check_size(size: tuple[int, int], name: str, output: Output) -> None:

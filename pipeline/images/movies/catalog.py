@@ -15,6 +15,7 @@ Step = tuple[int, int]
 _STEPS: dict[Sampling, Step] = {"420": (2, 2), "422": (2, 1), "blocks": (4, 4)}
 # The bytes that these encoders give depend on their threads, so the count is not the user's.
 FIXED_THREADS = 8
+SLOWEST_RATE = Fraction(1, 1000)
 
 
 class RateControl(NamedTuple):
@@ -48,6 +49,8 @@ class MovieCodec(NamedTuple):
     smallest: tuple[int, int] = (1, 1)
     # FFmpeg takes no frame of 2^28 pixels, counting a margin.
     largest: tuple[int, int] = (16384, 16000)
+    # In frames a second.
+    fastest: int = 1000
 
     @property
     def step(self) -> Step:
@@ -90,7 +93,7 @@ CODECS = {
         _PRORES_QUANTIZER,
         alpha="always",
     ),
-    "dnxhr": MovieCodec("dnxhd", "422", (10, 8), smallest=(256, 120)),
+    "dnxhr": MovieCodec("dnxhd", "422", (10, 8), smallest=(256, 120), largest=(16384, 8192)),
     "h264": MovieCodec(
         "libx264",
         "420",
@@ -108,7 +111,7 @@ CODECS = {
         RateControl(22, 51, 1),
         is_predictive=True,
         bytes_a_pixel=600,
-        smallest=(16, 16),
+        smallest=(32, 32),
     ),
     "av1": MovieCodec(
         "libsvtav1",
@@ -120,6 +123,7 @@ CODECS = {
         bytes_a_pixel=900,
         smallest=(64, 64),
         largest=(16384, 8704),
+        fastest=240,
     ),
     "vp9": MovieCodec(
         "libvpx-vp9",
@@ -132,7 +136,12 @@ CODECS = {
         bytes_a_pixel=300,
     ),
     "ffv1": MovieCodec(
-        "ffv1", "rgb", (10, 12, 16), {"level": "3", "g": "1", "slicecrc": "1"}, alpha="if any"
+        "ffv1",
+        "rgb",
+        (10, 12, 16),
+        {"level": "3", "g": "1", "slicecrc": "1"},
+        alpha="if any",
+        smallest=(2, 2),
     ),
     "hap": MovieCodec("", "blocks", (8,), bytes_a_pixel=2),
     "hap-alpha": MovieCodec("", "blocks", (8,), alpha="always", bytes_a_pixel=4),

@@ -14,6 +14,7 @@ from .catalog import CODECS, FIXED_THREADS, ColorTags
 from .library import video_package
 
 _LIMITED_RANGE, _FULL_RANGE = 1, 2
+_PROGRESSIVE = 1
 # FFmpeg's unit of a quantizer.
 _LAMBDA = 118
 # The two halves of a Hap section's type.
@@ -34,7 +35,8 @@ def _describe(context: Any, header: Header, tags: ColorTags) -> None:
 class EncodedTrack:
     """Hands planes to an encoder where they lie."""
 
-    def __init__(self, movie: Any, header: Header, threads: int) -> None:
+    def __init__(self, movie: Any, header: Header, count: int, threads: int) -> None:
+        """`count` is that of its frames."""
         assert header.film
         codec, rate = CODECS[header.film.codec], header.film.rate
         self._format = codec.pixel_format(header.bits, header.layout.channels == 4)
@@ -42,10 +44,13 @@ class EncodedTrack:
         if codec.encoder == "libsvtav1":
             # It has no other way to keep its banner off the terminal.
             os.environ.setdefault("SVT_LOG", "0")
-        self.stream = movie.add_stream(codec.encoder, rate, _options(header), time_base=1 / rate)
+        self.stream = movie.add_stream(
+            codec.encoder, rate, _options(header, count), time_base=1 / rate
+        )
         context = self.stream.codec_context
         context.pix_fmt = self._format
         _describe(context, header, self._tags)
+        context.field_order = _PROGRESSIVE
         context.thread_type = "FRAME" if codec.is_predictive else "SLICE"
         context.thread_count = FIXED_THREADS if codec.is_predictive else min(threads, 16)
         if codec.encoder == "libx265":
@@ -69,12 +74,15 @@ class EncodedTrack:
         return packets
 
 
-def _options(header: Header) -> dict[str, str]:
+def _options(header: Header, count: int) -> dict[str, str]:
     assert header.film
     codec = CODECS[header.film.codec]
     options = dict(codec.options)
     if codec.sampling == "420":
         options["chroma_sample_location"] = "left"
+    if codec.encoder == "libx265" and count < 3:
+        # With B-frames, it takes its timestamps' delay from the third frame, or else at random.
+        options["x265-params"] += ":bframes=0"
     if codec.encoder == "dnxhd":
         options["profile"] = "dnxhr_hqx" if header.bits == 10 else "dnxhr_hq"
     if codec.rate_control:

@@ -38,7 +38,9 @@ class MovieWriter:
             )
             has_encoder = CODECS[film.codec].encoder
             self._track = (
-                EncodedTrack(movie, header, threads) if has_encoder else HapTrack(movie, header)
+                EncodedTrack(movie, header, len(frames), threads)
+                if has_encoder
+                else HapTrack(movie, header)
             )
             _tag(movie, self._track.stream, header, frames[0])
             if header.fingerprint and header.extension != "mxf":
