@@ -8,10 +8,19 @@ import pytest
 from scipy.ndimage import map_coordinates
 from tensor_render.pipeline import api
 
+from .images.movies import decoded, probe
 from .images.planes import read_parts, stacked
 from .support import assert_close, read_image
 
 SAMPLES = Path(__file__).parent.parent / "samples"
+
+
+def pixels_of(path):
+    """A movie's are by frame."""
+    if path.suffix != ".mov":
+        return read_image(path)[0] * 1.0
+    video = probe(path)["video"]
+    return decoded(path, (video["width"], video["height"])) * 1.0
 
 
 @pytest.fixture
@@ -24,7 +33,7 @@ def render(tmp_path, backend):
         assert not report.notices
         paths = (Path(output.path) for output in report.outputs)
         return {
-            path.relative_to(folder / "out").with_suffix("").as_posix(): read_image(path)[0] * 1.0
+            path.relative_to(folder / "out").with_suffix("").as_posix(): pixels_of(path)
             for path in paths
         }
 
@@ -38,14 +47,12 @@ def test_aurora(render):
     assert np.median(picture[-1]) < 16
 
 
-def test_wall(render):
+def test_wall(render, tmp_path):
     files = render(
         "wall", frames="0,1,299", variables={"size": [1536, 216], "processor": [384, 216]}
     )
-    last, first, second = (
-        np.hstack([files[f"wall/{col}/wall.{frame:04}"] for col in range(4)])
-        for frame in (299, 0, 1)
-    )
+    first, second, last = np.concatenate([files[f"wall/processor-{col}"] for col in range(4)], 2)
+    assert probe(tmp_path / "samples/out/wall/processor-3.mov")["video"]["codec_name"] == "hap"
     assert files["wall/preview.0000"].shape == (270, 1920, 3)
     steps = np.abs(first - np.roll(first, 1, 1)).mean((0, 2))
     assert steps[0] < 1.2 * steps[1:].max()

@@ -221,6 +221,19 @@ def test_what_cannot_be_written_is_refused(cpu, extension, size, output, message
     assert not list(cpu.folder.iterdir())
 
 
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_a_very_short_hevc_has_the_right_length(cpu, count):
+    path = cpu.file("mp4", GREY, size=[32, 32], output={"codec": "hevc"}, frames=f"1-{count}")
+    assert float(probe(path)["video"]["duration"]) == pytest.approx(count / 24, abs=1e-3)
+
+
+def test_what_a_codec_loses_is_told(cpu):
+    cpu.file("mov", cpu.image(bars(8).repeat(2, 2)[..., :4], "png"))
+    assert "alpha, which prores cannot hold" in cpu.report.notices[0]
+    cpu.file("mp4", GREY, size=[16, 8], output={"space": "pq"})
+    assert "HDR in 8 bits, which shows bands; set depth = 10" in cpu.report.notices[0]
+
+
 def test_mxf_names_the_rates_that_it_takes(cpu):
     with pytest.raises(JobError, match=r"takes an fps of 23\.976, 24, 25"):
         cpu.file("mxf", GREY, size=[256, 120], fps=12)

@@ -6,10 +6,13 @@ import re
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 
-from .support import contents, needs_program, posix, write_grades, write_shots
+from ..images.movies import decoded, probe
+from ..support import read_image, write_image
+from .support import contents, invoke, posix, write_grades, write_shots
 
 PAGE = (Path(__file__).parents[2] / "docs/recipes.md").read_text("utf-8")
 pytestmark = posix
@@ -43,21 +46,16 @@ def test_dailies_and_slurm():
 
 
 def test_ffmpeg():
-    count = [
-        "-v",
-        "error",
-        "-count_frames",
-        "-show_entries",
-        "stream=nb_read_frames",
-        "-of",
-        "csv=p=0",
-    ]
-    line = [Path(needs_program("ffmpeg")).with_name("ffprobe"), *count]
-    assert list(map(shell, blocks("ffmpeg", "sh"))) == [0, 0]
-    assert [int(subprocess.check_output([*line, name])) for name in ("sh010.mp4", "reel.mov")] == [
-        2,
-        4,
-    ]
+    for frame in (1001, 1002):
+        write_image(f"plates/sh010.{frame}.exr", np.full((16, 24, 3), (0.6, 0.1, 0.02), "f2"))
+    invoke("run", "dailies.toml", "--var", "shot=sh010", "--only", "review", "--frames", 1002)
+    color = read_image("out/sh010/review.1002.png")[0][540, 960]
+    assert list(map(shell, blocks("ffmpeg", "sh"))) == [0, 0, 0]
+    for name, count in (("sh010.mp4", "2"), ("reel.mov", "4"), ("stream.mp4", "2")):
+        video = probe(name)["video"]
+        tags = [video[f"color_{key}"] for key in ("range", "space", "primaries", "transfer")]
+        assert (video["nb_read_frames"], tags) == (count, ["tv", "bt709", "bt709", "iec61966-2-1"])
+        assert np.abs(decoded(name, (1920, 1080))[-1, 540, 960] - color).max() <= 3
 
 
 def test_github_actions(show):
