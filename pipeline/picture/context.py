@@ -107,7 +107,7 @@ class Context:
     ) -> Picture:
         """In its own box, and in the working space.
 
-        A table or a path takes `size` if it states none, and with `raw` is not converted.
+        For a table or a path, `size` is that of a fill which has none, and `raw` converts nothing.
         """
         return self.pictures.boxed(key, size, raw, self)
 
