@@ -137,13 +137,21 @@ def test_parts_and_channels_of_mixed_types(cpu):
         assert_close(found[1][1][..., -1], halved, 1e-6)
 
 
-@pytest.mark.parametrize("extension", ["tx", "exr"])
-def test_the_bytes_do_not_depend_on_tiles_or_threads(cpu, extension):
-    layer, output = cpu.image(picture((333, 301), 4, "f4")), {"mipmap": True}
+@pytest.mark.parametrize(("extension", "depth"), [("tx", 16), ("tx", "float"), ("exr", "half")])
+def test_the_bytes_do_not_depend_on_tiles_or_threads(cpu, extension, depth):
+    layer, output = cpu.image(picture((333, 301), 4, "f4")), {"mipmap": True, "depth": depth}
     files = set()
     for options in ({"threads": 1}, {"threads": 4}, {"threads": 2, "tile": 50}):
         files.add(cpu.file(extension, layer, output=output, options=options).read_bytes())
     assert len(files) == 1
+
+
+@pytest.mark.parametrize("extension", ["tx", "tif"])
+def test_no_draft_of_a_directory_stays_in_a_tiff(cpu, extension):
+    """A draft holds whatever had been written by the time that it was saved."""
+    path = cpu.file(extension, NOISE, size=[99, 70], output={"metadata": {"take": 1}})
+    assert path.read_bytes().count(b"tensor-render 1 ") == 1
+    assert not read_image(path)[1]["Software"].endswith("0" * 16)
 
 
 def test_memory_does_not_grow_with_the_height(cpu):

@@ -14,7 +14,7 @@ from ..header import FINGERPRINT_KEY, INTEROP_KEY, Header
 from ..metadata import WRAP_KEY
 from ..read.opening import JXL_MIN_BYTES
 from .attributes import exif_fields, header_fields, xmp_packet
-from .tiff_tags import XMP_TAG, add_tags
+from .tiff import finish_tiff
 
 _TYPES = {"float16": "half", "float32": "float", "uint32": "uint"}
 # Of ITU-T H.273's curves, those that JPEG XL names: linear, sRGB, PQ and HLG.
@@ -154,8 +154,8 @@ class GeneralWriter:
             with self._path.open("r+b") as raw:
                 raw.seek(_DPX_NAME.start)
                 raw.write(bytes(len(_DPX_NAME)))
-        if self._format_name == "tiff" and (xmp := xmp_packet(self._header.metadata)):
-            add_tags(self._path, {XMP_TAG: xmp})
+        if self._format_name == "tiff":
+            finish_tiff(self._path, xmp_packet(self._header.metadata))
         file = oiio.ImageInput.open(os.fspath(self._path))
         if file is None:
             self._fail(oiio.geterror())

@@ -81,8 +81,16 @@ class TiledWriter(GeneralWriter):
 
     def _write_band(self, band: np.ndarray) -> None:
         spec, first, self._next = self._spec, self._next, self._next + len(band)
-        area = spec.x, spec.x + spec.width, first, self._next, 0, 1
-        self._check(self._file.write_tiles(*area, band))
+        if self._header.extension == "exr":
+            area = spec.x, spec.x + spec.width, first, self._next, 0, 1
+            self._check(self._file.write_tiles(*area, band))
+            return
+        # Given several tiles of a TIFF, the library's bytes would depend on its threads.
+        for x in range(0, spec.width, spec.tile_width):
+            pixels = band[:, x : x + spec.tile_width]
+            tile = np.zeros((spec.tile_height, spec.tile_width, spec.nchannels), band.dtype)
+            tile[: len(pixels), : pixels.shape[1]] = pixels
+            self._check(self._file.write_tile(x, first, 0, tile))
 
     def _pass_down(self, values: np.ndarray) -> None:
         if (below := self._level + 1) < len(self._sizes):
