@@ -80,8 +80,9 @@ def _attributes(spec: Any, path: Path, format_name: str) -> Metadata:
     if format_name not in xmp.FORMATS:
         return found
     others = {name: each for name, each in found.items() if not name.startswith(f"{xmp.PREFIX}:")}
-    # The library passes over a WebP's XMP.
-    ours = xmp.texts_in(path) if format_name == "webp" or len(others) < len(found) else {}
+    # The library passes over the XMP of these two.
+    may_have = format_name in ("webp", "jpegxl") or len(others) < len(found)
+    ours = xmp.texts_in(path) if may_have else {}
     return others | {name: ("string", text) for name, text in ours.items()} if ours else found
 
 

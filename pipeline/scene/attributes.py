@@ -2,7 +2,8 @@
 
 from ..base.errors import JobError, Problem, located
 from ..images.metadata import OF_EXTRAS, REEL_KEY, TIMECODE_KEY, Metadata, overlaid
-from ..images.write.attributes import Attributes, as_texts, kept_by
+from ..images.movies.catalog import CODECS
+from ..images.write.attributes import MOVIE, Attributes, as_texts, kept_by
 from ..images.write.formats import FileFormat
 from ..job.output import Output
 from ..picture.context import Context
@@ -62,5 +63,4 @@ def _timecode_and_reel(format: FileFormat, metadata: Attributes) -> Metadata:
 
 
 def _kept(format: FileFormat, metadata: Attributes) -> Metadata:
-    is_movie = format.timecode and format.name not in ("openexr", "dpx")
-    return _timecode_and_reel(format, metadata) if is_movie else kept_by(format.name, metadata)
+    return kept_by(MOVIE if format.name in CODECS else format.name, metadata)

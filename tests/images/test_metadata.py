@@ -1,7 +1,10 @@
 """An output's `metadata` and `metadata_from`, and ACES containers."""
 
 import datetime
+import json
+import shutil
 import struct
+import subprocess
 from xml.etree import ElementTree
 
 import numpy as np
@@ -74,6 +77,37 @@ def test_text_stays_text_and_comes_back(cpu, extension):
     spec = read_image(written(cpu, "exr", {}, metadata_from=path))[1]
     assert [spec[name] for name in ("Note", "shot", "reelName")] == [AWKWARD, "010", "A001"]
     assert spec["smpte:TimeCode"] == (0x01020304, 0)
+
+
+@pytest.mark.parametrize("depth", [8, "float"])
+def test_a_jpeg_xl_gains_xmp_and_keeps_its_pixels(cpu, depth):
+    path = written(cpu, "jxl", {"Note": AWKWARD}, depth=depth)
+    assert np.array_equal(read_image(path)[0], read_image(written(cpu, "jxl", {}, depth=depth))[0])
+    rest, boxes = path.read_bytes(), {}
+    while rest:
+        size = int.from_bytes(rest[:4]) or len(rest)
+        boxes[rest[4:8]], rest = rest[8:size], rest[size:]
+    assert AWKWARD in ElementTree.fromstring(boxes[b"xml "])[0][0].attrib.values()
+    assert read_image(written(cpu, "exr", {}, metadata_from=path))[1]["Note"] == AWKWARD
+
+
+@pytest.mark.skipif(not shutil.which("ffprobe"), reason="needs ffprobe")
+@pytest.mark.parametrize("extension", ["mov", "mp4", "mkv", "webm", "mxf"])
+def test_a_movie_has_tags(cpu, extension):
+    pytest.importorskip("av")
+    metadata = {"Note": AWKWARD, "take": 3, "reel": "A001", "timecode": "01:02:03:04"}
+    output = {"metadata": metadata | {"encoder": "x"}}
+    path = cpu.file(extension, SOLID, size=[256, 128], output=output, frames="5-6")
+    assert "no room: encoder;" in notices(cpu)[0]
+    line = ["ffprobe", "-v", "error", "-of", "json", "-show_format", "-show_streams", path]
+    found = json.loads(subprocess.run(line, capture_output=True, check=True).stdout)
+    tags = {
+        name.lower().removeprefix("comment_"): text
+        for each in (found["format"], *found["streams"])
+        for name, text in each.get("tags", {}).items()
+    }
+    names = "note", "take", "reel_name", "timecode"
+    assert [tags[name] for name in names] == list(map(str, metadata.values()))
 
 
 def test_what_does_not_fit_is_named_once_and_never_cut(cpu):

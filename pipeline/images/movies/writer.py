@@ -11,7 +11,7 @@ import numpy as np
 
 from ...language.clock import Clock
 from ..header import FINGERPRINT_KEY, Header
-from ..metadata import REEL_KEY, timecode_in
+from ..metadata import REEL_KEY, TIMECODE_KEY, text_of, timecode_in
 from .catalog import CODECS, CONTAINERS
 from .library import as_os_errors, video_package
 from .sound import SoundWriter
@@ -97,6 +97,11 @@ def _tag(movie: Any, stream: Any, header: Header, frame: int) -> None:
             # FFmpeg would write none at all.
             timecode = timecode.replace(";", ":")
         (movie if header.extension == "mxf" else stream).metadata["timecode"] = timecode
+    # MXF keeps only what it is told is a comment.
+    lead = "comment_" if header.extension == "mxf" else ""
+    for name, each in header.metadata.items():
+        if name not in (TIMECODE_KEY, REEL_KEY):
+            movie.metadata[lead + name] = text_of(*each)
     if REEL_KEY in header.metadata:
         is_of_track = header.extension == "mov" and "timecode" in stream.metadata
         (stream if is_of_track else movie).metadata["reel_name"] = str(header.metadata[REEL_KEY][1])

@@ -25,6 +25,15 @@ EXIF_TAGS = {"DocumentName": 269, "ImageDescription": 270, "Make": 271, "Model":
 EXIF_TAGS |= {"DateTime": 306, "Artist": 315, "HostComputer": 316, "Copyright": 33432}
 # A JPEG has one segment of 64 KB for XMP, and one for Exif.
 _JPEG_BYTES = 64_000
+# In the place of a format's name.
+MOVIE = "movie"
+# Matroska would take what follows a dash for a language.
+_MOVIE_TAG = re.compile(r"[A-Za-z][A-Za-z0-9_.]*")
+# FFmpeg sets these itself, or acts on them.
+_FFMPEG_TAGS = (
+    *("encoder", "encoding_tool", "duration", "creation_time", "language", "reel_name", "rotate"),
+    *("stereo_mode", "alpha_mode", "major_brand", "minor_version", "compatible_brands"),
+)
 _PNG_KEYWORD = re.compile(r"(?=.{1,79}$)[!-~\xa1-\xff]+( [!-~\xa1-\xff]+)*")
 
 
@@ -83,9 +92,15 @@ def _in_xmp(name: str, each: tuple[Any, Any]) -> bool:
     return xmp.can_hold(_PLAIN_NAMES.get(name, name), text_of(*each))
 
 
+def _in_movie(name: str, each: tuple[Any, Any]) -> bool:
+    is_named = _MOVIE_TAG.fullmatch(name) and name.lower() not in _FFMPEG_TAGS
+    return bool(is_named) or name == TIMECODE_KEY
+
+
 _OPEN_ENDED: dict[str, Callable[[str, tuple[Any, Any]], bool]] = {
     "openexr": _in_exr,
     "png": _in_png,
+    MOVIE: _in_movie,
     **dict.fromkeys(xmp.FORMATS, _in_xmp),
 }
 

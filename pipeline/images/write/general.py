@@ -10,10 +10,12 @@ import OpenImageIO as oiio
 from ...color.icc import profile_of
 from ...color.interop import UNKNOWN
 from ...color.standards import NAMED
+from .. import xmp
 from ..header import FINGERPRINT_KEY, INTEROP_KEY, Header
 from ..metadata import WRAP_KEY
 from ..read.opening import JXL_MIN_BYTES
-from .attributes import exif_fields, header_fields, xmp_packet
+from .attributes import as_texts, exif_fields, header_fields, xmp_packet
+from .jxl import add_xmp_box
 from .tiff import finish_tiff
 
 _TYPES = {"float16": "half", "float32": "float", "uint32": "uint"}
@@ -144,7 +146,7 @@ class GeneralWriter:
         self._file = None
         # Some formats end in bytes that no reader misses. If one more fits, none was refused.
         with self._path.open("ab", buffering=0) as end:
-            if self._header.extension == "jxl":
+            if self._header.extension == "jxl" and not self._header.metadata:
                 end.write(bytes(max(JXL_MIN_BYTES - end.tell(), 0)))
             size = end.tell()
             end.write(b"\0")
@@ -154,6 +156,8 @@ class GeneralWriter:
             with self._path.open("r+b") as raw:
                 raw.seek(_DPX_NAME.start)
                 raw.write(bytes(len(_DPX_NAME)))
+        if self._header.extension == "jxl" and self._header.metadata:
+            add_xmp_box(self._path, xmp.packet(as_texts(self._header.metadata)))
         if self._format_name == "tiff":
             finish_tiff(self._path, xmp_packet(self._header.metadata))
         file = oiio.ImageInput.open(os.fspath(self._path))
