@@ -36,6 +36,8 @@ class Launcher:
         self._queue, self._timing, self._loans, self._spills = queue, recorder.timing, loans, spills
         # For parts of spills: by source slot, a buffer and its size.
         self._windows: dict[int, tuple[Buffer, int]] = {}
+        # What each of those holds. The passes of a Fourier transform ask for it again and again.
+        self._held: dict[int, tuple[Stage, Region]] = {}
         # The last band of places that was downloaded: its stage and first row, and its ring.
         self._places: tuple[tuple[Stage, int], np.ndarray] | None = None
         self._is_busy = False
@@ -124,14 +126,19 @@ class Launcher:
     def _window_of_spill(self, slot: int, read: Read, wanted: Region) -> tuple[Buffer, View]:
         if not wanted:
             return self._workspace.nothing, view_of(wanted)
+        if self._held.get(slot) != (read.stage, wanted):
+            self._fetch(slot, read.stage, wanted)
+        return self._windows[slot][0], view_of(wanted, self._bindings.windows[read.stage].size)
+
+    def _fetch(self, slot: int, stage: Stage, wanted: Region) -> None:
         self.wait()
         with self._timing("upload"):
-            pixels = self._spills[read.stage].read(wanted)
+            pixels = self._spills[stage].read(wanted)
             if self._windows.get(slot, (None, 0))[1] < pixels.nbytes:
                 self._windows.pop(slot, None)
                 self._windows[slot] = self._queue.allocate(max(pixels.nbytes, 256)), pixels.nbytes
             self._queue.upload(self._windows[slot][0], 0, pixels)
-        return self._windows[slot][0], view_of(wanted, self._bindings.windows[read.stage].size)
+        self._held[slot] = stage, wanted
 
     def wait(self) -> int:
         """Before a transfer too, so that the report does not count kernels as part of it."""

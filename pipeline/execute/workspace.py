@@ -14,7 +14,7 @@ from ...backends.device import Buffer, Queue, Recording
 from ..base.region import Region
 from ..graph.sources import Source
 from ..plan.bindings import Arguments
-from ..plan.footprint import bytes_of, leaves_device
+from ..plan.footprint import bytes_of, leaves_device, tile_size
 from ..plan.schedule import Band
 from ..plan.template import Launch, Stage
 from ..plan.tiles import Tiling
@@ -82,17 +82,13 @@ class Workspace:
         """It takes those of the `spare` buffers whose sizes fit, and first frees the others."""
         self.arrangement, self._kernels, self._queue = arrangement, kernels, queue
         tiling, planned = arrangement.tiling, arrangement.tiling.demand.bindings
-        regions, kept, (width, height) = (
-            tiling.demand.regions,
-            tiling.schedule.kept_rows,
-            tiling.tile,
-        )
+        regions, kept = tiling.demand.regions, tiling.schedule.kept_rows
         self.spilled = tiling.spills.keys() - arrangement.lent_pitches.keys()
         elsewhere = self.spilled | arrangement.lent_pitches.keys()
         held = [stage for stage in regions if not stage.is_output and stage not in elsewhere]
         tabled = [launch for launch, given in planned.arguments.items() if given.tables]
         tile_bytes = max(
-            bytes_of(stage, min(width, region.width), min(height, region.height))
+            bytes_of(stage, *tile_size(stage, region, tiling.tile))
             for stage, region in regions.items()
             if leaves_device(stage, self.spilled)
         )
@@ -166,7 +162,7 @@ class Workspace:
                     yield Errand(band, band.region, progress)
                 continue
             leaves = leaves_device(stage, self.spilled)
-            for tile in tiling.tiles(band.region):
+            for tile in tiling.tiles(stage, band.region):
                 for launch in stage.launches:
                     if tile & planned.bounds(launch, loose):
                         sources = tuple([views.get(read.stage) for read in launch.reads])

@@ -36,6 +36,8 @@ class Here(Enum):
 
 
 PIXEL = Here.PIXEL
+# As in `spectral.wgsl`.
+STRIP_WIDTH = 256
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -25,13 +25,24 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.region import Region, X, Y
-from .nodes import PIXEL, Apply, Edge, Formula, Node, Sampled, Strip, call, floats, ints
+from .nodes import (
+    PIXEL,
+    STRIP_WIDTH,
+    Apply,
+    Edge,
+    Formula,
+    Node,
+    Sampled,
+    Strip,
+    call,
+    floats,
+    ints,
+)
 from .reach import Whole
 
 SMALL_SIDE, LARGE_SIDE = 256, 1024
 # A larger kernel would leave too little of a block.
 MAX_SIDE = 513
-_WIDTH = 256
 # The shifts of the two digits of a column or a row.
 _LOW, _HIGH = 0, 4
 # Blocks start on multiples of this, so that a vector of pixels lies in one.
@@ -54,7 +65,7 @@ class Blocks(NamedTuple):
     @property
     def rows(self) -> int:
         """Of a strip, for one channel of one pair."""
-        return self.side**2 // (16 * _WIDTH)
+        return self.side**2 // (16 * STRIP_WIDTH)
 
     @property
     def pair_size(self) -> tuple[int, int]:
@@ -62,7 +73,9 @@ class Blocks(NamedTuple):
 
     @property
     def strip(self) -> Region:
-        return Region.of_size(_WIDTH, self.rows * self.channels * self.counts[X] * self.counts[Y])
+        return Region.of_size(
+            STRIP_WIDTH, self.rows * self.channels * self.counts[X] * self.counts[Y]
+        )
 
     def argument(self) -> Apply:
         places = ints(*self.corner), ints(*self.step), ints(self.counts[X])
@@ -96,7 +109,7 @@ class _Groups:
 
     def needs(self, wanted: Region) -> Region:
         rows = self.rows
-        return Region(0, wanted.y0 // rows * rows, _WIDTH, -(-wanted.y1 // rows) * rows)
+        return Region(0, wanted.y0 // rows * rows, STRIP_WIDTH, -(-wanted.y1 // rows) * rows)
 
 
 @dataclass(frozen=True)
@@ -108,7 +121,7 @@ class _Joined:
     def needs(self, wanted: Region) -> Region:
         first, last = self._pair(*wanted.corner), self._pair(wanted.x1 - 1, wanted.y1 - 1)
         rows = self.blocks.rows * self.blocks.channels
-        return Region(0, first * rows, _WIDTH, (last + 1) * rows)
+        return Region(0, first * rows, STRIP_WIDTH, (last + 1) * rows)
 
     def _pair(self, *pixel: int) -> int:
         blocks = self.blocks
@@ -203,8 +216,8 @@ def _twiddled_both_ways(points: Apply) -> Apply:
 @cache
 def _turns(radix: int, length: int) -> np.ndarray:
     """The twiddle factors of the first pass of a transform, laid out as one row of a strip."""
-    positions = np.arange(_WIDTH) % (length // radix)
+    positions = np.arange(STRIP_WIDTH) % (length // radix)
     turns = np.exp(-2j * np.pi * np.outer(np.arange(radix), positions) / length)
-    quads = turns.reshape(-1, 4, _WIDTH)
+    quads = turns.reshape(-1, 4, STRIP_WIDTH)
     # Rounded, since the last digits of a sine differ between machines, and a stamp would show that.
     return (np.stack([quads.real, quads.imag], 1).round(12) + 0.0).astype(np.float32)

@@ -35,6 +35,12 @@ def bytes_of(stage: Stage, width: int, height: int) -> int:
     return pitch_of(width) * height * stage.pixel_bytes
 
 
+def tile_size(stage: Stage, region: Region, tile: tuple[int, int]) -> tuple[int, int]:
+    """That of the largest tile of a region of a stage."""
+    width, height = stage.tile_within(tile)
+    return min(width, region.width), min(height, region.height)
+
+
 def leaves_device(stage: Stage, spilled: Collection[Stage]) -> bool:
     """Whether its tiles are downloaded, rather than written where they are next read."""
     return not stage.is_source and (
@@ -56,7 +62,7 @@ def footprint(
     host, tile_bytes, sorting = sink_bytes, 0, 0
     windows: dict[int, int] = {}
     for stage, region in demand.regions.items():
-        width, height = min(tile[0], region.width), min(tile[1], region.height)
+        width, height = tile_size(stage, region, tile)
         band = bytes_of(stage, region.width, height)
         if stage.is_output:
             # Gathered from its tiles, and compressed while the next is made.
@@ -76,7 +82,7 @@ def footprint(
         for launch in stage.launches:
             buffers.append(bindings.arguments[launch].table_bytes)
             for slot, read in enumerate(launch.reads):
-                if read.stage in spilled and (part := region & bindings.bounds(launch)):
+                if read.stage in spilled and region & bindings.bounds(launch):
                     if launch.piecewise and read is launch.piecewise.read:
                         whole = bytes_of(read.stage, *bindings.windows[read.stage].size)
                         size = min(most_pixels(tile) * read.stage.pixel_bytes, whole)
@@ -84,7 +90,7 @@ def footprint(
                         places = bytes_of(launch.piecewise.places.stage, region.width, height)
                         sorting = max(sorting, 2 * places + SORTING_BYTES * width * height)
                     else:
-                        size = _window_bytes(bindings, launch, read, part, tile)
+                        size = _window_bytes(demand, stage, launch, read, tile)
                     windows[slot] = max(windows.get(slot, 0), size)
     # What crosses the bus is also gathered on the host, and staged by the driver.
     transit = [tile_bytes, *windows.values()]
@@ -94,17 +100,19 @@ def footprint(
 
 
 def _window_bytes(
-    bindings: Bindings, launch: Launch, read: Read, region: Region, tile: tuple[int, int]
+    demand: Demand, stage: Stage, launch: Launch, read: Read, tile: tuple[int, int]
 ) -> int:
     """The most that a tile reads of a spilled stage, judged from tiles across the picture."""
-    width, height = min(tile[0], region.width), min(tile[1], region.height)
+    bindings = demand.bindings
+    region = demand.regions[stage] & bindings.bounds(launch)
+    width, height = tile_size(stage, region, tile)
     xs = {region.x0 + (region.width - width) * i // 8 for i in range(9)}
     ys = {region.y0 + (region.height - height) * i // 8 for i in range(9)}
     tiles = [Region.of_size(width, height, x, y) for x in xs for y in ys]
     if spot := hungriest_spot(bindings, launch, read, region):
         corner = min(spot.x0, max(xs)), min(spot.y0, max(ys))
         tiles.append(spot | Region.of_size(width, height, *corner))
-    windows = (bindings.needs(launch, read, tile) for tile in tiles)
+    windows = (bindings.needs(launch, read, demand.next_band(stage, t).region) for t in tiles)
     # Rounding can make another tile's window a pixel larger.
     return max(bytes_of(read.stage, window.width + 1, window.height + 1) for window in windows)
 

@@ -57,9 +57,28 @@ class Demand:
                         needs[read.stage] = needs.get(read.stage, EMPTY) | needed
         return Band(stage, region, needs)
 
+    def next_band(self, stage: Stage, region: Region) -> Band:
+        """The region, or less if it would keep two rows of a Fourier transform's blocks at once."""
+        band = self.band(stage, region)
+        across = [input for input in band.needs if input.is_strip != stage.is_strip]
+        if not across or region == self.regions[stage]:
+            return band
+
+        def top(height: int) -> Band:
+            return self.band(stage, region.with_span(Y, region.y0, region.y0 + height))
+
+        def ends(part: Band) -> list[int]:
+            return [part.needs.get(input, EMPTY).y1 for input in across]
+
+        first = ends(top(1))
+        if ends(band) == first:
+            return band
+        heights = range(1, region.height)
+        return top(bisect.bisect(heights, False, key=lambda height: ends(top(height)) != first))
+
 
 def schedule(demand: Demand, height: int) -> Schedule:
-    """No band is higher than `height`."""
+    """No band is higher than `height`, but for those of strips."""
     regions = demand.regions
     made = {stage: region.y0 for stage, region in regions.items()}
     bands: list[Band] = []
@@ -72,8 +91,8 @@ def schedule(demand: Demand, height: int) -> Schedule:
             if made[stage] >= end:
                 continue
             if band is None:
-                rows = regions[stage].with_span(Y, made[stage], min(made[stage] + height, end))
-                band = _within_one_row_of_blocks(demand, demand.band(stage, rows))
+                last = min(made[stage] + stage.tile_within((1, height))[Y], end)
+                band = demand.next_band(stage, regions[stage].with_span(Y, made[stage], last))
                 goals.append((stage, end, band))
                 goals += ((input, needed.y1, None) for input, needed in band.needs.items())
             else:
@@ -93,26 +112,6 @@ def schedule(demand: Demand, height: int) -> Schedule:
         if made[stage] < whole.y1:
             heapq.heappush(behind, ((made[stage] - whole.y0) / whole.height, i))
     return Schedule(bands, _kept_rows(regions, bands))
-
-
-def _within_one_row_of_blocks(demand: Demand, band: Band) -> Band:
-    """Cuts short a band that would keep two rows of a Fourier transform's blocks in memory."""
-    stage, region, needs = band
-    across = [input for input in needs if input.is_strip != stage.is_strip]
-    if not across or region == demand.regions[stage]:
-        return band
-
-    def top(height: int) -> Band:
-        return demand.band(stage, region.with_span(Y, region.y0, region.y0 + height))
-
-    def ends(part: Band) -> list[int]:
-        return [part.needs.get(input, EMPTY).y1 for input in across]
-
-    first = ends(top(1))
-    if ends(band) == first:
-        return band
-    heights = range(1, region.height)
-    return top(bisect.bisect(heights, False, key=lambda height: ends(top(height)) != first))
 
 
 def _kept_rows(regions: dict[Stage, Region], bands: list[Band]) -> dict[Stage, int]:

@@ -85,9 +85,10 @@ class Tiling:
     # Whether it would be otherwise with more memory.
     is_cramped: bool
 
-    def tiles(self, band: Region) -> Iterator[Region]:
-        for x in range(band.x0, band.x1, self.tile[0]):
-            yield Region(x, band.y0, min(x + self.tile[0], band.x1), band.y1)
+    def tiles(self, stage: Stage, band: Region) -> Iterator[Region]:
+        width, _ = stage.tile_within(self.tile)
+        for x in range(band.x0, band.x1, width):
+            yield Region(x, band.y0, min(x + width, band.x1), band.y1)
 
 
 def plan_tiles(demand: Demand, limits: Limits, sink_bytes: int) -> Tiling:
