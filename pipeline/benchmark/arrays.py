@@ -9,6 +9,7 @@ import numpy as np
 from ...backends import host
 from .bench import ARRAY, Bench
 from .kernels import size_name
+from .launches import time_kernels
 from .plates import plate
 from .results import Peer, Row, timed
 
@@ -44,6 +45,42 @@ def blur(bench: Bench) -> Iterator[Row]:
     title = f"Gaussian blur, sigma {_SIGMA}, {size_name(*bench.size)} float"
     work = _Work("blur", title, job, pixels, bench.size, None)
     yield from _rows(bench, work, "OpenCV", opencv, _same_pixels, 1.2)
+
+
+def convolve(bench: Bench) -> Iterator[Row]:
+    pixels = plate(bench.size, 1)
+    for side, target in ((31, 1.2), (257, None)):
+        weights = _dense_kernel(side)
+        job = {"output": {"ops": [{"op": "convolve", "kernel": weights.tolist()}]}}
+        title = f"Convolution, {side}x{side}, {size_name(*bench.size)} float"
+        work = _Work("convolve", title, job, pixels, bench.size, None)
+        opencv = partial(_filter_2d, pixels, weights)
+        yield from _rows(bench, work, "OpenCV", opencv, _same_pixels, target)
+    # The larger is also timed on each GPU, where the pixels stay on the device.
+    for info in bench.devices:
+        if info not in bench.cpu:
+            bench.tell(f"convolve on {info.backend}")
+            with bench.renderer(info) as renderer:
+                prepared = renderer.prepare({"layer": ARRAY, **job})
+                seconds = time_kernels(prepared, info, 2 * bench.runs + 1, {"pixels": pixels})
+            yield Row.on(info, "convolve", title, "kernel", seconds)
+
+
+def _dense_kernel(side: int) -> np.ndarray:
+    """Weights that add up to 1, and that cannot be factored."""
+    weights = np.random.default_rng(0).random((side, side))
+    return weights / weights.sum()
+
+
+def _filter_2d(pixels: np.ndarray, weights: np.ndarray) -> _Rival:
+    import cv2
+
+    cv2.setNumThreads(host.processor_count())
+    # It correlates, so it takes the kernel turned half round.
+    turned = np.ascontiguousarray(weights[::-1, ::-1], np.float32)
+    settings = {"dst": np.empty_like(pixels), "borderType": cv2.BORDER_REPLICATE}
+    run = partial(cv2.filter2D, pixels, -1, turned, **settings)
+    return _Rival(f"OpenCV {cv2.__version__}", run)
 
 
 def resize(bench: Bench) -> Iterator[Row]:
@@ -103,7 +140,12 @@ class _Work(NamedTuple):
 
 
 def _rows(
-    bench: Bench, work: _Work, name: str, load: Callable[[], _Rival], judge: Judge, target: float
+    bench: Bench,
+    work: _Work,
+    name: str,
+    load: Callable[[], _Rival],
+    judge: Judge,
+    target: float | None,
 ) -> Iterator[Row]:
     for info in bench.cpu:
         bench.tell(f"{work.name} in memory")

@@ -21,7 +21,8 @@ STANDARD: dict[str, Work] = {
     work.__name__: work
     for work in (
         *(commands.aces, commands.lut, commands.lanczos, commands.start),
-        *(arrays.blur, arrays.resize, arrays.noise, kernels.grade, kernels.view),
+        *(arrays.blur, arrays.convolve, arrays.resize, arrays.noise),
+        *(kernels.grade, kernels.view),
     )
 }
 _RAM_DISK = Path("/dev/shm")

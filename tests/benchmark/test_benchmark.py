@@ -33,7 +33,7 @@ def test_every_peer_does_the_same_work_and_the_results_can_be_shown_again():
         assert "oiiotool" in invoke("benchmark", "--load", "results.json", "--chart", chart).stdout
     assert sorted(os.listdir()) == ["chart.png", "chart.svg", "results.json"]
     bars = [e for e in ElementTree.parse("chart.svg").iter() if e.get("height") == "24"]
-    assert len(bars) == 7 and (read_image("chart.png")[0] == (0x35, 0x68, 0xD4)).all(2).any()
+    assert len(bars) == 9 and (read_image("chart.png")[0] == (0x35, 0x68, 0xD4)).all(2).any()
 
 
 def test_a_peer_that_does_less_gets_no_ratio(monkeypatch):

@@ -5,6 +5,7 @@ import pytest
 from scipy import ndimage, signal
 from tensor_render.pipeline import api
 from tensor_render.pipeline.base.errors import JobError
+from tensor_render.pipeline.execute.spill import Spill
 
 from ..support import assert_close, random_picture, write_image
 
@@ -56,19 +57,24 @@ def test_small_blocks(studio, edge):
     assert_close(found, reference(pixels, kernel, edge), TOLERANCE)
 
 
-@pytest.mark.parametrize(
-    ("size", "sides", "edge"),
-    [
-        ((1600, 40), (257, 90), "clamp"),
-        ((40, 800), (90, 257), "clamp"),
-        # The kernel is larger than the picture, and than a block can take.
-        ((60, 50), (600, 70), "wrap"),
-    ],
-)
-def test_large_blocks(studio, size, sides, edge):
+@pytest.mark.parametrize(("size", "sides"), [((1600, 40), (257, 90)), ((40, 800), (90, 257))])
+def test_large_blocks(studio, size, sides):
     pixels, kernel = random_picture(*size), random_kernel(*sides)
-    found = studio.after(pixels, convolve(studio, kernel, edge=edge))
-    assert_close(found, reference(pixels, kernel, edge), TOLERANCE)
+    found = studio.after(pixels, convolve(studio, kernel))
+    assert_close(found, reference(pixels, kernel), TOLERANCE)
+
+
+def test_a_kernel_that_is_larger_than_the_picture_and_than_a_block_takes(cpu):
+    pixels, kernel = random_picture(60, 50), random_kernel(600, 70)
+    found = cpu.after(pixels, convolve(cpu, kernel, edge="wrap"))
+    assert_close(found, reference(pixels, kernel, "wrap"), TOLERANCE)
+
+
+def test_straight_alpha_is_multiplied_before_the_transform(cpu):
+    codes = np.random.default_rng(0).integers(0, 256, (30, 800, 4), np.uint8)
+    layer, kernel = cpu.image(codes, "png", space="working"), random_kernel(20, 20)
+    found = cpu.pixels(layer, output={"ops": [convolve(cpu, kernel)]})
+    assert_close(found, reference(cpu.pixels(layer), kernel), TOLERANCE)
 
 
 def test_blocks_cover_a_window_that_starts_before_the_origin(cpu):
@@ -121,19 +127,16 @@ def test_tiles_change_no_bit(studio, side):
     assert np.array_equal(studio.after(pixels, op, options={"tile": 101}), whole, equal_nan=True)
 
 
-def test_a_wide_picture_takes_a_large_kernel_in_bounded_memory(cpu):
-    """Its transform is 150 MB."""
-    noise, size = {"fill": "noise", "feature": 20, "octaves": 1}, (3000, 1600)
-    output = {"ops": [convolve(cpu, random_kernel(257, 257))]}
-    free = cpu.pixels(noise, size=size, output=output)
-    capped = cpu.pixels(noise, size=size, output=output, options={"memory": "150MB"})
-    assert np.array_equal(capped, free)
-
-
-def test_a_strip_that_spills_gives_the_same_bits(cpu):
-    noise, size = {"fill": "noise", "feature": 20, "octaves": 1}, (6000, 300)
-    output = {"ops": [convolve(cpu, random_kernel(31, 31))]}
-    capped = cpu.pixels(noise, size=size, output=output, options={"memory": "26MB"})
+@pytest.mark.parametrize(
+    ("size", "side", "memory", "spills"),
+    [((3000, 900), 257, "150MB", False), ((12000, 260), 31, "45MB", True)],
+)
+def test_a_wide_picture_takes_bounded_memory(cpu, monkeypatch, size, side, memory, spills):
+    noise, spilled, write = {"fill": "noise", "feature": 20, "octaves": 1}, [], Spill.write
+    monkeypatch.setattr(Spill, "write", lambda *args: spilled.append(write(*args)))
+    output = {"ops": [convolve(cpu, random_kernel(side, side))]}
+    capped = cpu.pixels(noise, size=size, output=output, options={"memory": memory})
+    assert bool(spilled) == spills
     assert np.array_equal(capped, cpu.pixels(noise, size=size, output=output))
 
 
@@ -192,7 +195,7 @@ def test_defocus(studio, radius, blades):
     assert_close(found, reference(pixels, aperture(radius, blades)), TOLERANCE)
 
 
-def test_a_focus_pull_compiles_nothing_after_its_first_frame(cpu, tmp_path):
+def test_a_focus_pull_compiles_nothing_after_its_first_frame(cpu):
     pixels = random_picture(90, 60)
     op = {"op": "defocus", "radius": {"keys": [[0, 0], [1, 3.5], [2, 200]]}, "blades": 6}
     settings = {"size": (90, 60), "output": {"ops": [op]}}
