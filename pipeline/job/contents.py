@@ -1,26 +1,17 @@
-"""Finds the tables, paths and pictures that a job's decoded tables hold."""
+"""Finds the tables and pictures that a job's decoded tables hold."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
 from ..base.errors import Where
 from ..fills.group import LayerGroup
 from ..language.values import Length, Table
-from ..language.variables import Pattern
 from ..picture.keys import PictureKey
 
 # These hold no table. They are checked first, since most values are of these.
-_SCALARS = frozenset({int, float, bool, str, type(None), Where, Length, frozenset})
-
-
-class PathKey(NamedTuple):
-    """A key that holds a path."""
-
-    table: Table
-    key: str
-    pattern: Pattern
+SCALARS = frozenset({int, float, bool, str, type(None), Where, Length, frozenset})
 
 
 def tables_in(tables: Sequence[Table]) -> list[Table]:
@@ -29,7 +20,7 @@ def tables_in(tables: Sequence[Table]) -> list[Table]:
     pending: list[Any] = list(reversed(tables))
     while pending:
         value = pending.pop()
-        if type(value) in _SCALARS or id(value) in found:
+        if type(value) in SCALARS or id(value) in found:
             continue
         if isinstance(value, Table):
             found[id(value)] = value
@@ -47,7 +38,7 @@ def holds_pictures(table: Table) -> bool:
 
 def with_pictures(value: Any, change: Callable[[PictureKey | LayerGroup], Table]) -> Any:
     """The value, after a change to each picture key and group that it holds directly."""
-    if type(value) in _SCALARS:
+    if type(value) in SCALARS:
         return value
     if isinstance(value, PictureKey | LayerGroup):
         return change(value)
@@ -66,12 +57,3 @@ def with_pictures(value: Any, change: Callable[[PictureKey | LayerGroup], Table]
 def _changes(values: Mapping[Any, Any], change: Callable[[Any], Table]) -> dict[Any, Any]:
     changed = {key: with_pictures(value, change) for key, value in values.items()}
     return {key: value for key, value in changed.items() if value is not values[key]}
-
-
-def patterns_in(tables: Sequence[Table]) -> list[PathKey]:
-    return [
-        PathKey(table, key, value)
-        for table in tables_in(tables)
-        for key, value in msgspec.structs.asdict(table).items()
-        if isinstance(value, Pattern)
-    ]

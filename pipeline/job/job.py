@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -15,12 +15,13 @@ from ..language.decoder import Decoder
 from ..language.frames import Frames
 from ..language.source import LISTS, JobString, Section, exactly, without_numpy
 from ..language.tracks import Track
-from ..language.variables import BUILT_IN, UDIMS, Namespace, Pattern, Verbatim, local_path
+from ..language.variables import BUILT_IN, HEADER, UDIMS, Namespace, Pattern, Verbatim, local_path
+from .headers import Headers, HeaderScope
 from .layer import Layer
 from .names import Names
 from .output import Output
 from .schema import Settings, Viewport
-from .sequences import image_paths
+from .sequences import footage_in
 
 
 class Render(NamedTuple):
@@ -65,6 +66,10 @@ class Job:
             raise JobError(Problem(f"{name} is built in; choose another name", raw.place("vars")))
         problems = Problems()
         self.clock = Clock()
+        self._headers = Headers([*self._sections["layer"], *self._sections["picture"]], files)
+        self._scope = HeaderScope(self._headers)
+        # The paths of the outputs that read a header, by viewport and output, as first found.
+        self._paths: dict[tuple[int, int], Pattern] = {}
         with problems.gathering():
             also = [*LISTS, "picture", "vars", "presets", "include"]
             self.settings = self._decoder().table(Settings, raw, raw.where, also)
@@ -79,6 +84,7 @@ class Job:
         problems.raise_any()
         self.viewport_names, self.output_names = self._viewport_names(), self._output_names()
         self.frames, self.clock = self._timeline(files)
+        self._headers.clock = self.clock
         self._layers: list[Track[Layer]] = self._tracks(Layer, "layer")
         self._pictures: list[Track[Layer]] = self._tracks(Layer, "picture")
         self._outputs: list[Track[Output]] = self._tracks(Output, "output")
@@ -112,7 +118,7 @@ class Job:
                 problems.add(f"a job may have at most {most} {key}s", raw.where)
 
     def _namespace(self, **built_in: Any) -> Namespace:
-        return Namespace(self._variables | built_in, self.environment)
+        return Namespace(self._variables | built_in, self.environment, self._scope)
 
     def _decoder(self, **built_in: Any) -> Decoder:
         return Decoder(self._namespace(**built_in), self.clock, self._presets)
@@ -153,10 +159,6 @@ class Job:
         raw: JobString = self._raw["color"]["config"]
         return str(raw.folder / local_path(settings.config))
 
-    def _image_paths(self) -> Iterator[Pattern]:
-        first = {"viewport": self.viewport_names[0], "output": self.output_names[0]}
-        return image_paths(self._sections, self._decoder(frame=0, **first))
-
     def _timeline(self, files: Files) -> tuple[Frames, Clock]:
         settings, clock = self.settings, Clock(fps=self.settings.fps)
         frames = settings.frames
@@ -175,17 +177,23 @@ class Job:
 
     def _frames_on_disk(self, files: Files) -> Frames:
         where = self._raw.place("frames")
-        for pattern in self._image_paths():
-            if pattern.is_udim:
+        names = {"viewport": self.viewport_names[0], "output": self.output_names[0]}
+        decoder = self._decoder(frame=0, timecode=self.clock.timecode(0), **names)
+        for footage in footage_in(self._sections, decoder):
+            pattern, frames = footage.path, None
+            if not pattern.uses("frame") or footage.is_held(decoder):
+                continue
+            if pattern.is_udim and not footage.retimers:
                 return self._tiles_on_disk(pattern, files)
-            if pattern.uses("frame"):
-                if pattern.numbering is None:
-                    raise JobError(Problem(f"set frames; {pattern} does not tell them", where))
+            if pattern.numbering:
                 if not (found := pattern.frames_on_disk(files)):
                     raise JobError(Problem(f"no file matches {pattern}", self._raw.where))
-                if found[-1] - found[0] >= MAX_FRAMES:
-                    raise JobError(Problem(f"{pattern} spans over {MAX_FRAMES} frames", where))
-                return Frames(range(found[0], found[-1] + 1))
+                frames = footage.frames_showing(found[0], found[-1], decoder)
+            if not frames:
+                raise JobError(Problem(f"set frames; they do not follow from {pattern}", where))
+            if frames.stop - frames.start > MAX_FRAMES:
+                raise JobError(Problem(f"{pattern} spans over {MAX_FRAMES} frames", where))
+            return Frames(frames)
         if self.settings.frames is not None:
             raise JobError(Problem("auto needs an image whose path has a frame field", where))
         return Frames(range(1))
@@ -215,6 +223,10 @@ class Job:
         tracks: list[Track[Any]] = [*self._layers, *self._pictures, *self._outputs]
         return any(variable in track.reads for track in tracks)
 
+    def header_paths(self) -> list[Pattern]:
+        """Of the images whose fields it has read."""
+        return [pattern for pattern, _ in list(self._headers.read.values())]
+
     def renders(self, frame: int, timecode: str | None = None) -> list[Render]:
         """Whatever the outputs' own `frames` say. Outputs share their layers where they can."""
         problems, renders = Problems(), []
@@ -236,6 +248,8 @@ class Job:
                     if name in _chosen_viewports(output, self.viewport_names) and names:
                         output = names.output(output)
                         self._check_has_picture(output, layers)
+                        if HEADER in track.reads:
+                            self._check_path_holds(output, (index, number))
                         wanted = not self._only or output_name in self._only
                         output = self._adapt(output) if self._adapt and wanted else output
                         place = index, name, number, output_name
@@ -245,13 +259,25 @@ class Job:
 
     def _names(self, namespace: Namespace) -> Names:
         problems, tables, count = Problems(), [], len(self._layers)
-        for track in (*self._layers, *self._pictures):
+        tracks = (*self._layers, *self._pictures)
+        for track in tracks:
             try:
                 tables.append(track.at(namespace))
             except JobError as error:
                 problems.found += error.problems
         problems.raise_any()
-        return Names(tables[:count], tables[count:], self.memo)
+
+        def taken_at(index: int, frame: int) -> Layer:
+            return tracks[index].taken_at(frame, namespace)
+
+        return Names(tables[:count], tables[count:], taken_at, self.memo)
+
+    def _check_path_holds(self, output: Output, place: tuple[int, int]) -> None:
+        """What a run will write is checked from one frame's path."""
+        first = self._paths.setdefault(place, output.path)
+        if output.path.pieces != first.pieces:
+            message = f"this gives {first} and {output.path}; its fields must hold for all frames"
+            raise output.error("path", message)
 
     def _check_has_picture(self, output: Output, layers: Sequence[Layer]) -> None:
         if layers or output.pictures:

@@ -13,10 +13,13 @@ from ..language.decoder import Decoder, keys_of
 from ..language.presets import with_preset
 from ..language.values import BLACK, Color, Fixed, Length, Point, Range, Table
 from ..picture.anchors import Anchor
+from ..picture.inputs import Inputs
 from ..picture.keys import Mask, PictureKey
 from .op_list import Ops, kind_of
+from .timing import Retime, Showing, Timing
 
 _TURNING_KEYS = frozenset({"scale", "rotate", "pivot"})
+_TIMED_KEYS = ("ops", "mask")
 Factor = Annotated[float, Range(-65536, 65536)]
 
 
@@ -33,6 +36,8 @@ class Layer(Table, frozen=True):
     fill: Fill | PictureKey
     name: str = ""
     visible: bool = True
+    frames: Showing | None = None
+    frame: Retime | None = None
     ops: Ops = Ops()
     at: Point | None = None
     anchor: Anchor | None = None
@@ -55,6 +60,7 @@ class Layer(Table, frozen=True):
     ) -> "Layer":
         """The fill's keys stand among the layer's own. `also` names keys that others read."""
         section = with_preset("layer", raw, decoder)
+        frames, frame, placing, decoder = Timing.of(section, decoder)
         word = decoder.value(str, section.get("fill", ""), section.place("fill"))
         # A name has no keys of its own.
         kind = Table if word.startswith("@") else kind_of("fill", FILLS, section, decoder)
@@ -64,8 +70,14 @@ class Layer(Table, frozen=True):
             if kind is Table:
                 with located(place := section.place("fill")):
                     fill = PictureKey.named(word.removeprefix("@"), place)
+        keys = keys_of(cls)
+        given: dict[str, Any] = {"fill": fill, "frames": frames, "frame": frame}
+        for key in filter(section.__contains__, _TIMED_KEYS if frame else ()):
+            given[key] = None
+            with problems.gathering():
+                given[key] = decoder.value(keys[key].type, section[key], section.place(key))
         with problems.gathering():
-            layer = decoder.table(cls, section.part(keys_of(cls)), where, fill=fill)
+            layer = placing.table(cls, section.part(keys), where, **given)
         problems.raise_any()
         return layer
 
@@ -73,6 +85,18 @@ class Layer(Table, frozen=True):
     def target(self) -> "Layer | None":
         """The picture that its fill names."""
         return self.fill.layer if isinstance(self.fill, PictureKey) else None
+
+    @property
+    def beyond(self) -> int:
+        """How many frames after the nearest of its `frames` this one is. It is drawn only at 0."""
+        return self.frames.beyond if self.frames else 0
+
+    @property
+    def content_frame(self) -> int | None:
+        """The frame at which its fill, ops and mask are taken, if that is not its user's."""
+        if self.frame:
+            return self.frame.number
+        return self.frames.nearest if self.frames else None
 
     @property
     def is_turned(self) -> bool:
@@ -111,6 +135,14 @@ def chains_in(layers: Sequence[Layer]) -> Iterator[tuple[Layer, ...]]:
             pending.append((*chain, layer.target))
         else:
             yield chain
+
+
+def inputs_within(chain: Sequence[Layer], inputs: Inputs) -> Inputs:
+    """Those for the content of the last of these layers, each of which shows the next."""
+    for layer in reversed(chain):
+        if layer.content_frame is not None:
+            return inputs.at(layer.content_frame)
+    return inputs
 
 
 def first_plate(layers: Sequence[Layer]) -> tuple[Layer, ...]:

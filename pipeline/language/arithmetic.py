@@ -17,7 +17,7 @@ Number = int | Fraction
 _NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3}(?![0-9]))?"
 _SIGNED_NUMBER = re.compile(rf"\s*[-+]?{_NUMBER}\s*")
 _TOKEN = re.compile(
-    rf"\s*(?:(?P<number>{_NUMBER})|(?P<function>\w+)\s*\(|(?P<name>[^\W\d][\w.-]*)"
+    rf"\s*(?:(?P<number>{_NUMBER})|(?P<function>\w+)\s*\(|(?P<name>[^\W\d][\w.:-]*)"
     r"|(?P<sign>//|[-+*/%(),]))"
 )
 _LARGEST = 10**38

@@ -56,6 +56,16 @@ class Decoder:
     # The op lists that are being decoded, outermost first.
     open_presets: list[str] = field(default_factory=list)
 
+    def under(self, namespace: Namespace) -> "Decoder":
+        return Decoder(
+            namespace, self.clock, self.presets, self.constants, self.layer_class, self.open_presets
+        )
+
+    def apart_at(self, frame: int) -> "Decoder":
+        """For another frame. It may be used later, and on any thread."""
+        namespace = self.namespace.apart().at(frame)
+        return Decoder(namespace, self.clock, self.presets, self.constants, self.layer_class)
+
     def _has_read_frame(self, since: int) -> bool:
         return "frame" in self.namespace.read[since:]
 

@@ -1,13 +1,16 @@
 """Sets of frames, as `1001-1048` or `1-100x2,200`."""
 
+import bisect
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from ..base.errors import JobError
+from ..base.errors import JobError, Where
 from ..base.limits import MAX_FRAMES
+from .decoder import Decoder
 
 _PART = re.compile(r"(-?\d{1,9})(?:-(-?\d{1,9})(?:([xy:])([1-9]\d{0,8}))?)?")
 
@@ -56,6 +59,53 @@ class Frames:
     def not_among(self, frames: Iterable[int]) -> Iterator[int]:
         """Those of `frames` that are not."""
         return itertools.filterfalse(self._members.__contains__, frames)
+
+
+@dataclass(frozen=True)
+class OpenFrames:
+    """A set of frames that may have no start or no end, as `1001-`."""
+
+    # In rising order.
+    listed: Sequence[int] = ()
+    # All frames up to this one, and all from that one.
+    until: int | None = None
+    since: int | None = None
+
+    @classmethod
+    def from_job(cls, raw: Any, decoder: Decoder, where: Where) -> "OpenFrames":
+        """`"-10"` has no start, unless the job has frames below 0 and so it may be one of them."""
+        items = raw if isinstance(raw, list) else [raw]
+        closed, ends, starts = [], [], []
+        for index, item in enumerate(items):
+            value = decoder.value(Any, item, where.child(index)) if item is not raw else item
+            for part in "".join(str(value).split()).split(","):
+                may_end = isinstance(value, str) and decoder.clock.first >= 0
+                if re.fullmatch(r"-?\d{1,9}-", part):
+                    starts.append(int(part[:-1]))
+                elif re.fullmatch(r"-\d{1,9}" if may_end else r"--\d{1,9}", part):
+                    ends.append(int(part[1:]))
+                else:
+                    closed.append(part)
+        listed = parse_frames(",".join(closed)).order if closed or not items else ()
+        is_rising = isinstance(listed, range) and listed.step > 0
+        return cls(
+            listed if is_rising else tuple(sorted(listed)),
+            max(ends, default=None),
+            min(starts, default=None),
+        )
+
+    def __contains__(self, frame: int) -> bool:
+        return self.nearest(frame) == frame
+
+    def nearest(self, frame: int) -> int:
+        """Of two that are as near, the earlier."""
+        place = bisect.bisect_left(self.listed, frame)
+        near = list(self.listed[max(place - 1, 0) : place + 1])
+        if self.until is not None:
+            near.append(min(frame, self.until))
+        if self.since is not None:
+            near.append(max(frame, self.since))
+        return min(near, key=lambda other: (abs(other - frame), other))
 
 
 def parse_frames(text: str | int) -> Frames:

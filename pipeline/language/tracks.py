@@ -43,6 +43,10 @@ class Track(Generic[AnyTable]):
             self._constant = table
         return table
 
+    def taken_at(self, frame: int, namespace: Namespace) -> AnyTable:
+        """As a layer with that `frame` takes it."""
+        return self.at(namespace.taking(self._section, frame))
+
     @property
     def holds_for_other_runs(self) -> bool:
         return not any(name == SURROUNDINGS or name.startswith("env.") for name in self.reads)

@@ -4,10 +4,10 @@ import bisect
 import glob
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from ..base.errors import JobError, suggestion
 from ..base.files import Files
@@ -15,7 +15,9 @@ from .arithmetic import Formula, Line
 from .clock import Clock
 from .stdin import standard_input
 
-_FIELD = r"\{\{|\}\}|\{(?P<name>[^{}:]+)(?::(?P<spec>[^{}]*))?\}|(?P<stray>\{)"
+# A colon starts a format, except in an attribute's name, as in `plate.meta.dpx:Project`.
+_CONTENT = r"(?:\.meta\.\w++(?::[A-Za-z]\w++)++|[^{}:])++"
+_FIELD = r"\{\{|\}\}|\{(?P<name>" + _CONTENT + r")(?::(?P<spec>[^{}]*))?\}|(?P<stray>\{)"
 _NAME = re.compile(r"[A-Za-z_][\w.]*")
 _IN_TEXT = re.compile(_FIELD)
 _IN_PATH = re.compile(_FIELD + r"|(?P<hashes>#+)|%(?P<printf>0\d{1,2})?d|(?P<udim><UDIM>|<udim>)")
@@ -25,14 +27,17 @@ UDIMS = range(1001, 10000)
 _PATH_FIELDS = ("frame", "timecode", "col", "row")
 BUILT_IN = (*_PATH_FIELDS, "viewport", "output")
 _STANDARD_INPUT = "-"
-# What a path that differs from frame to frame reads. Unlike `frame`, it animates nothing.
+# What a path that differs from frame to frame reads, and a layer's `frames`. Unlike `frame`, it
+# animates nothing.
 FRAME_IN_PATH = "frame, in a path"
 # What any path reads: it may start with ~, and a # in it may be part of a name on the disk.
 SURROUNDINGS = "the disk and the home folder"
 # What a table reads if it names a picture's channels.
 CHANNEL_NAMES = "the names of channels"
+# What a field of an image reads. It animates nothing either.
+HEADER = "a file's header"
 # What differs between the tables that one job makes of one section.
-VARYING = frozenset({"frame", "timecode", "viewport", "output", FRAME_IN_PATH})
+VARYING = frozenset({"frame", "timecode", "viewport", "output", FRAME_IN_PATH, HEADER})
 
 
 class Verbatim(str):
@@ -53,23 +58,80 @@ def _verbatim(value: Any) -> Any:
     return Verbatim(value) if isinstance(value, str) and not isinstance(value, Verbatim) else value
 
 
+class Scope(Protocol):
+    """Gives the fields of named pictures, as `plate.width`, for one place in a job."""
+
+    @property
+    def origin(self) -> object:
+        """The same object for all of one job's."""
+
+    def has(self, name: str, namespace: "Namespace") -> bool: ...
+
+    def value(self, name: str, namespace: "Namespace") -> Any:
+        """None if the name begins with that of no picture."""
+
+    def timecode(self, namespace: "Namespace") -> str | None:
+        """That of the table that was last `retimed`, if any was."""
+
+    def among(self, layers: Sequence[Any]) -> "Scope":
+        """For the layers of a group, given their tables."""
+
+    def retimed(self, section: Any, frame: int | None) -> "Scope":
+        """For a layer that is taken at another frame; or with its `frame`, for its content."""
+
+
 class Namespace:
     """The variables' values, and a list of those that have been read."""
 
     def __init__(
-        self, values: Mapping[str, Any], environment: dict[str, str] | None = None
+        self,
+        values: Mapping[str, Any],
+        environment: dict[str, str] | None = None,
+        scope: Scope | None = None,
     ) -> None:
         """`environment` gains the environment variables that are read, as `env.NAME`."""
-        self.values = values
+        self.values, self.scope = values, scope
         self.read: list[str] = []
         self._environment = {} if environment is None else environment
+
+    def _but(self, values: Mapping[str, Any], scope: Scope | None) -> "Namespace":
+        """What is read from it counts as read from this one."""
+        changed = Namespace(values, self._environment, scope)
+        changed.read = self.read
+        return changed
+
+    def apart(self, scope: Scope | None = None) -> "Namespace":
+        """With a list of its own of what is read."""
+        return Namespace(self.values, self._environment, scope or self.scope)
+
+    def at(self, frame: int, scope: Scope | None = None) -> "Namespace":
+        return self._but({**self.values, "frame": frame}, scope or self.scope)
+
+    def among(self, layers: Sequence[Any]) -> "Namespace":
+        """For the layers of a group, whose names count there."""
+        return self._but(self.values, self.scope and self.scope.among(layers))
+
+    def inside(self, section: Any, frame: int) -> "Namespace":
+        """For the content of a layer with that `frame`."""
+        return self._retimed(frame, self.scope and self.scope.retimed(section, frame))
+
+    def taking(self, section: Any, frame: int) -> "Namespace":
+        """For a layer that another one takes at that frame."""
+        return self._retimed(frame, self.scope and self.scope.retimed(section, None))
+
+    def _retimed(self, frame: int, scope: Scope | None) -> "Namespace":
+        values = {**self.values, "frame": frame}
+        values.pop("timecode", None)
+        return self._but(values, scope)
 
     def has(self, name: str) -> bool:
         if name in self.values or name in BUILT_IN:
             return True
         if name.startswith("env."):
             return name.removeprefix("env.") in os.environ
-        return not _deepest(self.values, name)[1]
+        if not _deepest(self.values, name)[1]:
+            return True
+        return "." in name and self.scope is not None and self.scope.has(name, self)
 
     def evaluated(self, text: str) -> Any:
         """What stands between two braces: a variable, or else arithmetic."""
@@ -89,11 +151,15 @@ class Namespace:
             if variable not in os.environ:
                 raise JobError(f"the environment variable {variable} is not set")
             return self._environment.setdefault(name, Untyped(os.environ[variable]))
+        if name == "timecode" and self.scope and (timecode := self.scope.timecode(self)):
+            return timecode
         if name in BUILT_IN:
             raise JobError(f"{{{name}}} has no value here")
         found, rest = _deepest(self.values, name)
         if not rest:
             return found
+        if self.scope and (of_picture := self.scope.value(name, self)) is not None:
+            return of_picture
         if rest != name:
             table = name.removesuffix(f".{rest}")
             if not isinstance(found, Mapping):
@@ -211,6 +277,12 @@ def substitute(text: str, namespace: Namespace) -> Any:
     return Verbatim("".join(map(str, _pieces(text, _IN_TEXT, namespace))))
 
 
+def formula_of(raw: Any, namespace: Namespace, kept: tuple[str, ...]) -> Formula | None:
+    """That of a string which is only arithmetic in braces, with those variables left open."""
+    whole = _IN_TEXT.fullmatch(raw) if isinstance(raw, str) else None
+    return Formula.parse(whole["name"], namespace, kept) if whole and whole["name"] else None
+
+
 def _slashed(text: str) -> str:
     if re.search(r"[\x00-\x1f]", text):
         raise JobError(
@@ -307,6 +379,12 @@ class Pattern:
         lead = local_path(_IN_PATH.split(self.written, 1)[0])
         start = os.path.join(getattr(self.written, "folder", ""), lead) if lead else self.pieces[0]
         return Path(os.path.dirname(str(start)))
+
+    def as_written(self, path: Path) -> str:
+        """One of its paths, from the folder of the job file if the job gives it so."""
+        folder = getattr(self.written, "folder", Path())
+        is_relative = path.is_relative_to(folder) and not os.path.isabs(local_path(self.written))
+        return (path.relative_to(folder) if is_relative else path).as_posix()
 
     def uses(self, name: str) -> bool:
         return any(isinstance(piece, Field) and piece.uses(name) for piece in self.pieces)

@@ -81,7 +81,7 @@ class Shuffle(Op, frozen=True):
         opaque = picture.node.opaque and not keeps_alpha
         if "A" in own:
             opaque = own["A"] == 1 and is_fixed
-            changed = changed.but(has_alpha=not opaque)
+            changed = changed.but(has_alpha=not opaque, has_gaps=False)
         kept = {name: Channel(name, picture.node, place) for place, name in enumerate(OWN)}
         return changed.but(_color(list((kept | own).values())[: 3 if opaque else 4], window))
 

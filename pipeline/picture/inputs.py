@@ -72,22 +72,33 @@ class Inputs:
         self,
         frame: int,
         files: Files,
-        arrays: Mapping[str, ArrayShape],
-        environment: Environment,
+        arrays: Mapping[str, ArrayShape] | None = None,
+        environment: Environment | None = None,
     ) -> None:
-        self._frame, self._files, self._arrays = frame, files, arrays
+        """With no environment, they serve only for reading headers, and show no notice."""
+        self._frame, self._files, self._arrays = frame, files, arrays or {}
         self._environment = environment
+        # Whether the frame is one that a layer has chosen; and one that the holder's table states.
+        self.is_retimed = self._is_frame_stated = False
         self._made: dict[Hashable, Made] = {}
         self.used = Dependencies()
 
     def apart(self) -> "Inputs":
         """The same inputs, with dependencies of their own."""
         inputs = Inputs(self._frame, self._files, self._arrays, self._environment)
-        inputs._made = self._made
+        inputs._made, inputs.is_retimed = self._made, self.is_retimed
+        return inputs
+
+    def at(self, frame: int) -> "Inputs":
+        """For a layer's content, which is taken at a frame that the layer's table holds."""
+        inputs = self.apart()
+        inputs._frame, inputs.used = frame, self.used
+        inputs.is_retimed = inputs._is_frame_stated = True
         return inputs
 
     def once(self, key: Hashable, make: "Callable[[Inputs], Content]") -> Content:
         """The same object for all who ask in this frame, so that its graph is there only once."""
+        key = (key, self._frame) if self.is_retimed else key
         if key not in self._made:
             own = self.apart()
             value, used = make(own), own.used
@@ -114,7 +125,8 @@ class Inputs:
     def adopt(self, other: Dependencies) -> None:
         """Takes on the dependencies of a part, and tells its notices."""
         used = self.used
-        used.frame = used.frame if other.frame is None else other.frame
+        if other.frame is not None and not self._is_frame_stated:
+            used.frame = other.frame
         used.files = used.files or other.files
         used.snapshots += other.snapshots
         used.arrays |= other.arrays
@@ -127,11 +139,14 @@ class Inputs:
 
     @property
     def frame(self) -> int:
-        self.used.frame = self._frame
+        """The frame at which to take a layer's content: the job's, unless a layer says another."""
+        if not self._is_frame_stated:
+            self.used.frame = self._frame
         return self._frame
 
     @property
     def environment(self) -> Environment:
+        assert self._environment
         self.used.is_volatile = True
         return self._environment
 
@@ -192,6 +207,8 @@ class Inputs:
 
     def _tell(self, notice: Notice) -> None:
         self.used.notices.append(notice)
+        if self._environment is None:
+            return
         if notice.is_shown:
             self._environment.recorder.notify(notice.text)
         else:

@@ -61,7 +61,7 @@ class Picture:
     node: Node
     display: Region
     space: Space
-    # Whether it can be transparent, in any frame. An RGB file cannot, whatever its windows.
+    # Whether it can be transparent, at any keyframe. An RGB file cannot, whatever its windows.
     has_alpha: bool
     # Whether `space` was chosen by an op, and so is the default for outputs.
     space_chosen: bool = False
@@ -73,6 +73,8 @@ class Picture:
     extras: tuple[Extra, ...] = ()
     # Whether it is one of another picture's extras, for the time of an op.
     is_aov: bool = False
+    # Whether a layer's `frames` leave it transparent in other frames, whatever it is in this one.
+    has_gaps: bool = False
 
     def but(self, node: Node | None = None, **changes: Any) -> "Picture":
         # As `dataclasses.replace` would, at a fifth of its cost: a frame makes dozens.

@@ -15,7 +15,7 @@ from .claims import Claims
 from .engine import graph_of
 from .options import Options, resolve
 from .pipe import piped
-from .preflight import Author, agenda_of, check_inputs, check_outputs, select
+from .preflight import Author, agenda_of, check_inputs, check_outputs, protect_whole, select
 from .shared import Shared
 from .shots import Shot
 
@@ -47,6 +47,7 @@ class CheckedShot:
         _check_renders(renders, job, chosen, options)
         selection = select(job.frames, chosen, [render.output for render in renders], shard)
         self.inputs, skip = check_inputs(renders, selection, shared.files)
+        protect_whole(self.inputs, job.header_paths(), shared.files)
         self.scene = self._scene(shared, options.keep_going)
         self.first_frame, self.first_deliveries = self._first_deliveries(chosen, options.keep_going)
         self.agenda = agenda_of(self.first_deliveries, selection, skip)

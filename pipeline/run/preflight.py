@@ -2,17 +2,18 @@
 
 import itertools
 import os
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Container, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from ..base.errors import JobError, Problems, Where, located
 from ..base.files import Files, why_absent
 from ..fills.image import Image
-from ..job.contents import patterns_in
 from ..job.job import Render
 from ..job.output import Output
+from ..job.reads import PathRead, paths_read
 from ..language.frames import Frames, frames_text
 from ..language.values import Table
 from ..language.variables import UDIMS, Pattern
@@ -72,42 +73,87 @@ def check_inputs(
     """The inputs, and the frames to skip because an image is missing."""
     problems, claims, skipped, real = Problems(), Claims[None](), set[int](), RealPaths()
     layers = {id(render.layers): render.layers for render in renders}
-    of_layers = {key: patterns_in(tables) for key, tables in layers.items()}
+    of_layers = {key: paths_read(tables) for key, tables in layers.items()}
     for render in renders:
         wanted = dict.fromkeys(
             (*selection.first_of(render.output, 1), *selection.share_of(render.output))
         )
-        inherited = [render.output.metadata_from] if render.output.metadata_from else []
-        own = patterns_in((*render.output.pictures, *render.output.ops, *inherited))
-        own += patterns_in([render.output.audio] if render.output.audio else [])
-        for table, key, pattern in (*of_layers[id(render.layers)], *own):
-            frames = wanted if pattern.varies else itertools.islice(wanted, 1)
-            with located(table.where.child(key)):
-                paths = {frame: pattern.at(frame) for frame in frames}
-            claims.paths |= dict.fromkeys(map(real.of, paths.values()))
-            if pattern.varies and len(wanted) < max(len(selection.of_job), len(selection.chosen)):
-                for others in (selection.of_job, selection.chosen):
-                    if pattern.has_arithmetic:
-                        claims.paths |= dict.fromkeys(real.of(pattern.at(f)) for f in others)
-                    else:
-                        claims.add_sequence(pattern, others, None, real)
-            if isinstance(table, Image) and pattern.is_standard_input and wanted:
-                with problems.gathering():
-                    table.check_piped(max(wanted))
-            absent = [frame for frame, path in paths.items() if not os.path.exists(path)]
-            if not absent:
-                continue
-            if not pattern.uses("frame"):
-                problems.add(why_absent(paths[absent[0]]), table.where.child(key))
-            elif isinstance(table, Image) and table.missing != "error":
-                with problems.gathering(), located(table.where.child(key)):
-                    table.stand_in(min(absent), files)
-                if table.missing == "skip":
-                    skipped.update(absent)
-            else:
-                problems.add(_gap(table, pattern, absent), table.where.child(key))
+        is_part = len(wanted) < max(len(selection.of_job), len(selection.chosen))
+        output = render.output
+        others = filter(None, (output.metadata_from, output.audio))
+        own = paths_read((), (*output.pictures, *output.ops, *others))
+        for read in (*of_layers[id(render.layers)], *own):
+            with problems.gathering(), located(read.table.where.child(read.key)):
+                skipped.update(_check_read(read, wanted, files, claims, real))
+                if is_part:
+                    _protect_rest(read, selection, claims, real)
     problems.raise_any()
     return claims, skipped
+
+
+def _check_read(
+    read: PathRead, wanted: Collection[int], files: Files, claims: Claims[None], real: RealPaths
+) -> list[int]:
+    """Claims the files that it reads for those frames, and returns the frames to skip."""
+    table, pattern = read.table, read.pattern
+    is_piped = isinstance(table, Image) and pattern.is_standard_input
+    is_same = not (pattern.varies or is_piped or read.route)
+    taken = read.frames_for(itertools.islice(wanted, 1 if is_same else None))
+    frames = itertools.islice(taken.values(), None if pattern.varies else 1)
+    paths = {frame: pattern.at(frame) for frame in frames}
+    claims.paths |= dict.fromkeys(map(real.of, paths.values()))
+    if isinstance(table, Image) and is_piped and taken:
+        table.check_piped(max(taken.values()))
+    absent = {frame: path for frame, path in paths.items() if not os.path.exists(path)}
+    if not absent:
+        return []
+    if not pattern.uses("frame"):
+        raise JobError(why_absent(next(iter(absent.values()))))
+    if not isinstance(table, Image) or table.missing == "error":
+        raise JobError(_gap(table, pattern, list(absent)))
+    table.stand_in(min(absent), files)
+    return [frame for frame in taken if taken[frame] in absent and table.missing == "skip"]
+
+
+def _protect_rest(
+    read: PathRead, selection: Selection, claims: Claims[None], real: RealPaths
+) -> None:
+    """Claims the files of the frames that other runs render."""
+    pattern = read.pattern
+    for others in (selection.of_job, selection.chosen):
+        frames = _Taken(read, others)
+        if pattern.varies and not pattern.has_arithmetic:
+            claims.add_sequence(pattern, frames if read.route else others, None, real)
+        elif pattern.varies or read.route:
+            paths = {pattern.at(frame) for frame in (frames.all if pattern.varies else [0])}
+            claims.paths |= dict.fromkeys(map(real.of, paths))
+
+
+@dataclass(frozen=True)
+class _Taken:
+    """The frames at which a path is read in some of the job's. They are found only if asked for."""
+
+    read: PathRead
+    of_job: Frames
+
+    @cached_property
+    def all(self) -> set[int]:
+        return set(self.read.frames_for(self.of_job).values())
+
+    def __contains__(self, frame: object) -> bool:
+        return frame in self.all
+
+
+def protect_whole(claims: Claims[None], patterns: Iterable[Pattern], files: Files) -> None:
+    """Claims each file that they match."""
+    real = RealPaths()
+    for pattern in patterns:
+        frames = pattern.frames_on_disk(files) if pattern.varies and pattern.numbering else []
+        if frames and not pattern.has_arithmetic:
+            claims.add_sequence(pattern, range(frames[0], frames[-1] + 1), None, real)
+        else:
+            paths = map(pattern.at, (pattern.frame, *frames))
+            claims.paths |= dict.fromkeys(map(real.of, paths))
 
 
 def _gap(table: Table, pattern: Pattern, absent: list[int]) -> str:

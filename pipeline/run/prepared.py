@@ -23,12 +23,13 @@ from ..base.report import Observer, Recorder, Report
 from ..execute.worker import Worker
 from ..fills.array import Array
 from ..images.settings import any_size, library_threads
-from ..job.contents import patterns_in, tables_in
+from ..job.contents import tables_in
 from ..job.job import Job, Render
 from ..job.output import Output
+from ..job.reads import paths_read
 from ..language.clock import Clock
 from ..language.frames import Frames
-from ..language.variables import FRAME_IN_PATH, Pattern
+from ..language.variables import FRAME_IN_PATH, HEADER, Pattern
 from ..picture.inputs import ArrayShape
 from ..plan.planner import Planner
 from ..scene.delivery import Delivery
@@ -118,8 +119,8 @@ class PreparedJob:
             for table in (*render.layers, *render.output.pictures, *render.output.ops)
         ]
         names = frozenset(table.name for table in tables_in(tables) if isinstance(table, Array))
-        varies = any(map(job.reads, ("frame", "timecode", FRAME_IN_PATH)))
-        return _Loaded(shared, scene, renders, names, bool(patterns_in(tables)), varies)
+        varies = any(map(job.reads, ("frame", "timecode", FRAME_IN_PATH, HEADER)))
+        return _Loaded(shared, scene, renders, names, bool(paths_read((), tables)), varies)
 
     def _first_deliveries(self) -> list[Delivery]:
         """Each output is checked, and the one that `array` gives by default is kept."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from ..graph.blending import is_opaque, over_nothing, stacked
+from ..graph.blending import Mode, is_opaque, over_nothing, stacked
 from ..graph.makers import framed
 from ..graph.nodes import Sheet
 from ..job.layer import Layer
@@ -12,9 +12,13 @@ from .layers import Placed
 
 
 def composited(
-    canvas: Picture, layers: Sequence[Placed], carrier: Placed | None, context: Context
+    canvas: Picture, stack: Sequence[Placed | Mode], carrier: Placed | None, context: Context
 ) -> Picture:
-    """`layers` run from the bottom. The `carrier` passes on its metadata and extra channels."""
+    """The `carrier` passes on its metadata and extra channels.
+
+    `stack` runs from the bottom. Of a layer that is outside its `frames`, it has only the blend.
+    """
+    layers = [layer for layer in stack if isinstance(layer, Placed)]
     window, is_solid = canvas.node.window, False
     if not window.covers(canvas.display):
         for layer in layers:
@@ -24,9 +28,21 @@ def composited(
     return canvas.but(
         over_nothing([layer.sheet for layer in layers], window),
         has_alpha=not is_solid,
+        has_gaps=is_solid and not _is_always_solid(False, stack),
         metadata=carrier.picture.metadata if carrier else {},
         extras=_extras(carrier, layers),
     )
+
+
+def _is_always_solid(is_solid: bool, stack: Iterable[Placed | Mode]) -> bool:
+    """In the other frames too, given whether the backdrop is."""
+    for layer in stack:
+        if isinstance(layer, Placed):
+            covers = layer.is_solid and not layer.picture.has_gaps
+            is_solid = is_opaque(layer.sheet.mode, is_solid, covers)
+        else:
+            is_solid = is_opaque(layer, is_solid, False)
+    return is_solid
 
 
 def _extras(carrier: Placed | None, layers: Iterable[Placed]) -> tuple[Extra, ...]:
@@ -42,8 +58,15 @@ def _extras(carrier: Placed | None, layers: Iterable[Placed]) -> tuple[Extra, ..
     return tuple(extras)
 
 
-def drawn_over(picture: Picture, layer: Layer, there: Placed, context: Context) -> Picture:
-    """Blended in the picture's space, unless the layer names another."""
+def drawn_over(picture: Picture, layer: Layer, there: Placed | None, context: Context) -> Picture:
+    """Blended in the picture's space, unless the layer names another.
+
+    Outside the layer's `frames`, nothing is `there`.
+    """
+    was_solid = not (picture.has_alpha or picture.has_gaps)
+    has_gaps = not _is_always_solid(was_solid, [there or layer.blend])
+    if there is None:
+        return picture.but(has_gaps=has_gaps and not picture.has_alpha)
     node = context.converted(there.picture.but(extras=()), picture.space).node
     space, convert = picture.space, context.colors.convert
     if layer.blend_space.lower() != "working":
@@ -52,4 +75,6 @@ def drawn_over(picture: Picture, layer: Layer, there: Placed, context: Context) 
     sheet = Sheet(node, layer.blend, *steps, there.sheet.moves)
     backdrop = framed(picture.node, picture.node.window | there.extent)
     is_solid = is_opaque(layer.blend, not picture.has_alpha, there.is_solid)
-    return picture.but(stacked(backdrop, [sheet]), has_alpha=not is_solid)
+    return picture.but(
+        stacked(backdrop, [sheet]), has_alpha=not is_solid, has_gaps=is_solid and has_gaps
+    )

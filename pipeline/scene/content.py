@@ -6,9 +6,10 @@ from ..base.errors import located
 from ..base.region import Region, X, Y
 from ..fills.group import LayerGroup
 from ..fills.plate import Plate
-from ..graph.makers import derived, framed
+from ..graph.makers import derived, framed, transparent
 from ..graph.nodes import PIXEL, Apply, Numbers, call, floats, ints
-from ..job.layer import Layer, first_plate
+from ..job.layer import Layer, first_plate, inputs_within
+from ..job.timecodes import with_later_timecode
 from ..language.values import Length
 from ..picture.context import Context
 from ..picture.keys import PictureKey
@@ -16,7 +17,7 @@ from ..picture.picture import Picture
 from ..picture.scaling import resized
 from .op_chains import run_layer_ops
 
-_CONTENT_KEYS = frozenset({"fill", "ops", "size", "radius", "border"})
+_CONTENT_KEYS = frozenset({"fill", "frames", "frame", "ops", "size", "radius", "border"})
 
 
 def content_keys(layer: Layer) -> Layer:
@@ -32,10 +33,13 @@ def content(
 ) -> Picture:
     """In the working space. A layer that `leads` sets the canvas. `size` is a default."""
     with located(layer.where):
+        context = context_within(layer, context)
         if leads and (layer.size or isinstance(layer.fill, Plate)):
-            plate = first_plate([layer])[-1].fill
+            chain = first_plate([layer])
+            plate = chain[-1].fill
             assert isinstance(plate, Plate)
-            context = context.on(plate.read(context).display, context.wrap)
+            own = context.but(inputs=inputs_within(chain, context.inputs))
+            context = context.on(plate.read(own).display, context.wrap)
         size = context.whole_size(layer.size) if layer.size else size
 
         def made(context: Context) -> Picture:
@@ -47,7 +51,25 @@ def content(
         picture = made(context)
         if (wrap := context.spanned(picture.display.size)) != context.wrap:
             picture = made(context.but(wrap=wrap))
-        return picture
+        if layer.beyond:
+            return _absent(picture, layer.beyond, context)
+        return picture.but(has_gaps=True) if layer.frames else picture
+
+
+def context_within(layer: Layer, context: Context) -> Context:
+    """For its fill, its ops and its mask."""
+    frame = layer.content_frame
+    return context if frame is None else context.but(inputs=context.inputs.at(frame))
+
+
+def _absent(nearest: Picture, beyond: int, context: Context) -> Picture:
+    """Outside its `frames`, a layer has the windows and metadata of the nearest, and no pixels."""
+    return nearest.but(
+        transparent(nearest.node.window),
+        has_alpha=True,
+        extras=tuple(e._replace(node=transparent(e.node.window)) for e in nearest.extras),
+        metadata=with_later_timecode(nearest.metadata, beyond, context.clock),
+    )
 
 
 def _filled(

@@ -9,7 +9,7 @@ from ..graph.nodes import Node, Sheet, floats
 from ..job.layer import Layer
 from ..picture.context import Context, Matte
 from ..picture.picture import Picture
-from .content import clipped
+from .content import clipped, context_within
 from .masking import level_of
 from .placement import nudged, off_canvas, shift_of, turned, wrapped
 
@@ -72,7 +72,9 @@ def placed(layer: Layer, content: Picture, context: Context) -> Placed:
 
 
 def _matte(layer: Layer, content: Picture, context: Context) -> Matte | None:
-    return context.pictures.matte(layer.mask, content.display, context) if layer.mask else None
+    if not layer.mask or layer.beyond:
+        return None
+    return context.pictures.matte(layer.mask, content.display, context_within(layer, context))
 
 
 def _masked_in_box(layer: Layer, content: Picture, matte: Matte | None) -> Picture:

@@ -9,7 +9,7 @@ from ..color.space import RAW, Space
 from ..fills.image import Image
 from ..images.header import INTEROP_KEY
 from ..job.job import Job
-from ..job.layer import Layer, chains_in, first_plate
+from ..job.layer import Layer, chains_in, first_plate, inputs_within
 from ..ops.normal import Normal
 from ..picture.inputs import Inputs
 from .losses import Depth, Original
@@ -23,17 +23,23 @@ def original_of(
     normal_maps = tuple(dict.fromkeys(op.where.key for op in ops if isinstance(op, Normal)))
     if not leading or not isinstance(image := leading[-1].fill, Image):
         return Original(normal_maps=normal_maps)
+    of_job, inputs = inputs, inputs_within(leading, inputs)
     file = image.file(inputs)
     space = image.known_space(inputs, colors, working)
     is_stated = image.space is not None or job.settings.color.working is not None
     is_unknown = space == RAW or (space is None and file.is_float and not is_stated)
     ids = [str(tag.value) for tag in file.tags if tag.source == INTEROP_KEY]
-    if (count := image.picture_count(inputs)) > len(job.frames):
+    is_timed = any(layer.frames or layer.frame for layer in leading)
+    if (count := image.picture_count(inputs)) > len(job.frames) and not is_timed:
         inputs.notify(
             f"{image.path} has {count} pictures, and the job takes only "
             f'{len(job.frames)}; set frames = "1-{count}" for all'
         )
-    images = [(chain[-1].fill, chain) for chain in chains if isinstance(chain[-1].fill, Image)]
+    images = [
+        (chain[-1].fill, chain, inputs_within(chain, of_job))
+        for chain in chains
+        if isinstance(chain[-1].fill, Image)
+    ]
     return Original(
         str(image.path),
         file.is_float,
@@ -44,20 +50,20 @@ def original_of(
         is_unknown=is_unknown,
         interop=ids[0] if ids and len(chains) == 1 and image.space is None else "",
         normal_maps=normal_maps,
-        deepest=_deepest([each for each, _ in images], inputs),
+        deepest=_deepest([(each, own) for each, _, own in images]),
         raw_paths=tuple(
             str(each.path)
-            for each, chain in images
+            for each, chain, own in images
             if not any(op.encodes for layer in chain for op in layer.ops)
             if each is image or each.space is not None
-            if each.known_space(inputs, colors, working) == RAW
+            if each.known_space(own, colors, working) == RAW
         ),
     )
 
 
-def _deepest(images: Sequence[Image], inputs: Inputs) -> Depth:
+def _deepest(images: Sequence[tuple[Image, Inputs]]) -> Depth:
     depths = [Depth()]
-    for image in images:
+    for image, inputs in images:
         # Building the frame tells of it, if that frame is rendered at all.
         with suppress(JobError, RenderError):
             file = image.file(inputs)

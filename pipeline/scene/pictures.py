@@ -9,9 +9,10 @@ from ..base.region import Region
 from ..color.space import RAW
 from ..fills.group import LayerGroup
 from ..fills.plate import Plate
+from ..graph.blending import Mode
 from ..graph.makers import shared, shifted, transparent
 from ..graph.nodes import Sheet
-from ..job.layer import Layer, first_plate
+from ..job.layer import Layer, first_plate, inputs_within
 from ..language.values import Table
 from ..picture.channels import channel_of
 from ..picture.context import Context, Matte
@@ -57,9 +58,10 @@ class PictureBuilder:
         leaders = frozenset(layer.where for layer in chain[: next(sized, len(chain)) + 1])
         context = context.but(canvas=context.canvas._replace(leaders=leaders))
         # From the inside out, for the same reason as in `_stacked`.
-        for layer in reversed(chain):
+        for depth, layer in reversed(list(enumerate(chain))):
             if layer.where in leaders:
-                box = self._content(layer, context).display
+                own = context.but(inputs=inputs_within(chain[:depth], context.inputs))
+                box = self._content(layer, own).display
         return context.on(box, context.wrap)
 
     def composite(self, layers: Sequence[Layer], context: Context) -> Picture:
@@ -106,7 +108,8 @@ class PictureBuilder:
 
     def drawn(self, key: PictureKey, over: Picture, context: Context) -> Picture:
         own = _for_canvas(context.on(over.display, context.wrap))
-        return drawn_over(over, key.layer, self._once("drawn", self._placed, key.layer, own), own)
+        there = None if key.layer.beyond else self._once("drawn", self._placed, key.layer, own)
+        return drawn_over(over, key.layer, there, own)
 
     def _stacked(
         self,
@@ -121,11 +124,16 @@ class PictureBuilder:
         # From the bottom up, or a job with many would pass Python's limit on recursion.
         for group in reversed(list(_composites_under(ordered))):
             self._named(group, context)
-        recall, sheets, carried = Recall(self._memo, context), [], None
+        recall, carried = Recall(self._memo, context), None
+        sheets: list[Placed | Mode] = []
         for layer in ordered:
             try:
-                sheets.append(recall(layer.where, self._placed, layer))
-                carried = sheets[-1] if layer is carrier else carried
+                if layer.beyond and layer is not carrier:
+                    sheets.append(layer.blend)
+                    continue
+                there = recall(layer.where, self._placed, layer)
+                sheets.append(layer.blend if layer.beyond else there)
+                carried = there if layer is carrier else carried
             except JobError as error:
                 if problems is None:
                     raise
@@ -191,7 +199,7 @@ class PictureBuilder:
 
         def make(inputs: Inputs) -> Built:
             recall = Recall(self._memo, context.but(inputs=inputs))
-            return recall((layer.where, variant), build, layer, *given)
+            return recall((layer.where, variant, inputs.is_retimed), build, layer, *given)
 
         return context.inputs.once((_Same(layer), variant, context.canvas), make)
 

@@ -12,8 +12,9 @@ from ..color.space import RAW, Space
 from ..fills.image import Image
 from ..fills.plate import Plate
 from ..job.job import Job, Render
-from ..job.layer import Layer, first_plate
+from ..job.layer import Layer, chains_in, first_plate, inputs_within
 from ..job.output import Output
+from ..job.timecodes import image_timecode
 from ..language.variables import CHANNEL_NAMES
 from ..picture.context import Canvas, Context
 from ..picture.credits import NO_CREDITS, Credits
@@ -50,13 +51,13 @@ class Scene:
         """The first image of the frame `first` decides the working space and default depth."""
         self.job, self._files, self._memo, self._environment = job, files, job.memo, environment
         settings = job.settings.color
-        plate = _leading_plate(job.renders(first))
+        leading = first_plate(_first_layers(job.renders(first)))
         with located(job.settings.where.child("color").child("config")):
             variables = tuple(sorted(settings.context.items()))
             self.colors = colors(job.config()).variant(variables, settings.file_rules)
         inputs = Inputs(first, files, {}, environment)
         with located(settings.where.child("working")):
-            self.working = self._working_space(settings.working, plate, inputs)
+            self.working = self._working_space(settings.working, leading, inputs)
         # By the index of the output, or under None for the composite: one for each picture.
         self._originals: dict[int | None, list[Original]] = {}
         for render in job.renders(first):
@@ -74,10 +75,12 @@ class Scene:
         """Whether the files that it has settled on or pinned are still as they were."""
         return not self._files.have_changed() and all(s.is_current() for s in self._first_files)
 
-    def _working_space(self, name: str | None, plate: Plate | None, inputs: Inputs) -> Space:
+    def _working_space(self, name: str | None, leading: Sequence[Layer], inputs: Inputs) -> Space:
         if name is not None:
             return self.colors.space(name, None)
-        space = plate.known_space(inputs, self.colors, None) if plate else None
+        space = None
+        if leading and isinstance(plate := leading[-1].fill, Plate):
+            space = plate.known_space(inputs_within(leading, inputs), self.colors, None)
         if space and space != RAW and self.colors.is_scene_linear(space):
             return space
         return self.colors.default_working()
@@ -91,10 +94,10 @@ class Scene:
     ) -> Built:
         inputs = Inputs(frame, self._files, arrays or {}, self._environment)
         renders = self.job.renders(frame)
-        image = _leading_plate(renders)
-        # A plate's own timecode wins over one counted from the frame number.
-        if self._wants_timecode and isinstance(image, Image) and image.file(inputs).timecode:
-            renders = self.job.renders(frame, image.file(inputs).timecode)
+        if self._wants_timecode:
+            timecode = self._timecode(renders, frame, inputs)
+            if timecode != self.job.clock.timecode(frame):
+                renders = self.job.renders(frame, timecode)
         problems, deliveries = Problems(), []
         # By the identity of their layers, which outputs share where they can.
         composites: dict[tuple[int, int], Picture] = {}
@@ -109,6 +112,8 @@ class Scene:
                 if not output.pictures and key not in composites:
                     composites[key] = self._pictures.composite(render.layers, context)
                 pictures = list(map(context.picture, output.pictures)) or [composites[key]]
+                # An output has the same channels in every frame.
+                pictures = [p.but(has_alpha=True) if p.has_gaps else p for p in pictures]
                 given = output, render.viewport, pictures, self._originals[_original_key(render)]
                 deliveries.append(Recall(self._memo, context)(("output", number), deliver, *given))
                 credits.note("output", output, deliveries[-1].packed)
@@ -116,6 +121,18 @@ class Scene:
         if inputs.used.lacks_picture:
             refuse_missing_pictures(deliveries)
         return Built(deliveries, inputs.used)
+
+    def timecode(self, frame: int) -> str:
+        """What `{timecode}` is in that frame."""
+        return self._timecode(self.job.renders(frame), frame, Inputs(frame, self._files))
+
+    def _timecode(self, renders: Sequence[Render], frame: int, inputs: Inputs) -> str:
+        chain = _timed_chain(_first_layers(renders), inputs)
+        if not chain or not isinstance(image := chain[-1].fill, Image):
+            return self.job.clock.timecode(frame)
+        beyond = sum(layer.beyond for layer in chain)
+        with located(image.where):
+            return image_timecode(image, inputs_within(chain, inputs), beyond, self.job.clock)
 
     def _context(self, render: Render, inputs: Inputs, credits: Credits) -> Context:
         viewport = render.viewport
@@ -169,6 +186,28 @@ def _leading_layers(render: Render) -> Sequence[Layer]:
     return render.shown if is_own else render.layers
 
 
-def _leading_plate(renders: list[Render]) -> Plate | None:
-    chain = first_plate(_leading_layers(renders[0])) if renders else ()
-    return chain[-1].fill if chain and isinstance(chain[-1].fill, Plate) else None
+def _first_layers(renders: Sequence[Render]) -> Sequence[Layer]:
+    return _leading_layers(renders[0]) if renders else ()
+
+
+def _timed_chain(layers: Sequence[Layer], inputs: Inputs) -> tuple[Layer, ...]:
+    """The chain to the image that gives the timecode.
+
+    That is the first. But where images take turns, it is the sequence that is nearest in time.
+    """
+    chains = []
+    for chain in chains_in(layers):
+        if isinstance(chain[-1].fill, Plate):
+            chains.append(chain)
+            if not any(layer.frames for layer in chain):
+                break
+    for chain in sorted(chains, key=_distance) if len(chains) > 1 else ():
+        if isinstance(image := chain[-1].fill, Image) and (
+            image.path.varies or image.picture_count(inputs_within(chain, inputs)) > 1
+        ):
+            return chain
+    return chains[0] if chains else ()
+
+
+def _distance(chain: Sequence[Layer]) -> int:
+    return sum(abs(layer.beyond) for layer in chain)

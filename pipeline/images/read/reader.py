@@ -107,6 +107,13 @@ class ImageFile:
         self.part_name: str = as_text(_name_of_part(spec, self.part))
         self.metadata = carried_metadata(spec, self.path, self.format_name)
         self.timecode = timecode_in(self.metadata)
+        self._header = spec
+
+    @property
+    def attributes(self) -> dict[str, tuple[Any, Any]]:
+        """All of them, with those that `metadata` leaves out as they would not hold for a copy."""
+        stored = {as_text(a.name): (a.type, as_text(a.value)) for a in self._header.extra_attribs}
+        return {name: each for name, each in stored.items() if each[1] is not None} | self.metadata
 
     def _read_tags(self, file: Any, spec: Any) -> None:
         self.tags = list(find_tags(self.path, self.format_name, spec))
