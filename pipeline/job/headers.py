@@ -26,7 +26,7 @@ from ..language.source import Section
 from ..language.variables import HEADER, Namespace, Pattern, Untyped, Verbatim, substitute
 from ..picture.inputs import Inputs
 from .timecodes import image_timecode
-from .timing import Timing
+from .timing import LayerTime
 
 _FIELDS = ("width", "height", "first", "last", "path", "timecode")
 _META = "meta."
@@ -78,7 +78,7 @@ class _Source(NamedTuple):
 
 @dataclass(frozen=True)
 class HeaderScope:
-    """The `Scope` of a job's tables."""
+    """The `PictureScope` of a job's tables."""
 
     origin: Headers
     groups: Groups = ()
@@ -203,7 +203,7 @@ class HeaderScope:
                 frame = self.entered[section.where]
                 decoder = decoder.under(own.at(frame))
             elif has_frame:
-                timing = Timing.of(section, decoder)
+                timing = LayerTime.of(section, decoder)
                 decoder, frame = timing.content, timing.content.namespace.values["frame"]
                 beyond += timing.frames.beyond if timing.frames else 0
         image = decoder.table(Image, section.part(_FILE_KEYS), section.where)

@@ -16,7 +16,7 @@ from ..picture.anchors import Anchor
 from ..picture.inputs import Inputs
 from ..picture.keys import Mask, PictureKey
 from .op_list import Ops, kind_of
-from .timing import Retime, Showing, Timing
+from .timing import LayerTime, Retime, Showing
 
 _TURNING_KEYS = frozenset({"scale", "rotate", "pivot"})
 _TIMED_KEYS = ("ops", "mask")
@@ -60,7 +60,7 @@ class Layer(Table, frozen=True):
     ) -> "Layer":
         """The fill's keys stand among the layer's own. `also` names keys that others read."""
         section = with_preset("layer", raw, decoder)
-        frames, frame, placing, decoder = Timing.of(section, decoder)
+        frames, frame, placing, decoder = LayerTime.of(section, decoder)
         word = decoder.value(str, section.get("fill", ""), section.place("fill"))
         # A name has no keys of its own.
         kind = Table if word.startswith("@") else kind_of("fill", FILLS, section, decoder)

@@ -51,7 +51,8 @@ def paths_read(layers: Sequence[Layer], others: Sequence[Table] = ()) -> list[Pa
     pending: list[tuple[Any, tuple[_Turn, ...], bool]] = [
         *((layer, (), is_only_drawn) for layer, is_only_drawn in _stack(layers)),
         *((table, (), False) for table in others),
-    ][::-1]
+    ]
+    pending.reverse()
     seen, turns = set[object](), 0
     while pending:
         value, route, is_only_drawn = pending.pop()

@@ -9,7 +9,7 @@ from ..base.errors import Where, located
 from ..base.text import plain
 from ..language.decoder import Decoder
 from ..language.source import Section
-from ..language.variables import Pattern, formula_of
+from ..language.variables import Pattern, calculation_of
 from .timing import FrameNumber
 
 # The keys that take a picture, and those that hold tables which may.
@@ -55,8 +55,8 @@ def _span_showing(
         if not all(str(time).removeprefix("-").isdecimal() for time in times):
             return None
         return int(times[0]), int(times[-1])
-    formula = formula_of(raw, decoder.namespace, ("frame",))
-    if not (formula and (line := formula.line("frame")) and line.slope):
+    calculation = calculation_of(raw, decoder.namespace, ("frame",))
+    if not (calculation and (line := calculation.line("frame")) and line.slope):
         return None
     low, high = sorted(Fraction(end - line.offset, line.slope) for end in (first, last))
     return math.ceil(low), math.floor(high)

@@ -39,7 +39,7 @@ class Retime:
     at: Callable[[int], int] = field(compare=False)
 
 
-class Timing(NamedTuple):
+class LayerTime(NamedTuple):
     """Both keys of a layer, and the decoders that they lead to."""
 
     frames: Showing | None
@@ -49,7 +49,7 @@ class Timing(NamedTuple):
     content: Decoder
 
     @classmethod
-    def of(cls, section: Section, decoder: Decoder) -> "Timing":
+    def of(cls, section: Section, decoder: Decoder) -> "LayerTime":
         frames = frame = None
         placing = decoder
         if "frames" in section:

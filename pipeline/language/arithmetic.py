@@ -82,7 +82,7 @@ class Line(NamedTuple):
     offset: Number
 
 
-class Formula(NamedTuple):
+class Calculation(NamedTuple):
     """Arithmetic in which all variables have their values, but for those that were left open."""
 
     text: str
@@ -90,7 +90,7 @@ class Formula(NamedTuple):
     steps: tuple[Number | str | _Operation, ...]
 
     @classmethod
-    def parse(cls, text: str, variables: Variables, open: tuple[str, ...] = ()) -> "Formula":
+    def parse(cls, text: str, variables: Variables, open: tuple[str, ...] = ()) -> "Calculation":
         if len(text) > MAX_ARITHMETIC:
             raise JobError(f"braces may hold at most {MAX_ARITHMETIC} characters")
         return cls(text, _Parser(text, variables, open).steps())
@@ -120,7 +120,7 @@ class Formula(NamedTuple):
         return result
 
     def line(self, name: str) -> Line | None:
-        """The formula as a straight line in that variable, if it is one and uses no other."""
+        """The calculation as a straight line in that variable, if it is one and uses no other."""
         stack: list[Line] = []
         for step in self.steps:
             if isinstance(step, _Operation):

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol
 
 from ..base.errors import JobError, suggestion
 from ..base.files import Files
-from .arithmetic import Formula, Line
+from .arithmetic import Calculation, Line
 from .clock import Clock
 from .stdin import standard_input
 
@@ -58,7 +58,7 @@ def _verbatim(value: Any) -> Any:
     return Verbatim(value) if isinstance(value, str) and not isinstance(value, Verbatim) else value
 
 
-class Scope(Protocol):
+class PictureScope(Protocol):
     """Gives the fields of named pictures, as `plate.width`, for one place in a job."""
 
     @property
@@ -73,10 +73,10 @@ class Scope(Protocol):
     def timecode(self, namespace: "Namespace") -> str | None:
         """That of the table that was last `retimed`, if any was."""
 
-    def among(self, layers: Sequence[Any]) -> "Scope":
+    def among(self, layers: Sequence[Any]) -> "PictureScope":
         """For the layers of a group, given their tables."""
 
-    def retimed(self, section: Any, frame: int | None) -> "Scope":
+    def retimed(self, section: Any, frame: int | None) -> "PictureScope":
         """For a layer that is taken at another frame; or with its `frame`, for its content."""
 
 
@@ -87,24 +87,24 @@ class Namespace:
         self,
         values: Mapping[str, Any],
         environment: dict[str, str] | None = None,
-        scope: Scope | None = None,
+        scope: PictureScope | None = None,
     ) -> None:
         """`environment` gains the environment variables that are read, as `env.NAME`."""
         self.values, self.scope = values, scope
         self.read: list[str] = []
         self._environment = {} if environment is None else environment
 
-    def _but(self, values: Mapping[str, Any], scope: Scope | None) -> "Namespace":
+    def _but(self, values: Mapping[str, Any], scope: PictureScope | None) -> "Namespace":
         """What is read from it counts as read from this one."""
         changed = Namespace(values, self._environment, scope)
         changed.read = self.read
         return changed
 
-    def apart(self, scope: Scope | None = None) -> "Namespace":
+    def apart(self, scope: PictureScope | None = None) -> "Namespace":
         """With a list of its own of what is read."""
         return Namespace(self.values, self._environment, scope or self.scope)
 
-    def at(self, frame: int, scope: Scope | None = None) -> "Namespace":
+    def at(self, frame: int, scope: PictureScope | None = None) -> "Namespace":
         return self._but({**self.values, "frame": frame}, scope or self.scope)
 
     def among(self, layers: Sequence[Any]) -> "Namespace":
@@ -119,7 +119,7 @@ class Namespace:
         """For a layer that another one takes at that frame."""
         return self._retimed(frame, self.scope and self.scope.retimed(section, None))
 
-    def _retimed(self, frame: int, scope: Scope | None) -> "Namespace":
+    def _retimed(self, frame: int, scope: PictureScope | None) -> "Namespace":
         values = {**self.values, "frame": frame}
         values.pop("timecode", None)
         return self._but(values, scope)
@@ -135,7 +135,7 @@ class Namespace:
 
     def evaluated(self, text: str) -> Any:
         """What stands between two braces: a variable, or else arithmetic."""
-        return self.value(text) if self.is_name(text) else Formula.parse(text, self).value({})
+        return self.value(text) if self.is_name(text) else Calculation.parse(text, self).value({})
 
     def is_name(self, text: str) -> bool:
         return text in self.values or bool(_NAME.fullmatch(text)) or self.has(text)
@@ -200,12 +200,12 @@ def _formatted(name: str, value: Any, spec: str) -> str:
         raise JobError(f"{{{name}:{spec}}} cannot format {value!r}") from None
 
 
-def _result(formula: Formula, given: Mapping[str, int], spec: str) -> str:
+def _result(calculation: Calculation, given: Mapping[str, int], spec: str) -> str:
     """With no exponent and few enough decimals, so that a length or a time can be made of it."""
-    value = formula.value(given)
+    value = calculation.value(given)
     if isinstance(value, float) and not spec:
         return f"{value:z.12f}".rstrip("0").removesuffix(".")
-    return _formatted(formula.text, value, spec)
+    return _formatted(calculation.text, value, spec)
 
 
 class Field(NamedTuple):
@@ -215,10 +215,10 @@ class Field(NamedTuple):
     spec: str
     # As it is written, if that is `#`, `%d` or `<UDIM>`, which a file's name may hold too.
     mark: str = ""
-    formula: Formula | None = None
+    calculation: Calculation | None = None
 
     def uses(self, name: str) -> bool:
-        return self.formula.uses(name) if self.formula else self.name == name
+        return self.calculation.uses(name) if self.calculation else self.name == name
 
     @property
     def is_udim(self) -> bool:
@@ -260,11 +260,11 @@ def _piece(name: str, spec: str, namespace: Namespace, kept: tuple[str, ...]) ->
         return Field(name, spec)
     if namespace.is_name(name):
         return _formatted(name, namespace.value(name, kept), spec)
-    formula = Formula.parse(name, namespace, kept)
-    if any(map(formula.uses, kept)):
+    calculation = Calculation.parse(name, namespace, kept)
+    if any(map(calculation.uses, kept)):
         _formatted(name, 0, spec)
-        return Field(name, spec, formula=formula)
-    return _result(formula, {}, spec)
+        return Field(name, spec, calculation=calculation)
+    return _result(calculation, {}, spec)
 
 
 def substitute(text: str, namespace: Namespace) -> Any:
@@ -277,10 +277,10 @@ def substitute(text: str, namespace: Namespace) -> Any:
     return Verbatim("".join(map(str, _pieces(text, _IN_TEXT, namespace))))
 
 
-def formula_of(raw: Any, namespace: Namespace, kept: tuple[str, ...]) -> Formula | None:
+def calculation_of(raw: Any, namespace: Namespace, kept: tuple[str, ...]) -> Calculation | None:
     """That of a string which is only arithmetic in braces, with those variables left open."""
     whole = _IN_TEXT.fullmatch(raw) if isinstance(raw, str) else None
-    return Formula.parse(whole["name"], namespace, kept) if whole and whole["name"] else None
+    return Calculation.parse(whole["name"], namespace, kept) if whole and whole["name"] else None
 
 
 def _slashed(text: str) -> str:
@@ -397,13 +397,13 @@ class Pattern:
     @property
     def has_arithmetic(self) -> bool:
         """If so, `frame_in` cannot tell a path's frame."""
-        return any(isinstance(piece, Field) and piece.formula for piece in self.pieces)
+        return any(isinstance(piece, Field) and piece.calculation for piece in self.pieces)
 
     @property
     def numbering(self) -> Line | None:
         """How the first number in a path follows from the frame, if that can be reversed."""
         first = next((p for p in self.pieces if isinstance(p, Field) and p.uses("frame")), None)
-        line = first.formula.line("frame") if first and first.formula else Line(1, 0)
+        line = first.calculation.line("frame") if first and first.calculation else Line(1, 0)
         return line if line and line.slope else None
 
     @property
@@ -420,8 +420,8 @@ class Pattern:
         )
 
     def _filled(self, field: Field, frame: int, panel: Mapping[str, int]) -> str:
-        if field.formula:
-            return _result(field.formula, {**panel, "frame": frame}, field.spec)
+        if field.calculation:
+            return _result(field.calculation, {**panel, "frame": frame}, field.spec)
         if field.name == "frame":
             return format(frame, field.spec)
         if field.name == "timecode":
