@@ -113,6 +113,8 @@ def test_button(render):
     assert [file.shape[1] for file in files.values()] == [280, 420, 560, 840, 1120]
     small, large = files["button/desktop"], files["button/tv"]
     assert (small[0, 0, 3], small[56, 40, 3]) == (0, 255)
+    # The shadow lies under the button, and follows its round ends.
+    assert small[88, 140, 3] > 50 > 10 > small[88, 24, 3] and small[20, 140, 3] < 10
     assert np.abs(large.reshape(112, 4, 280, 4, 4).mean((1, 3)) - small)[..., 3].mean() < 1
 
 
