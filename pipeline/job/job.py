@@ -173,7 +173,7 @@ class Job:
         frames = frames or self._frames_on_disk(files)
         first, last = frames.span
         period = (count or last - first + 1) if settings.loop else None
-        return frames, replace(clock, first=first, period=period)
+        return frames, replace(clock, first=first, period=period, last=last)
 
     def _frames_on_disk(self, files: Files) -> Frames:
         where = self._raw.place("frames")
@@ -222,6 +222,16 @@ class Job:
         """Whether a layer or an output does. Only `renders` finds that out."""
         tracks: list[Track[Any]] = [*self._layers, *self._pictures, *self._outputs]
         return any(variable in track.reads for track in tracks)
+
+    def frame_to_try(self, output: Output, frame: int) -> int:
+        """Where to build an output ahead of the run.
+
+        That is `frame`, unless the output skips it and has a picture of its own, which may then
+        have no file there.
+        """
+        if output.pictures and output.frames and frame not in output.frames:
+            return next(output.frames.among(self.frames), frame)
+        return frame
 
     def header_paths(self) -> list[Pattern]:
         """Of the images whose fields it has read."""

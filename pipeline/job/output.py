@@ -9,7 +9,7 @@ from ..base.limits import MAX_CHANNELS, MAX_PARTS, MAX_TILE, MIN_TILE
 from ..images.conventions import Alpha
 from ..images.movies.catalog import CONTAINERS
 from ..language.decoder import Decoder
-from ..language.frames import Frames
+from ..language.frames import FramesOfJob
 from ..language.presets import with_preset
 from ..language.source import Section
 from ..language.values import Fixed, Range, Size, Table
@@ -96,7 +96,7 @@ class Output(Table, frozen=True):
     dither: bool | Literal["ordered", "blue-noise"] = False
     split: Size | None = None
     viewports: str | tuple[str, ...] | None = None
-    frames: Frames = Frames()
+    frames: FramesOfJob = FramesOfJob()
     layout: Literal["nhwc", "nchw"] = "nhwc"
     tile: Annotated[bool | TileSide | tuple[TileSide, TileSide], Fixed] | None = None
     mipmap: Annotated[bool, Fixed] | None = None

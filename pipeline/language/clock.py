@@ -18,6 +18,7 @@ class Clock:
     first: int = 0
     fps: Fraction = Fraction(24)
     period: int | None = None  # frames in a loop
+    last: int = 0
 
     def seconds(self, frame: int) -> float:
         return float((frame - self.first) / self.fps)

@@ -13,6 +13,7 @@ from ..base.limits import MAX_FRAMES
 from .decoder import Decoder
 
 _PART = re.compile(r"(-?\d{1,9})(?:-(-?\d{1,9})(?:([xy:])([1-9]\d{0,8}))?)?")
+_ENDLESS = re.compile(r"-?\d{1,9}-")
 
 
 class Frames:
@@ -61,6 +62,27 @@ class Frames:
         return itertools.filterfalse(self._members.__contains__, frames)
 
 
+class FramesOfJob(Frames):
+    """Some of a job's frames. A range with no end, as `1001-`, ends where the job does."""
+
+    @classmethod
+    def from_job(cls, raw: Any, decoder: Decoder, where: Where) -> Frames:
+        def closed(part: str) -> str:
+            is_open = _ENDLESS.fullmatch(part)
+            return f"{part}{max(int(part[:-1]), decoder.clock.last)}" if is_open else part
+
+        parts = [closed(part) for part, _ in _parts(raw, decoder, where)]
+        return Frames.parse(parts)
+
+
+def _parts(raw: Any, decoder: Decoder, where: Where) -> Iterator[tuple[str, bool]]:
+    """The ranges in a key's value, and for each whether it was given as text."""
+    values = decoder.value(tuple[Any, ...], raw, where) if isinstance(raw, list) else [raw]
+    for value in values:
+        for part in "".join(str(value).split()).split(","):
+            yield part, isinstance(value, str)
+
+
 @dataclass(frozen=True)
 class OpenFrames:
     """A set of frames that may have no start or no end, as `1001-`."""
@@ -74,19 +96,16 @@ class OpenFrames:
     @classmethod
     def from_job(cls, raw: Any, decoder: Decoder, where: Where) -> "OpenFrames":
         """`"-10"` has no start, unless the job has frames below 0 and so it may be one of them."""
-        items = raw if isinstance(raw, list) else [raw]
         closed, ends, starts = [], [], []
-        for index, item in enumerate(items):
-            value = decoder.value(Any, item, where.child(index)) if item is not raw else item
-            for part in "".join(str(value).split()).split(","):
-                may_end = isinstance(value, str) and decoder.clock.first >= 0
-                if re.fullmatch(r"-?\d{1,9}-", part):
-                    starts.append(int(part[:-1]))
-                elif re.fullmatch(r"-\d{1,9}" if may_end else r"--\d{1,9}", part):
-                    ends.append(int(part[1:]))
-                else:
-                    closed.append(part)
-        listed = parse_frames(",".join(closed)).order if closed or not items else ()
+        for part, is_text in _parts(raw, decoder, where):
+            may_end = is_text and decoder.clock.first >= 0
+            if _ENDLESS.fullmatch(part):
+                starts.append(int(part[:-1]))
+            elif re.fullmatch(r"-\d{1,9}" if may_end else r"--\d{1,9}", part):
+                ends.append(int(part[1:]))
+            else:
+                closed.append(part)
+        listed = parse_frames(",".join(closed)).order if closed or not (ends or starts) else ()
         is_rising = isinstance(listed, range) and listed.step > 0
         return cls(
             listed if is_rising else tuple(sorted(listed)),

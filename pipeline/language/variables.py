@@ -15,7 +15,7 @@ from .arithmetic import Calculation, Line
 from .clock import Clock
 from .stdin import standard_input
 
-# A colon starts a format, except in an attribute's name, as in `plate.meta.dpx:Project`.
+# A colon starts a format, except in an attribute's name, as in `plate.meta.dpx:Transfer`.
 _CONTENT = r"(?:\.meta\.\w++(?::[A-Za-z]\w++)++|[^{}:])++"
 _FIELD = r"\{\{|\}\}|\{(?P<name>" + _CONTENT + r")(?::(?P<spec>[^{}]*))?\}|(?P<stray>\{)"
 _NAME = re.compile(r"[A-Za-z_][\w.]*")

@@ -10,7 +10,7 @@ from ..job.job import Job, Render
 from ..language.frames import Frames, parse_frames
 from ..plan.bindings import Bindings
 from ..scene.delivery import Delivery
-from ..scene.scene import Scene, every_wanted
+from ..scene.scene import Scene
 from .claims import Claims
 from .engine import graph_of
 from .options import Options, resolve
@@ -71,7 +71,7 @@ class CheckedShot:
         failures = []
         for frame in chosen if keep_going else chosen.order[:1]:
             try:
-                return frame, self.scene.build(frame, every_wanted).deliveries
+                return frame, self.scene.build_each(frame)
             except RenderError as error:
                 failures.append(error)
         raise failures[0]

@@ -10,7 +10,7 @@ from ..images.header import Header
 from ..images.stamp import Staleness
 from ..picture.credits import Credits
 from ..scene.fingerprint import stamps_of
-from ..scene.scene import due_in, every_wanted
+from ..scene.scene import due_in
 from .films import film_staleness
 from .flow import FlowItem, flow_of
 from .frame import find_stale
@@ -77,7 +77,7 @@ def summarize(run: Run) -> dict[str, Any]:
 def _flow(session: Session) -> list[FlowItem]:
     """The first frame is built again, this time with a note of which table makes each node."""
     shot, credits = session.shot, Credits()
-    deliveries = shot.scene.build(shot.first_frame, every_wanted, credits=credits).deliveries
+    deliveries = shot.scene.build_each(shot.first_frame, credits)
     plan = session.engine.prepare(deliveries, session.limits, session.recorder).plan
     return flow_of(credits, plan.bindings)
 

@@ -1,6 +1,6 @@
 """Builds a job's graph, one frame at a time."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ..base.environment import Environment
@@ -11,6 +11,8 @@ from ..color.manager import Colors
 from ..color.space import RAW, Space
 from ..fills.image import Image
 from ..fills.plate import Plate
+from ..images.metadata import TIMECODE_KEY
+from ..images.timecode import Timecode
 from ..job.job import Job, Render
 from ..job.layer import Layer, chains_in, first_plate, inputs_within
 from ..job.output import Output
@@ -60,12 +62,17 @@ class Scene:
             self.working = self._working_space(settings.working, leading, inputs)
         # By the index of the output, or under None for the composite: one for each picture.
         self._originals: dict[int | None, list[Original]] = {}
-        for render in job.renders(first):
+        renders = job.renders(first)
+        for number, render in enumerate(renders):
             if _original_key(render) not in self._originals:
-                stacks = [(key.layer,) for key in render.output.pictures] or [render.layers]
+                frame = job.frame_to_try(render.output, first)
+                there = render if frame == first else job.renders(frame)[number]
+                stacks = [(key.layer,) for key in there.output.pictures] or [there.layers]
                 self._originals[_original_key(render)] = [
-                    original_of(each, job, self.colors, self.working, inputs) for each in stacks
+                    original_of(each, job, self.colors, self.working, inputs.at(frame))
+                    for each in stacks
                 ]
+        self._films = {render.output_index for render in renders if render.output.is_film}
         self._pictures = PictureBuilder(job.memo)
         self._wants_timecode = job.reads("timecode")
         self._names_channels = job.reads(CHANNEL_NAMES)
@@ -95,7 +102,7 @@ class Scene:
         inputs = Inputs(frame, self._files, arrays or {}, self._environment)
         renders = self.job.renders(frame)
         if self._wants_timecode:
-            timecode = self._timecode(renders, frame, inputs)
+            timecode = self._timecode(_first_layers(renders), frame, inputs)
             if timecode != self.job.clock.timecode(frame):
                 renders = self.job.renders(frame, timecode)
         problems, deliveries = Problems(), []
@@ -114,6 +121,8 @@ class Scene:
                 pictures = list(map(context.picture, output.pictures)) or [composites[key]]
                 # An output has the same channels in every frame.
                 pictures = [p.but(has_alpha=True) if p.has_gaps else p for p in pictures]
+                if render.output_index in self._films:
+                    pictures = [self._with_timecode(p, render, frame, inputs) for p in pictures]
                 given = output, render.viewport, pictures, self._originals[_original_key(render)]
                 deliveries.append(Recall(self._memo, context)(("output", number), deliver, *given))
                 credits.note("output", output, deliveries[-1].packed)
@@ -122,12 +131,34 @@ class Scene:
             refuse_missing_pictures(deliveries)
         return Built(deliveries, inputs.used)
 
-    def timecode(self, frame: int) -> str:
-        """What `{timecode}` is in that frame."""
-        return self._timecode(self.job.renders(frame), frame, Inputs(frame, self._files))
+    def build_each(self, frame: int, credits: Credits = NO_CREDITS) -> list[Delivery]:
+        """Every wanted output once, whether or not it is written in that frame."""
+        renders = [render for render in self.job.renders(frame) if render.wanted]
+        frames = [self.job.frame_to_try(render.output, frame) for render in renders]
 
-    def _timecode(self, renders: Sequence[Render], frame: int, inputs: Inputs) -> str:
-        chain = _timed_chain(_first_layers(renders), inputs)
+        def tried_in(own: int) -> Iterator[Delivery]:
+            def choose(render: Render) -> Output | None:
+                is_due = render.wanted and self.job.frame_to_try(render.output, frame) == own
+                return render.output if is_due else None
+
+            return iter(self.build(own, choose, credits=credits).deliveries)
+
+        built = {own: tried_in(own) for own in dict.fromkeys(frames)}
+        return [next(built[own]) for own in frames]
+
+    def _with_timecode(
+        self, picture: Picture, render: Render, frame: int, inputs: Inputs
+    ) -> Picture:
+        """A movie always has a timecode, which must agree with a burn-in of `{timecode}`."""
+        if TIMECODE_KEY in picture.metadata:
+            return picture
+        text = self._timecode(render.shown, frame, inputs)
+        if text == self.job.clock.timecode(frame) or not (timecode := Timecode.parse(text)):
+            return picture
+        return picture.but(metadata={**picture.metadata, TIMECODE_KEY: timecode.as_attribute()})
+
+    def _timecode(self, layers: Sequence[Layer], frame: int, inputs: Inputs) -> str:
+        chain = _timed_chain(layers, inputs)
         if not chain or not isinstance(image := chain[-1].fill, Image):
             return self.job.clock.timecode(frame)
         beyond = sum(layer.beyond for layer in chain)

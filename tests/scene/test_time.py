@@ -14,6 +14,7 @@ from tensor_render.pipeline.run.run import Run
 from tensor_render.pipeline.run.shared import Shared
 from tensor_render.pipeline.run.shots import load_shots
 
+from ..images.movies import probe
 from ..support import read_image, write_image
 
 SLIP = "{frame + 10}"
@@ -352,6 +353,26 @@ def test_timecode_within_a_retimed_layer_is_its_own(cpu):
     for fill, expected in ((PLATE, "07:00:00:00"), (GREEN, "00:00:00:10")):
         for through_name in (False, True):
             assert np.array_equal(*(burnt(t, fill, through_name) for t in ("{timecode}", expected)))
+
+
+@pytest.mark.parametrize(
+    ("header", "expected"),
+    [({}, "00:00:01:23"), ({"smpte:TimeCode": packed("01:00:00:00")}, "00:59:59:23")],
+)
+def test_a_movie_starts_at_the_timecode_of_its_slate(cpu, header, expected):
+    write_frames([48], **header)
+    layer = PLATE | {"frame": "{frame + 47}", "frames": "1-"}
+    path = cpu.file("mov", layer, size=[32, 32], frames="0-1")
+    assert probe(path)["video"]["tags"]["timecode"] == expected
+
+
+def test_an_output_of_a_picture_needs_its_files_only_in_its_own_frames(cpu):
+    write_frames([11, 12])
+    plates = {"path": "plate.#.exr", "picture": "@a", "frames": "1-"}
+    job = {"picture": {"a": PLATE | {"frame": SLIP}}, "layer": {"fill": "@a", "frames": "1-"}}
+    report = cpu.run(job | {"frames": "0-2", "output": [plates, {"path": "review.#.exr"}]})
+    assert len(report.outputs) == 5
+    assert [read_image(f"plate.{frame}.exr")[0][0, 0, 0] for frame in (1, 2)] == [11, 12]
 
 
 def test_a_timecode_of_another_rate_is_refused():
