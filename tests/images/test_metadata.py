@@ -176,6 +176,14 @@ def test_a_picture_is_inherited_from_under_a_viewport(cpu):
     assert "lens" not in Image.open(max(cpu.folder.glob("file*.png"))).info
 
 
+def test_a_held_plates_timecode_does_not_count_on(cpu):
+    header = {"smpte:TimeCode": ("timecode", (0x01000007, 0))}
+    plate = cpu.image(random_picture(4, 4), header=header, name="plate")
+    output = {"metadata": {"timecode": "{plate.timecode}"}}
+    cpu.file("#.png", plate, output=output, frames="1-2")
+    assert [Image.open(o.path).info["timecode"] for o in cpu.report.outputs] == ["01:00:00:07"] * 2
+
+
 def test_the_picture_inherited_from_is_an_input(cpu):
     path = write_image(cpu.folder / "in.exr", random_picture(4, 4))
     with pytest.raises(JobError, match="one of the job's inputs"):
