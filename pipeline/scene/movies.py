@@ -12,9 +12,18 @@ from ..graph.makers import derived, shifted
 from ..graph.nodes import PIXEL, Formula, Input, Node, Part, Sampled, call
 from ..graph.reach import Strided
 from ..images.header import Film, Header, Soundtrack
-from ..images.movies.catalog import CODECS, CONTAINERS, SLOWEST_RATE, ColorTags, Step
+from ..images.metadata import timecode_in
+from ..images.movies.catalog import (
+    CODECS,
+    CONTAINERS,
+    DROP_FRAME_RATES,
+    SLOWEST_RATE,
+    ColorTags,
+    Step,
+)
 from ..images.movies.library import video_package
 from ..images.movies.sound import read_soundtrack
+from ..images.timecode import Timecode
 from ..job.output import Output
 from ..picture.context import Context
 
@@ -65,6 +74,7 @@ def as_movie(header: Header, output: Output, context: Context) -> Header:
     if is_hdr and header.bits < 10 and not output.depth:
         remedy = "set depth = 10" if 10 in codec.depths else "choose a codec of 10 bits"
         context.inputs.notify(f"{output.path} holds HDR in 8 bits, which shows bands; {remedy}")
+    _tell_of_timecode(header, rate, output, context)
     _check_size(header.window.size, name, output)
     video_package()
     if not codec.encoder:
@@ -81,6 +91,17 @@ def _rate(fps: Fraction) -> Fraction:
         return ntsc
     # A container keeps it in small integers.
     return fps.limit_denominator(1001)
+
+
+def _tell_of_timecode(header: Header, rate: Fraction, output: Output, context: Context) -> None:
+    """A movie keeps only its first timecode, and players count on from that at its own rate."""
+    if (timecode := Timecode.parse(timecode_in(header.metadata) or "")) is None:
+        return
+    if timecode.frames >= round(rate) or (timecode.drops and rate not in DROP_FRAME_RATES):
+        context.inputs.notify(
+            f"{output.path} has {float(rate):.5g} frames a second, and its picture's timecode is "
+            "for another rate; set fps, or timecode under metadata"
+        )
 
 
 def _check_size(size: tuple[int, int], name: str, output: Output) -> None:

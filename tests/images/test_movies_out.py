@@ -232,6 +232,9 @@ def test_what_a_codec_loses_is_told(cpu):
     assert "alpha, which prores cannot hold" in cpu.report.notices[0]
     cpu.file("mp4", GREY, size=[16, 8], output={"space": "pq"})
     assert "HDR in 8 bits, which shows bands; set depth = 10" in cpu.report.notices[0]
+    header = {"smpte:TimeCode": (oiio.TypeTimeCode, (0x10203029, 0))}
+    cpu.file("mov", cpu.image(random_picture(16, 8), header=header), output={"depth": 10})
+    assert any("timecode is for another rate; set fps" in text for text in cpu.report.notices)
 
 
 def test_mxf_names_the_rates_that_it_takes(cpu):

@@ -15,6 +15,7 @@ Step = tuple[int, int]
 _STEPS: dict[Sampling, Step] = {"420": (2, 2), "422": (2, 1), "blocks": (4, 4)}
 # The bytes that these encoders give depend on their threads, so the count is not the user's.
 FIXED_THREADS = 8
+DROP_FRAME_RATES = (Fraction(30000, 1001), Fraction(60000, 1001))
 SLOWEST_RATE = Fraction(1, 1000)
 
 
@@ -110,7 +111,7 @@ CODECS = {
         {"preset": "slow", "x265-params": _X265},
         RateControl(22, 51, 1),
         is_predictive=True,
-        bytes_a_pixel=600,
+        bytes_a_pixel=900,
         smallest=(32, 32),
     ),
     "av1": MovieCodec(
@@ -120,7 +121,7 @@ CODECS = {
         {"preset": "5", "svtav1-params": "tune=0:lp=3"},
         RateControl(18, 63, 1),
         is_predictive=True,
-        bytes_a_pixel=900,
+        bytes_a_pixel=1200,
         smallest=(64, 64),
         largest=(16384, 8704),
         fastest=240,
@@ -133,7 +134,7 @@ CODECS = {
         RateControl(22, 63, 1),
         alpha="if any",
         is_predictive=True,
-        bytes_a_pixel=300,
+        bytes_a_pixel=400,
     ),
     "ffv1": MovieCodec(
         "ffv1",

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +11,13 @@ import numpy as np
 from ...language.clock import Clock
 from ..header import FINGERPRINT_KEY, Header
 from ..metadata import REEL_KEY, TIMECODE_KEY, text_of, timecode_in
-from .catalog import CODECS, CONTAINERS
+from .catalog import CODECS, CONTAINERS, DROP_FRAME_RATES
 from .library import as_os_errors, video_package
 from .sound import SoundWriter
 from .tracks import EncodedTrack, HapTrack
 
 # QuickTime counts a second's frames in one byte.
 _MOST_TIMECODE_RATE = 255
-_DROP_FRAME_RATES = (Fraction(30000, 1001), Fraction(60000, 1001))
 
 
 class MovieWriter:
@@ -93,7 +91,7 @@ def _tag(movie: Any, stream: Any, header: Header, frame: int) -> None:
     rate = header.film.rate
     if 1 <= round(rate) <= _MOST_TIMECODE_RATE:
         timecode = timecode_in(header.metadata) or Clock(fps=rate).timecode(frame)
-        if rate not in _DROP_FRAME_RATES:
+        if rate not in DROP_FRAME_RATES:
             # FFmpeg would write none at all.
             timecode = timecode.replace(";", ":")
         (movie if header.extension == "mxf" else stream).metadata["timecode"] = timecode
