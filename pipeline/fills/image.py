@@ -1,5 +1,6 @@
 import bisect
 import itertools
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Literal
 
@@ -13,10 +14,12 @@ from ..color.space import RAW, SRGB, Space
 from ..graph.makers import derived, flat, transparent
 from ..graph.nodes import Node, Stored
 from ..images.conventions import Alpha
+from ..images.movies.contents import is_movie
 from ..images.read.channels import has_beauty
 from ..images.read.library import ImageNodes
 from ..images.read.reader import ImageFile
 from ..images.read.source import NoPicture
+from ..language.frames import frames_text
 from ..language.stdin import piped_pictures
 from ..language.variables import Pattern
 from ..picture.context import Context
@@ -31,7 +34,7 @@ _FILM_FORMATS = ("dpx", "cineon")
 
 
 class Image(Plate, frozen=True):
-    """A file, or a sequence of them."""
+    """A file, a sequence of them, or a movie."""
 
     path: Pattern
     part: int | str | None = None
@@ -75,10 +78,32 @@ class Image(Plate, frozen=True):
                 "set frames or missing",
             )
 
+    @property
+    def plays_movie(self) -> bool:
+        """Whether the frame's number is that of a movie's picture."""
+        return self.part is None and not self.path.uses("frame") and is_movie(self.path.path)
+
+    def beyond_movie(self, frames: Iterable[int], inputs: Inputs) -> list[int]:
+        """Those of the frames for which its movie has no picture, if `missing` allows them."""
+        with located(self.where.child("path")):
+            count = inputs.image(self.path).file.pictures
+        absent = sorted({frame for frame in frames if not 0 <= frame < count})
+        if absent and self.missing == "error":
+            raise self.error(
+                "path",
+                f"{self.path} has pictures 0 to {count - 1}, and none for {frames_text(absent)}; "
+                "set frames, the layer's frame, or missing",
+            )
+        if absent and absent[0] < 0 and self.missing == "hold":
+            raise self.error("path", f"{self.path} has no picture to hold at {absent[0]}")
+        return absent
+
     def _is_missing(self, inputs: Inputs) -> bool:
         """Whether this frame has no picture of its own, and `missing` allows that."""
         if self.missing == "error":
             return False
+        if self.plays_movie:
+            return bool(self.beyond_movie([inputs.frame], inputs))
         if self.path.is_standard_input:
             return 1 < len(piped_pictures()) <= self._turn(inputs)
         return self.path.uses("frame") and not inputs.exists(self.path, self.path.frame)
@@ -96,7 +121,7 @@ class Image(Plate, frozen=True):
                 self.check_piped(inputs.frame)
                 index = min(max(self._turn(inputs), 0), len(piped) - 1)
                 path = Pattern((str(piped[index]),), 0, path.clock)
-            elif is_missing:
+            elif is_missing and not self.plays_movie:
                 frame = self.stand_in(frame, inputs.files)
             # A space that the job states is that of the values as they are stored.
             use_profile = self.space is None
@@ -104,6 +129,9 @@ class Image(Plate, frozen=True):
             nodes = inputs.image(path, part, self.channels, frame, self.alpha, use_profile)
             if self.part == ALL_PARTS:
                 nodes = nodes.whole.image(self._picture_part(nodes), None, self.alpha, use_profile)
+        if self.plays_movie:
+            self.beyond_movie([inputs.frame], inputs)
+            return nodes.at(min(max(inputs.frame, 0), nodes.file.pictures - 1))
         if self.part is None and nodes.file.pictures > 1:
             return nodes.at(self._turn(inputs) % nodes.file.pictures)
         return nodes
@@ -197,6 +225,8 @@ class Image(Plate, frozen=True):
                 f"{self.path} is Ultra HDR, and is read with its highlights above 1; "
                 'set part = "sdr" for the ordinary picture, or part = 0 to keep them'
             )
+        if file.movie and (guess := file.movie.contents.coding.guess):
+            inputs.notify(f"{self.path} does not name its matrix, so it is read as {guess}")
         if file.storage.profile:
             inputs.notify(
                 f"{self.path} is converted by Little CMS to 8-bit sRGB, which may hold fewer "

@@ -146,6 +146,8 @@ CONVENTIONS = {
     "jpeg": Convention("none", decoded=_gain_map_applied, copies=_jpeg_copies),
     "jpeg2000": Convention("straight", copies=4.5),
     "jpegxl": Convention("straight", is_upright=True, copies=2),
+    "movie": Convention("straight"),
+    "npy": Convention("premultiplied"),
     "openexr": Convention("premultiplied"),
     "png": Convention("straight", copies=_png_copies),
     "pnm": Convention("none", copies=1),

@@ -16,6 +16,7 @@ from ..language.frames import Frames
 from ..language.source import LISTS, JobString, Section, exactly, without_numpy
 from ..language.tracks import Track
 from ..language.variables import BUILT_IN, HEADER, UDIMS, Namespace, Pattern, Verbatim, local_path
+from ..picture.inputs import Inputs
 from .headers import Headers, HeaderScope
 from .layer import Layer
 from .names import Names
@@ -181,11 +182,15 @@ class Job:
         decoder = self._decoder(frame=0, timecode=self.clock.timecode(0), **names)
         for footage in footage_in(self._sections, decoder):
             pattern, frames = footage.path, None
-            if not pattern.uses("frame") or footage.is_held(decoder):
+            if not (pattern.uses("frame") or footage.plays_movie) or footage.is_held(decoder):
                 continue
             if pattern.is_udim and not footage.retimers:
                 return self._tiles_on_disk(pattern, files)
-            if pattern.numbering:
+            if footage.plays_movie:
+                with located(self._raw.where):
+                    count = Inputs(0, files).image(pattern).file.pictures
+                frames = footage.frames_showing(0, count - 1, decoder)
+            elif pattern.numbering:
                 if not (found := pattern.frames_on_disk(files)):
                     raise JobError(Problem(f"no file matches {pattern}", self._raw.where))
                 frames = footage.frames_showing(found[0], found[-1], decoder)
@@ -195,7 +200,9 @@ class Job:
                 raise JobError(Problem(f"{pattern} spans over {MAX_FRAMES} frames", where))
             return Frames(frames)
         if self.settings.frames is not None:
-            raise JobError(Problem("auto needs an image whose path has a frame field", where))
+            raise JobError(
+                Problem("auto needs an image whose path has a frame field, or a movie", where)
+            )
         return Frames(range(1))
 
     def _tiles_on_disk(self, pattern: Pattern, files: Files) -> Frames:

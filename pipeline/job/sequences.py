@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from ..base.errors import Where, located
 from ..base.text import plain
+from ..images.movies.contents import is_movie
 from ..language.decoder import Decoder
 from ..language.source import Section
 from ..language.variables import Pattern, calculation_of
@@ -24,6 +25,8 @@ class Footage(NamedTuple):
 
     path: Pattern
     retimers: tuple[Section, ...]
+    # Whether `part` holds one of its pictures.
+    has_part: bool = False
 
     def frames_showing(self, first: int, last: int, decoder: Decoder) -> range | None:
         """The job's frames that show those of the image, if its layers' `frame` keys tell."""
@@ -35,6 +38,10 @@ class Footage(NamedTuple):
                 return None
             first, last = span
         return range(first, last + 1)
+
+    @property
+    def plays_movie(self) -> bool:
+        return not (self.has_part or self.path.uses("frame")) and is_movie(self.path.path)
 
     def is_held(self, decoder: Decoder) -> bool:
         """Whether it is the same picture in all frames."""
@@ -101,7 +108,8 @@ def footage_in(sections: Mapping[str, Sequence[Section]], decoder: Decoder) -> I
                 if "frame" in raw and "fill" in raw:
                     retimers = (*retimers, raw)
                 if "path" in raw and plain(value(raw, "fill", "")) == "image":
-                    yield Footage(decoder.value(Pattern, raw["path"], raw.place("path")), retimers)
+                    path = decoder.value(Pattern, raw["path"], raw.place("path"))
+                    yield Footage(path, retimers, "part" in raw)
                 keys = [name for name in (*_HOLDING_KEYS, *_NAMING_KEYS) if name in raw]
                 inner = [(name, raw[name], raw.place(name)) for name in keys]
         pending += [(*each, retimers) for each in reversed(inner)]

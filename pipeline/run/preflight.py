@@ -17,6 +17,7 @@ from ..job.reads import PathRead, paths_read
 from ..language.frames import Frames, frames_text
 from ..language.values import Table
 from ..language.variables import UDIMS, Pattern
+from ..picture.inputs import Inputs
 from ..scene.delivery import Delivery
 from .claims import Claims, RealPaths
 
@@ -97,7 +98,8 @@ def _check_read(
     """Claims the files that it reads for those frames, and returns the frames to skip."""
     table, pattern = read.table, read.pattern
     is_piped = isinstance(table, Image) and pattern.is_standard_input
-    is_same = not (pattern.varies or is_piped or read.route)
+    is_movie = isinstance(table, Image) and table.plays_movie
+    is_same = not (pattern.varies or is_piped or is_movie or read.route)
     taken = read.frames_for(itertools.islice(wanted, 1 if is_same else None))
     frames = itertools.islice(taken.values(), None if pattern.varies else 1)
     paths = {frame: pattern.at(frame) for frame in frames}
@@ -105,6 +107,9 @@ def _check_read(
     if isinstance(table, Image) and is_piped and taken:
         table.check_piped(max(taken.values()))
     absent = {frame: path for frame, path in paths.items() if not os.path.exists(path)}
+    if isinstance(table, Image) and is_movie and taken and not absent:
+        beyond = set(table.beyond_movie(taken.values(), Inputs(0, files)))
+        return [frame for frame in taken if taken[frame] in beyond and table.missing == "skip"]
     if not absent:
         return []
     if not pattern.uses("frame"):

@@ -5,6 +5,7 @@ It goes by headers and keys alone, so it costs nothing for each pixel.
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import NamedTuple
 
 from ..color.space import RAW, Space
@@ -50,6 +51,8 @@ class Original:
     normal_maps: tuple[str, ...] = ()
     # Of all the job's image layers, the deepest.
     deepest: Depth = _NO_IMAGE
+    # If it is a movie, its pictures a second.
+    rate: Fraction | None = None
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,7 @@ class Losses:
         self._of_channels(written)
         self._of_timecode()
         self._of_pixel_aspect()
+        self._of_rate()
 
     def _of_space(self) -> None:
         path, header, picture = self.output.path, self.header, self.picture
@@ -161,6 +165,14 @@ class Losses:
             self.inputs.assume(f"{text}; end the path in .exr or .dpx to keep it")
         elif self.has_viewport:
             self.inputs.notify(f"{text}; under a viewport, set metadata_from to keep it")
+
+    def _of_rate(self) -> None:
+        film, rate = self.header.film, self.original.rate
+        if film and rate and abs(film.rate / rate - 1) > 3e-4:
+            self.inputs.notify(
+                f"{self.output.path} plays at {float(film.rate):.5g} frames a second, unlike "
+                f"{self.original.path}; set fps = {float(rate):.5g} to keep its speed"
+            )
 
     def _of_pixel_aspect(self) -> None:
         header = self.header

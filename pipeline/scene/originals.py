@@ -30,6 +30,7 @@ def original_of(
     is_unknown = space == RAW or (space is None and file.is_float and not is_stated)
     ids = [str(tag.value) for tag in file.tags if tag.source == INTEROP_KEY]
     is_timed = any(layer.frames or layer.frame for layer in leading)
+    is_timed |= image.plays_movie
     if (count := image.picture_count(inputs)) > len(job.frames) and not is_timed:
         inputs.notify(
             f"{image.path} has {count} pictures, and the job takes only "
@@ -50,6 +51,7 @@ def original_of(
         is_unknown=is_unknown,
         interop=ids[0] if ids and len(chains) == 1 and image.space is None else "",
         normal_maps=normal_maps,
+        rate=file.movie.contents.rate if file.movie and image.plays_movie else None,
         deepest=_deepest([(each, own) for each, _, own in images]),
         raw_paths=tuple(
             str(each.path)

@@ -9,6 +9,8 @@ import numpy as np
 
 from ...base.errors import RenderError
 from ...base.region import Region
+from ..movies.pictures import Movie
+from .movie import MovieInput
 from .opening import first_line, open_input
 from .pillow import Animation, PillowInput
 
@@ -36,6 +38,7 @@ class Storage(NamedTuple):
     # The ICC profile that Little CMS converts the pixels from, to sRGB; empty for none.
     profile: bytes = b""
     animation: Animation | None = None
+    movie: Movie | None = None
 
 
 class _Span(NamedTuple):
@@ -180,7 +183,7 @@ class RowDecoder:
         if self._file is None and storage.by_pillow:
             self._file = PillowInput(path, storage.profile, part, storage.animation)
         elif self._file is None:
-            self._file = open_input(path)
+            self._file = MovieInput(storage.movie) if storage.movie else open_input(path)
         if tiled:
             pixels = self._file.read_tiles(part, 0, *window.span(0), first, end, 0, 1, *span)
         else:

@@ -1,11 +1,12 @@
 """The nodes that read an image file. All who use the file in a frame share them, and its decode."""
 
-from collections.abc import Sequence
+from collections.abc import MutableMapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from ...base.files import Version, verify, version_of
 from ...graph.makers import format_of
 from ...graph.nodes import Format, Node, Stored
 from ..conventions import Alpha
+from ..movies.contents import is_movie
 from .decoding import ELEMENTS, Channels, Storage
 from .opening import open_input
 from .reader import ImageFile, check_is_file
@@ -28,9 +30,11 @@ class FileNodes:
         check_is_file(path)
         self._path, self._version = path, version_of(path)
         self._choices: dict[object, ImageFile] = {}
-        self._origins: dict[Storage, FileVersion] = {}
+        # Those of a movie's pictures last only while a graph uses them.
+        kind = WeakValueDictionary if is_movie(path) else dict
+        self._origins: MutableMapping[Storage, FileVersion] = kind()
         self._digests: dict[Version | None, str] = {}
-        self._nodes: dict[object, Node] = {}
+        self._nodes: MutableMapping[object, Node] = kind()
 
     def image(
         self,
@@ -62,26 +66,25 @@ class FileNodes:
 
     def _origin(self, file: ImageFile) -> FileVersion:
         """One for all the choices that decode the same pixels."""
-        key = file.storage._replace(animation=None)
+        key = file.storage._replace(animation=None, movie=None)
         return self._origins.setdefault(key, FileVersion(file, self._version, self._digests))
 
     def picture(self, file: ImageFile, finite: bool) -> Node:
         origin = self._origin(file)
-        if (key := (origin, file.picture, file.format, finite)) not in self._nodes:
+        if (node := self._nodes.get(key := (origin, file.picture, file.format, finite))) is None:
             source = FileSource(origin, file.picture, True, finite=finite, planes=file.planes())
             label = f"image {self._path.name}"
             node = Stored(file.window, file.format.alpha < 0, label, file.format, source)
-            self._nodes.setdefault(key, node)
-        return self._nodes[key]
+        return self._nodes.setdefault(key, node)
 
     def extra(self, file: ImageFile, channels: Channels, is_color: bool) -> Node:
         origin = self._origin(file)
-        if (key := (origin, channels, is_color)) not in self._nodes:
+        if (node := self._nodes.get(key := (origin, channels, is_color))) is None:
             format = format_of(ELEMENTS[channels.type], len(channels.indices), False)
             label, source = f"channels of {self._path.name}", FileSource(origin, channels)
-            node = Stored(file.window, format.alpha < 0, label, format, source)
-            self._nodes.setdefault(key, node if is_color else as_words(node, channels.indices))
-        return self._nodes[key]
+            stored = Stored(file.window, format.alpha < 0, label, format, source)
+            node = stored if is_color else as_words(stored, channels.indices)
+        return self._nodes.setdefault(key, node)
 
 
 class ImageNodes(NamedTuple):
@@ -91,7 +94,7 @@ class ImageNodes(NamedTuple):
     whole: FileNodes
 
     def at(self, index: int) -> "ImageNodes":
-        """Those of another picture of the animation."""
+        """Those of another picture of the animation or movie."""
         return self._replace(file=self.file.at(index))
 
     def picture(self, finite: bool) -> Node:

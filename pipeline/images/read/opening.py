@@ -9,6 +9,10 @@ import OpenImageIO as oiio
 
 from ...base.errors import RenderError
 from ...base.temporary import scratch_file
+from ..movies.contents import contents_of, is_movie
+from ..movies.pictures import Movie
+from .movie import MovieInput
+from .npy import NPY_MARK, NpyInput
 from .pillow import PillowInput
 
 _switching = threading.Lock()
@@ -41,6 +45,10 @@ def open_input(path: Path) -> Any:
             head = raw.read(JXL_MIN_BYTES)
         if not head:
             raise RenderError(f"cannot read {path}: the file is empty")
+        if is_movie(path):
+            return MovieInput(Movie(contents_of(path)))
+        if head.startswith(NPY_MARK):
+            return NpyInput(path)
         if _is_too_large_for_libpng(head):
             return PillowInput(path)
         if len(head) < JXL_MIN_BYTES and head.startswith((b"\xff\x0a", b"\0\0\0\x0cJXL ")):

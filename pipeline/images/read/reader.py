@@ -21,6 +21,7 @@ from ..conventions import Alpha, OpenImage, convention_of
 from ..metadata import TIMECODE_KEY, as_text, carried_metadata, timecode_in
 from .channels import choose_channels
 from .decoding import ELEMENTS, Channels, RowDecoder, Storage
+from .movie import MovieInput, movie_tags, timecode_at
 from .opening import open_input
 from .pillow import PIXEL_BYTES, Animation, PillowInput, count_pictures, pillow_spec
 from .tags import description_of, embedded_profile, find_tags, png_chunks
@@ -35,7 +36,7 @@ _PSD_CMYK = b"\0\4"
 
 
 class ImageFile:
-    """One part of a file, or one picture of an animation, and the channels chosen from it."""
+    """One part of a file, or one picture of an animation or movie, and a choice of its channels."""
 
     def __init__(
         self,
@@ -55,7 +56,8 @@ class ImageFile:
         try:
             self.path, self.format_name = path, str(file.format_name())
             self._convention = convention_of(self.format_name)
-            # More than 1 only for an animation, whose parts are its pictures.
+            self.movie = file.movie if isinstance(file, MovieInput) else None
+            # More than 1 only for an animation or a movie, whose parts are its pictures.
             self.pictures = self._count_pictures(file.spec(0, 0))
             # An Ultra HDR JPEG also holds the ordinary picture, which Pillow reads.
             self._is_sdr = self.format_name == "jpeg" and part == "sdr"
@@ -76,6 +78,8 @@ class ImageFile:
                 file.close()
 
     def _count_pictures(self, spec: Any) -> int:
+        if self.movie:
+            return len(self.movie.contents.times)
         if self.format_name == "png":
             may_move = b"acTL" in png_chunks(self.path)
         else:
@@ -106,8 +110,13 @@ class ImageFile:
         self.orientation = 1 if self._convention.is_upright else orientation
         self.part_name: str = as_text(_name_of_part(spec, self.part))
         self.metadata = carried_metadata(spec, self.path, self.format_name)
-        self.timecode = timecode_in(self.metadata)
         self._header = spec
+        self._read_timecode()
+
+    def _read_timecode(self) -> None:
+        if self.movie:
+            self.metadata = self.metadata | timecode_at(self.movie.contents, self.part)
+        self.timecode = timecode_in(self.metadata)
 
     @property
     def attributes(self) -> dict[str, tuple[Any, Any]]:
@@ -117,6 +126,8 @@ class ImageFile:
 
     def _read_tags(self, file: Any, spec: Any) -> None:
         self.tags = list(find_tags(self.path, self.format_name, spec))
+        if self.movie:
+            self.tags = movie_tags(self.movie.contents)
         decoded = None if self._is_sdr else self._convention.decoded
         if standard := decoded and decoded(OpenImage(self.path, spec)):
             self.tags = [Tag("its reader", standard)]
@@ -160,7 +171,7 @@ class ImageFile:
         is_misread = self._convention.is_misread
         by_pillow = (
             bool(profile)
-            or self.pictures > 1
+            or (self.pictures > 1 and not self.movie)
             or self._is_sdr
             or isinstance(file, PillowInput)
             or bool(is_misread and is_misread(OpenImage(self.path, spec)))
@@ -185,7 +196,10 @@ class ImageFile:
             self.overhead += int(copies * spec.image_bytes(True))
         tiled = bool(spec.tile_width)
         self.storage = Storage(self.path, self.part, self.window, tiled, block, by_pillow, profile)
-        if self.pictures > 1:
+        if self.movie:
+            self.storage = self.storage._replace(movie=self.movie)
+            self.overhead += self.movie.held_bytes
+        elif self.pictures > 1:
             self.storage = self.storage._replace(animation=Animation(self.path))
             self.overhead += 4 * Animation.KEPT * spec.image_pixels() + self.path.stat().st_size
 
@@ -229,7 +243,7 @@ class ImageFile:
         self.format = format_of(ELEMENTS[self.picture.type], len(indices), alpha == "straight")
         # Of each sample, as stored.
         self.bits = 8 * self.format.layout.element_bytes
-        if self.format_name in ("dpx", "cineon", "tiff", "jpeg2000", "pnm"):
+        if self.format_name in ("dpx", "cineon", "tiff", "jpeg2000", "pnm", "movie"):
             self.bits = image.spec.get_int_attribute("oiio:BitsPerSample", self.bits)
 
     def _typed(self, indices: tuple[int, ...]) -> Channels:
@@ -250,9 +264,11 @@ class ImageFile:
         return "none"
 
     def at(self, index: int) -> "ImageFile":
-        """Another picture of the animation, which shares this one's decoder."""
+        """Another picture of the animation or movie, which shares this one's decoder."""
         other = copy.copy(self)
         other.part, other.storage = index, self.storage._replace(part=index)
+        if self.movie:
+            other._read_timecode()
         return other
 
     def kept_bytes(self, channels: Channels) -> int:

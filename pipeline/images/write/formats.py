@@ -54,7 +54,7 @@ class FileFormat(NamedTuple):
 
     def is_straight(self, depth: int | str) -> bool:
         """Whether it keeps alpha straight, unless the output says otherwise."""
-        if self.name == "npy" or (self.name == "tiff" and isinstance(depth, str)):
+        if self.name == "tiff" and isinstance(depth, str):
             return False
         return convention_of(self.name).alpha == "straight"
 
