@@ -1,6 +1,7 @@
 """Finds a job's images before its tables can be decoded, since they may set its frames."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -16,8 +17,9 @@ from .timing import FrameNumber
 # The keys that take a picture, and those that hold tables which may.
 _PICTURE_KEYS = ("mask", "picture", "map")
 _HOLDING_KEYS = ("fill", "layers", "mask", "ops", "picture", "map", "kernel")
-# In these, the user names the keys.
-_NAMING_KEYS = ("params", "parts")
+# In these, the user names the keys. Each gives the kind of key that those are.
+_NAMING_KEYS = {"params": "param", "parts": "picture", "channels": "channel"}
+_EXTENSION = re.compile(r"\.[a-z]\w*$", re.IGNORECASE)
 
 
 class Footage(NamedTuple):
@@ -92,8 +94,10 @@ def footage_in(sections: Mapping[str, Sequence[Section]], decoder: Decoder) -> I
         if isinstance(raw, str):
             word = decoder.value(str, raw, where) if raw.startswith(("@", "{")) else ""
             if word.startswith("@"):
-                inner = [("", named.get(word.removeprefix("@")), where)]
-            elif key in _PICTURE_KEYS:
+                name = word[1:].partition(".")[0] if key == "channel" else word[1:]
+                inner = [("", named.get(name), where)]
+            # A param with no extension is a number, a colour or a slip.
+            elif key in _PICTURE_KEYS or (key == "param" and _EXTENSION.search(raw)):
                 yield Footage(decoder.value(Pattern, raw, where), retimers)
         elif key == "layers":
             inner = shown(raw if isinstance(raw, list) else [raw])
@@ -102,8 +106,8 @@ def footage_in(sections: Mapping[str, Sequence[Section]], decoder: Decoder) -> I
         elif isinstance(raw, Section) and (mark := (id(raw), bool(retimers))) not in seen:
             seen.add(mark)
             if key in _NAMING_KEYS:
-                keys = [name for name in raw if isinstance(raw[name], Section | str)]
-                inner = [("", raw[name], raw.place(name)) for name in keys]
+                keys = [name for name in raw if isinstance(raw[name], Section | str | list)]
+                inner = [(_NAMING_KEYS[key], raw[name], raw.place(name)) for name in keys]
             else:
                 if "frame" in raw and "fill" in raw:
                     retimers = (*retimers, raw)

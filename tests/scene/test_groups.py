@@ -189,3 +189,21 @@ def test_a_mistake_is_named_once_with_its_line(text, message):
     with pytest.raises(JobError) as raised:
         api.render(job.encode(), backend="cpu")
     assert str(raised.value) == message
+
+
+@pytest.mark.parametrize("way", ["shuffle", "part", "param", "list"])
+def test_a_sequence_sets_the_frames_however_it_is_reached(cpu, way):
+    for frame in (3, 4):
+        write_image(cpu.folder / f"in.{frame}.exr", PLATE)
+    path = f"{cpu.folder}/in.#.exr"
+    kind, first = ("array<Picture, 1>", "p[0]") if way == "list" else ("Picture", "p")
+    code = f"fn main(uv: vec2f, p: {kind}, tint: vec4f) -> vec4f {{ return sample({first}, uv); }}"
+    params = {"tint": "#fff", "p": [path] if way == "list" else path}
+    keys = {
+        "shuffle": {"ops": [{"op": "shuffle", "channels": {"G": "B", "R": "@s.R"}}]},
+        "part": {"parts": {"a": path}},
+    }.get(way, {"ops": [{"op": "shader", "code": code, "params": params}]})
+    output = {"path": f"{cpu.folder}/out.#.exr", **keys}
+    picture = {"s": {"fill": "image", "path": path}}
+    report = cpu.run({"picture": picture, "layer": cpu.image(PLATE), "output": output})
+    assert sorted(each.frame for each in report.outputs) == [3, 4]
