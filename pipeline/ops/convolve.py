@@ -54,7 +54,8 @@ class Convolve(Op, frozen=True):
         node, edges = picture.padded(), context.edges(self.edge)
         with located(self.where.child("kernel")):
             if isinstance(self.kernel, PathOrPicture) and self.kernel.picture:
-                kernel = _boxed(context.picture(self.kernel.picture, raw=True))
+                # Weights are for device pixels. Enlarged, they would add up to more.
+                kernel = _boxed(context.but(scale=1.0).picture(self.kernel.picture, raw=True))
                 normalize = self._normalizes(_is_from_integers(kernel))
                 return picture.but(convolved_with_node(node, kernel, edges, normalize))
             weights = self._weights(context)

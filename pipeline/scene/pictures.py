@@ -195,7 +195,7 @@ class PictureBuilder:
         self, kind: str, build: Callable[..., Built], layer: Layer, context: Context, *given: Any
     ) -> Built:
         """`build(layer, *given, context)`."""
-        variant: Hashable = kind, context.size, context.wrap, context.working, given
+        variant: Hashable = kind, context.size, context.scale, context.wrap, context.working, given
 
         def make(inputs: Inputs) -> Built:
             recall = Recall(self._memo, context.but(inputs=inputs))

@@ -222,3 +222,14 @@ def test_mistakes_are_named(tmp_path, op, words):
     with pytest.raises(JobError, match=words):
         api.render(job | {"output": {"path": tmp_path / "out.exr"}})
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("form", ["name", "table"])
+def test_a_viewports_scale_leaves_a_kernel_alone(cpu, form):
+    pixels, kernel = random_picture(16, 12), random_kernel(3, 3)
+    table = cpu.image(np.dstack([kernel] * 3))
+    op = {"op": "convolve", "kernel": "@k" if form == "name" else table}
+    # The same picture is first shown, hidden by the next layer, at the viewport's scale.
+    layers = {"fill": "@k"}, cpu.image(pixels, size=[8, 6], ops=[op])
+    found = cpu.pixels(*layers, size=[16, 12], viewport={"scale": 2}, picture={"k": table})
+    assert_close(found[..., :3], reference(pixels, kernel), TOLERANCE)
