@@ -75,10 +75,14 @@ class Picture:
     is_aov: bool = False
     # Whether a layer's `frames` leave it transparent in other frames, whatever it is in this one.
     has_gaps: bool = False
+    # Whether it has alpha only where a transform leaves it bare. Any new `has_alpha` ends that.
+    is_only_moved: bool = False
 
     def but(self, node: Node | None = None, **changes: Any) -> "Picture":
         # As `dataclasses.replace` would, at a fifth of its cost: a frame makes dozens.
         changed = object.__new__(Picture)
+        if "has_alpha" in changes:
+            changes.setdefault("is_only_moved", False)
         vars(changed).update(vars(self), node=node or self.node, **changes)
         return changed
 
@@ -90,6 +94,11 @@ class Picture:
             changed = change(alone, extra.space is None)
             extras.append(extra._replace(node=changed.node, space=extra.space and changed.space))
         return change(self.but(extras=()), False).but(extras=tuple(extras))
+
+    @property
+    def has_own_alpha(self) -> bool:
+        """Whether, as a mask, it stands for its alpha. A grey matte stays one when it moves."""
+        return self.has_alpha and not self.is_only_moved
 
     @property
     def fourth(self) -> Extra | None:

@@ -24,7 +24,8 @@ def transformed(
         chosen = "nearest" if is_data else filter
         node = warped(part.node, matrix, chosen, animated, perspective)
         is_solid = node.opaque and node.window.covers(part.display)
-        return part.but(node, has_alpha=part.has_alpha or not is_solid)
+        has_alpha = part.has_alpha or not is_solid
+        return part.but(node, has_alpha=has_alpha, is_only_moved=not part.has_own_alpha)
 
     return picture.with_each(moved)
 

@@ -37,7 +37,7 @@ def in_box(layer: Layer, content: Picture, context: Context) -> Picture:
     if matte and matte.is_on_canvas:
         matte = off_canvas(matte, layer, picture, context, is_turned_yet=True)
         node = _masked(layer, node, matte)
-    return picture.but(node, has_alpha=picture.has_alpha or node is not picture.node)
+    return picture if node is picture.node else picture.but(node, has_alpha=True)
 
 
 def placed(layer: Layer, content: Picture, context: Context) -> Placed:

@@ -101,7 +101,7 @@ class PictureBuilder:
         if mask.channel is not None and mask.channel != _LUMINANCE:
             with located(mask.where.child("channel")):
                 node = channel_of(picture, mask.channel)
-        has_alpha = picture.has_alpha and mask.channel is None
+        has_alpha = picture.has_own_alpha and mask.channel is None
         return matte._replace(
             picture=picture.but(shifted(node, *to), has_alpha=has_alpha, extras=())
         )
@@ -166,7 +166,9 @@ class PictureBuilder:
         with located(layer.where):
             there = placed(layer, own, context)
         fades = layer.opacity != 1 or "opacity" in layer.animated or layer.mask is not None
-        picture = there.picture.but(shared(there.picture.node), has_alpha=own.has_alpha or fades)
+        picture = there.picture.but(
+            shared(there.picture.node), has_alpha=own.has_own_alpha or fades
+        )
         _credit(layer, own, picture, context)
         return Matte(picture, True, there.sheet.moves)
 

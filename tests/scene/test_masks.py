@@ -154,3 +154,15 @@ def test_a_preset_cannot_hold_itself_through_a_mask(cpu):
     presets = {"p": [DOUBLE | {"mask": {"fill": "solid", "ops": ["p", "p"]}}]}
     with pytest.raises(JobError, match="the preset p contains itself"):
         cpu.pixels({"fill": "solid", "ops": "p"}, size=SIZE, presets=presets)
+
+
+@pytest.mark.parametrize("form", ["name", "table", "shown"])
+@pytest.mark.parametrize("way", ["rotate", "transform"])
+def test_a_grey_matte_is_its_luminance_after_it_moves(cpu, form, way):
+    grey = random_picture(16, 12, 1, 3)
+    keys = {"rotate": 90} if way == "rotate" else {"ops": [{"op": "transform", "rotate": 90}]}
+    table = cpu.image(grey.repeat(3, 2), **keys)
+    mask = {"name": "@m", "table": table, "shown": {"fill": "@m"}}[form]
+    found = cpu.pixels(cpu.image(PLATE, mask=mask), picture={"m": table})
+    level = np.pad(np.rot90(grey, -1)[2:-2], [(0, 0), (2, 2), (0, 0)])
+    assert_close(found, rgba(PLATE) * level, 1e-6)
