@@ -27,7 +27,24 @@ class MapOp(Move, frozen=True, kw_only=True):
         return self.follow(data, self._map(data, context), "nearest", context)
 
     def _map(self, picture: Picture, context: Context) -> Picture:
-        picked = getattr(self.map.layer.fill, "channels", None)
+        self._refuse_two_channels(context)
+        with located(self.where.child("map")):
+            return context.picture(self.map, picture.display.size, raw=True)
+
+    def _refuse_two_channels(self, context: Context) -> None:
+        """Unless an op sorts them out, red and green would both be the first of them."""
+        layer = self.map.layer
+        while layer.target and not any(op.uses_channels for op in layer.ops):
+            layer = layer.target
+        if any(op.uses_channels for op in layer.ops):
+            return
+        # Fills are declared above ops. Only an array has a name, and only an image channels.
+        name, picked = (getattr(layer.fill, key, None) for key in ("name", "channels"))
+        shape = context.inputs.array(name) if name else None
+        if shape and shape.channels == 2:
+            raise self.error(
+                "map", "two channels are read as grey and alpha; give the array a third, of zeros"
+            )
         if isinstance(picked, tuple) and len(picked) == 2:
             x, y = picked
             raise self.error(
@@ -35,5 +52,3 @@ class MapOp(Move, frozen=True, kw_only=True):
                 "two channels are read as grey and alpha; for red and green, set "
                 f'channels = ["{x}", "{y}", "{y}"]',
             )
-        with located(self.where.child("map")):
-            return context.picture(self.map, picture.display.size, raw=True)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy import ndimage
+from tensor_render import Renderer
 from tensor_render.pipeline import api
 
 from ..support import assert_close, random_picture, read_image, write_image
@@ -206,3 +207,15 @@ def test_a_gentle_map_gives_the_same_bits_however_pixels_share_a_vector(cpu):
     op = {"op": "displace", "map": {"fill": "noise", "feature": 60}, "amount": 14}
     pixels = random_picture(200, 90, 4)
     assert np.array_equal(cpu.after(pixels, op, options={"tile": 7}), cpu.after(pixels, op))
+
+
+@pytest.mark.parametrize("name", ["@flow", "@alias"])
+def test_an_array_of_two_channels_is_refused_as_a_map(cpu, name):
+    x, y = centres(48, 30)
+    flow = np.dstack([x / 48, y / 30, 0 * x]).astype(np.float32)
+    pictures = {"flow": {"fill": "array"}, "alias": {"fill": "@flow"}}
+    with Renderer(backend="cpu") as renderer:
+        job = renderer.prepare({"picture": pictures, "layer": cpu.image(PIXELS, ops=[stmap(name)])})
+        assert_close(job.array(0, {"flow": flow}), PIXELS[::-1], 5e-5)
+        with pytest.raises(api.JobError, match=r"ops\[1\].map: .* give the array a third"):
+            job.array(0, {"flow": flow[..., :2]})
