@@ -117,9 +117,12 @@ def off_canvas(
     if layer.wrap:
         node = _repeated(node, seen.shifted(*shift.whole), context)
     node = shifted(nudged(node, back), *back.whole, back.moves)
-    if inverse is not None:
-        node = warped(framed(node, seen, True), inverse, "triangle", animated)
     moves = matte.moves or shift.moves or animated
+    if inverse is not None:
+        # An enlarged layer may be far larger than the matte, and shrinking reads all it is given.
+        near = node.window.grown(_MATTE_MARGIN)
+        seen = seen & near or near
+        node = warped(framed(node, seen, True), inverse, "triangle", moves)
     return Matte(matte.picture.but(node, display=picture.display), False, moves)
 
 

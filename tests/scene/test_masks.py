@@ -166,3 +166,16 @@ def test_a_grey_matte_is_its_luminance_after_it_moves(cpu, form, way):
     found = cpu.pixels(cpu.image(PLATE, mask=mask), picture={"m": table})
     level = np.pad(np.rot90(grey, -1)[2:-2], [(0, 0), (2, 2), (0, 0)])
     assert_close(found, rgba(PLATE) * level, 1e-6)
+
+
+@pytest.mark.parametrize("scale", [2, 4000])
+@pytest.mark.parametrize("at", [[0, 0], {"keys": [[0, [0, 0]], [1, [4, 0]]]}])
+def test_an_ops_mask_under_an_enlarged_layer_costs_no_more_than_the_mask(cpu, scale, at):
+    """At 4000, all that the layer covers would be three thousand million pixels."""
+    matte = {"fill": "solid", "color": "#fff", "size": [32, 12], "at": [8, 0]}
+    layer = {"fill": "solid", "color": [0.25, 0.25, 0.25], "scale": scale, "at": at}
+    layer["ops"] = [DOUBLE | {"mask": "@m"}]
+    for found in cpu.frames(layer, size=SIZE, frames="0-1", picture={"m": matte}).values():
+        # The mask has the layer's pixels, and at 4000 is a speck in one of them.
+        assert_close(found[4:8, :2, :3], 0.25, 1e-3)
+        assert_close(found[4:8, 14:, :3], 0.5 if scale == 2 else 0.25, 1e-2)
