@@ -107,6 +107,10 @@ def plan_tiles(demand: Demand, limits: Limits, sink_bytes: int) -> Tiling:
         kept = order(small[1]).kept_rows
         # Spilling a stage that keeps only a band or two would save nothing.
         deep = [stage for stage in regions if kept[stage] > 4 * small[1] and not stage.is_output]
+        # Nor would a strip that the next pass reads: it reads at once all that is kept.
+        passes = (launch for stage in regions if stage.is_strip for launch in stage.launches)
+        passed_on = {read.stage for each in passes for read in each.reads if read.stage.is_strip}
+        deep = [stage for stage in deep if stage not in passed_on]
         deep.sort(key=lambda stage: bytes_of(stage, regions[stage].width, kept[stage]))
         deep.reverse()
         choices = [deep[:count] for count in range(len(deep) + 1)]
