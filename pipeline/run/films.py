@@ -129,9 +129,11 @@ def film_staleness(session: Session) -> dict[Path, Staleness | None]:
     """For each of the shot's films. Inputs are read only for a film that exists."""
     shot = session.shot
     stamps = {path: FilmStamp() for path in shot.agenda.films if path.exists()}
-    frames = [f for f, paths in shot.agenda.targets.items() if not stamps.keys().isdisjoint(paths)]
+    # In the order that they are rendered, which is not that of the targets.
+    targets = shot.agenda.targets
+    frames = [f for f in shot.agenda.frames if not stamps.keys().isdisjoint(targets.get(f, ()))]
     for frame, found in _stamps_in(session, frames):
-        for path in stamps.keys() & shot.agenda.targets[frame]:
+        for path in stamps.keys() & targets[frame]:
             stamps[path].add(frame, found.get(path))
     # A stand-in may be just as it was, but the real picture might be had by now.
     known = {} if session.recorder.report.fallbacks else {p: s.text for p, s in stamps.items()}
