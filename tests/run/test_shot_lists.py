@@ -162,6 +162,7 @@ def test_the_list_is_an_input():
         ("a.csv", CSV + "0010,1,1,\n", ["a.csv:5", "also written by a.csv:2"]),
         ("a.csv", "shot,length,level\na,1,b", ["a.csv:2"]),
         ("a.csv", SEMICOLONS + "0030;1;1.024;", ["a.csv:4", "'1.024'"]),
+        ("a.csv", CSV + "a,b\n" * 25, ["a.csv:24: ", "a.csv: and 5 more"]),
         ("a.csv", "shot,shot\na,b", ["a.csv:1: two columns"]),
         ("a.csv", "shot,frame\na,1", ["a.csv:1: frame is a built-in"]),
         ("a.csv", "shot,level\n,\n", ["a.csv: the list has no shot"]),
@@ -195,6 +196,14 @@ def test_a_bad_row_is_named_and_nothing_is_written(name, text, words):
     said = " ".join(invoke("run", "job.toml", "--each", f"@{name}", code=2).stderr.split())
     assert all(word in said for word in words), said
     assert not os.path.exists("out")
+
+
+def test_a_list_may_have_as_many_rows_as_a_run_has_shots(monkeypatch):
+    for module in ("shots", "lists.shot_list"):
+        monkeypatch.setattr(f"tensor_render.pipeline.run.{module}.MAX_SHOTS", 2)
+    assert len(shots_of("a.csv", "shot\na\nb")) == 2
+    with pytest.raises(api.JobError, match="at most 2 shots"):
+        shots_of("a.csv", "shot\na\nb\nc\nd")
 
 
 def test_keep_going_passes_over_a_bad_row():

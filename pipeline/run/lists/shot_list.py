@@ -17,6 +17,8 @@ from .records import given_rows, json_rows
 from .rows import ShotRow
 from .sheets import sheet_rows
 
+# Of a list's bad rows.
+_MOST_TOLD = 20
 _BY_EXTENSION = ("csv", "tsv", "json", "edl", "ale", "otio")
 # For standard input and other extensions, how each kind begins. What is none of these is a sheet.
 _BY_START = {
@@ -63,7 +65,12 @@ class ShotList:
 
     def rows(self, fps: Fraction) -> list[ShotRow]:
         if fps not in self._rows:
-            rows = list(itertools.islice(self._parsed(fps), MAX_SHOTS + 1))
+            try:
+                rows = list(itertools.islice(self._parsed(fps), MAX_SHOTS + 1))
+            except JobError as error:
+                if more := len(error.problems[_MOST_TOLD:]):
+                    error.problems[_MOST_TOLD:] = [Problem(f"and {more} more", Where(self.name))]
+                raise
             if not rows:
                 raise JobError(Problem("the list has no shot", Where(self.name)))
             self._rows[fps] = rows
