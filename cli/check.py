@@ -18,16 +18,9 @@ def check(
     job: flags.JobFlags,
     golden: Annotated[Path, Option(metavar="DIR", help="The folder of expected files.")],
     update: Annotated[bool, Option("--update", help="Rewrite the goldens instead.")] = False,
-    tolerance: Annotated[
-        float | None,
-        Option(metavar="X", min=0, max=1e30, help="How far a sample may be off; 1 is white."),
-    ] = None,
-    outliers: Annotated[
-        int, Option(metavar="N", min=0, help="How many pixels may pass the tolerance.")
-    ] = 0,
-    ignore: Annotated[
-        flags.Many, Option(metavar="PATTERN", help="Attributes that are not compared.")
-    ] = None,
+    tolerance: flags.Tolerance = None,
+    outliers: flags.Outliers = 0,
+    ignore: flags.Ignore = None,
     diffs: Annotated[
         Path | None, Option(metavar="DIR", help="Where difference pictures go. [default: DIR-diff]")
     ] = None,

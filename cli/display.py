@@ -44,11 +44,27 @@ def print_table(
 
 
 def print_json(data: Any) -> None:
+    print_text(_json_text(data, indent=2))
+
+
+def print_json_list(items: Iterable[Any]) -> None:
+    """Prints an item a line, as they come. If making one fails, the list ends before it."""
+    line, indent = "[", ""
+    try:
+        for item in items:
+            print_text(f"{line}," if indent else line)
+            indent = "  "
+            line = indent + _json_text(item)
+    finally:
+        print_text(f"{line}\n]" if indent else "[]")
+
+
+def _json_text(data: Any, indent: int | None = None) -> str:
     import json
 
     import msgspec
 
-    print_text(json.dumps(msgspec.to_builtins(data, enc_hook=str), indent=2))
+    return json.dumps(msgspec.to_builtins(data, enc_hook=str), indent=indent)
 
 
 def print_text(text: str) -> None:

@@ -39,6 +39,22 @@ Quiet = Annotated[bool, Option("--quiet", "-q", help="Show only notices and erro
 Resume = Annotated[bool, Option("--resume", help="Skip outputs that are up to date.")]
 KeepGoing = Annotated[bool, Option("--keep-going", help="Go on after a frame or a shot fails.")]
 Many = list[str] | None
+Memory = Annotated[str | None, Option(metavar="SIZE", help="A cap on working memory, as 512MB.")]
+Tile = Annotated[int | None, Option(metavar="N", help="The largest side of a tile, in pixels.")]
+Threads = Annotated[int | None, Option(metavar="N", help="How many threads to use.")]
+Frames = Annotated[str | None, Option(metavar="RANGE", help="Only these frames, as 1001-1010.")]
+Set = Annotated[Many, Option(metavar="KEY.PATH=VALUE", help="Change a key, as output.depth=16.")]
+Paths = Annotated[
+    list[str], typer.Argument(metavar="PATH...", help="Files, or sequences such as a.####.exr.")
+]
+Tolerance = Annotated[
+    float | None,
+    Option(metavar="X", min=0, max=1e30, help="How far a sample may be off; 1 is white."),
+]
+Outliers = Annotated[
+    int, Option(metavar="N", min=0, help="How many pixels may pass the tolerance.")
+]
+Ignore = Annotated[Many, Option(metavar="PATTERN", help="Attributes that are not compared.")]
 
 
 @dataclass(frozen=True)
@@ -49,16 +65,10 @@ class JobFlags:
         list[str], typer.Argument(metavar="JOB...", help="Job files; - is standard input.")
     ]
     backend: Backend = None
-    memory: Annotated[
-        str | None, Option(metavar="SIZE", help="A cap on working memory, as 512MB.")
-    ] = None
-    tile: Annotated[
-        int | None, Option(metavar="N", help="The largest side of a tile, in pixels.")
-    ] = None
-    threads: Annotated[int | None, Option(metavar="N", help="How many threads to use.")] = None
-    frames: Annotated[
-        str | None, Option(metavar="RANGE", help="Only these frames, as 1001-1010.")
-    ] = None
+    memory: Memory = None
+    tile: Tile = None
+    threads: Threads = None
+    frames: Frames = None
     shard: Annotated[
         str | None, Option(metavar="I/N", help="Only the Ith of N shares of the frames.")
     ] = None
@@ -72,9 +82,7 @@ class JobFlags:
             "CSV, TSV, JSON, EDL, ALE or OTIO list.",
         ),
     ] = None
-    set: Annotated[
-        Many, Option(metavar="KEY.PATH=VALUE", help="Change a key, as output.depth=16.")
-    ] = None
+    set: Set = None
     cache_dir: CacheDir = None
     offline: Annotated[bool, Option("--offline", help="Never download a model.")] = False
 

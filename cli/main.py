@@ -16,7 +16,11 @@ from .display import output_errors, print_text
 from .exits import exit_codes
 from .streams import prepare_streams
 
-_COMMANDS = ("run", "plan", "check", "export", "benchmark", "devices", "presets", "init", "cache")
+_COMMANDS = (
+    *("run", "plan", "check", "export"),
+    *("convert", "info", "stats", "diff"),
+    *("benchmark", "devices", "presets", "init", "cache"),
+)
 
 
 class _Command(TyperCommand):

@@ -2,16 +2,20 @@ import atexit
 import gc
 import importlib
 import sys
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Annotated, BinaryIO
+from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 from typer import Option
 
 from . import flags
 from .display import write_data
 from .exits import exit_codes
+
+if TYPE_CHECKING:
+    from ..pipeline.base.report import Observer, Report
 
 
 @flags.with_job_flags
@@ -33,6 +37,29 @@ def run(
     quiet: flags.Quiet = False,
 ) -> None:
     """Render jobs."""
+    with reporting(report, quiet, is_output_taken=bool(stdout)) as (observer, result):
+        from ..pipeline import api
+
+        api.render(
+            job.sources(),
+            observer=observer,
+            report=result,
+            trace=trace,
+            cluster=cluster,
+            stream=_frame_stream(report) if stdout else None,
+            resume=resume,
+            keep_going=keep_going,
+            stdout=stdout,
+            side_files=flags.side_file("--report", report),
+            **job.options(),
+        )
+
+
+@contextmanager
+def reporting(
+    report: str | None, quiet: bool, is_output_taken: bool = False
+) -> Iterator[tuple["Observer", "Report"]]:
+    """Shows the progress of a render, and writes its report to that file, even if it fails."""
     from ..pipeline.base.report import Report
 
     result = Report()
@@ -40,29 +67,16 @@ def run(
     def failed(message: str) -> None:
         result.error = message
         # A job that was refused writes nothing at all.
-        if (report and result.outputs) or (report == "-" and not stdout):
+        if (report and result.outputs) or (report == "-" and not is_output_taken):
             with exit_codes():
                 write_data(report, result.to_json(), "the report")
 
     with exit_codes(failed):
         _import_pipeline()
-        from ..pipeline import api
         from .progress import observer_for
 
         with closing(observer_for(quiet)) as observer:
-            api.render(
-                job.sources(),
-                observer=observer,
-                report=result,
-                trace=trace,
-                cluster=cluster,
-                stream=_frame_stream(report) if stdout else None,
-                resume=resume,
-                keep_going=keep_going,
-                stdout=stdout,
-                side_files=flags.side_file("--report", report),
-                **job.options(),
-            )
+            yield observer, result
         observer.summarize(result)
     if report:
         write_data(report, result.to_json(), "the report")
