@@ -208,12 +208,15 @@ class HeaderScope:
                 beyond += timing.frames.beyond if timing.frames else 0
         image = decoder.table(Image, section.part(_FILE_KEYS), section.where)
         inputs = Inputs(frame, headers.files)
-        if image.path.uses("frame") and not (has_frame and inputs.exists(image.path, frame)):
+        is_sequence = image.path.uses("frame")
+        is_absent = is_sequence and not (has_frame and inputs.exists(image.path, frame))
+        if is_absent or image.plays_movie:
             # So that a slate can tell of a plate that has not begun.
             first, last = _ends(image, headers.files)
             nearest = min(max(frame, first), last) if has_frame else first
             beyond += frame - nearest if has_frame else 0
-            image = msgspec.structs.replace(image, path=replace(image.path, frame=nearest))
+            if is_sequence:
+                image = msgspec.structs.replace(image, path=replace(image.path, frame=nearest))
             inputs = Inputs(nearest, headers.files)
         headers.read[image.where] = image.path, inputs
         return _Source(image, inputs, beyond)

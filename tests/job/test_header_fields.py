@@ -12,6 +12,7 @@ from tensor_render.pipeline.base.memo import Memo
 from tensor_render.pipeline.job.job import Job
 from tensor_render.pipeline.language.source import load_table
 
+from ..images.movies import ffmpeg
 from ..support import write_image
 
 PLATE = {"fill": "image", "path": "cam/in.####.exr"}
@@ -85,6 +86,16 @@ def test_fields_follow_names_groups_and_frame():
 def test_beyond_its_files_the_nearest_one_answers():
     found = texts(writing("{plate.meta.level} {plate.timecode}"), (9, 14))
     assert found == ["0.1 00:59:59:23", "0.12 01:00:00:04"]
+
+
+def test_a_movie_gives_its_fields_also_before_and_after_its_pictures():
+    source = "-f", "lavfi", "-i", "color=size=32x16:rate=30000/1001", "-frames", "3"
+    ffmpeg(*source, "-timecode", "01:01:00;02", "-c:v", "prores", "in.mov")
+    pictures = {"a": {"fill": "image", "path": "in.mov", "frame": "{frame - 1001}"}}
+    layer = writing("{a.first}-{a.last} {a.width} {a.timecode}")
+    assert texts(layer, (1000, 1002, 1004), picture=pictures) == [
+        f"0-2 32 {timecode}" for timecode in ("01:00:59;29", "01:01:00;03", "01:01:00;05")
+    ]
 
 
 def test_a_variable_wins_and_a_plain_one_of_the_same_name_does_no_harm():

@@ -9,6 +9,7 @@ from PIL import Image
 from tensor_render.pipeline import api
 from tensor_render.pipeline.api import JobError
 from tensor_render.pipeline.base.report import Observer, Recorder, Report
+from tensor_render.pipeline.job import names
 from tensor_render.pipeline.run.options import Options
 from tensor_render.pipeline.run.run import Run
 from tensor_render.pipeline.run.shared import Shared
@@ -281,6 +282,15 @@ def test_shots_that_agree_in_their_first_frame_check_their_own_files():
 def test_mistakes(keys, message):
     write_frames([10])
     assert message in refusal(PLATE | keys, frames="0-3")
+
+
+def test_pictures_from_ever_more_frames_are_refused(monkeypatch):
+    monkeypatch.setattr(names, "MAX_RETIMED", 100)
+    pictures = {"0": GREEN}
+    for depth in range(8):
+        halves = ({"fill": f"@{depth}", "frame": f"{{2 * frame + {odd}}}"} for odd in (0, 1))
+        pictures[str(depth + 1)] = group(*halves)
+    assert "at most 100000 pictures from other frames" in refusal({"fill": "@8"}, picture=pictures)
 
 
 def test_a_frame_that_cannot_be_reversed_needs_frames():
