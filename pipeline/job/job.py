@@ -110,8 +110,9 @@ class Job:
 
     def _check_counts(self, problems: Problems) -> None:
         raw = self._raw
-        # An output may write a named picture instead.
-        for key in ("output",) if self._sections["picture"] else ("layer", "output"):
+        # An output may write a picture of its own instead.
+        has_own = any("picture" in each or "parts" in each for each in self._sections["output"])
+        for key in ("output",) if has_own or self._sections["picture"] else ("layer", "output"):
             if not raw[key]:
                 problems.add(f"the job has no {key}; add [[{key}]]", raw.where)
         for key, most in zip(LISTS, (MAX_VIEWPORTS, MAX_LAYERS, MAX_OUTPUTS), strict=True):

@@ -207,3 +207,10 @@ def test_a_sequence_sets_the_frames_however_it_is_reached(cpu, way):
     picture = {"s": {"fill": "image", "path": path}}
     report = cpu.run({"picture": picture, "layer": cpu.image(PLATE), "output": output})
     assert sorted(each.frame for each in report.outputs) == [3, 4]
+
+
+@pytest.mark.parametrize("key", ["picture", "parts"])
+def test_an_output_of_a_path_needs_no_layer_and_no_named_picture(cpu, key):
+    path, written = str(cpu.image(PLATE)["path"]), cpu.path("exr")
+    cpu.run({"output": {"path": written, key: {"a": path} if key == "parts" else path}})
+    assert np.array_equal(read_image(written)[0], PLATE)
