@@ -26,4 +26,4 @@ class Crop(Move, frozen=True):
         dx, dy = -display.x0 - x, -display.y0 - y
         node = framed(shifted(picture.node, dx, dy, moving), box, moving)
         inside = not moving and display.shifted(dx, dy).covers(box)
-        return picture.but(node, display=box, has_alpha=picture.has_alpha or not inside)
+        return picture.moved(node, not inside, display=box)

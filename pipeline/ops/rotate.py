@@ -43,4 +43,4 @@ class Rotate(Move, frozen=True):
         source = Sampled(picture.node, reach, (Edge.BLACK, Edge.BLACK))
         apply = call(function, source, PIXEL, floats(*centre), floats(*back))
         node = Formula(picture.node.window | display, False, "rotate", apply)
-        return picture.but(node, has_alpha=True)
+        return picture.moved(node, True)

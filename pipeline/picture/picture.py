@@ -75,7 +75,7 @@ class Picture:
     is_aov: bool = False
     # Whether a layer's `frames` leave it transparent in other frames, whatever it is in this one.
     has_gaps: bool = False
-    # Whether it has alpha only where a transform leaves it bare. Any new `has_alpha` ends that.
+    # Whether it has alpha only where moving it has left it bare. Any new `has_alpha` ends that.
     is_only_moved: bool = False
 
     def but(self, node: Node | None = None, **changes: Any) -> "Picture":
@@ -85,6 +85,11 @@ class Picture:
             changes.setdefault("is_only_moved", False)
         vars(changed).update(vars(self), node=node or self.node, **changes)
         return changed
+
+    def moved(self, node: Node, leaves_bare: bool, **changes: Any) -> "Picture":
+        """After a move, a turn or a change of box, which may leave some of the box bare."""
+        has_alpha = self.has_alpha or leaves_bare
+        return self.but(node, has_alpha=has_alpha, is_only_moved=not self.has_own_alpha, **changes)
 
     def with_each(self, change: "Callable[[Picture, bool], Picture]") -> "Picture":
         """Changes the picture, and each extra as a picture. The flag is true for data."""

@@ -77,7 +77,6 @@ def boxed(picture: Picture, size: tuple[int, int], bars: Node | None = None) -> 
     at = ((size[X] - display.width) // 2, (size[Y] - display.height) // 2)
     node = shifted(framed(picture.node, display), at[X] - display.x0, at[Y] - display.y0)
     if bars is None or node.window.covers(box):
-        has_alpha = picture.has_alpha or not node.window.covers(box)
-        return picture.but(framed(node, box), display=box, has_alpha=has_alpha)
+        return picture.moved(framed(node, box), not node.window.covers(box), display=box)
     node = Patched(box, bars.opaque and node.opaque, bars, node)
     return picture.but(node, display=box, has_alpha=picture.has_alpha or not bars.opaque)

@@ -24,8 +24,7 @@ def transformed(
         chosen = "nearest" if is_data else filter
         node = warped(part.node, matrix, chosen, animated, perspective)
         is_solid = node.opaque and node.window.covers(part.display)
-        has_alpha = part.has_alpha or not is_solid
-        return part.but(node, has_alpha=has_alpha, is_only_moved=not part.has_own_alpha)
+        return part.moved(node, not is_solid)
 
     return picture.with_each(moved)
 

@@ -179,3 +179,18 @@ def test_an_ops_mask_under_an_enlarged_layer_costs_no_more_than_the_mask(cpu, sc
         # The mask has the layer's pixels, and at 4000 is a speck in one of them.
         assert_close(found[4:8, :2, :3], 0.25, 1e-3)
         assert_close(found[4:8, 14:, :3], 0.5 if scale == 2 else 0.25, 1e-2)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"size": SIZE, "fit": "contain"},
+        {"ops": [{"op": "crop", "size": SIZE}]},
+        {"ops": [{"op": "rotate", "degrees": 10}]},
+    ],
+)
+def test_a_grey_matte_is_its_luminance_in_a_box_that_it_does_not_fill(cpu, keys):
+    matte = cpu.image(np.full((8, 8, 3), 0.25, np.float32), **keys)
+    found = cpu.pixels(cpu.image(PLATE, mask="@m"), picture={"m": matte})
+    assert_close(found[5:7, 7:9, 3], 0.25, 1e-6)
+    assert not found[:, 0].any()
