@@ -2,7 +2,7 @@
 
 import filecmp
 import itertools
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from numbers import Real
@@ -12,6 +12,7 @@ from typing import NamedTuple
 from ..base.arguments import expect
 from ..base.errors import JobError, RenderError
 from ..images.movies.catalog import CONTAINERS
+from .animations import animation_frames, is_animation
 from .difference import DifferencePicture
 from .headers import header_differences
 from .movies import movie_frames
@@ -38,6 +39,9 @@ class Leeway:
             raise JobError(f"--tolerance: expected a number from 0 up, not {self.tolerance}")
 
 
+_Frames = Generator[FilePart, None, None]
+
+
 class Comparison(NamedTuple):
     """How a file differs from its golden. It passes if there are no differences."""
 
@@ -51,7 +55,9 @@ def compare_files(golden: Path, new: Path, leeway: Leeway) -> Comparison:
         if filecmp.cmp(golden, new, shallow=False):
             return Comparison([])
         if golden.suffix.lower().removeprefix(".") in CONTAINERS:
-            return _compare_movies(golden, new, leeway)
+            return _compare_films(movie_frames(golden), movie_frames(new), leeway)
+        if is_animation(golden) or is_animation(new):
+            return _compare_films(animation_frames(golden), animation_frames(new), leeway)
         return _compare_parts(golden, new, leeway)
     except OSError as error:
         return Comparison([f"cannot read {error.filename or golden}: {error.strerror}"])
@@ -95,12 +101,12 @@ def _failing_pixels(old: FilePart, new: FilePart, leeway: Leeway) -> PixelDiffer
     return pixels if pixels.mismatched or pixels.beyond > leeway.outliers else None
 
 
-def _compare_movies(golden: Path, new: Path, leeway: Leeway) -> Comparison:
+def _compare_films(before: _Frames, after: _Frames, leeway: Leeway) -> Comparison:
     """Of the frames that differ, the worst is described."""
     differences: list[str] = []
     worst: PixelDifference | None = None
     old_count = new_count = failing = worst_place = 0
-    with closing(movie_frames(golden)) as before, closing(movie_frames(new)) as after:
+    with closing(before), closing(after):
         for place, (old, frame) in enumerate(itertools.zip_longest(before, after)):
             old_count += old is not None
             new_count += frame is not None

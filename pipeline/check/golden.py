@@ -14,6 +14,7 @@ import OpenImageIO as oiio
 from ..base.errors import JobError, RenderError
 from ..base.temporary import replacing, scratch_folder
 from ..images.movies.catalog import CONTAINERS
+from ..job.output import ANIMATED
 from ..run.destinations import Destinations
 from ..run.run import Run
 from .comparison import Leeway, compare_files
@@ -153,7 +154,7 @@ class Golden:
             return []
         formats = oiio.get_string_attribute("extension_list").split(";")
         suffixes = {f".{e}" for format in formats for e in format.partition(":")[2].split(",")}
-        suffixes |= {f".{extension}" for extension in CONTAINERS}
+        suffixes |= {f".{extension}" for extension in (*CONTAINERS, *ANIMATED)}
         found = (path.relative_to(self._folder) for path in self._folder.rglob("*"))
         return sorted(
             path.as_posix()

@@ -39,6 +39,8 @@ class Film:
     steps: tuple[tuple[int, int], ...] = ((1, 1),)
     codec: str = ""
     sound: Soundtrack | None = None
+    # If the frames lie side by side in one picture: its columns and rows.
+    grid: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ _END = '></rdf:Description></rdf:RDF></x:xmpmeta><?xpacket end="r"?>'
 _ENTITIES = {'"': "&quot;", "\n": "&#10;", "\r": "&#13;", "\t": "&#9;"}
 _NAME = r"[A-Za-z_][A-Za-z0-9_.-]*"
 _NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-FORMATS = ("tiff", "jpeg", "webp", "jpegxl")
+FORMATS = ("tiff", "jpeg", "webp", "jpegxl", "avif")
 
 
 def can_hold(name: str, text: str) -> bool:

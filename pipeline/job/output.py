@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from msgspec.structs import replace
 
 from ..base.errors import JobError, Where, located, suggestion
-from ..base.limits import MAX_CHANNELS, MAX_PARTS, MAX_TILE, MIN_TILE
+from ..base.limits import MAX_CHANNELS, MAX_FRAMES, MAX_PARTS, MAX_TILE, MIN_TILE
 from ..images.conventions import Alpha
 from ..images.movies.catalog import CONTAINERS
 from ..language.decoder import Decoder
@@ -19,6 +19,7 @@ from ..picture.keys import PictureKey
 from .attributes import Attributes
 from .op_list import Ops
 
+ANIMATED = ("gif", "webp", "apng", "avif")
 _WORDS = ("rgb", "rgba", "all")
 TileSide = Annotated[int, Range(MIN_TILE, MAX_TILE), Fixed]
 
@@ -93,6 +94,7 @@ class Output(Table, frozen=True):
     codec: str | None = None
     quality: Annotated[float, Range(0, 100)] | None = None
     audio: Audio | None = None
+    grid: Size | None = None
     dither: bool | Literal["ordered", "blue-noise"] = False
     split: Size | None = None
     viewports: str | tuple[str, ...] | None = None
@@ -108,6 +110,18 @@ class Output(Table, frozen=True):
             raise self.error("path", "for standard output, drop this key and run with --stdout png")
         if self.parts is not None:
             self._check_parts(self.parts)
+        if self.grid:
+            self._check_grid(*self.grid)
+
+    def _check_grid(self, columns: int, rows: int) -> None:
+        if columns * rows > MAX_FRAMES:
+            raise self.error("grid", f"a sheet may have at most {MAX_FRAMES} cells")
+        if self.extension in CONTAINERS or self.parts:
+            raise self.error("grid", "a sheet is one picture, and so has no parts and is no movie")
+        if self.path.varies:
+            raise self.error("path", "a sheet holds all the frames; take the frame out of the path")
+        if not isinstance(self.channels, str):
+            raise self.error("channels", 'a sheet takes "rgb" or "rgba"; shuffle others into those')
 
     def _check_parts(self, parts: dict[str, OutputPart]) -> None:
         if not 1 <= len(parts) <= MAX_PARTS:
@@ -127,11 +141,13 @@ class Output(Table, frozen=True):
     @property
     def is_film(self) -> bool:
         """Whether all its frames go into one file, or into one for each panel."""
-        return self.extension in CONTAINERS
+        if (extension := self.extension) in CONTAINERS or self.grid:
+            return True
+        return extension in ANIMATED and not self.path.varies and len(self.frames) != 1
 
     def as_still(self, **changes: Any) -> "Output":
         """With those changes, and without the keys that only a film takes."""
-        return replace(self, codec=None, quality=None, audio=None, **changes)
+        return replace(self, codec=None, quality=None, audio=None, grid=None, **changes)
 
     @property
     def pictures(self) -> tuple[PictureKey, ...]:

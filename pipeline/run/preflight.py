@@ -18,6 +18,7 @@ from ..language.frames import Frames, frames_text
 from ..language.values import Table
 from ..language.variables import UDIMS, Pattern
 from ..picture.inputs import Inputs
+from ..scene.animations import check_frame_count
 from ..scene.delivery import Delivery
 from .claims import Claims, RealPaths
 
@@ -217,6 +218,8 @@ def check_outputs(
         )
         if delivery.film:
             frames_to_check = dict.fromkeys(selection.first_of(output, 1))
+            with problems.gathering():
+                check_frame_count(delivery.film, output, len(selection.share_of(output)))
         with problems.gathering():
             for path in (path for frame in frames_to_check for path in _paths(delivery, frame)):
                 target = real.of(path)

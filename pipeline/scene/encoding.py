@@ -22,6 +22,7 @@ from ..picture.context import Context
 from ..picture.cryptomattes import attributes_for
 from ..picture.picture import Extra, Picture, Provenance
 from .aces import as_container, check_container
+from .animations import as_film
 from .attributes import attributes_of
 from .losses import Losses, Original
 from .movies import always_has_alpha, as_movie, codec_name
@@ -73,7 +74,7 @@ class _Encoding:
         self._may_keep_alpha = _may_keep_alpha(output, self._format, codec or f".{extension}")
         self._is_listed = not isinstance(output.channels, str)
         self._is_container = output.metadata.is_aces_container
-        takes_any_channel = self._extension == "exr" and not self._is_container
+        takes_any_channel = self._extension == "exr" and not (self._is_container or output.grid)
         self._passes_extras = takes_any_channel and output.channels == "all"
 
     def contents(self, picture: Picture) -> list[Content]:
@@ -132,7 +133,7 @@ class _Encoding:
         space = space or (context.working if is_float else context.colors.srgb_for(picture.space))
         drops_alpha = self._drops_alpha(picture)
         picture = picture.but(has_alpha=not drops_alpha)
-        if self._extension != "exr" or output.split or has_mipmap(output):
+        if self._extension != "exr" or output.split or output.grid or has_mipmap(output):
             picture = picture.but(framed(picture.node, picture.display))
         with located(output.where.child("space")):
             return context.converted(picture.over_black() if drops_alpha else picture, space), tags
@@ -202,10 +203,13 @@ class _Encoding:
             _described(choice.extras),
             straight=not is_texture if fourth else is_straight,
             names=() if choice.is_plain else choice.names,
+            quality=None if self._codec else _quality(output, format),
         )
         header = as_texture(header, output, self._context)
         if self._codec:
             header = as_movie(header, output, self._context)
+        elif output.is_film:
+            header = as_film(header, output, format, self._context)
         if choice.is_plain:
             parts = packed(framed(picture.node, window), fourth, header, output.dither)
         else:
@@ -297,6 +301,14 @@ def _named_space(
             with located(table.where.child("space")):
                 return context.space(table.space)
     return None
+
+
+def _quality(output: Output, format: FileFormat) -> float | None:
+    if output.quality is not None and not format.lossy:
+        raise output.error("quality", "this is for a movie, or for .webp, .avif, .jxl or .jpg")
+    if output.quality is not None and ":" in (output.compression or ""):
+        raise output.error("quality", "compression gives a level too; drop one")
+    return output.quality
 
 
 def _compression(output: Output, format: FileFormat) -> str | None:

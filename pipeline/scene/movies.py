@@ -34,7 +34,7 @@ _SPELLINGS = {plain(name): name for name in CODECS}
 def codec_name(output: Output) -> str:
     """Empty if the output is no movie."""
     if (container := CONTAINERS.get(output.extension)) is None:
-        for key in ("codec", "quality", "audio"):
+        for key in ("codec", "audio"):
             if getattr(output, key) is not None:
                 endings = ", ".join(f".{extension}" for extension in CONTAINERS)
                 raise output.error(key, f"this is for a movie; end the path in one of {endings}")
@@ -59,7 +59,7 @@ def always_has_alpha(codec: str) -> bool:
 
 def as_movie(header: Header, output: Output, context: Context) -> Header:
     """The header of one of the movie's frames."""
-    name, rate = codec_name(output), _rate(context.clock.fps)
+    name, rate = codec_name(output), film_rate(context.clock.fps)
     codec, rates = CODECS[name], CONTAINERS[output.extension].rates
     if output.quality is not None and not codec.rate_control:
         raise output.error("quality", f"{name} has no choice of quality")
@@ -84,7 +84,7 @@ def as_movie(header: Header, output: Output, context: Context) -> Header:
     return replace(header, film=film, quality=output.quality)
 
 
-def _rate(fps: Fraction) -> Fraction:
+def film_rate(fps: Fraction) -> Fraction:
     """23.976 and 23.98 are how people write 24000/1001, and so for 29.97 and 59.94."""
     ntsc = Fraction(1000 * round(fps), 1001)
     if fps >= 20 and abs(fps - ntsc) <= Fraction(5, 1000):

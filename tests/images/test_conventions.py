@@ -72,8 +72,8 @@ def test_a_half_transparent_colour_comes_back_or_is_refused_by_name(cpu, extensi
 
 
 def test_the_hint_for_an_unknown_extension_lists_what_can_be_written(cpu):
-    with pytest.raises(JobError, match=r"cannot write \.avif files") as caught:
-        cpu.file("avif", {"fill": "solid"}, size=[2, 2])
+    with pytest.raises(JobError, match=r"cannot write \.xcf files") as caught:
+        cpu.file("xcf", {"fill": "solid"}, size=[2, 2])
     choices = str(caught.value).partition("one of .")[2].split(", .")
     assert {"exr", "png", "npy", "tif", "jpg", "webp", "dpx", "jp2", "tga"} <= set(choices)
     for extension in choices:

@@ -281,6 +281,17 @@ def test_a_damaged_movie_gives_an_error_and_no_wrong_picture(tmp_path, name, set
                 assert np.array_equal(found, expected), (index, number)
 
 
+def test_the_hashes_of_hevc_pictures_are_checked(tmp_path):
+    path = moving(tmp_path / "a.mp4", *HEVC[:-1], f"{X265}:hash=1", count=14)
+    with pictures.picture_track(path) as (movie, track):
+        keyframe = [each for each in pictures.packets_of(movie, track) if each.is_keyframe][1]
+    data = bytearray(path.read_bytes())
+    data[keyframe.pos + keyframe.size // 2] ^= 0x55
+    path.write_bytes(data)
+    with pytest.raises(RenderError, match="cannot read picture 12"):
+        pictures.Movie(contents_of(path)).picture(12)
+
+
 def test_a_hole_in_a_matroska_file_does_not_renumber_its_pictures(tmp_path):
     data = bytearray(moving(path := tmp_path / "a.mkv", *FFV1).read_bytes())
     data[len(data) // 2 : len(data) // 2 + 9000] = bytes(9000)

@@ -33,7 +33,7 @@ def _errors(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
+def opened_by_pillow(path: Path) -> Iterator[Any]:
     from PIL import Image
 
     # Given a path, Pillow maps a plain TIFF into memory, and then turns it wrongly.
@@ -69,13 +69,13 @@ class Animation:
 
 
 def count_pictures(path: Path) -> int:
-    with _opened(path) as image:
+    with opened_by_pillow(path) as image:
         return int(getattr(image, "n_frames", 1))
 
 
 def pillow_spec(path: Path, converted: bool, part: int) -> Any:
     """The header of what `PillowInput` gives. `converted` is whether it will apply a profile."""
-    with _opened(path) as image:
+    with opened_by_pillow(path) as image:
         if image.format == "TIFF":
             image.seek(part)
         is_grey = image.mode in ("1", "L", "LA") and not converted
@@ -127,7 +127,7 @@ class PillowInput:
     def _shallow_pixels(self, part: int) -> np.ndarray:
         if self._animation:
             return self._converted(self._animation.picture(part))
-        with _opened(self._path) as image:
+        with opened_by_pillow(self._path) as image:
             if image.format == "TIFF":
                 image.seek(part)
             return self._converted(image)
@@ -149,7 +149,7 @@ class PillowInput:
         """Pillow keeps only the high byte of a colour. Told the wrong order, it keeps the low."""
         halves = []
         for order in (";16B", ";16L"):
-            with _opened(self._path) as image:
+            with opened_by_pillow(self._path) as image:
                 if image.tile[0].args != "RGBA"[: self._spec.nchannels] + ";16B":
                     raise ValueError("at this size, a 16-bit PNG must be plain RGB or RGBA")
                 image.tile = [t._replace(args=t.args.replace(";16B", order)) for t in image.tile]

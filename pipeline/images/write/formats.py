@@ -1,7 +1,9 @@
 """What each output format can hold, and which writer it takes."""
 
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from contextlib import closing
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,6 +21,7 @@ from ..header import RAW_PIXELS, FilmWriter, Header, Writer
 from ..movies.catalog import CODECS, CONTAINERS
 from ..read.opening import open_input
 from . import png
+from .animations import ApngWriter, AvifWriter, GifWriter, WebpWriter
 from .bmp import BmpWriter
 from .exr import ExrWriter
 from .general import JXL_CURVES, TEXTURE, TIFF, TIFF_ALIASES, GeneralWriter, embedded_profile_of
@@ -26,6 +29,7 @@ from .multipart import MultiPartWriter
 from .npy import NpyWriter
 from .pillow import JPEG_2000, PillowWriter
 from .raw import RawWriter
+from .sheet import SheetWriter, sheet_header
 from .tiled import TiledWriter, tiled_overhead
 
 
@@ -45,6 +49,8 @@ class FileFormat(NamedTuple):
     # Whether it has a field of its own for each, which an input's fills unasked.
     timecode: bool = False
     reel: bool = False
+    # Whether it takes `quality`.
+    lossy: bool = False
 
     def holds(self, count: int) -> bool:
         """Whether it can have that many channels."""
@@ -66,6 +72,8 @@ _EXR = ("zip", "none", "rle", "zips", "piz", "pxr24", "b44", "b44a", "dwaa", "dw
 _NEWER_EXR = ("htj2k32", "htj2k256", "zstd", "lj2k")
 _TIFF = ("zip", "none", "lzw", "packbits")
 _JPEG = ("jpg", "jpeg", "jpe", "jif", "jfif", "jfi")
+# An estimate of what each writer of animations holds, for each pixel of a frame.
+_ANIMATION_BYTES = {"gif": 16, "apng": 32, "webp": 32, "avif": 300}
 _SRGB_CURVE = 13
 _ALL_DEPTHS = (8, 16, "half", "float")
 # Each format under its extensions, of which the first is the usual one.
@@ -77,10 +85,14 @@ _FORMATS = {
     ("npy",): FileFormat("npy", ("float", "half", 8, 16), held_rows=0),
     (TEXTURE,): FileFormat("tiff", _ALL_DEPTHS, True, _TIFF, 32, pixel_aspect=True),
     ("tif", "tiff"): FileFormat("tiff", _ALL_DEPTHS, True, _TIFF, 32, pixel_aspect=True),
-    _JPEG: FileFormat("jpeg", (8,), False, ("jpeg",), max_side=65500, pixel_aspect=True),
-    ("webp",): FileFormat("webp", max_side=16383),
+    _JPEG: FileFormat(
+        "jpeg", (8,), False, ("jpeg",), max_side=65500, pixel_aspect=True, lossy=True
+    ),
+    ("webp",): FileFormat("webp", max_side=16383, lossy=True),
+    ("avif",): FileFormat("avif", max_side=16384, lossy=True),
+    ("apng",): FileFormat("png", (8, 16), True, png.COMPRESSIONS, 1, pixel_aspect=True),
     ("dpx",): FileFormat("dpx", (10, 8, 12, 16), False, pixel_aspect=True, timecode=True),
-    ("jxl",): FileFormat("jpegxl", _ALL_DEPTHS),
+    ("jxl",): FileFormat("jpegxl", _ALL_DEPTHS, lossy=True),
     JPEG_2000: FileFormat("jpeg2000"),
     ("hdr", "rgbe"): FileFormat("hdr", ("float",), False),
     ("tga", "tpic"): FileFormat("targa", max_side=65535, pixel_aspect=True),
@@ -167,9 +179,9 @@ def is_tagged(header: Header) -> bool:
     cicp = space.standard.cicp if space.standard else None
     if extension == "jxl" and cicp and cicp[1] in JXL_CURVES:
         return True
-    if extension in (*TIFF, *_JPEG, "webp", "jxl"):
+    if extension in (*TIFF, *_JPEG, "webp", "avif", "jxl"):
         return embedded_profile_of(header) is not None
-    return extension == "png" and bool(png.color_chunks(space))
+    return extension in ("png", "apng") and bool(png.color_chunks(space))
 
 
 def keeps_data(compression: str, channels: Sequence[tuple[str, str]]) -> bool:
@@ -189,6 +201,11 @@ def writer_overhead(header: Header) -> int:
     """The bytes that writing takes, besides the rows handed over."""
     if header.film and header.film.codec:
         return CODECS[header.film.codec].bytes_a_pixel * header.window.area
+    if header.film and header.film.grid:
+        cells = header.film.grid[0] * header.window.area * header.pixel_bytes
+        return cells + writer_overhead(sheet_header(header))
+    if header.film:
+        return _ANIMATION_BYTES[header.extension] * header.window.area
     if header.tile:
         return tiled_overhead(header)
     row = header.window.width * header.pixel_bytes
@@ -214,7 +231,9 @@ def _open_one_part(path: Path, header: Header, codecs: Codecs) -> Writer:
         return TiledWriter(path, header)
     if header.extension == "png":
         return png.PngWriter(path, header, codecs)
-    if header.extension in (*_JPEG, *JPEG_2000, "webp", "ico"):
+    if header.extension == "apng":
+        return png.PngWriter(path, replace(header, fingerprint=None), codecs)
+    if header.extension in (*_JPEG, *JPEG_2000, "webp", "avif", "ico"):
         return PillowWriter(path, header)
     if header.extension in ("bmp", "dib") and header.layout.channels == 4:
         return BmpWriter(path, header)
@@ -225,6 +244,17 @@ def _open_one_part(path: Path, header: Header, codecs: Codecs) -> Writer:
 
 def open_film_writer(path: Path, header: Header, frames: Sequence[int], threads: int) -> FilmWriter:
     """`frames` are the numbers of all that it will be given, and `header` is the first one's."""
-    from ..movies.writer import MovieWriter
+    assert header.film
+    if header.film.codec:
+        from ..movies.writer import MovieWriter
 
-    return MovieWriter(path, header, frames, threads)
+        return MovieWriter(path, header, frames, threads)
+    # With one thread, the pool is never used.
+    codecs = Codecs(Executor())
+    if header.film.grid or len(frames) == 1:
+        return SheetWriter(header, partial(open_writer, path, codecs=codecs))
+    if header.extension == "apng":
+        return ApngWriter(path, header, len(frames), codecs)
+    if header.extension == "avif":
+        return AvifWriter(path, header, len(frames))
+    return (GifWriter if header.extension == "gif" else WebpWriter)(path, header, len(frames))

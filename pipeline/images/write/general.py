@@ -82,6 +82,8 @@ def _spec(header: Header, format_name: str) -> Any:
             spec.attribute("ICCProfile", f"uint8[{len(profile)}]", profile)
     if header.compression:
         spec["compression"] = header.compression
+    if header.extension == "jxl" and header.quality is not None:
+        spec["compression"] = f"jpegxl:{max(round(header.quality), 1)}"
     spec["PixelAspectRatio"] = header.pixel_aspect
     if header.pixels_per_metre:
         spec["XResolution"], spec["YResolution"] = (d * 0.0254 for d in header.pixels_per_metre)

@@ -1,4 +1,4 @@
-"""Writes JPEG, WebP, JPEG 2000 and icons.
+"""Writes JPEG, WebP, AVIF, JPEG 2000 and icons.
 
 On a full disk, OpenImageIO's writers of the first two end the process. Its JPEG 2000 files cannot
 be read, and in version 3.1 its icon writer overruns a buffer.
@@ -31,6 +31,13 @@ def attribute_settings(header: Header) -> dict[str, Any]:
 
 
 def _settings(header: Header) -> dict[str, Any]:
+    if header.extension == "avif":
+        quality = 100 if header.quality is None else round(header.quality)
+        subsampling = "4:4:4" if quality >= 90 else "4:2:0"
+        # The bytes depend on the number of threads.
+        return {"format": "AVIF", "quality": quality, "subsampling": subsampling, "max_threads": 4}
+    if header.extension == "webp" and header.quality is not None:
+        return {"format": "WEBP", "quality": header.quality}
     if header.extension == "webp":
         return {"format": "WEBP", "lossless": True, "exact": True}
     if header.extension in JPEG_2000:
@@ -42,6 +49,7 @@ def _settings(header: Header) -> dict[str, Any]:
 
 def _jpeg_settings(header: Header) -> dict[str, Any]:
     quality = int((header.compression or "").partition(":")[2] or _DEFAULT_QUALITY)
+    quality = quality if header.quality is None else round(header.quality)
     dpi = [d * 0.0254 for d in header.pixels_per_metre or ()]
     if not dpi and header.pixel_aspect != 1:
         # Photoshop, Nuke, ffmpeg and OpenImageIO all take the first over the second.
@@ -53,6 +61,16 @@ def _jpeg_settings(header: Header) -> dict[str, Any]:
         "subsampling": "4:4:4" if quality >= 90 or header.is_grey else "4:2:0",
         "dpi": [min(max(d, 1), 65535) for d in dpi] or (0, 0),
     }
+
+
+def encoded(image: Any, header: Header, **more: Any) -> bytes:
+    """The whole file. Given a real one, Pillow takes a short write for a whole one."""
+    data, settings = io.BytesIO(), _settings(header) | attribute_settings(header) | more
+    try:
+        image.save(data, icc_profile=embedded_profile_of(header), **settings)
+    except (RuntimeError, ValueError) as error:
+        raise OSError(0, str(error)) from None
+    return data.getvalue()
 
 
 class PillowWriter:
@@ -71,14 +89,11 @@ class PillowWriter:
         self._next += len(rows)
 
     def finish(self) -> None:
-        settings = _settings(self._header) | attribute_settings(self._header)
-        # Given a real file, Pillow takes a short write for a whole one.
-        data = io.BytesIO()
         # An icon with no alpha would need a mask.
         image = self._image.convert("RGBA") if self._header.extension == "ico" else self._image
-        image.save(data, icc_profile=embedded_profile_of(self._header), **settings)
+        data = encoded(image, self._header)
         self.close()
-        self._path.write_bytes(data.getvalue())
+        self._path.write_bytes(data)
 
     def close(self) -> None:
         self._image.close()

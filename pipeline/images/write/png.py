@@ -7,7 +7,7 @@ import os
 import struct
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from isal import isal_zlib
@@ -23,6 +23,7 @@ from .attributes import as_texts
 
 # Blocks are cut by this alone, so the bytes do not depend on tiles or threads.
 BLOCK_BYTES = 1 << 18
+SIGNATURE = b"\x89PNG\r\n\x1a\n"
 COMPRESSIONS = ("fast", "small", "none")
 # By the number of channels.
 _COLOR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
@@ -59,8 +60,8 @@ def _leading_chunks(header: Header) -> Iterator[tuple[bytes, bytes]]:
         yield b"tEXt", f"{FINGERPRINT_KEY}\0{header.fingerprint}".encode()
     for name, text in as_texts(header.metadata).items():
         # After its keyword, iTXt has two flags and two empty texts.
-        chunk, gap = (b"tEXt", 1) if text.isascii() else (b"iTXt", 5)
-        yield chunk, name.encode("latin-1") + bytes(gap) + text.encode()
+        marker, gap = (b"tEXt", 1) if text.isascii() else (b"iTXt", 5)
+        yield marker, name.encode("latin-1") + bytes(gap) + text.encode()
     if header.pixels_per_metre:
         densities = (min(max(round(d), 1), 2**31 - 1) for d in header.pixels_per_metre)
         yield b"pHYs", struct.pack(">2IB", *densities, 1)
@@ -68,7 +69,7 @@ def _leading_chunks(header: Header) -> Iterator[tuple[bytes, bytes]]:
         yield b"pHYs", struct.pack(">2IB", 10000, round(10000 * header.pixel_aspect), 0)
 
 
-def _chunk(kind: bytes, data: bytes) -> bytes:
+def chunk(kind: bytes, data: bytes) -> bytes:
     crc = isal_zlib.crc32(data, isal_zlib.crc32(kind))
     return b"".join((len(data).to_bytes(4), kind, data, crc.to_bytes(4)))
 
@@ -80,7 +81,7 @@ def block_rows(header: Header) -> int:
 class PngWriter:
     """Writes a grey or RGB PNG, with or without alpha."""
 
-    def __init__(self, path: Path, header: Header, codecs: Codecs) -> None:
+    def __init__(self, target: Path | BinaryIO, header: Header, codecs: Codecs) -> None:
         layout, self._codecs, self._rows = header.layout, codecs, block_rows(header)
         self._deflater = Deflater(codecs, header, self._rows)
         self._blocks = BlockCutter(self._rows, codecs.threads)
@@ -89,9 +90,9 @@ class PngWriter:
         self._serial: SerialDeflater | None = None
         # Of the IDAT chunk that is being written. All but the last are full.
         self._size, self._crc = 0, _IDAT_CRC
-        self._file = path.open("wb", buffering=1 << 16)
-        chunks = (_chunk(*chunk) for chunk in _leading_chunks(header))
-        self._file.write(b"\x89PNG\r\n\x1a\n" + b"".join(chunks) + _IDAT_HEAD)
+        self._file = target.open("wb", buffering=1 << 16) if isinstance(target, Path) else target
+        chunks = (chunk(*each) for each in _leading_chunks(header))
+        self._file.write(SIGNATURE + b"".join(chunks) + _IDAT_HEAD)
         self._add(b"\x78\x01")
 
     def write(self, rows: np.ndarray) -> None:
@@ -138,13 +139,17 @@ class PngWriter:
             self._crc = isal_zlib.crc32(piece, self._crc)
 
     def finish(self) -> None:
+        self.end()
+        self._file.close()
+
+    def end(self) -> None:
+        """Leaves the file open."""
         self._deflate(self._blocks.rest())
         last_block = (self._serial.flush() if self._serial else b"") + b"\x03\x00"
         self._add(last_block + self._adler.to_bytes(4))
-        ending = self._file.write(self._crc.to_bytes(4) + _chunk(b"IEND", b""))
+        ending = self._file.write(self._crc.to_bytes(4) + chunk(b"IEND", b""))
         self._file.seek(-ending - self._size - len(_IDAT_HEAD), os.SEEK_CUR)
         self._file.write(self._size.to_bytes(4))
-        self._file.close()
 
     def close(self) -> None:
         self._file.close()
