@@ -77,7 +77,7 @@ def test_the_hint_for_an_unknown_extension_lists_what_can_be_written(cpu):
     choices = str(caught.value).partition("one of .")[2].split(", .")
     assert {"exr", "png", "npy", "tif", "jpg", "webp", "dpx", "jp2", "tga"} <= set(choices)
     for extension in choices:
-        assert cpu.file(extension, {"fill": "solid"}, size=[2, 2]).stat().st_size
+        assert cpu.file(extension, {"fill": "solid"}, size=[256, 128]).stat().st_size
 
 
 @pytest.mark.parametrize("extension", ["dds", "bmp", "ico", "jp2", "sgi", "tga", "tif", "webp"])
