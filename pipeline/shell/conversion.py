@@ -9,7 +9,7 @@ from ..base.errors import JobError, Problem, Where
 from ..language.overrides import override
 from ..language.source import LISTS, load_table, toml_value
 from ..language.variables import Untyped
-from .footage import split_on_disk
+from .paths import split_on_disk
 
 # What a job's path would take for a field.
 _MARKS = re.compile(r"[{}#%<]")

@@ -15,8 +15,8 @@ from ..images.metadata import text_of
 from ..images.read.reader import ImageFile
 from ..images.settings import any_size
 from ..run.shared import Shared
-from .footage import Footage
 from .parts import parts_of
+from .paths import FileSet
 
 # Of the attributes that do not pass on to an output, these are worth knowing.
 _STORAGE = {"compression": "compression", "the size of tiles": "tile"}
@@ -86,7 +86,7 @@ class FrameRange:
 
 
 @dataclass(frozen=True)
-class Description:
+class FileDescription:
     """A file, or a sequence by its first file."""
 
     path: str
@@ -108,25 +108,25 @@ class Description:
             yield from ((indent + key, value) for key, value in part.rows())
 
 
-def describe_paths(paths: Sequence[str]) -> Iterator[Description]:
+def describe_paths(paths: Sequence[str]) -> Iterator[FileDescription]:
     """The paths are checked at once, and each header is read when it is asked for."""
-    footages = list(map(Footage, paths))
+    file_sets = list(map(FileSet, paths))
     colors = Shared(Recorder(Report(), Observer())).colors(os.environ.get("OCIO") or None)
-    return (_described(footage, colors) for footage in footages)
+    return (_described(file_set, colors) for file_set in file_sets)
 
 
-def _described(footage: Footage, colors: Colors) -> Description:
+def _described(file_set: FileSet, colors: Colors) -> FileDescription:
     with any_size():
-        files = [part.file for part in parts_of(footage.first, use_profile=False)]
-        first, numbers, frames = files[0], footage.frames, None
-        storage = _storage(footage.first) if first.format_name in ("openexr", "tiff") else {}
-    if footage.is_sequence:
-        gaps = [(gap[0], gap[-1]) for gap in footage.gaps()]
+        files = [part.file for part in parts_of(file_set.first, use_profile=False)]
+        first, numbers, frames = files[0], file_set.frames, None
+        storage = _storage(file_set.first) if first.format_name in ("openexr", "tiff") else {}
+    if file_set.is_sequence:
+        gaps = [(gap[0], gap[-1]) for gap in file_set.gaps()]
         frames = FrameRange(numbers[0], numbers[-1], len(numbers), gaps)
     elif first.pictures > 1:
         frames = FrameRange(0, first.pictures - 1, first.pictures, [])
     parts = [_part(file, storage.get(file.part, {}), colors) for file in files]
-    return Description(footage.text, first.format_name, *first.display.size, frames, parts)
+    return FileDescription(file_set.text, first.format_name, *first.display.size, frames, parts)
 
 
 def _storage(path: Path) -> dict[int, dict[str, Any]]:

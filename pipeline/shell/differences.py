@@ -8,7 +8,7 @@ from ..base.errors import JobError
 from ..check.comparison import Leeway, compare_files
 from ..images.settings import any_size
 from ..language.frames import parse_frames
-from .footage import Footage
+from .paths import FileSet
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class ComparedPair:
 
 def compare_paths(a: str, b: str, leeway: Leeway, frames: str | None) -> Iterator[ComparedPair]:
     """The paths are checked at once, and each pair is compared when it is asked for."""
-    first, second = Footage(a), Footage(b)
+    first, second = FileSet(a), FileSet(b)
     if first.is_sequence != second.is_sequence:
         sequence, file = (a, b) if first.is_sequence else (b, a)
         raise JobError(f"{sequence} is a sequence and {file} is one file; give two of a kind")

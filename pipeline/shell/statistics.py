@@ -12,9 +12,9 @@ from ..images.read.library import ImageNodes
 from ..images.settings import any_size
 from ..language.frames import Frames, parse_frames
 from ..run.options import Options
-from .footage import Footage
 from .meter import ChannelSet, ChannelStatistics, Meter
 from .parts import parts_of
+from .paths import FileSet
 
 
 @dataclass(frozen=True)
@@ -28,21 +28,21 @@ class FrameStatistics:
 
 def measure_paths(paths: Sequence[str], options: Options) -> Iterator[FrameStatistics]:
     """The paths are checked at once, and each picture is measured when it is asked for."""
-    footages = list(map(Footage, paths))
+    file_sets = list(map(FileSet, paths))
     wanted = parse_frames(options.frames) if options.frames else None
-    for footage in footages:
-        if next(footage.files(wanted), None) is None:
-            raise JobError(f"--frames: {footage.text} has none of {options.frames}")
+    for file_set in file_sets:
+        if next(file_set.files(wanted), None) is None:
+            raise JobError(f"--frames: {file_set.text} has none of {options.frames}")
     with device_errors():
-        return _measured(footages, wanted, Meter(options))
+        return _measured(file_sets, wanted, Meter(options))
 
 
 def _measured(
-    footages: Sequence[Footage], wanted: Frames | None, meter: Meter
+    file_sets: Sequence[FileSet], wanted: Frames | None, meter: Meter
 ) -> Iterator[FrameStatistics]:
     with closing(meter), any_size(), device_errors():
-        for footage in footages:
-            for frame, path in footage.files(wanted):
+        for file_set in file_sets:
+            for frame, path in file_set.files(wanted):
                 parts = parts_of(path, use_profile=False)
                 if frame is not None or (count := parts[0].file.pictures) == 1:
                     yield FrameStatistics(path, frame, _of_parts(parts, meter))

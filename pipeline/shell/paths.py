@@ -19,7 +19,7 @@ def split_on_disk(text: str) -> tuple[str, str]:
     return start, text[len(start) :]
 
 
-class Footage:
+class FileSet:
     """The files of a path, as they are on the disk now."""
 
     def __init__(self, text: str) -> None:
