@@ -181,7 +181,8 @@ class Image(Plate, frozen=True):
         file, node = nodes.file, self._cleaned(self._picture_node(nodes, context.inputs))
         space, metadata = self._space(file, context), file.metadata
         extras = self._extras(nodes, space, context)
-        if self.missing == "black" and self._is_missing(context.inputs):
+        is_black = self.missing == "black" and self._is_missing(context.inputs)
+        if is_black:
             node, space, metadata = flat(node.window, (0, 0, 0, 1), True), context.working, {}
             empty, sources = transparent(node.window), {extra.provenance for extra in extras}
             bare = {each: each and replace(each, metadata={}, headers=()) for each in sources}
@@ -196,7 +197,7 @@ class Image(Plate, frozen=True):
         self._tell_of_reading(file, context.inputs)
         picture = Picture(node, file.display, space, has_alpha=file.format.alpha > 0)
         picture = picture.but(pixel_aspect=file.pixel_aspect, metadata=metadata)
-        picture = picture.but(extras=tuple(extras))
+        picture = picture.but(extras=tuple(extras), alpha_is_incidental=is_black)
         with located(self.where.child("path")):
             picture = picture.with_each(lambda part, _: upright(part, file.orientation))
             return context.converted(picture, context.working)

@@ -75,21 +75,24 @@ class Picture:
     is_aov: bool = False
     # Whether a layer's `frames` leave it transparent in other frames, whatever it is in this one.
     has_gaps: bool = False
-    # Whether it has alpha only where moving it has left it bare. Any new `has_alpha` ends that.
-    is_only_moved: bool = False
+    # Whether its alpha tells only where moving it has left it bare, or that its file is missing.
+    # Any new `has_alpha` ends that.
+    alpha_is_incidental: bool = False
 
     def but(self, node: Node | None = None, **changes: Any) -> "Picture":
         # As `dataclasses.replace` would, at a fifth of its cost: a frame makes dozens.
         changed = object.__new__(Picture)
         if "has_alpha" in changes:
-            changes.setdefault("is_only_moved", False)
+            changes.setdefault("alpha_is_incidental", False)
         vars(changed).update(vars(self), node=node or self.node, **changes)
         return changed
 
     def moved(self, node: Node, leaves_bare: bool, **changes: Any) -> "Picture":
         """After a move, a turn or a change of box, which may leave some of the box bare."""
         has_alpha = self.has_alpha or leaves_bare
-        return self.but(node, has_alpha=has_alpha, is_only_moved=not self.has_own_alpha, **changes)
+        return self.but(
+            node, has_alpha=has_alpha, alpha_is_incidental=not self.has_own_alpha, **changes
+        )
 
     def with_each(self, change: "Callable[[Picture, bool], Picture]") -> "Picture":
         """Changes the picture, and each extra as a picture. The flag is true for data."""
@@ -103,7 +106,7 @@ class Picture:
     @property
     def has_own_alpha(self) -> bool:
         """Whether, as a mask, it stands for its alpha. A grey matte stays one when it moves."""
-        return self.has_alpha and not self.is_only_moved
+        return self.has_alpha and not self.alpha_is_incidental
 
     @property
     def fourth(self) -> Extra | None:

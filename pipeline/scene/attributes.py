@@ -32,7 +32,9 @@ def attributes_of(
     """`carried` came with the picture. Unless it is asked for, only an EXR takes all of that."""
     if output.metadata_from:
         with located(output.metadata_from.where):
-            source = context.picture(output.metadata_from, raw=True).metadata
+            source = context.picture(
+                output.metadata_from, raw=not output.metadata_from.name
+            ).metadata
         # What describes channels goes with those channels.
         carried = {name: each for name, each in carried.items() if _is_of_extras(name)}
         asked = {name: each for name, each in source.items() if not _is_of_extras(name)}

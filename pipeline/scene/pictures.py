@@ -11,7 +11,7 @@ from ..fills.group import LayerGroup
 from ..fills.plate import Plate
 from ..graph.blending import Mode
 from ..graph.makers import shared, shifted, transparent
-from ..graph.nodes import Sheet
+from ..graph.nodes import Colored, Sheet
 from ..job.layer import Layer, first_plate, inputs_within
 from ..language.values import Table
 from ..picture.channels import channel_of
@@ -80,6 +80,8 @@ class PictureBuilder:
         return self._stacked(layers, None, carrier, context, None)
 
     def boxed(self, key: PictureKey, size: Size | None, raw: bool, context: Context) -> Picture:
+        if key.name and raw:
+            _tell_if_converted(key, _for_canvas(context))
         if key.name or key.layer.where in context.canvas.leaders:
             return self._named(key.layer, context)
         own = context.but(working=RAW) if raw else context
@@ -165,6 +167,7 @@ class PictureBuilder:
         own = self._content(layer, context)
         with located(layer.where):
             there = placed(layer, own, context)
+        _tell_if_centred(layer, own.display, context)
         fades = layer.opacity != 1 or "opacity" in layer.animated or layer.mask is not None
         picture = there.picture.but(
             shared(there.picture.node), has_alpha=own.has_own_alpha or fades
@@ -204,6 +207,29 @@ class PictureBuilder:
             return recall((layer.where, variant, inputs.is_retimed), build, layer, *given)
 
         return context.inputs.once((_Same(layer), variant, context.canvas), make)
+
+
+def _tell_if_converted(key: PictureKey, context: Context) -> None:
+    """For a key that wants numbers, not colours."""
+    chain = first_plate([key.layer])
+    if not chain or not isinstance(plate := chain[-1].fill, Plate) or plate.space is not None:
+        return
+    own = context.but(inputs=inputs_within(chain, context.inputs))
+    if isinstance(plate.read(own).node, Colored):
+        context.inputs.notify(
+            f"{key.where.key} takes {key.name} after a conversion to {context.working.name}; "
+            f'give {chain[-1].where.key} space = "raw" to use its values as they are'
+        )
+
+
+def _tell_if_centred(mask: Layer, box: Region, context: Context) -> None:
+    """An image of another size than the canvas was most likely meant to line up with it."""
+    canvas = context.canvas.box
+    if box.size != canvas.size and not (mask.at or mask.anchor or mask.size):
+        context.inputs.notify(
+            f"the mask {mask.where.key} is {box.width}x{box.height}, and is centred on a canvas "
+            f"of {canvas.width}x{canvas.height}; give it size to stretch it, or at or anchor"
+        )
 
 
 def _credit(

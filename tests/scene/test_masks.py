@@ -194,3 +194,28 @@ def test_a_grey_matte_is_its_luminance_in_a_box_that_it_does_not_fill(cpu, keys)
     found = cpu.pixels(cpu.image(PLATE, mask="@m"), picture={"m": matte})
     assert_close(found[5:7, 7:9, 3], 0.25, 1e-6)
     assert not found[:, 0].any()
+
+
+@pytest.mark.parametrize("is_named", [False, True])
+def test_a_missing_frame_of_a_matte_hides_the_layer(cpu, is_named):
+    write_image(cpu.folder / "m.0.exr", MATTE)
+    matte = {"fill": "image", "path": cpu.folder / "m.#.exr", "missing": "black"}
+    layer = cpu.image(PLATE, mask="@m" if is_named else matte)
+    frames = cpu.frames(layer, size=SIZE, frames="0-1", picture={"m": matte})
+    assert_close(frames[0][..., 3], MATTE[..., 3], 1e-6)
+    assert not frames[1].any()
+
+
+@pytest.mark.parametrize(("keys", "count"), [({}, 1), ({"anchor": "top-left"}, 0)])
+def test_a_matte_of_another_size_is_not_centred_quietly(cpu, keys, count):
+    ops = [{"op": "crop", "at": [0, 0], "size": [8, 6]}, DOUBLE | {"mask": "@m"}]
+    cpu.pixels(cpu.image(PLATE, ops=ops), picture={"m": cpu.image(MATTE, **keys)})
+    text = "the mask picture.m is 16x12, and is centred on a canvas of 8x6"
+    assert sum(text in notice for notice in cpu.report.notices) == count
+
+
+@pytest.mark.parametrize(("keys", "count"), [({}, 1), ({"space": "raw"}, 0)])
+def test_a_named_map_is_not_converted_quietly(cpu, keys, count):
+    image = cpu.image((65535 * PLATE).astype(np.uint16), "png", **keys)
+    cpu.after(PLATE, {"op": "stmap", "map": "@m"}, picture={"m": image})
+    assert sum('give picture.m space = "raw"' in notice for notice in cpu.report.notices) == count
