@@ -7,13 +7,17 @@ import numpy as np
 
 from ..base.region import Region
 from ..images.read.pillow import count_pictures, opened_by_pillow
+from ..images.read.tags import png_chunks
 from .parts import FilePart
+
+_ANIMATED = (".gif", ".webp", ".apng")
 
 
 def is_animation(path: Path) -> bool:
     """A still AVIF counts as one, since only Pillow reads it."""
     suffix = path.suffix.lower()
-    return suffix == ".avif" or (suffix in (".gif", ".webp", ".apng") and count_pictures(path) > 1)
+    may_move = b"acTL" in png_chunks(path) if suffix == ".png" else suffix in _ANIMATED
+    return suffix == ".avif" or (may_move and count_pictures(path) > 1)
 
 
 def animation_frames(path: Path) -> Generator[FilePart, None, None]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ..base.arguments import expect
 from ..base.errors import JobError, RenderError
-from ..images.movies.catalog import CONTAINERS
+from ..images.movies.contents import is_movie
 from .animations import animation_frames, is_animation
 from .difference import DifferencePicture
 from .headers import header_differences
@@ -54,7 +54,9 @@ def compare_files(golden: Path, new: Path, leeway: Leeway) -> Comparison:
     try:
         if filecmp.cmp(golden, new, shallow=False):
             return Comparison([])
-        if golden.suffix.lower().removeprefix(".") in CONTAINERS:
+        if is_movie(golden) != is_movie(new):
+            return Comparison(["only one of them is a movie"])
+        if is_movie(golden):
             return _compare_films(movie_frames(golden), movie_frames(new), leeway)
         if is_animation(golden) or is_animation(new):
             return _compare_films(animation_frames(golden), animation_frames(new), leeway)

@@ -140,9 +140,11 @@ def _rows(
 def _tensor(path: Path) -> FilePart:
     def mapped() -> np.ndarray:
         try:
-            return np.load(path, mmap_mode="r")
+            array = np.load(path, mmap_mode="r")
         except (OSError, ValueError, EOFError):
             raise RenderError(f"cannot read {path}: it is not a whole NumPy array") from None
+        # An output has a batch axis, which other programs' arrays may lack.
+        return np.atleast_3d(array)[np.newaxis] if array.ndim in (2, 3) else array
 
     shape, element = (array := mapped()).shape, array.dtype.name
     if len(shape) != 4 or shape[0] != 1 or not array.size:

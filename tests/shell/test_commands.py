@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 from tensor_render.cli.main import app
 from typer.testing import CliRunner
 
@@ -102,6 +103,22 @@ def test_a_movie_is_a_sequence_in_one_file(shell):
     assert means == pytest.approx({0: 50 / 255, 1: 110 / 255, 2: 170 / 255}, abs=2 / 255)
     shell("convert", "a.mov", "back.#.png")
     shell("diff", "grey.#.png", "back.#.png", "--ignore", "*", "--tolerance", "0.01")
+    assert "only one of them is a movie" in shell("diff", "grey.0.png", "a.mov", code=1).stdout
+    # In a container that is read but never written, and differing in the last frame alone.
+    write_image("grey.2.png", np.zeros((32, 48, 3), np.uint8))
+    shell("convert", "grey.#.png", "b.mov", "--set", "output.space=srgb")
+    Path("a.mov").rename("a.m4v")
+    Path("b.mov").rename("b.m4v")
+    assert "1 of 3 frames differ" in shell("diff", "a.m4v", "b.m4v", code=1).stdout
+
+
+def test_diff_reads_files_that_no_job_writes(shell):
+    for name, red in (("a", 100), ("b", 200)):
+        first, last = (Image.new("RGB", (8, 8), (value, 0, 0)) for value in (0, red))
+        first.save(f"{name}.png", save_all=True, append_images=[last])
+        np.save(f"{name}.npy", np.full((5, 7), red, np.uint8))
+    assert "1 of 2 frames differ" in shell("diff", "a.png", "b.png", code=1).stdout
+    assert "35 of 35 pixels differ" in shell("diff", "a.npy", "b.npy", code=1).stdout
 
 
 def test_diff_pairs_frames_by_number(shell):

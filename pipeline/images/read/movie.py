@@ -32,7 +32,7 @@ class MovieInput:
         return "movie"
 
     def seek_subimage(self, part: int, level: int) -> bool:
-        return part == 0
+        return part == level == 0
 
     def spec(self, part: int = 0, level: int = 0) -> Any:
         contents = self.movie.contents

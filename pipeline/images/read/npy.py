@@ -51,7 +51,7 @@ class NpyInput:
         return "npy"
 
     def seek_subimage(self, part: int, level: int) -> bool:
-        return part == 0
+        return part == level == 0
 
     def spec(self, part: int = 0, level: int = 0) -> Any:
         height, width, channels = self._shape

@@ -110,7 +110,7 @@ class PillowInput:
         return "png"
 
     def seek_subimage(self, part: int, level: int) -> bool:
-        return part == 0
+        return part == level == 0
 
     def spec(self, part: int = 0, level: int = 0) -> Any:
         return self._spec
