@@ -8,7 +8,21 @@ from tensor_render.pipeline import api
 
 from ..run.support import invoke
 
-COMMANDS = ["run", "plan", "check", "export", "benchmark", "devices", "presets", "init", "cache"]
+COMMANDS = [
+    "run",
+    "plan",
+    "check",
+    "export",
+    "convert",
+    "info",
+    "stats",
+    "diff",
+    "benchmark",
+    "devices",
+    "presets",
+    "init",
+    "cache",
+]
 JOB = "viewport.size = [8, 8]\nlayer.fill = 'solid'\noutput.path = 'a.png'\nrender.backend = 'cpu'"
 MAIN = [sys.executable, "-m", "tensor_render.cli"]
 
