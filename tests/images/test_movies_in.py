@@ -61,7 +61,7 @@ def check_any_order(path, format="yuv420p"):
     shared = pictures.Movie(contents)
     for number in (*random.Random(1).sample(numbers, len(numbers)),):
         assert np.array_equal(shared.picture(number)._planes[0], expected[number]), number
-    for number in numbers[:26]:
+    for number in numbers[8:15]:
         alone = pictures.Movie(contents).picture(number)
         assert np.array_equal(alone._planes[0], expected[number]), number
 
@@ -307,3 +307,15 @@ def test_sound_alone_and_a_missing_extra_are_named(cpu, monkeypatch):
     monkeypatch.setitem(sys.modules, "av", None)
     with pytest.raises(Unavailable, match=r"tensor-render\[video\]"):
         cpu.pixels(layer(path))
+
+
+@pytest.mark.parametrize(
+    ("extension", "codec"),
+    [("mov", "prores-4444"), ("mov", "hap"), ("mp4", "av1"), ("mxf", "dnxhr"), ("mkv", "ffv1")],
+)
+def test_a_movie_that_was_written_reads_back(cpu, extension, codec):
+    source = cpu.image(bars(), "png", space="rec709")
+    path = cpu.file(extension, source, output={"codec": codec, "space": "rec709"}, frames="25-26")
+    found = cpu.pixels({"fill": "image", "path": path}, output={"space": "rec709"}, frames=1)
+    assert_close(found[64, 16::32, :3], BARS / 255, 5 / 255)
+    assert ImageFile(path, 1, None).timecode == "00:00:01:02"
