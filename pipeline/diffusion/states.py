@@ -7,8 +7,8 @@ from typing import Annotated, Any, NamedTuple
 from ..base.errors import Where
 from ..language.decoder import Decoder
 from ..language.easing import Ease
+from ..language.paths import Pattern
 from ..language.values import Range, Table
-from ..language.variables import Pattern
 
 IDLE = "idle"
 Seed = Annotated[int, Range(-(2**63), 2**64 - 1)]

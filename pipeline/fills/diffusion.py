@@ -38,8 +38,8 @@ from ..diffusion.states import (
 from ..graph.makers import format_of
 from ..graph.nodes import Stored
 from ..language.easing import parse_ease
+from ..language.paths import Pattern
 from ..language.values import Above, Range, Size
-from ..language.variables import Pattern
 from ..picture.context import Context
 from ..picture.picture import Picture
 from ..picture.scaling import fitted

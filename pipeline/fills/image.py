@@ -20,8 +20,8 @@ from ..images.read.library import ImageNodes
 from ..images.read.reader import ImageFile
 from ..images.read.source import NoPicture
 from ..language.frames import frames_text
+from ..language.paths import Pattern
 from ..language.stdin import piped_pictures
-from ..language.variables import Pattern
 from ..picture.context import Context
 from ..picture.inputs import Inputs
 from ..picture.picture import Extra, Picture

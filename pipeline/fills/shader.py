@@ -1,7 +1,7 @@
 from ..base.errors import located
 from ..base.region import Region
 from ..graph.nodes import Formula, call
-from ..language.variables import Pattern
+from ..language.paths import Pattern
 from ..ops.base import EdgeKey
 from ..picture.context import Context
 from ..picture.picture import Picture

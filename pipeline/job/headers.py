@@ -22,8 +22,9 @@ from ..images.metadata import TIMECODE_KEY, meaning_of
 from ..images.read.reader import ImageFile
 from ..language.clock import Clock
 from ..language.decoder import Decoder
+from ..language.paths import Pattern
 from ..language.source import Section
-from ..language.variables import HEADER, Namespace, Pattern, Untyped, Verbatim, substitute
+from ..language.variables import HEADER, Namespace, Untyped, Verbatim, substitute
 from ..picture.inputs import Inputs
 from .timecodes import image_timecode
 from .timing import LayerTime

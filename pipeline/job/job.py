@@ -13,9 +13,10 @@ from ..base.memo import Memo
 from ..language.clock import Clock
 from ..language.decoder import Decoder
 from ..language.frames import Frames
+from ..language.paths import UDIMS, Pattern, local_path
 from ..language.source import LISTS, JobString, Section, exactly, without_numpy
 from ..language.tracks import Track
-from ..language.variables import BUILT_IN, HEADER, UDIMS, Namespace, Pattern, Verbatim, local_path
+from ..language.variables import BUILT_IN, HEADER, Namespace, Verbatim
 from ..picture.inputs import Inputs
 from .headers import Headers, HeaderScope
 from .layer import Layer

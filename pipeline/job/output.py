@@ -10,10 +10,11 @@ from ..images.conventions import Alpha
 from ..images.movies.catalog import CONTAINERS
 from ..language.decoder import Decoder
 from ..language.frames import FramesOfJob
+from ..language.paths import Pattern
 from ..language.presets import with_preset
 from ..language.source import Section
 from ..language.values import Fixed, Range, Size, Table
-from ..language.variables import CHANNEL_NAMES, Pattern
+from ..language.variables import CHANNEL_NAMES
 from ..picture.channels import check_name
 from ..picture.keys import PictureKey
 from .attributes import Attributes

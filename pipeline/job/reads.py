@@ -8,8 +8,8 @@ import msgspec
 from ..base.errors import JobError, Problem, Where
 from ..base.limits import MAX_RETIMED
 from ..fills.group import LayerGroup
+from ..language.paths import Pattern
 from ..language.values import Table
-from ..language.variables import Pattern
 from ..ops.draw import Draw
 from .contents import SCALARS
 from .layer import Layer, first_plate

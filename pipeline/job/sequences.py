@@ -10,8 +10,9 @@ from ..base.errors import Where, located
 from ..base.text import plain
 from ..images.movies.contents import is_movie
 from ..language.decoder import Decoder
+from ..language.paths import Pattern
 from ..language.source import Section
-from ..language.variables import Pattern, calculation_of
+from ..language.variables import calculation_of
 from .timing import FrameNumber
 
 # The keys that take a picture, and those that hold tables which may.

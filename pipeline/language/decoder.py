@@ -21,9 +21,10 @@ from ..base.text import plain
 from .clock import Clock
 from .easing import parse_ease
 from .keyframes import Keyframe, mean_between, value_at
+from .paths import Pattern
 from .source import Section, toml_value
 from .values import Above, Averaged, Fixed, Range, Table, is_number
-from .variables import VARYING, Namespace, Pattern, Untyped, Verbatim, substitute
+from .variables import VARYING, Namespace, Untyped, Verbatim, substitute
 
 T = TypeVar("T", bound=Table)
 # By a place and a way to decode it: the type, what is written there, and its value.

@@ -12,7 +12,8 @@ import tomli
 from ..base.errors import JobError, JobFile, Problem, Where, located
 from ..base.limits import MAX_INCLUDE_DEPTH, MAX_INCLUDES, MAX_NESTING
 from ..base.text import decode_text, read_bytes
-from .variables import Namespace, local_path, substitute
+from .paths import local_path
+from .variables import Namespace, substitute
 
 LISTS = ("viewport", "layer", "output")
 # The keys of these tables are the user's own names, which keep their letter case.

@@ -3,8 +3,8 @@ from typing import Annotated
 
 from ..color.files import Grade, grade_of, read_corrections
 from ..graph.nodes import Shade, Step, call, floats
+from ..language.paths import Pattern
 from ..language.values import Above
-from ..language.variables import Pattern
 from ..picture.context import Context
 from ..picture.picture import Picture
 from .base import Op

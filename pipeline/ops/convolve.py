@@ -13,8 +13,8 @@ from ..graph.nodes import Node, Stored
 from ..graph.terms import walk
 from ..images.read.reader import ImageFile
 from ..language.decoder import Decoder
+from ..language.paths import Pattern
 from ..language.values import Table
-from ..language.variables import Pattern
 from ..picture.context import Context
 from ..picture.keys import PictureKey
 from ..picture.picture import Picture

@@ -3,7 +3,7 @@ from typing import Literal
 
 from ..base.errors import JobError, located
 from ..color.files import LutOptions, lut_steps
-from ..language.variables import Pattern
+from ..language.paths import Pattern
 from ..picture.context import Context, graded
 from ..picture.picture import Picture
 from .base import Op

@@ -3,8 +3,8 @@ from typing import Annotated
 from ..graph.makers import derived, reread
 from ..graph.nodes import PIXEL, Sampled, call, ints
 from ..graph.reach import Margins
+from ..language.paths import Pattern
 from ..language.values import Fixed, Range
-from ..language.variables import Pattern
 from ..picture.context import Context
 from ..picture.picture import Picture
 from ..picture.shader_code import ShaderCode

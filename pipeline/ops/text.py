@@ -4,8 +4,8 @@ from ..base.region import Region, X, Y
 from ..graph.blending import stacked
 from ..graph.makers import derived, framed, from_array, half_up, shifted
 from ..graph.nodes import Sheet, floats
+from ..language.paths import Pattern
 from ..language.values import CLEAR, WHITE, Color, Length, Point
-from ..language.variables import Pattern
 from ..picture.anchors import Anchor, halves_of
 from ..picture.context import Context
 from ..picture.lettering import Face, FontFile, letter

@@ -15,7 +15,7 @@ from ..base.files import Content, Files, Snapshot
 from ..base.text import read_bytes
 from ..images.conventions import Alpha
 from ..images.read.library import FileNodes, ImageNodes
-from ..language.variables import Pattern
+from ..language.paths import Pattern
 
 
 class ArrayShape(NamedTuple):

@@ -18,8 +18,8 @@ from ..graph.atlas import Boxed, as_arguments
 from ..graph.makers import framed
 from ..graph.nodes import PIXEL, Apply, Edge, Input, Numbers, call, floats, ints, unsigned
 from ..language.decoder import Decoder
+from ..language.paths import Pattern
 from ..language.values import Color
-from ..language.variables import Pattern
 from .context import Context
 from .keys import PictureKey
 from .picture import Picture

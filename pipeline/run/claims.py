@@ -6,7 +6,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from ..language.variables import Field, Pattern
+from ..language.paths import Pattern
+from ..language.variables import Field
 
 Owner = TypeVar("Owner")
 

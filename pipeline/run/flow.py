@@ -9,7 +9,7 @@ from ..graph.nodes import Sampled, Stored
 from ..graph.terms import Term
 from ..job.layer import Layer
 from ..language.decoder import keys_of
-from ..language.variables import Pattern
+from ..language.paths import Pattern
 from ..ops.registry import OPS
 from ..picture.credits import Credit, Credits, inputs_of
 from ..plan.bindings import Bindings

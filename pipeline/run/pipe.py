@@ -21,7 +21,7 @@ from ..images.codecs.tools import Codecs
 from ..images.header import Header
 from ..images.write.atomic import OutputFile
 from ..job.output import Output
-from ..language.variables import Pattern
+from ..language.paths import Pattern
 from .destinations import Destinations
 from .turns import Turns
 

@@ -15,8 +15,8 @@ from ..job.job import Render
 from ..job.output import Output
 from ..job.reads import PathRead, paths_read
 from ..language.frames import Frames, frames_text
+from ..language.paths import UDIMS, Pattern
 from ..language.values import Table
-from ..language.variables import UDIMS, Pattern
 from ..picture.inputs import Inputs
 from ..scene.animations import check_frame_count
 from ..scene.delivery import Delivery

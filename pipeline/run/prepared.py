@@ -29,7 +29,8 @@ from ..job.output import Output
 from ..job.reads import paths_read
 from ..language.clock import Clock
 from ..language.frames import Frames
-from ..language.variables import FRAME_IN_PATH, HEADER, Pattern
+from ..language.paths import Pattern
+from ..language.variables import FRAME_IN_PATH, HEADER
 from ..picture.inputs import ArrayShape
 from ..plan.planner import Planner
 from ..scene.delivery import Delivery

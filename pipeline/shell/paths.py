@@ -8,7 +8,8 @@ from ..base.errors import JobError
 from ..base.files import Files, why_absent
 from ..language.clock import Clock
 from ..language.frames import Frames
-from ..language.variables import Namespace, Pattern
+from ..language.paths import Pattern
+from ..language.variables import Namespace
 
 
 def split_on_disk(text: str) -> tuple[str, str]:
