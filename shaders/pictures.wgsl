@@ -111,4 +111,6 @@ fn write_packed(pixel: vec4f, pitch: i32, integers: bool) {
     }
 }
 
+fn write_only_pixel(pixel: vec4f) { store(0, pixel); }
+
 fn is_inside(p: vec2i, low: vec2i, high: vec2i) -> bool { return all(p >= low) & all(p < high); }

@@ -39,21 +39,35 @@ class Platform(NamedTuple):
 
     def compile(self, text: str) -> bytes:
         """An object file."""
-        import llvmlite.binding as llvm
-
-        # A large frame touches each of its pages in turn. On Windows `__chkstk` does that, and
-        # LLVM would take "inline-asm" for the name of another such function.
-        probes = "" if "windows" in self.triple else '"probe-stack"="inline-asm"'
-        attributes = f"attributes {SYSTEM_ATTRIBUTES} = {{ nounwind {probes} }}"
         machine = self.machine()
-        module = llvm.parse_assembly(f"{text}\n{attributes}")
-        module.triple, module.data_layout = machine.triple, str(machine.target_data)
-        module.verify()
-        options = llvm.create_pipeline_tuning_options(speed_level=1)
-        options.loop_unrolling = False
-        builder = llvm.create_pass_builder(machine, options)
-        builder.getModulePassManager().run(module, builder)
-        return bytes(machine.emit_object(module))
+        return optimized(parsed(text, machine), machine)
+
+
+def stack_probes(triple: str) -> str:
+    """The attribute by which a large frame touches each of its pages in turn."""
+    # On Windows `__chkstk` does that, and LLVM would take "inline-asm" for another such function.
+    return "" if "windows" in triple else '"probe-stack"="inline-asm"'
+
+
+def parsed(text: str, machine: Any, more_attributes: str = "") -> Any:
+    import llvmlite.binding as llvm
+
+    attributes = f"nounwind {stack_probes(machine.triple)} {more_attributes}"
+    module = llvm.parse_assembly(f"{text}\nattributes {SYSTEM_ATTRIBUTES} = {{ {attributes} }}")
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    module.verify()
+    return module
+
+
+def optimized(module: Any, machine: Any) -> bytes:
+    """The module as an object file."""
+    import llvmlite.binding as llvm
+
+    options = llvm.create_pipeline_tuning_options(speed_level=1)
+    options.loop_unrolling = False
+    builder = llvm.create_pass_builder(machine, options)
+    builder.getModulePassManager().run(module, builder)
+    return bytes(machine.emit_object(module))
 
 
 class Jit:

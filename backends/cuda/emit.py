@@ -33,8 +33,8 @@ __device__ float exp2_unit(float x) {
 }"""
 
 
-def emit(kernel: Kernel) -> str:
-    return _Emitter(kernel).source()
+def emit(kernel: Kernel, name: str = "kernel") -> str:
+    return _Emitter(kernel).source(name)
 
 
 def _pixel(layout: Layout) -> str:
@@ -84,7 +84,7 @@ class _Emitter(StructuredEmitter):
         **{name: name + "f({0})" for name in ("sqrt", "floor", "ceil", "trunc")},
     }
 
-    def source(self) -> str:
+    def source(self, name: str) -> str:
         kernel = self.kernel
         faults = kernel.fault.op != "const"
         self.line(f"const int x = blockIdx.x * {BLOCK_WIDTH} + threadIdx.x;")
@@ -104,7 +104,7 @@ class _Emitter(StructuredEmitter):
         head = [
             _PRELUDE,
             f"struct Params {{ u32 words[{kernel.words}]; }};",
-            f'extern "C" __global__ void __launch_bounds__({BLOCK_WIDTH * BLOCK_HEIGHT}) kernel(',
+            f'extern "C" __global__ void __launch_bounds__({BLOCK_WIDTH * BLOCK_HEIGHT}) {name}(',
             f"    const Params params, volatile u32* status, {', '.join(buffers)}) {{",
         ]
         return "\n".join([*head, *self.lines, "}", ""])

@@ -19,7 +19,7 @@ from ..structured import BLOCK_HEIGHT, BLOCK_WIDTH, INFIX, StructuredEmitter
 
 # From 80 levels of `if` on, llvmpipe gives wrong values and no error.
 _LLVMPIPE_DEPTH = 64
-_PRELUDE = """\
+PRELUDE = """\
 // WGSL has no way to write an infinity or a NaN as a constant.
 fn opaque(bits: u32) -> f32 { return bitcast<f32>(bits); }
 fn from_half(bits: u32) -> f32 { return unpack2x16float(bits).x; }
@@ -33,14 +33,14 @@ fn to_half(x: f32) -> u32 {
 
 
 def emit(kernel: Kernel, is_llvmpipe: bool = False) -> str:
-    return _Emitter(kernel, is_llvmpipe).source()
+    return WgslEmitter(kernel, is_llvmpipe).source()
 
 
 def has_loops(kernel: Kernel) -> bool:
     return any(isinstance(statement, Loop) for statement in walk(kernel.body))
 
 
-class _Emitter(StructuredEmitter):
+class WgslEmitter(StructuredEmitter):
     """Writes one kernel's WGSL."""
 
     types = {type: type.value for type in ScalarType}
@@ -102,7 +102,7 @@ class _Emitter(StructuredEmitter):
             "fn main(@builtin(global_invocation_id) id: vec3u,",
             "        @builtin(local_invocation_id) thread: vec3u) {",
         ]
-        return "\n".join([*self.globals, _PRELUDE, *head, *self.lines, "}", ""])
+        return "\n".join([*self.globals, PRELUDE, *head, *self.lines, "}", ""])
 
     def bind(self, binding: int, declaration: str) -> None:
         self.globals.append(f"@group(0) @binding({binding}) {declaration};")

@@ -49,10 +49,12 @@ class Bindings:
     arguments: dict[Launch, Arguments]
 
     @classmethod
-    def afresh(cls, graph: Graph, unsupported: Collection[str]) -> "Bindings":
+    def afresh(
+        cls, graph: Graph, unsupported: Collection[str], in_one_kernel: bool = False
+    ) -> "Bindings":
         terms = list(walk(graph))
         numbers = {term: number for number, term in enumerate(terms)}
-        template = make_template(graph, numbers, unsupported)
+        template = make_template(graph, numbers, unsupported, in_one_kernel)
         bindings = cls(template, terms, numbers, {}, {}, {})
         bindings._fill_in(template.stages, template.launches)
         return bindings

@@ -136,6 +136,16 @@ class Fusion:
         return max(weight / MAX_WEIGHT, words / room, len(cost.reads) / MAX_SOURCES)
 
 
+class Uncut(Fusion):
+    """Makes one kernel of all between two filters, however large that is."""
+
+    def _is_costly(self, cost: Cost) -> bool:
+        return False
+
+    def _load(self, cost: Cost) -> float:
+        return 0
+
+
 def _size(apply: Apply) -> tuple[int, int]:
     """Its weight, and at most how many words of parameters it takes."""
     calls, pending, words = set(), [apply], 0

@@ -10,18 +10,19 @@ from ...shaders.compiler.ir.values import Layout
 from ..graph.nodes import Graph, Node, Patched, Stored, Strip
 from ..graph.terms import Term, anatomy
 from .expansion import Expansion, OnHost
-from .fusion import Fusion
+from .fusion import Fusion, Uncut
 from .programs import Directory, Recipe
 from .template import PLANAR, Box, Launch, Stage, Template
 
 
 def make_template(
-    graph: Graph, numbers: Mapping[Term, int], unsupported: Collection[str]
+    graph: Graph, numbers: Mapping[Term, int], unsupported: Collection[str], in_one_kernel: bool
 ) -> Template:
     """`numbers` has each of the graph's terms, counted from 0."""
     rewrites: list[str] = []
     expansion = Expansion(unsupported, rewrites.append)
-    stages = _Stages(graph, numbers, expansion).in_order()
+    fusion = Uncut(expansion) if in_one_kernel else Fusion(expansion)
+    stages = _Stages(graph, numbers, expansion, fusion).in_order()
     launches = [launch for stage in stages for launch in stage.launches]
     programs: dict[bytes, Program] = {}
     dependents = defaultdict(list)
@@ -44,9 +45,11 @@ def make_template(
 class _Stages:
     """The stages of one graph while they are being found."""
 
-    def __init__(self, graph: Graph, numbers: Mapping[Term, int], expansion: Expansion) -> None:
+    def __init__(
+        self, graph: Graph, numbers: Mapping[Term, int], expansion: Expansion, fusion: Fusion
+    ) -> None:
         self._graph, self._numbers, self._expansion = graph, numbers, expansion
-        self._fusion = Fusion(expansion)
+        self._fusion = fusion
         self._directory = Directory(
             self._fusion, numbers, self._box_of, self._stage_of, expansion.work_of
         )

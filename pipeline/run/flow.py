@@ -60,7 +60,7 @@ def flow_of(credits: Credits, bindings: Bindings) -> list[FlowItem]:
         FlowItem(
             id=id,
             kind=credit.role,
-            name=_name_of(credit),
+            name=name_of(credit),
             key=credit.table.where.key,
             pictures=list(dict.fromkeys(names[credit])),
             files=list(_files_of(credit)),
@@ -86,7 +86,7 @@ def _add_bypassed(inputs: dict[Credit, set[Credit]]) -> None:
             inputs[credit].discard(before)
 
 
-def _name_of(credit: Credit) -> str:
+def name_of(credit: Credit) -> str:
     table = credit.table
     if credit.role == "op":
         return OPS.name_of(type(table))

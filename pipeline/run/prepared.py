@@ -187,6 +187,14 @@ class PreparedJob:
             self._render(frame, given, every_wanted, Discarding(), worker, commands)
             yield replay
 
+    @property
+    def scene(self) -> Scene:
+        return self._loaded.scene
+
+    def as_array(self, output: str | None, viewport: str | None) -> Choice:
+        """What `array` builds of the scene, given those names."""
+        return _OneOutput.named(self._loaded.renders, output, viewport)
+
     def close(self) -> None:
         """Frees its buffers and threads. A call that is under way frees its own when it ends."""
         self._close_workers()

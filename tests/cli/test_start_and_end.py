@@ -13,6 +13,7 @@ COMMANDS = [
     "plan",
     "check",
     "export",
+    "compile",
     "convert",
     "info",
     "stats",

@@ -75,3 +75,4 @@ class Target:
 
     simd: bool  # a lane is a pixel along x
     native_logs: bool  # its log2 and exp2 are as good as the polynomials
+    stacks_rows: bool = True  # without `simd`, a thread may write several rows

@@ -40,7 +40,7 @@ def lower(program: Program, target: Target) -> Kernel:
     files = [call.source.name for call in program.calls if isinstance(call, Call) and call.source]
     with room_to_recurse(files):
         kernel = simplify(_Linker(program, target).run())
-    return kernel if target.simd else stacked(kernel)
+    return stacked(kernel) if target.stacks_rows and not target.simd else kernel
 
 
 @contextmanager

@@ -1,0 +1,1 @@
+"""What `compile` does: a job's per-pixel work, for other programs."""
