@@ -27,6 +27,7 @@ def convert(
     memory: flags.Memory = None,
     tile: flags.Tile = None,
     threads: flags.Threads = None,
+    precision: flags.Precision = None,
     cache_dir: flags.CacheDir = None,
     quiet: flags.Quiet = False,
     as_json: Annotated[bool, Option("--json", help="Print the report.")] = False,
@@ -56,5 +57,6 @@ def convert(
             memory=memory,
             tile=tile,
             threads=threads,
+            precision=precision,
             cache_dir=cache_dir,
         )

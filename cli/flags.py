@@ -26,6 +26,10 @@ def _one_of(*choices: str) -> dict[str, Any]:
 Backend = Annotated[
     str | None, Option(help="Where kernels run.", **_one_of("auto", "cuda", "wgpu", "cpu"))
 ]
+Precision = Annotated[
+    str | None,
+    Option(help="A draft may be off by one code in 8 or 10 bits.", **_one_of("exact", "draft")),
+]
 Stdout = Annotated[
     str | None,
     Option(
@@ -68,6 +72,7 @@ class JobFlags:
     memory: Memory = None
     tile: Tile = None
     threads: Threads = None
+    precision: Precision = None
     frames: Frames = None
     shard: Annotated[
         str | None, Option(metavar="I/N", help="Only the Ith of N shares of the frames.")
@@ -97,7 +102,8 @@ class JobFlags:
     def options(self) -> dict[str, Any]:
         from ..pipeline.language import assignments
 
-        same = ("backend", "memory", "tile", "threads", "frames", "shard", "cache_dir", "offline")
+        same: tuple[str, ...] = ("backend", "memory", "tile", "threads", "precision")
+        same += ("frames", "shard", "cache_dir", "offline")
         read = assignments.listing_files(self.each or ())
         if "-" in self.jobs:
             read.append(STANDARD_INPUT)

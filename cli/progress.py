@@ -74,6 +74,8 @@ class LineProgress(QuietProgress):
             f"tiles {report.tiles}, kernels {report.kernels}, "
             f"memory {format_bytes(report.peak_memory)}"
         )
+        if report.draft_error is not None:
+            say(f"Draft: the largest error measured is {report.draft_error:.2f} of a code")
         if report.diffusion_device:
             say(f"Diffusion: {_counted(report.diffusion_runs, 'run')} on {report.diffusion_device}")
 

@@ -22,6 +22,7 @@ class Environment:
     cache_folder: Path
     offline: bool
     recorder: Recorder
+    is_draft: bool = False
     # What such a fill keeps from frame to frame, under a key of its own.
     kept: dict[str, Any] = field(default_factory=dict)
     # The bytes of `memory` that such fills take from the frames, under the same keys.

@@ -37,6 +37,7 @@ class Report(msgspec.Struct, kw_only=True):
     tiles: int = 0
     kernels: int = 0
     kernels_compiled: int = 0
+    draft_error: float | None = None
     diffusion_runs: int = 0
     diffusion_device: str | None = None
     fallbacks: list[str] = []
@@ -59,9 +60,14 @@ class Report(msgspec.Struct, kw_only=True):
         for phase, seconds in other.seconds.items():
             if phase != "total":
                 self.seconds[phase] = self.seconds.get(phase, 0.0) + seconds
+        if other.draft_error is not None:
+            self.note_draft_error(other.draft_error)
         self.diffusion_device = self.diffusion_device or other.diffusion_device
         self.nonfinite |= other.nonfinite
         self.outputs += other.outputs
+
+    def note_draft_error(self, codes: float) -> None:
+        self.draft_error = max(self.draft_error or 0.0, round(codes, 3))
 
     def to_json(self) -> bytes:
         # Unlike msgspec, json can escape a path that is not valid UTF-8.

@@ -21,7 +21,9 @@ from .errors import Where, located
 from .sizes import parse_bytes
 from .temporary import TEMPORARY_NAME, remove, replacing
 
-EntryKind = Literal["kernel", "model", "digest", "latent", "picture", "export", "fingerprint"]
+EntryKind = Literal[
+    "kernel", "bake", "model", "digest", "latent", "picture", "export", "fingerprint"
+]
 _LIMIT_VARIABLE = "TENSOR_RENDER_CACHE_LIMIT"
 _DEFAULT_LIMIT = "20GB"
 # A user may name any folder as the cache, so files with other names are left alone.
@@ -66,6 +68,7 @@ class _Place(NamedTuple):
 
 _KINDS: dict[EntryKind, _Place] = {
     "kernel": _Place(_KERNELS),
+    "bake": _Place(_KERNELS, ".bake"),
     # Offline, a model's pictures cannot be found without its record.
     "model": _Place(_DIFFUSION, ".model", is_evicted=False),
     "digest": _Place(_DIFFUSION, ".digest"),

@@ -43,12 +43,13 @@ def linear_steps(space: Space, decode: bool) -> tuple[Step, ...]:
     direction = ocio.TRANSFORM_DIR_FORWARD if decode else ocio.TRANSFORM_DIR_INVERSE
     label = f"{'decode' if decode else 'encode'} {space.name}"
     if space.standard is None:
-        primaries, curve = XYZ, steps_of(label, _from_profile(space.profile, direction))
+        processor = _from_profile(space.profile, direction)
+        primaries, curve = XYZ, steps_of(label, processor, is_from_file=True)
     elif space.standard.curve == 1.0:
         primaries, curve = space.standard.primaries, ()
     else:
         processor = bare_config().getProcessor(_decoding(space.standard.curve), direction)
-        primaries, curve = space.standard.primaries, steps_of(label, processor)
+        primaries, curve = space.standard.primaries, steps_of(label, processor, is_from_file=False)
     return around(curve, primaries, decode)
 
 

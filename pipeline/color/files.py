@@ -106,12 +106,12 @@ def lut_steps(path: Path, options: LutOptions, files: Files) -> tuple[Step, ...]
     processor = _processor(path, data, options)
     for name in processor.getProcessorMetadata().getFiles():
         files.note_indirect(Path(name))
-    return steps_of(f"lut {path.name}", processor)
+    return steps_of(f"lut {path.name}", processor, is_from_file=True)
 
 
 @lru_cache(8)
 def _steps_of_contents(path: Path, data: bytes, options: LutOptions) -> tuple[Step, ...]:
-    return steps_of(f"lut {path.name}", _processor(path, data, options))
+    return steps_of(f"lut {path.name}", _processor(path, data, options), is_from_file=True)
 
 
 def _processor(path: Path, data: bytes, options: LutOptions) -> Any:

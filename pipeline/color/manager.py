@@ -11,7 +11,7 @@ import PyOpenColorIO as ocio
 from ..base.errors import JobError, suggestion
 from ..base.escapes import escaped
 from ..base.text import plain, utf8
-from ..graph.nodes import Conversion, Step
+from ..graph.nodes import Baked, Conversion, Step
 from .curves import around, linear_steps
 from .interop import local_id, local_name, namespaced
 from .processors import evaluate, ocio_errors, steps_of
@@ -67,6 +67,8 @@ class Colors:
             # It would give two LUTs of equal values one processor, which names only the first.
             self.config.setProcessorCacheFlags(ocio.PROCESSOR_CACHE_OFF)
         self.follows_file_rules = False
+        # The latest that drafts have made of its views, by their recipes.
+        self.bakes: dict[str, Baked] = {}
         self._start_caches()
 
     def _start_caches(self) -> None:
@@ -190,9 +192,10 @@ class Colors:
         return (Conversion(label, source, to, steps),)
 
     def _steps(self, label: str, processor: Any) -> tuple[Step, ...]:
-        for name in processor.getProcessorMetadata().getFiles():
+        files = list(processor.getProcessorMetadata().getFiles())
+        for name in files:
             self._note_file(Path(name))
-        return steps_of(label, processor)
+        return steps_of(label, processor, is_from_file=bool(files))
 
     def _convert_color(self, rgb: tuple[float, ...], source: Space, to: Space) -> tuple[float, ...]:
         return evaluate(self.convert(source, to), rgb)

@@ -37,7 +37,7 @@ def bare_config() -> Any:
     return config
 
 
-def steps_of(label: str, processor: Any) -> tuple[Step, ...]:
+def steps_of(label: str, processor: Any, is_from_file: bool) -> tuple[Step, ...]:
     """The matrices at either end become steps of their own, which fold with their neighbours."""
     transforms = list(processor.createGroupTransform())
     matrices = [_as_affine(label, transform) for transform in transforms]
@@ -46,7 +46,9 @@ def steps_of(label: str, processor: Any) -> tuple[Step, ...]:
         return tuple(filter(None, matrices))
     first, end = shaded[0], shaded[-1] + 1
     middle = bare_config().getProcessor(ocio.GroupTransform(transforms[first:end]))
-    return tuple(filter(None, (*matrices[:first], _shade(label, middle), *matrices[end:])))
+    has_table = any(isinstance(t, ocio.Lut1DTransform | ocio.Lut3DTransform) for t in transforms)
+    shade = _shade(label, middle, is_formula=not (is_from_file and has_table))
+    return tuple(filter(None, (*matrices[:first], shade, *matrices[end:])))
 
 
 def _as_affine(label: str, transform: Any) -> Affine | None:
@@ -61,7 +63,7 @@ def _as_affine(label: str, transform: Any) -> Affine | None:
     return affine(label, matrix[:3, [0, 1, 2, 4]])
 
 
-def _shade(label: str, processor: Any) -> Shade:
+def _shade(label: str, processor: Any, is_formula: bool) -> Shade:
     shader = ocio.GpuShaderDesc.CreateShaderDesc(language=ocio.GPU_LANGUAGE_GLSL_4_0)
     processor.getOptimizedGPUProcessor(_FLAGS).extractGpuShaderInfo(shader)
     samplers = [
@@ -72,7 +74,7 @@ def _shade(label: str, processor: Any) -> Shade:
     text = shader.getShaderText()
     source = ShaderText("glsl", f"OpenColorIO {xxhash.xxh3_64_hexdigest(text.encode())}", text)
     apply = Apply("OCIOMain", (), source, imports=tuple(samplers))
-    return Shade(label, apply, partial(_apply_on_host, processor))
+    return Shade(label, apply, partial(_apply_on_host, processor), is_formula)
 
 
 def _sampler(texture: Any, size: tuple[int, int, int], dimensions: int) -> tuple[str, Apply]:

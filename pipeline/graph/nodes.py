@@ -223,8 +223,24 @@ class Shade(Step):
     apply: Apply
     # Does the same in place on an array of RGBA, if the compiler cannot take `apply`.
     on_host: Callable[[np.ndarray], None] | None = None
+    # Whether it is one of OpenColorIO's transforms with no table from a file.
+    is_formula: bool = False
     bound = ("on_host",)
-    incidental = ("label", "on_host")
+    incidental = ("label", "on_host", "is_formula")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Baked(Step):
+    """Some steps, and a table that stands in for them wherever it is near enough."""
+
+    steps: tuple[Step, ...]
+    bits: int
+    # It takes the colour and the pixel first. Where it gives an alpha of 0, the steps are run.
+    lookup: Apply
+    # The largest that was measured, in codes of that many bits.
+    error: float
+    # They follow from the steps, but for last digits in which machines may differ.
+    incidental = ("label", "lookup", "error")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -57,6 +57,7 @@ class RenderDefaults(Table, frozen=True):
     memory: Bytes | None = None
     tile: Annotated[int, Range(1, MAX_SIDE)] | None = None
     threads: Annotated[int, Range(1, 1024)] | None = None
+    precision: Literal["exact", "draft"] | None = None
 
 
 class ColorSettings(Table, frozen=True):

@@ -80,6 +80,7 @@ class Context:
     latent: tuple[int, int] | None = None
     # Whether the job names any channel. Only then is it worth making an image's spare ones.
     names_channels: bool = False
+    is_draft: bool = False
     # It is among the settings, so that a build which gives credit recalls nothing of another.
     credits: Credits = NO_CREDITS
 

@@ -51,6 +51,10 @@ class Credits:
             credit = self._credit((layer.where, viewport), "layer", layer, given)
             self._award(credit, result, *more)
 
+    def inherit(self, node: Node, replaced: Node) -> None:
+        if replaced in self.makers:
+            self.makers[node] = self.makers[replaced]
+
     def _credit(self, key: Hashable, role: Role, table: Table, given: Picture | None) -> Credit:
         credit = self._credits.setdefault(key, Credit(role, table))
         if given and self.makers.get(given.node, credit) is not credit:

@@ -151,6 +151,12 @@ class Inputs:
         return self._environment
 
     @property
+    def steady_environment(self) -> Environment:
+        """For work that comes out the same wherever it is done, and however the run has gone."""
+        assert self._environment
+        return self._environment
+
+    @property
     def files(self) -> Files:
         self.used.files = self._files
         return self._files

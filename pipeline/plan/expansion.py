@@ -1,7 +1,7 @@
 """Replaces stacks and runs of colour steps with the formulas, and host steps, that do them."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import TypeVar
@@ -11,6 +11,7 @@ from ..graph.makers import colored
 from ..graph.nodes import (
     Affine,
     Apply,
+    Baked,
     Colored,
     Formula,
     Node,
@@ -44,6 +45,10 @@ class OnHost(Node):
     step: Shade
 
 
+class Fallback(Apply):
+    """Its first argument, where that has an answer. Only elsewhere is the second worked out."""
+
+
 class Expansion:
     """The nodes that stand for one graph's stacks and colour steps."""
 
@@ -56,6 +61,7 @@ class Expansion:
         self._stands_for: dict[Node, list[Term]] = defaultdict(list)
         # Those of `unsupported` that this graph uses.
         self.hosted: set[str] = set()
+        self.draft_errors: list[float] = []
 
     def resolve(self, node: Node) -> Node:
         if not isinstance(node, Colored | Stack | Warp):
@@ -92,7 +98,8 @@ class Expansion:
             else:
                 steps, node = node.steps + steps, node.input
         self._stands_for[node] += (each for each in replaced if not isinstance(each, Colored))
-        for is_hosted, group in groupby(rewrite(steps, self._log), self._is_unsupported):
+        rewritten = self._with_usable_bakes(rewrite(steps, self._log))
+        for is_hosted, group in groupby(rewritten, self._is_unsupported):
             run = list(group)
             if is_hosted:
                 for step in run:
@@ -102,6 +109,18 @@ class Expansion:
                     node = self._like(_shaded(node, run[first : first + _STEPS_PER_FORMULA]), node)
         self._stands_for[node] += (each for each in replaced if isinstance(each, Colored))
         return node
+
+    def _with_usable_bakes(self, steps: Sequence[Step]) -> Iterator[Step]:
+        """A kernel must be able to fall back on a bake's steps."""
+        for step in steps:
+            if not isinstance(step, Baked):
+                yield step
+            elif any(map(self._is_unsupported, step.steps)):
+                yield from step.steps
+            else:
+                self._log(f"{step.label}, within {step.error:.2f} of a code at {step.bits} bits")
+                self.draft_errors.append(step.error)
+                yield step
 
     def _is_unsupported(self, step: Step) -> bool:
         shader = step.apply.source if isinstance(step, Shade) else None
@@ -141,13 +160,20 @@ def _straight(node: Node) -> Apply:
 
 
 def _shaded(node: Node, steps: Sequence[Step]) -> Node:
-    color = _straight(node)
+    label = ", ".join(dict.fromkeys(step.label for step in steps))
+    color = _after(steps, _straight(node), node)
+    return Formula(node.window, node.opaque, label, call("recolor", node, color))
+
+
+def _after(steps: Sequence[Step], color: Apply, pixel: Node) -> Apply:
     for step in steps:
-        if isinstance(step, Shade):
+        if isinstance(step, Baked):
+            answer = replace(step.lookup, args=(color, pixel, *step.lookup.args))
+            color = call("opaque", Fallback("", (answer, _after(step.steps, color, pixel))))
+        elif isinstance(step, Shade):
             color = call("opaque", replace(step.apply, args=(color, *step.apply.args)))
         elif isinstance(step, Affine) and step.is_gain:
             color = call("gain", color, floats(*(step.rows[i][i] for i in range(3))))
         elif isinstance(step, Affine):
             color = call("matrix", color, *(floats(*row) for row in step.rows))
-    label = ", ".join(dict.fromkeys(step.label for step in steps))
-    return Formula(node.window, node.opaque, label, call("recolor", node, color))
+    return color

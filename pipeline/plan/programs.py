@@ -24,7 +24,7 @@ from ..graph.nodes import (
 )
 from ..graph.reach import EVERYWHERE
 from ..graph.terms import Term
-from .expansion import Below
+from .expansion import Below, Fallback
 from .fusion import Fusion
 from .template import VIEW_WORDS, Blanks, Box, Launch, Piecewise, Read, Stage, Use
 
@@ -172,6 +172,8 @@ class Recipe:
             assert len(read.uses) == 1
             self._piecewise = Piecewise(read, places, len(self._words) // 4)
             return self._argument(ints(*EVERYWHERE), place, user)
+        if isinstance(arg, Fallback):
+            return self._fallback(arg, place, user)
         if isinstance(arg, Apply):
             if arg not in place.known:
                 place.known[arg] = self._add(self._bound(arg, place, user))
@@ -190,6 +192,15 @@ class Recipe:
             return place.pixel
         assert isinstance(arg, int | float)
         return arg
+
+    def _fallback(self, fallback: Fallback, place: _Place, user: Node) -> Result:
+        answer = self._argument(fallback.args[0], place, user)
+        is_needed = self._call("is_unanswered", answer)
+        result = self._add(Guard(is_needed, 0, answer, answer))
+        value = self._argument(fallback.args[1], replace(place, known=dict(place.known)), user)
+        length = len(self._calls) - result.index - 1
+        self._calls[result.index] = Guard(is_needed, length, value, answer)
+        return result
 
     def _bound(self, apply: Apply, place: _Place, user: Node) -> Call:
         args = tuple(self._argument(arg, place, user) for arg in apply.args)

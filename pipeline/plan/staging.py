@@ -39,6 +39,7 @@ def make_template(
         dict(dependents),
         list(dict.fromkeys(rewrites)),
         expansion.hosted,
+        expansion.draft_errors,
     )
 
 

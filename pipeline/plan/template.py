@@ -140,3 +140,5 @@ class Template:
     rewrites: list[str]
     # The shaders that the host stands in for.
     hosted: set[str]
+    # The measured error of each of its bakes, in output codes.
+    draft_errors: list[float]

@@ -124,6 +124,8 @@ class Engine:
                 "a colour transform falls back to OpenColorIO's slower CPU processor: "
                 + planner.unsupported[shader]
             )
+        for measured in plan.template.draft_errors:
+            recorder.report.note_draft_error(measured)
         return Prepared(plan, kernels)
 
     def _kernels_of(self, template: Template, recorder: Recorder) -> dict[Launch, Loaded]:

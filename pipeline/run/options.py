@@ -1,4 +1,4 @@
-"""How to run a job. None of this changes a pixel, but for the backend and what edits the job."""
+"""How to run a job. Only the backend, the precision and what edits the job change a pixel."""
 
 import os
 from collections.abc import Collection, Mapping, Sequence
@@ -26,6 +26,7 @@ class Options:
     memory: int | str | None = None
     tile: SupportsIndex | None = None
     threads: SupportsIndex | None = None
+    precision: str | None = None
     frames: str | None = None
     variables: Mapping[str, Any] = field(default_factory=dict)
     cache_dir: Path | str | None = None
@@ -88,6 +89,7 @@ class ResourceOptions(TypedDict, total=False):
     memory: int | str | None
     tile: SupportsIndex | None
     threads: SupportsIndex | None
+    precision: str | None
     cache_dir: Path | str | None
     offline: bool
 
@@ -123,6 +125,7 @@ class Resources(NamedTuple):
     threads: int
     cache_folder: Path
     offline: bool
+    precision: str
 
 
 _VARIABLES = {
@@ -150,6 +153,7 @@ def resolve(options: Options, job: RenderDefaults) -> Resources:
         setting("threads") or host.processor_count(),
         cache_folder(options.cache_dir),
         options.offline,
+        setting("precision") or "exact",
     )
 
 

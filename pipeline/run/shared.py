@@ -77,6 +77,7 @@ class Shared:
                 resources.cache_folder,
                 resources.offline,
                 self.recorder,
+                resources.precision == "draft",
                 stop=self.stop,
             )
         return self._environments[resources]

@@ -211,8 +211,15 @@ class _Encoding:
         elif output.is_film:
             header = as_film(header, output, format, self._context)
         if choice.is_plain:
-            parts = packed(framed(picture.node, window), fourth, header, output.dither)
+            node = framed(picture.node, window)
+            if self._context.is_draft:
+                from .draft import drafted
+
+                node = drafted(node, header, output.where.key, self._context)
+            parts = packed(node, fourth, header, output.dither)
         else:
+            if self._context.is_draft:
+                self._context.inputs.assume(f"{output.where.key} is exact, since it lists channels")
             parts = packed_channels(choice.main, header, output.dither)
             if self._extension != "exr" and not _ends_in_alpha(choice):
                 # A reader must not take the last channel to have multiplied the others.

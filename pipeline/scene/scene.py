@@ -178,6 +178,7 @@ class Scene:
             self._pictures,
             canvas,
             names_channels=self._names_channels,
+            is_draft=self._environment.is_draft,
             credits=credits,
         )
         if viewport is None:
