@@ -9,7 +9,7 @@ from .streams import say
 def init(
     path: Annotated[Path, typer.Argument(help="The job file to write.")] = Path("job.toml"),
     kind: Annotated[
-        str, typer.Option(metavar="still|loop|dailies", help="Which starter.")
+        str, typer.Option(metavar="still|loop|dailies|ui", help="Which starter.")
     ] = "still",
 ) -> None:
     """Write a starter job. An existing file is never overwritten."""

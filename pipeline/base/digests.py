@@ -39,6 +39,10 @@ def pieces(file: io.FileIO, count: int = 1 << 62) -> Iterator[memoryview]:
         count -= size
 
 
+def bytes_digest(data: bytes) -> str:
+    return xxhash.xxh3_128_hexdigest(data)
+
+
 def file_digest(path: Path) -> str:
     digest = xxhash.xxh3_128()
     try:

@@ -1,6 +1,7 @@
 """What every fill has."""
 
 from abc import abstractmethod
+from typing import ClassVar
 
 from ..graph.nodes import Node
 from ..language.values import Table
@@ -10,6 +11,9 @@ from ..picture.picture import Picture
 
 class Fill(Table, frozen=True):
     """What a layer starts from. Its fields are its keys."""
+
+    # Whether its picture may pass its box, as the tail of a letter does.
+    makes_room: ClassVar[bool] = False
 
     @abstractmethod
     def make(self, size: tuple[int, int] | None, context: Context) -> Picture:

@@ -57,7 +57,7 @@ class Plate(Fill, frozen=True, kw_only=True):
             bars = flat(Region.of_size(*box), (0, 0, 0, 1), True) if has_bars else None
             return boxed(picture, box, bars)
         if context.scale != 1:
-            own = (max(1, half_up(side * context.scale)) for side in picture.display.size)
+            own = (max(1, half_up(side * context.scale)) for side in picture.exact_size)
             picture = resized(picture, checked_size(*own), filter, edges)
         if not self.repeat:
             return picture

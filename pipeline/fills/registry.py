@@ -9,6 +9,7 @@ _PLACES = {
     "gradient": "gradient.Gradient",
     "noise": "noise.Noise",
     "image": "image.Image",
+    "text": "text.TextFill",
     "array": "array.Array",
     "group": "group.LayerGroup",
     "shader": "shader.ShaderFill",

@@ -55,6 +55,11 @@ def flat(window: Region, color: Sequence[float], opaque: bool) -> Node:
     return Formula(window, opaque, "solid", call("premultiply", floats(*color)))
 
 
+def inked(coverage: Node, ink: Sequence[float], paper: Sequence[float] = (0, 0, 0, 0)) -> Node:
+    """The colours have straight alpha."""
+    return derived(coverage, "", "inked", floats(*ink), floats(*paper), opaque=False)
+
+
 def colored(node: Node, steps: Sequence[Step]) -> Node:
     return Colored(node.window, node.opaque, node, tuple(steps)) if steps else node
 

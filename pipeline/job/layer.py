@@ -109,7 +109,8 @@ class Layer(Table, frozen=True):
         """Whether its fill, after its ops, is meant to pass its box."""
         target = self.target
         is_inherited = target is not None and (target.is_turned or target.makes_room)
-        return is_inherited or any(op.makes_room for op in self.ops)
+        is_own = isinstance(self.fill, Fill) and self.fill.makes_room
+        return is_inherited or is_own or any(op.makes_room for op in self.ops)
 
     @property
     def changes_shape(self) -> bool:

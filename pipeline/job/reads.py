@@ -64,8 +64,7 @@ def paths_read(layers: Sequence[Layer], others: Sequence[Table] = ()) -> list[Pa
             continue
         seen.add(mark)
         if isinstance(value, Table):
-            keys = msgspec.structs.asdict(value).items()
-            reads += (PathRead(value, k, v, route) for k, v in keys if isinstance(v, Pattern))
+            reads += (PathRead(value, key, path, route) for key, path in _paths_in(value))
         inner = (each for each in _within(value) if type(each[0]) not in SCALARS)
         pending += [(item, route, flag) for item, flag in inner][::-1]
     return reads
@@ -74,6 +73,14 @@ def paths_read(layers: Sequence[Layer], others: Sequence[Table] = ()) -> list[Pa
 def too_many_retimed(where: Where) -> JobError:
     message = f"one frame may take at most {MAX_RETIMED} pictures from other frames"
     return JobError(Problem(message, where))
+
+
+def _paths_in(table: Table) -> Iterator[tuple[str, Pattern]]:
+    """A key may hold a list of them, as `font` does."""
+    for key, value in msgspec.structs.asdict(table).items():
+        for item in value if type(value) is tuple else (value,):
+            if isinstance(item, Pattern):
+                yield key, item
 
 
 def _stack(layers: Sequence[Layer]) -> Iterator[tuple[Layer, bool]]:

@@ -8,6 +8,7 @@ import msgspec
 
 from ..base.errors import JobError, Problem, Where
 from ..base.limits import MAX_SIDE
+from .css import css_color, name_hint
 
 
 class Range(NamedTuple):
@@ -90,9 +91,15 @@ class Color:
             if not 0 <= (*raw, 1)[3] <= 1:
                 raise JobError(f"alpha must be from 0 to 1, not {raw[3]}")
             return cls(((1.0, Swatch((*map(float, raw), 1.0)[:4], False)),))
-        found = re.fullmatch(r"#([0-9a-f]{3,4}|[0-9a-f]{6}|[0-9a-f]{8})", str(raw).strip().lower())
+        text = raw.strip().lower() if isinstance(raw, str) else ""
+        found = re.fullmatch(r"#([0-9a-f]{3,4}|[0-9a-f]{6}|[0-9a-f]{8})", text)
         if not found:
-            raise JobError(f'expected a colour, as "#rrggbb" or as 3 or 4 numbers, not {raw!r}')
+            if rgba := css_color(text):
+                return cls(((1.0, Swatch(rgba, True)),))
+            raise JobError(
+                'expected a colour, as "#rrggbb", as in CSS ("teal", "rgb(0 128 128 / 50%)", '
+                f'"oklch(54% 0.09 195)") or as 3 or 4 numbers, not {raw!r}{name_hint(text)}'
+            )
         digits = found[1] if len(found[1]) > 4 else "".join(digit * 2 for digit in found[1])
         codes = (*bytes.fromhex(digits), 255)[:4]
         return cls(((1.0, Swatch(tuple(code / 255 for code in codes), True)),))

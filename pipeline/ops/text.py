@@ -2,13 +2,14 @@ import numpy as np
 
 from ..base.region import Region, X, Y
 from ..graph.blending import stacked
-from ..graph.makers import derived, framed, from_array, half_up, shifted
-from ..graph.nodes import Sheet, floats
-from ..language.paths import Pattern
+from ..graph.makers import framed, from_array, half_up, inked, shifted
+from ..graph.nodes import Sheet
 from ..language.values import CLEAR, WHITE, Color, Length, Point
 from ..picture.anchors import Anchor, halves_of
 from ..picture.context import Context
-from ..picture.lettering import Face, FontFile, letter
+from ..picture.lettering.directions import has_right_to_left
+from ..picture.lettering.fonts import FontKey, fonts_of
+from ..picture.lettering.hinted import letter, shapes_scripts
 from ..picture.picture import Picture
 from .base import Op
 
@@ -21,7 +22,7 @@ class Text(Op, frozen=True):
     size: Length = Length(percent=3)
     color: Color = WHITE
     background: Color = CLEAR
-    font: Face | Pattern = "regular"
+    font: FontKey = "regular"
     margin: Length | None = None
     offset: Point = (Length(), Length())
 
@@ -31,14 +32,18 @@ class Text(Op, frozen=True):
         if size <= 0 and "size" in self.animated:
             text, size = "", 1.0
         side, level = halves_of(self.anchor)
-        coverage, absent = letter(text, self._font(context), size, side)
+        coverage, absent = letter(text, fonts_of(self.font, context.inputs)[0], size, side)
         if absent:
             context.inputs.notify(f"the font has no {absent!r}; set font to a file that has")
+        if has_right_to_left(text) and not shapes_scripts():
+            context.inputs.notify(
+                f"{self.where.key} cannot order or join right-to-left letters, as FriBiDi is not "
+                'installed; use a layer with fill = "text"'
+            )
         ink, paper = (
             context.color(color, picture.space) for color in (self.color, self.background)
         )
-        letters = from_array("text", coverage)
-        box = derived(letters, "", "inked", floats(*ink), floats(*paper), opaque=False)
+        box = inked(from_array("text", coverage), ink, paper)
         margin = half_up(context.length(self.margin) if self.margin else size / 4)
         x, y = (
             low + margin + (high - low - 2 * margin - length) * place // 2 + half_up(offset)
@@ -60,11 +65,6 @@ class Text(Op, frozen=True):
             )
         backdrop = framed(picture.node, picture.node.window | (box.window & display))
         return picture.but(stacked(backdrop, [Sheet(box, moves=True)]))
-
-    def _font(self, context: Context) -> Face | FontFile:
-        if isinstance(self.font, Pattern):
-            return FontFile(self.font.path, context.inputs.bytes_of(self.font))
-        return self.font
 
 
 def _has_ink_beyond(coverage: np.ndarray, place: Region, display: Region) -> bool:

@@ -169,4 +169,5 @@ class Context:
 
 
 def graded(picture: Picture, steps: Sequence[Step], space: Space | None = None) -> Picture:
-    return picture.but(colored(picture.node, steps), space=space or picture.space)
+    artwork = picture.artwork and picture.artwork.graded(steps)
+    return picture.but(colored(picture.node, steps), space=space or picture.space, artwork=artwork)

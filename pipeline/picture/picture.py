@@ -9,6 +9,7 @@ from ..base.region import Region
 from ..color.space import RAW, Space
 from ..graph.makers import derived, framed
 from ..graph.nodes import Node
+from .artwork import Artwork
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +54,15 @@ class Extra(NamedTuple):
         return self.names == ("A",)
 
 
+class Lettered(NamedTuple):
+    """What placing a picture needs to know of the text that it was filled with."""
+
+    ink: Region
+    # The size of its box before that was rounded, if it differs between frames.
+    exact_size: tuple[float, float] | None
+    grows: bool
+
+
 @dataclass(frozen=True)
 class Picture:
     """A node, and all that is known of its pixels: their windows, space and company."""
@@ -78,18 +88,27 @@ class Picture:
     # Whether its alpha tells only where moving it has left it bare, or that its file is missing.
     # Any new `has_alpha` ends that.
     alpha_is_incidental: bool = False
+    # How to draw its node again. Any new node or box ends that.
+    artwork: Artwork | None = None
+    # Any move or new box ends this.
+    lettered: Lettered | None = None
 
     def but(self, node: Node | None = None, **changes: Any) -> "Picture":
         # As `dataclasses.replace` would, at a fifth of its cost: a frame makes dozens.
         changed = object.__new__(Picture)
         if "has_alpha" in changes:
             changes.setdefault("alpha_is_incidental", False)
+        if "display" in changes:
+            changes = {"artwork": None, "lettered": None, **changes}
+        elif self.artwork and node and node is not self.node:
+            changes.setdefault("artwork", None)
         vars(changed).update(vars(self), node=node or self.node, **changes)
         return changed
 
     def moved(self, node: Node, leaves_bare: bool, **changes: Any) -> "Picture":
         """After a move, a turn or a change of box, which may leave some of the box bare."""
         has_alpha = self.has_alpha or leaves_bare
+        changes.setdefault("lettered", None)
         return self.but(
             node, has_alpha=has_alpha, alpha_is_incidental=not self.has_own_alpha, **changes
         )
@@ -102,6 +121,11 @@ class Picture:
             changed = change(alone, extra.space is None)
             extras.append(extra._replace(node=changed.node, space=extra.space and changed.space))
         return change(self.but(extras=()), False).but(extras=tuple(extras))
+
+    @property
+    def exact_size(self) -> tuple[float, float]:
+        """Of its box. That of an SVG need not be whole."""
+        return self.artwork.size if self.artwork else self.display.size
 
     @property
     def has_own_alpha(self) -> bool:

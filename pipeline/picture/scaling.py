@@ -6,6 +6,7 @@ from typing import Literal
 from ..base.limits import checked_size
 from ..base.region import Region, X, Y
 from ..graph.makers import framed, half_up, shifted
+from ..graph.matrices import scaling, translation
 from ..graph.nodes import Edge, Node, Patched
 from ..graph.resampling import FILTERS, resampled, taps_for
 from .picture import Picture
@@ -27,6 +28,21 @@ def filter_named(name: FilterName) -> str:
 
 def resized(picture: Picture, size: tuple[int, int], filter: str, edges: Edges) -> Picture:
     """The display window becomes `size`, at the origin; the data window scales with it."""
+    display, density = picture.display, picture.pixels_per_metre
+    density = density and (
+        density[X] * size[X] / display.width,
+        density[Y] * size[Y] / display.height,
+    )
+    artwork = None
+    if picture.artwork and filter == "auto":
+        stretch = scaling(size[X] / display.width, size[Y] / display.height)
+        artwork = picture.artwork.moved(stretch, size)
+    node = (artwork.node() if artwork else None) or _resampled(picture, size, filter, edges)
+    box = Region.of_size(*size)
+    return picture.but(node, display=box, pixels_per_metre=density, artwork=artwork)
+
+
+def _resampled(picture: Picture, size: tuple[int, int], filter: str, edges: Edges) -> Node:
     node, display = picture.padded(), picture.display
     name = "lanczos3" if filter == "auto" else filter
     # The pass along x gathers, which is slow, so it runs where there are fewer rows.
@@ -47,12 +63,7 @@ def resized(picture: Picture, size: tuple[int, int], filter: str, edges: Edges) 
         else:
             taps = taps_for(name, span, inputs, outputs, origin)
             node = resampled("resize", node, axis, taps, edges[axis], filter == "auto")
-    density = picture.pixels_per_metre
-    density = density and (
-        density[X] * size[X] / display.width,
-        density[Y] * size[Y] / display.height,
-    )
-    return picture.but(node, display=Region.of_size(*size), pixels_per_metre=density)
+    return node
 
 
 def _scaled(span: tuple[int, int], origin: int, inputs: int, outputs: int) -> tuple[int, int]:
@@ -63,7 +74,7 @@ def fitted(picture: Picture, size: tuple[int, int], fit: Fit, filter: str, edges
     """Any fit but `stretch` gives square pixels. `letterbox` is `contain`, until it is `boxed`."""
     if fit == "stretch":
         return resized(picture, size, filter, edges)
-    shape = (picture.display.width * picture.pixel_aspect, picture.display.height)
+    shape = (picture.exact_size[X] * picture.pixel_aspect, picture.exact_size[Y])
     scale = (max if fit == "cover" else min)(size[X] / shape[X], size[Y] / shape[Y])
     inner = checked_size(*(max(1, half_up(side * scale)) for side in shape))
     result = resized(picture, inner, filter, edges)
@@ -77,6 +88,13 @@ def boxed(picture: Picture, size: tuple[int, int], bars: Node | None = None) -> 
     at = ((size[X] - display.width) // 2, (size[Y] - display.height) // 2)
     node = shifted(framed(picture.node, display), at[X] - display.x0, at[Y] - display.y0)
     if bars is None or node.window.covers(box):
-        return picture.moved(framed(node, box), not node.window.covers(box), display=box)
+        is_whole = box.covers(node.window) and display.covers(picture.node.window)
+        artwork = picture.artwork.moved(translation(*at), size) if picture.artwork else None
+        return picture.moved(
+            framed(node, box),
+            not node.window.covers(box),
+            display=box,
+            artwork=artwork if is_whole else None,
+        )
     node = Patched(box, bars.opaque and node.opaque, bars, node)
     return picture.but(node, display=box, has_alpha=picture.has_alpha or not bars.opaque)

@@ -22,9 +22,13 @@ def transformed(
 
     def moved(part: Picture, is_data: bool) -> Picture:
         chosen = "nearest" if is_data else filter
-        node = warped(part.node, matrix, chosen, animated, perspective)
+        artwork, rows = None, np.array(matrix, np.float64)
+        if part.artwork and chosen == "auto" and not perspective and (rows[2] == (0, 0, 1)).all():
+            artwork = part.artwork.moved(rows)
+        drawn = artwork.node() if artwork else None
+        node = drawn or warped(part.node, matrix, chosen, animated, perspective)
         is_solid = node.opaque and node.window.covers(part.display)
-        return part.moved(node, not is_solid)
+        return part.moved(node, not is_solid, artwork=artwork)
 
     return picture.with_each(moved)
 

@@ -11,7 +11,7 @@ from ..picture.context import Context, Matte
 from ..picture.picture import Picture
 from .content import clipped, context_within
 from .masking import level_of
-from .placement import nudged, off_canvas, shift_of, turned, wrapped
+from .placement import Shift, nudged, off_canvas, redrawn, shift_of, turned, wrapped
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +42,13 @@ def in_box(layer: Layer, content: Picture, context: Context) -> Picture:
 
 def placed(layer: Layer, content: Picture, context: Context) -> Placed:
     canvas, box = context.canvas.box, content.display
-    matte, shift = _matte(layer, content, context), shift_of(layer, box, context)
+    matte, shift = _matte(layer, content, context), shift_of(layer, content, context)
     wraps = layer.wrap and any(context.canvas.wrap)
     if not layer.makes_room:
         content = content.but(framed(content.node, box)) if wraps else clipped(content, context)
     picture = turned(layer, _masked_in_box(layer, content, matte), context)
-    node = _faded(layer, nudged(picture.node, shift))
+    node = _faded(layer, redrawn(layer, picture, shift, context) or nudged(picture.node, shift))
+    _tell_if_cut_off(layer, picture, shift, context)
     has_alpha = picture.has_alpha or node is not picture.node
     node = shifted(node, *shift.whole, shift.moves)
     # Extra channels move by whole pixels.
@@ -69,6 +70,18 @@ def placed(layer: Layer, content: Picture, context: Context) -> Placed:
         canvas if moves else node.window & canvas,
         not has_alpha and box.shifted(*shift.whole).covers(canvas),
     )
+
+
+def _tell_if_cut_off(layer: Layer, picture: Picture, shift: Shift, context: Context) -> None:
+    """Text that moves may well be meant to leave the canvas."""
+    lettered = picture.lettered
+    if not lettered or lettered.grows or shift.moves or layer.wrap or layer.beyond:
+        return
+    if not context.canvas.box.grown(1).covers(lettered.ink.shifted(*shift.whole)):
+        context.inputs.notify(
+            f"the text of {layer.where.key} is cut off at the edge of the canvas; set its width, "
+            "lines, font_size or at so that it fits"
+        )
 
 
 def _matte(layer: Layer, content: Picture, context: Context) -> Matte | None:

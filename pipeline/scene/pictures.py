@@ -158,7 +158,7 @@ class PictureBuilder:
         with located(layer.where):
             own = self._content(layer, context)
             picture = in_box(layer, own, context)
-        picture = picture.but(shared(picture.node))
+        picture = picture.but(shared(picture.node), artwork=picture.artwork)
         _credit(layer, own, picture, context)
         return picture
 

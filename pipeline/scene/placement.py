@@ -46,8 +46,8 @@ class Shift(NamedTuple):
         return self.moves or any(self.fractions)
 
 
-def shift_of(layer: Layer, box: Region, context: Context) -> Shift:
-    canvas, moves = context.canvas.box, "at" in layer.animated
+def shift_of(layer: Layer, picture: Picture, context: Context) -> Shift:
+    canvas, box, moves = context.canvas.box, picture.display, "at" in layer.animated
     halves = halves_of(layer.anchor or ("top-left" if layer.at else "center"))
     offset = [0.0, 0.0]
     if layer.at:
@@ -55,13 +55,11 @@ def shift_of(layer: Layer, box: Region, context: Context) -> Shift:
         with located(layer.where.child("at")):
             pairs = zip(context.but(size=canvas.size).point(layer.at), layer.at, strict=True)
         offset = [p if moves or given.pixels % 1 else half_up(p) for p, given in pairs]
-    x, y = (
-        canvas.corner[axis]
-        - box.corner[axis]
-        + (canvas.size[axis] - box.size[axis]) * halves[axis] // 2
-        + offset[axis]
-        for axis in (X, Y)
-    )
+    before: list[float] = [(canvas.size[a] - box.size[a]) * halves[a] // 2 for a in (X, Y)]
+    if picture.lettered and (exact := picture.lettered.exact_size):
+        # Text that grows would shake if its box did so by whole pixels.
+        before, moves = [(canvas.size[a] - exact[a]) * halves[a] / 2 for a in (X, Y)], True
+    x, y = (canvas.corner[a] - box.corner[a] + before[a] + offset[a] for a in (X, Y))
     return Shift(x, y, moves)
 
 
@@ -101,11 +99,25 @@ def nudged(node: Node, shift: Shift) -> Node:
     return Formula(window, False, "sub-pixel shift", apply)
 
 
+def redrawn(layer: Layer, picture: Picture, shift: Shift, context: Context) -> Node | None:
+    """Text or an SVG, drawn at the shift's fractions of a pixel, and only where it can show."""
+    artwork, canvas = picture.artwork, context.canvas
+    if not artwork or (shift.moves and not (artwork.drawing.is_quick or layer.changes_shape)):
+        return None
+    x, y = shift.whole
+    seen = canvas.box.shifted(-x, -y)
+    if not shift.is_smooth and seen.covers(picture.node.window):
+        return None
+    # With no viewport, what lies beyond the canvas may be kept as overscan.
+    is_all_wanted = bool(canvas.leaders) or (layer.wrap and any(canvas.wrap))
+    return artwork.moved(translation(*shift.fractions)).node(None if is_all_wanted else seen)
+
+
 def off_canvas(
     matte: Matte, layer: Layer, picture: Picture, context: Context, is_turned_yet: bool
 ) -> Matte:
     """The matte as the layer's picture sees it, so that it is back in place once the layer is."""
-    shift, node = shift_of(layer, picture.display, context), matte.picture.node
+    shift, node = shift_of(layer, picture, context), matte.picture.node
     back, animated = Shift(-shift.x, -shift.y, shift.moves), layer.changes_shape
     seen, inverse = picture.node.window | picture.display, None
     if layer.is_turned and not is_turned_yet:

@@ -81,12 +81,12 @@ def test_devices_and_presets():
     assert "clouds" in command("presets").stdout
 
 
-@pytest.mark.parametrize("kind", ["still", "loop", "dailies"])
+@pytest.mark.parametrize("kind", ["still", "loop", "dailies", "ui"])
 def test_init_writes_a_job_that_renders_and_overwrites_none(kind):
     write_image("plates/sh010.0000.exr", random_picture(32, 18))
     assert command("init", "new.toml", "--kind", kind).returncode == 0
     assert command("run", "new.toml", *CPU, "--frames", 0).returncode == 0
-    assert len(os.listdir("out")) == 1
+    assert len(os.listdir("out")) == (3 if kind == "ui" else 1)
     assert command("init").returncode == 2
 
 

@@ -46,7 +46,7 @@ MISTAKES = [
     (job(NOISE + 'seed = { keys = [[0, 1]], ease = "easy" }'), "did you mean ease?"),
     (job('fill = "nois"'), "layer[1].fill: 'nois' is not known: did you mean noise?"),
     (job("opacity = 1"), "layer[1]: fill is required"),
-    (job('fill = "solid"\ncolor = "red"'), 'expected a colour, as "#rrggbb"'),
+    (job('fill = "solid"\ncolor = "redd"'), 'expected a colour, as "#rrggbb"'),
     (job('fill = "gradient"\nstops = [[1, "#000"], [0, "#fff"]]'), "in order of position"),
     (job('fill = "gradient"\ntype = "mesh"'), "corners"),
     (job('fill = "image"\npath = "no.exr"'), "layer[1].path: no.exr does not exist"),

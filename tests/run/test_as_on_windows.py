@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from PIL import ImageFont
 from tensor_render.cli import display
-from tensor_render.pipeline.base import errors
-from tensor_render.pipeline.picture import lettering
+from tensor_render.pipeline.base import errors, fonts
+from tensor_render.pipeline.picture.lettering import hinted
 
 from .support import needs_fribidi
 
@@ -38,13 +38,12 @@ def test_a_closed_pipe_is_no_failure(monkeypatch, platform, number, is_closed):
 @pytest.mark.parametrize("size", [17.77, 43.2])
 def test_text_is_spaced_the_same_without_fribidi(monkeypatch, face, size):
     needs_fribidi()
-    pytest.importorskip("uharfbuzz")
     text = "ACES 2.0 · sRGB\n\n00:00:41:17\nAVATAR To. Wave, Привет"
-    expected, _ = lettering.letter(text, face, size, 2)
+    expected, _ = hinted.letter(text, fonts.built_in(face), size, 2)
 
     def basic_font(data, size):
         return ImageFont.truetype(io.BytesIO(data), size, layout_engine=ImageFont.Layout.BASIC)
 
-    monkeypatch.setattr(lettering, "_font", basic_font)
-    monkeypatch.setattr(lettering, "sys", WINDOWS)
-    np.testing.assert_array_equal(lettering.letter(text, face, size, 2)[0], expected)
+    monkeypatch.setattr(hinted, "_font", basic_font)
+    monkeypatch.setattr(hinted, "sys", WINDOWS)
+    np.testing.assert_array_equal(hinted.letter(text, fonts.built_in(face), size, 2)[0], expected)
