@@ -14,7 +14,7 @@ ORDERS = {
     "pipeline": "base graph plan language color images picture diffusion ops fills job scene "
     "execute run check farm renderer api shell portable benchmark",
     "pipeline.images": "header stamp timecode xmp metadata settings conventions codecs "
-    "movies read write",
+    "movies svg read write",
     "shaders.compiler": "spelling ir syntax lower",
 }
 TREES = {

@@ -22,8 +22,10 @@ from ..images.read.source import NoPicture
 from ..language.frames import frames_text
 from ..language.paths import Pattern
 from ..language.stdin import piped_pictures
+from ..picture.artwork import Artwork
 from ..picture.context import Context
 from ..picture.inputs import Inputs
+from ..picture.lettering.fonts import FontsKey, fonts_of
 from ..picture.picture import Extra, Picture
 from ..picture.turning import upright
 from .image_extras import ALL_PARTS, ImageExtras
@@ -34,7 +36,7 @@ _FILM_FORMATS = ("dpx", "cineon")
 
 
 class Image(Plate, frozen=True):
-    """A file, a sequence of them, or a movie."""
+    """A file, a sequence of them, a movie or an SVG."""
 
     path: Pattern
     part: int | str | None = None
@@ -43,6 +45,7 @@ class Image(Plate, frozen=True):
     alpha: Alpha | None = None
     missing: Literal["error", "hold", "black", "skip"] = "error"
     nonfinite: Literal["keep", "zero", "error"] = "keep"
+    font: FontsKey | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -112,17 +115,21 @@ class Image(Plate, frozen=True):
         """The frame's place in the job, from 0."""
         return inputs.frame - self.path.clock.first
 
-    def _nodes(self, inputs: Inputs) -> ImageNodes:
-        """Of the frame's own picture; or, if `missing` allows, of the one that stands in for it."""
+    def _chosen_file(self, inputs: Inputs) -> tuple[Pattern, int]:
+        """The frame's own; or, if `missing` allows, the one that stands in for it."""
         path, frame, is_missing = self.path, self.path.frame, self._is_missing(inputs)
         inputs.used.is_skipped |= is_missing and self.missing == "skip"
+        if path.is_standard_input and len(piped := piped_pictures()) > 1:
+            self.check_piped(inputs.frame)
+            index = min(max(self._turn(inputs), 0), len(piped) - 1)
+            path = Pattern((str(piped[index]),), 0, path.clock)
+        elif is_missing and not self.plays_movie:
+            frame = self.stand_in(frame, inputs.files)
+        return path, frame
+
+    def _nodes(self, inputs: Inputs) -> ImageNodes:
         with located(self.where.child("path")):
-            if path.is_standard_input and len(piped := piped_pictures()) > 1:
-                self.check_piped(inputs.frame)
-                index = min(max(self._turn(inputs), 0), len(piped) - 1)
-                path = Pattern((str(piped[index]),), 0, path.clock)
-            elif is_missing and not self.plays_movie:
-                frame = self.stand_in(frame, inputs.files)
+            path, frame = self._chosen_file(inputs)
             # A space that the job states is that of the values as they are stored.
             use_profile = self.space is None
             part = 0 if self.part == ALL_PARTS else self.part or 0
@@ -180,7 +187,7 @@ class Image(Plate, frozen=True):
         nodes = self._nodes(context.inputs)
         file, node = nodes.file, self._cleaned(self._picture_node(nodes, context.inputs))
         space, metadata = self._space(file, context), file.metadata
-        extras = self._extras(nodes, space, context)
+        extras, artwork = self._extras(nodes, space, context), self._artwork(file, context.inputs)
         is_black = self.missing == "black" and self._is_missing(context.inputs)
         if is_black:
             node, space, metadata = flat(node.window, (0, 0, 0, 1), True), context.working, {}
@@ -194,13 +201,29 @@ class Image(Plate, frozen=True):
                 )
                 for extra in extras
             ]
+        elif artwork:
+            node = artwork.drawing.node(artwork.matrix, file.display)
         self._tell_of_reading(file, context.inputs)
         picture = Picture(node, file.display, space, has_alpha=file.format.alpha > 0)
+        picture = picture if is_black else picture.but(artwork=artwork)
         picture = picture.but(pixel_aspect=file.pixel_aspect, metadata=metadata)
         picture = picture.but(extras=tuple(extras), alpha_is_incidental=is_black)
         with located(self.where.child("path")):
             picture = picture.with_each(lambda part, _: upright(part, file.orientation))
             return context.converted(picture, context.working)
+
+    def _artwork(self, file: ImageFile, inputs: Inputs) -> Artwork | None:
+        if file.format_name != "svg":
+            return None
+        from ..picture.svg import svg_artwork
+
+        for key in ("channels", "alpha"):
+            if getattr(self, key) is not None:
+                raise self.error(key, "an SVG is always colour with alpha; use a shuffle op")
+        with located(self.where.child("font")):
+            fonts = fonts_of(self.font, inputs) if self.font is not None else ()
+        with located(self.where.child("path")):
+            return svg_artwork(*self._chosen_file(inputs), file.display, fonts, inputs)
 
     def _picture_node(self, nodes: ImageNodes, inputs: Inputs) -> Node:
         file = nodes.file

@@ -155,6 +155,7 @@ CONVENTIONS = {
     "rla": Convention("premultiplied"),
     "sgi": Convention("straight"),
     "softimage": Convention("premultiplied"),
+    "svg": Convention("straight", decoded=lambda image: NAMED["srgb"], copies=3),
     "targa": Convention("straight", _targa_alpha, copies=1),
     "tiff": Convention("straight", _as_reported, _tiff_as_rgb, copies=_tiff_copies),
     "webp": Convention("straight", copies=1),

@@ -13,13 +13,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ..base.limits import MAX_DRAWN_PIXELS
 from ..base.region import Region
 from ..graph.makers import colored, format_of
 from ..graph.matrices import Pair, rows_of
 from ..graph.nodes import Node, Step, Stored
 from ..graph.sources import Overhead, Reading, Source
 
-MAX_DRAWN_PIXELS = 1 << 26
 # Beyond this, the float32 coordinates of those who draw lose their fractions.
 _MAX_REACH = 1 << 20
 # How many of its last nodes a pen keeps, so that a layer which only fades is drawn once.

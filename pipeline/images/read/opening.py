@@ -11,6 +11,7 @@ from ...base.errors import RenderError
 from ...base.temporary import scratch_file
 from ..movies.contents import contents_of, is_movie
 from ..movies.pictures import Movie
+from ..svg.marks import is_svg
 from .movie import MovieInput
 from .npy import NPY_MARK, NpyInput
 from .pillow import PillowInput
@@ -49,6 +50,10 @@ def open_input(path: Path) -> Any:
             return MovieInput(Movie(contents_of(path)))
         if head.startswith(NPY_MARK):
             return NpyInput(path)
+        if is_svg(path, head):
+            from .svg import SvgInput
+
+            return SvgInput(path)
         if _is_too_large_for_libpng(head):
             return PillowInput(path)
         if len(head) < JXL_MIN_BYTES and head.startswith((b"\xff\x0a", b"\0\0\0\x0cJXL ")):

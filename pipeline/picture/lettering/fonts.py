@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from ...base.errors import JobError
 from ...base.fonts import Face, FontFile, built_in
+from ...base.limits import MAX_DRAWN_PIXELS
 from ...language.paths import Pattern
 from ..inputs import Inputs
 
@@ -14,7 +15,6 @@ FontsKey = tuple[FontKey, ...] | Face | Pattern
 MAX_FONTS = 64
 MAX_FONT_SIZE = 16384
 MAX_CHARACTERS = 1 << 16
-MAX_TEXT_PIXELS = 1 << 26
 
 
 def fonts_of(key: FontsKey, inputs: Inputs) -> tuple[FontFile, ...]:
@@ -42,7 +42,7 @@ def check_limits(text: str, size: float) -> None:
 
 
 def check_area(width: int, height: int) -> None:
-    if width * height > MAX_TEXT_PIXELS:
+    if width * height > MAX_DRAWN_PIXELS:
         raise JobError(
-            f"the text would be {width}x{height} pixels; the limit is {MAX_TEXT_PIXELS} in all"
+            f"the text would be {width}x{height} pixels; the limit is {MAX_DRAWN_PIXELS} in all"
         )

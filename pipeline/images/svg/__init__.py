@@ -1,0 +1,1 @@
+"""SVG: reading the file, gathering all that it names, and drawing it with resvg."""
