@@ -115,7 +115,8 @@ class SvgDocument:
             f'<svg xmlns="{NAMESPACE}" width="{window.width}" height="{window.height}">'
             f'<g transform="matrix({xx} {yx} {xy} {yy} {dx - window.x0} {dy - window.y0})">'
             f'<svg {box}><image {box} preserveAspectRatio="none" href="{self._address}"/></svg>'
-            "</g></svg>"
+            # The library loads no fonts for a page that has no text of its own.
+            "</g><text/></svg>"
         )
         return np.asarray(self._rendered(page))
 
