@@ -4,6 +4,7 @@ A writer holds a lock on its file, which the system lets go however the process 
 """
 
 import contextlib
+import io
 import os
 import platform
 import random
@@ -16,6 +17,7 @@ import time
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from .errors import RenderError
 
@@ -149,6 +151,13 @@ def scratch_file(name: str, data: bytes) -> Iterator[Path]:
         with _temporary_folder_errors():
             (folder / name).write_bytes(data)
         yield folder / name
+
+
+def memory_file() -> BinaryIO:
+    """An empty file in memory, which on Linux has a descriptor."""
+    if hasattr(os, "memfd_create"):
+        return open(os.memfd_create("tensor-render"), "r+b")
+    return io.BytesIO()
 
 
 def remove(path: Path) -> None:

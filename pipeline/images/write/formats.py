@@ -20,7 +20,7 @@ from ..conventions import CONVENTIONS, convention_of
 from ..header import RAW_PIXELS, FilmWriter, Header, Writer
 from ..movies.catalog import CODECS, CONTAINERS
 from ..read.opening import open_input
-from . import png
+from . import jpeg, png
 from .animations import ApngWriter, AvifWriter, GifWriter, WebpWriter
 from .bmp import BmpWriter
 from .exr import ExrWriter
@@ -212,6 +212,8 @@ def writer_overhead(header: Header) -> int:
     rows = file_format(header.extension).held_rows
     if header.extension == "png":
         rows = png.block_rows(header)
+    elif header.extension in _JPEG:
+        rows = jpeg.strip_rows(header)
     elif (header.compression or "").startswith(("dwab", "htj2k256", "lj2k")):
         rows = 256
     if rows is None:
@@ -233,7 +235,9 @@ def _open_one_part(path: Path, header: Header, codecs: Codecs) -> Writer:
         return png.PngWriter(path, header, codecs)
     if header.extension == "apng":
         return png.PngWriter(path, replace(header, fingerprint=None), codecs)
-    if header.extension in (*_JPEG, *JPEG_2000, "webp", "avif", "ico"):
+    if header.extension in _JPEG:
+        return jpeg.JpegWriter(path, header, codecs)
+    if header.extension in (*JPEG_2000, "webp", "avif", "ico"):
         return PillowWriter(path, header)
     if header.extension in ("bmp", "dib") and header.layout.channels == 4:
         return BmpWriter(path, header)

@@ -1,4 +1,4 @@
-"""Writes JPEG, WebP, AVIF, JPEG 2000 and icons.
+"""Encodes JPEG, WebP, AVIF, JPEG 2000 and icons.
 
 On a full disk, OpenImageIO's writers of the first two end the process. Its JPEG 2000 files cannot
 be read, and in version 3.1 its icon writer overruns a buffer.
@@ -6,7 +6,7 @@ be read, and in version 3.1 its icon writer overruns a buffer.
 
 import io
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -63,13 +63,21 @@ def _jpeg_settings(header: Header) -> dict[str, Any]:
     }
 
 
-def encoded(image: Any, header: Header, **more: Any) -> bytes:
-    """The whole file. Given a real one, Pillow takes a short write for a whole one."""
-    data, settings = io.BytesIO(), _settings(header) | attribute_settings(header) | more
+def settings_of(header: Header) -> dict[str, Any]:
+    profile = {"icc_profile": embedded_profile_of(header)}
+    return _settings(header) | attribute_settings(header) | profile
+
+
+def save(image: Any, file: BinaryIO, settings: dict[str, Any]) -> None:
     try:
-        image.save(data, icc_profile=embedded_profile_of(header), **settings)
+        image.save(file, **settings)
     except (RuntimeError, ValueError) as error:
         raise OSError(0, str(error)) from None
+
+
+def encoded(image: Any, header: Header, **more: Any) -> bytes:
+    """The whole file. Given a real one, Pillow takes a short write for a whole one."""
+    save(image, data := io.BytesIO(), settings_of(header) | more)
     return data.getvalue()
 
 
