@@ -45,6 +45,7 @@ class Operand:
     __add__ = partialmethod(_binary, "add")
     __sub__ = partialmethod(_binary, "sub")
     __mul__ = partialmethod(_binary, "mul")
+    __floordiv__ = partialmethod(_binary, "udiv")
     __and__ = partialmethod(_binary, "and_")
     __or__ = partialmethod(_binary, "or_")
     __lshift__ = partialmethod(_binary, "shl")
@@ -125,6 +126,10 @@ class Routine:
 
     def number(self, number: Operand | int, bits: int = 64, lanes: int = 1) -> Operand:
         return Operand(self._builder, _type(bits, lanes)(None)).like(number)
+
+    def numbers(self, numbers: Iterable[int], bits: int) -> Operand:
+        lanes = list(numbers)
+        return Operand(self._builder, ir.Constant(_type(bits, len(lanes)), lanes))
 
     def variable(self, initial: Operand | int, bits: int = 64, lanes: int = 1) -> RoutineVariable:
         return RoutineVariable(self._builder, self.number(initial, bits, lanes))

@@ -237,10 +237,12 @@ def write_odd(studio, r, tally):
     random_numbers = np.random.default_rng(r.getrandbits(32))
     grain = random_numbers.normal(128, r.choice([0, 1, 4, 20, 200]), (height, width, 3))
     codes = grain.clip(0, 255).astype(np.uint8)
+    # Runs of one byte, which may reach the end of a block.
+    codes[r.randint(0, 2 * height) :, r.randrange(width) :] = 0
     layer = studio.image(codes, "tif", space="raw")
     options = {"tile": r.choice([None, 13 if width < 99 else 128]), "threads": 1}
     if r.random() < 0.6:
-        depth, compression = r.choice([8, 8, 16]), r.choice(["fast", "fast", "small"])
+        depth, compression = r.choice([8, 16]), r.choice(["fast", "fast", "small"])
         output = {"depth": depth, "compression": compression, "space": "raw"}
         path = studio.file("png", layer, output=output, options=options)
         assert np.array_equal(np.asarray(Image.open(path)), codes)

@@ -132,6 +132,30 @@ def test_openimageio_reads_what_is_written_and_writes_no_less(cpu, compression, 
         assert paths[0].stat().st_size <= 1.01 * layer["path"].stat().st_size + 300
 
 
+def shaded(grain):
+    y, x = np.mgrid[:48, :1500]
+    shades = np.dstack([np.sin(x / 200 + c) * np.cos(y / 150) + 1.1 for c in range(3)])
+    return shades + np.random.default_rng(4).normal(0, grain, shades.shape)
+
+
+@pytest.mark.parametrize("element", ["float16", "float32"])
+def test_the_packer_takes_grain_and_leaves_repeats_to_libdeflate(cpu, element):
+    rough, letterboxed = shaded(0.05), shaded(0.05)
+    letterboxed[:, :300] = letterboxed[40:] = 0
+    grains = [rough, letterboxed, np.dstack([rough, np.ones(rough.shape[:2])])]
+    repeats = [rough[..., [0, 0, 0]], np.tile(rough[:, :50], (1, 30, 1)), np.zeros_like(rough)]
+    others = [shaded(0), shaded(0.001), np.rint(rough * 100) / 255, rough.astype("float16")]
+    for index, pixels in enumerate(each.astype(element) for each in grains + repeats + others):
+        layer = cpu.image(pixels)
+        ours, searched = (
+            cpu.file("exr", layer, output={"compression": name}) for name in ("zip", "zip:4")
+        )
+        assert np.array_equal(read_image(ours)[0], pixels)
+        assert ours.stat().st_size <= 1.06 * layer["path"].stat().st_size + 300, index
+        if index < len(grains):
+            assert ours.stat().st_size != searched.stat().st_size, index
+
+
 def test_where_libdeflate_is_not_exported_the_bytes_are_the_same(cpu, monkeypatch):
     layer = cpu.image(grainy(333, 70))
 

@@ -18,7 +18,7 @@ from .tools import recipe_of
 SURVEY_WORDS = 258
 HEADER_BYTES = 140
 SMALLEST_BLOCK = 1 << 15
-_END, _LONGEST = 256, 14
+END, LONGEST = 256, 14
 _SCALES = [round(0.6 * 1.3**i, 2) for i in range(16)]
 # Student's distribution with this many degrees of freedom, and how much likelier 0 is than in it.
 _SHAPES = [(1, 1), (3, 1), (7, 1), (31, 1), (3, 3), (7, 8)]
@@ -26,8 +26,16 @@ _SHAPES = [(1, 1), (3, 1), (7, 1), (31, 1), (3, 3), (7, 8)]
 
 CODE_COUNT = len(_SCALES) * len(_SHAPES)
 # Each symbol's bits, above 8 bits of their length; and what starts a deflate block with that code.
-CODE = np.dtype([("words", "<u4", _END + 1), ("header", "u1", HEADER_BYTES)])
+CODE = np.dtype([("words", "<u4", END + 1), ("header", "u1", HEADER_BYTES)])
 LOG_BITS = 12
+# Where `routines/grain.py` makes a code for one block instead. Deflate has fewer than 288 symbols.
+WORK = np.dtype(
+    [
+        *[("cost", "u8"), ("saving", "u8"), ("counts", "u4", 4 * 288), ("words", "u4", 288)],
+        *[("keys", "u4", 288), ("trees", "u2", 288), ("parents", "u2", 2 * 288)],
+        ("places", "u4", 4096),
+    ]
+)
 
 
 class HuffmanTables(NamedTuple):
@@ -59,12 +67,12 @@ def _made() -> bytes:
 
 def _lengths(scale: float, freedom: int, spike: int) -> list[int]:
     # The filter rounds its guess down, by a quarter on average.
-    distances = [((byte + 128) % 256 - 128.25) / scale for byte in range(_END)]
+    distances = [((byte + 128) % 256 - 128.25) / scale for byte in range(END)]
     weights = [round(2**30 / (1 + d * d / freedom) ** ((freedom + 1) // 2)) for d in distances]
     weights = [weights[0] * spike, *weights[1:], 0]
     # Raising the rarest weights is the simplest way to bound the lengths.
-    floor = sum(weights) >> _LONGEST
-    while max(lengths := _huffman([max(weight, floor) for weight in weights])) > _LONGEST:
+    floor = sum(weights) >> LONGEST
+    while max(lengths := _huffman([max(weight, floor) for weight in weights])) > LONGEST:
         floor += floor // 4
     return lengths
 

@@ -46,7 +46,7 @@ def _inflate(state: int, data: int, size: int, out: int, room: int, _: int) -> i
 
 def _deflate(level: int, data: int, size: int, out: int, room: int) -> int:
     try:
-        packed = bytes(deflate.zlib_compress(ctypes.string_at(data, size), level))
+        packed = bytes(deflate.deflate_compress(ctypes.string_at(data, size), level))
     except MemoryError:
         return 0
     if len(packed) > room:
@@ -61,7 +61,7 @@ def _adler(start: int, data: int, size: int) -> int:
 
 _STAND_INS: dict[str, Callable[..., int]] = {
     "zlib_decompress": _inflate,
-    "zlib_compress": _deflate,
+    "deflate_compress": _deflate,
     "adler32": _adler,
 }
 

@@ -99,13 +99,19 @@ class Deflater:
 
     def _as_grain(self, lines: np.ndarray, above: np.ndarray) -> tuple[memoryview, list[list[int]]]:
         """See `pack_blocks`."""
-        (height, size), tables = lines.shape, huffman.tables(self._codecs.cached)
+        height, size = lines.shape
         count = -(-height // self._rows)
-        scratch = np.empty(16 * huffman.SURVEY_WORDS + self._rows * (size + 1), np.uint8)
+        if self._bits == 16:
+            module, routine, lead = "deep_png", "pack_deep_blocks", huffman.WORK.itemsize
+            tables: tuple[np.ndarray, ...] = ()
+        else:
+            module, routine, lead = "png", "pack_blocks", 16 * huffman.SURVEY_WORDS
+            tables = huffman.tables(self._codecs.cached)
+        scratch = np.empty(lead + self._rows * (size + 1), np.uint8)
         out = np.empty(height * (size + 1) + count * 2 * huffman.HEADER_BYTES, np.uint8)
         results = np.zeros((count, 3), np.int64)
-        self._codecs.routines("png").call(
-            *("pack_blocks", lines, lines.strides[0], height, size, above, self._step, self._rows),
+        self._codecs.routines(module).call(
+            *(routine, lines, lines.strides[0], height, size, above, self._step, self._rows),
             *(count, scratch, *tables, libdeflate.address("adler32"), out, results),
         )
         return out.data, results.tolist()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..codecs import libdeflate
+from ..codecs import huffman, libdeflate
 from ..codecs.blocks import BlockCutter
 from ..codecs.exr_chunks import BLOCK_ROWS, CHUNK_HEAD, attributes
 from ..codecs.tools import Codecs
@@ -27,6 +27,8 @@ class ExrWriter:
     def __init__(self, path: Path, header: Header, codecs: Codecs) -> None:
         name, _, level = (header.compression or "zip").partition(":")
         self._level = None if name == "none" else min(max(int(level or _DEFAULT_LEVEL), 1), 9)
+        # A job that names a level gets libdeflate's own work at that level.
+        self._packs_grain = not level
         self._codecs, self._block_rows, self._next = codecs, BLOCK_ROWS[name], header.window.y0
         self._width, self._pixel_bytes = header.window.width, header.record.itemsize
         fields = dict(header.record.fields or {})
@@ -59,10 +61,12 @@ class ExrWriter:
         (lines, top), rows = run, self._block_rows
         ends = np.empty(-(-len(lines) // rows), np.int64)
         out = np.empty(lines.size + CHUNK_HEAD.size * len(ends), np.uint8)
-        deflate = libdeflate.address("zlib_compress") if self._level else 0
+        deflate = libdeflate.address("deflate_compress") if self._level else 0
+        work = np.empty(2, huffman.WORK) if self._packs_grain else 0
         with libdeflate.state(self._level) as state:
-            self._codecs.routines("exr").call(
-                *("write_chunks", deflate, state, lines, lines.strides[0], len(lines), len(ends)),
+            self._codecs.routines("exr_out").call(
+                *("write_chunks", deflate, state, libdeflate.address("adler32"), work),
+                *(lines, lines.strides[0], len(lines), len(ends)),
                 *(rows, self._width, self._pixel_bytes, self._fields, len(self._fields)),
                 *(np.empty(lines[:rows].size, np.uint8), top, out, ends),
             )

@@ -1,4 +1,4 @@
-"""What OpenEXR's zip does around deflate.
+"""What OpenEXR's zip does around inflate.
 
 A chunk is rows of planes. Before it is deflated, its even bytes are put ahead of its odd ones, and
 each byte becomes 128 plus its difference from the one before.
@@ -58,41 +58,6 @@ def copy_planes(
     return seen.value.equals(top).any()
 
 
-def make_planes(
-    r: Routine,
-    pixels: Operand,
-    stride: Operand,
-    count: Operand,
-    width: Operand,
-    pixel_bytes: Operand,
-    fields: Operand,
-    channels: Operand,
-    out: Operand,
-) -> None:
-    """`fields` has each channel's place in a pixel and its size, in the file's order."""
-    into = r.variable(out)
-    for row in r.range(0, count):
-        for channel in r.range(0, channels):
-            start = pixels + row * stride + r.load(fields + channel * 16, 64)
-            size = r.load(fields + channel * 16 + 8, 64)
-            for known in (2, 4):
-                with r.when(size.equals(known)):
-                    for x in r.range(0, width):
-                        r.store(into.value + x * known, r.load(start + x * pixel_bytes, 8 * known))
-            into.value += width * size
-
-
-def take_differences(r: Routine, data: Operand, size: Operand, out: Operand) -> None:
-    odd = out + (size >> 1)
-    r.store(out, r.load(data))
-    r.store(odd, r.load(data + 1) - r.load(data + size - 2) + 128)
-    for i, lanes in r.vectors(1, size >> 1, 32):
-        now, before = (r.load(data + i * 2 - back, 8, 2 * lanes) for back in (0, 2))
-        both = now - before + 128
-        r.store(out + i, both.picked(range(0, 2 * lanes, 2)))
-        r.store(odd + i, both.picked(range(1, 2 * lanes, 2)))
-
-
 def read_chunks(
     r: Routine,
     inflate: Operand,
@@ -145,44 +110,5 @@ def read_chunks(
     return damaged.value << 1 | flagged.value
 
 
-def write_chunks(
-    r: Routine,
-    deflate: Operand,
-    state: Operand,
-    pixels: Operand,
-    stride: Operand,
-    rows: Operand,
-    count: Operand,
-    chunk_rows: Operand,
-    width: Operand,
-    pixel_bytes: Operand,
-    fields: Operand,
-    channels: Operand,
-    scratch: Operand,
-    top: Operand,
-    out: Operand,
-    ends: Operand,
-) -> None:
-    """`count` chunks as the file holds them, and where each ends. `scratch` takes one."""
-    into = r.variable(out)
-    for i in r.range(0, count):
-        y = i * chunk_rows
-        height, data, length = chunk_rows.min(rows - y), into.value + 8, r.variable(0)
-        size = height * width * pixel_bytes
-        planes = pixels + y * stride, stride, height, width, pixel_bytes, fields, channels, data
-        # The second time only for a chunk that would not shrink, which is stored as it is.
-        for attempt in r.range(0, 2):
-            with r.when(length.value.equals(0)):
-                make_planes(r, *planes)
-                length.value = size
-                with r.when(attempt.equals(0) & deflate.differs(0)):
-                    take_differences(r, data, size, scratch)
-                    length.value = r.call(deflate, state, scratch, size, data, size - 1)
-        r.store(into.value, (top + y).to(32))
-        r.store(into.value + 4, length.value.to(32))
-        into.value = data + length.value
-        r.store(ends + i * 8, into.value - out)
-
-
 def source() -> str:
-    return assemble(copy_planes, read_chunks, write_chunks)
+    return assemble(copy_planes, read_chunks)

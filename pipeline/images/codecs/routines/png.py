@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 
 from .....backends.cpu.assembler import Operand, Routine, assemble
 from ..huffman import CODE, CODE_COUNT, HEADER_BYTES, LOG_BITS, SMALLEST_BLOCK
+from .bits import BitWriter
 
 _NONE, _SUB, _UP, _AVERAGE, _PAETH = range(5)
 _LANES = 32
@@ -143,33 +144,13 @@ def _repeats(r: Routine, data: Operand, size: Operand) -> Operand:
 
 
 def pack(r: Routine, data: Operand, size: Operand, codes: Operand, out: Operand) -> None:
-    """Each of `codes` is a byte's bits above 8 bits of their length. Writes 8 bytes too many."""
-    into, waiting, count = r.variable(out), r.variable(0), r.variable(0)
-
-    def code(symbol: Operand) -> tuple[Operand, Operand]:
-        entry = r.load(codes + symbol.to(64) * 4, 32).to(64)
-        return entry >> 8, entry
-
-    def joined(
-        first: tuple[Operand, Operand], second: tuple[Operand, Operand]
-    ) -> tuple[Operand, Operand]:
-        return first[0] | second[0] << (first[1] & 63), first[1] + second[1]
-
-    def put(bits: Operand, length: Operand) -> None:
-        bits, length = waiting.value | bits << count.value, count.value + (length & 63)
-        r.store(into.value, bits)
-        into.value += length >> 3
-        waiting.value, count.value = bits >> (length & 56), length & 7
-
+    """Writes 8 bytes too many."""
+    writer = BitWriter(r, codes, out)
     for i in r.range(0, size, 4):
-        a, b, c, d = (code(r.load(data + i + k)) for k in range(4))
-        put(*joined(joined(a, b), joined(c, d)))
+        writer.put_four(data + i)
     for i in r.range(size & -4, size):
-        put(*code(r.load(data + i)))
-    # The end of the block, and an empty stored one that ends on a byte.
-    put(*joined(code(r.number(256)), (r.number(0), r.number(3))))
-    put(r.number(0), r.number(0) - count.value & 7)
-    put(r.number(0xFFFF0000), r.number(32))
+        writer.put_byte(data + i)
+    writer.end_block()
 
 
 def _field(codes: Operand, code: Operand, name: str) -> Operand:

@@ -1,0 +1,159 @@
+"""Makes an EXR's chunks, as `exr.py` describes them, from whole pixels."""
+
+from .....backends.cpu.assembler import Operand, Routine, assemble
+from ..huffman import WORK
+from .grain import Grain, is_slight
+
+# A zlib stream has two bytes ahead of the deflated data, and an Adler-32 after it.
+_LEAD, _TRAIL, _ZLIB_MARK = 2, 4, 0x5E78
+# In a smaller chunk, making two codes takes as long as libdeflate does.
+_SMALLEST_GRAIN = 1 << 13
+
+
+def make_planes(
+    r: Routine,
+    pixels: Operand,
+    stride: Operand,
+    count: Operand,
+    width: Operand,
+    pixel_bytes: Operand,
+    fields: Operand,
+    channels: Operand,
+    out: Operand,
+) -> None:
+    """`fields` has each channel's place in a pixel and its size, in the file's order."""
+    into = r.variable(out)
+    for row in r.range(0, count):
+        for channel in r.range(0, channels):
+            start = pixels + row * stride + r.load(fields + channel * 16, 64)
+            size = r.load(fields + channel * 16 + 8, 64)
+            for known in (2, 4):
+                with r.when(size.equals(known)):
+                    _copy_channel(r, start, width, pixel_bytes, known, into.value)
+            into.value += width * size
+
+
+def _copy_channel(
+    r: Routine, start: Operand, width: Operand, pixel_bytes: Operand, size: int, out: Operand
+) -> None:
+    done, lanes = r.variable(0), 32 // size
+    for channels in (1, 3, 4):
+        with r.when(pixel_bytes.equals(channels * size)):
+            # A vector reaches into the pixel after its last.
+            for x in r.range(0, width - 1, lanes):
+                pixels = r.load(start + x * (channels * size), 8 * size, channels * lanes)
+                r.store(out + x * size, pixels.picked(range(0, channels * lanes, channels)))
+                done.value = x + lanes
+    for x in r.range(done.value, width):
+        r.store(out + x * size, r.load(start + x * pixel_bytes, 8 * size))
+
+
+def take_differences(r: Routine, data: Operand, size: Operand, out: Operand) -> None:
+    odd = out + (size >> 1)
+    r.store(out, r.load(data))
+    r.store(odd, r.load(data + 1) - r.load(data + size - 2) + 128)
+    for i, lanes in r.vectors(1, size >> 1, 32):
+        now, before = (r.load(data + i * 2 - back, 8, 2 * lanes) for back in (0, 2))
+        both = now - before + 128
+        r.store(out + i, both.picked(range(0, 2 * lanes, 2)))
+        r.store(odd + i, both.picked(range(1, 2 * lanes, 2)))
+
+
+def pack_halves(
+    r: Routine, data: Operand, size: Operand, work: Operand, out: Operand
+) -> tuple[Operand, Operand]:
+    """Deflates as grain both halves of a chunk, or its first, or neither.
+
+    The first half has the low bytes, and so most of the grain. `work` takes two `WORK`s. Returns
+    the count of halves, and where their blocks end.
+    """
+
+    def half(index: Operand | int) -> Grain:
+        start, length = r.number(index), size >> 1
+        return Grain(r, data + start * length, length, work + start * WORK.itemsize)
+
+    for index in r.range(0, 2):
+        half(index).survey()
+    low, high = half(0), half(1)
+    cost, room = low.cost + high.cost, size * 8
+    # With room for the stream's ends, and for the bytes too many.
+    spare = 8 * (_LEAD + _TRAIL + 8)
+    takes_both = is_slight(low.saving + high.saving, cost) & (cost + spare < room)
+    takes_low = is_slight(low.saving, low.cost) & (low.cost + spare < room)
+    count, end = r.number(2).where(takes_both, takes_low), r.variable(out)
+    for index in r.range(0, count):
+        end.value = half(index).pack(end.value, is_last=index)
+    return count, end.value
+
+
+def write_chunks(
+    r: Routine,
+    deflate: Operand,
+    state: Operand,
+    adler: Operand,
+    work: Operand,
+    pixels: Operand,
+    stride: Operand,
+    rows: Operand,
+    count: Operand,
+    chunk_rows: Operand,
+    width: Operand,
+    pixel_bytes: Operand,
+    fields: Operand,
+    channels: Operand,
+    scratch: Operand,
+    top: Operand,
+    out: Operand,
+    ends: Operand,
+) -> None:
+    """`count` chunks as the file holds them, and where each ends. `scratch` takes one.
+
+    `deflate` is 0 if none is to be deflated, and `work` is 0 if libdeflate is to do it all.
+    """
+    into = r.variable(out)
+    for i in r.range(0, count):
+        y = i * chunk_rows
+        height, data, length = chunk_rows.min(rows - y), into.value + 8, r.variable(0)
+        size = height * width * pixel_bytes
+        planes = pixels + y * stride, stride, height, width, pixel_bytes, fields, channels, data
+        may_shrink = deflate.differs(0) & (r.number(_LEAD + _TRAIL + 1) < size)
+        # The second time only for a chunk that would not shrink, which is stored as it is.
+        for attempt in r.range(0, 2):
+            with r.when(length.value.equals(0)):
+                make_planes(r, *planes)
+                length.value = size
+                with r.when(attempt.equals(0) & may_shrink):
+                    take_differences(r, data, size, scratch)
+                    length.value = _deflated(r, deflate, state, adler, work, scratch, size, data)
+        r.store(into.value, (top + y).to(32))
+        r.store(into.value + 4, length.value.to(32))
+        into.value = data + length.value
+        r.store(ends + i * 8, into.value - out)
+
+
+def _deflated(
+    r: Routine,
+    deflate: Operand,
+    state: Operand,
+    adler: Operand,
+    work: Operand,
+    data: Operand,
+    size: Operand,
+    out: Operand,
+) -> Operand:
+    """Writes a zlib stream, and returns its length: less than `size`, or else 0."""
+    done, end, fits = r.variable(0), r.variable(out + _LEAD), r.variable(1, 1)
+    r.store(out, r.number(_ZLIB_MARK, 16))
+    with r.when(work.differs(0) & (r.number(_SMALLEST_GRAIN) <= size)):
+        halves, end.value = pack_halves(r, data, size, work, end.value)
+        done.value = halves * (size >> 1)
+    with r.when(done.value < size):
+        room = out + size - (_TRAIL + 1) - end.value
+        length = r.call(deflate, state, data + done.value, size - done.value, end.value, room)
+        fits.value, end.value = length.differs(0), end.value + length
+    r.store(end.value, r.call(adler, 1, data, size).to(32).recut(8).picked([3, 2, 1, 0]))
+    return (end.value + _TRAIL - out).where(fits.value, 0)
+
+
+def source() -> str:
+    return assemble(write_chunks)
