@@ -1,11 +1,12 @@
 """What every op has."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated, ClassVar, Literal
 
 from ..base.errors import located
 from ..base.region import Region
-from ..graph.nodes import Step
+from ..graph.nodes import Node, Step
 from ..language.values import Range, Table
 from ..picture.context import Context, graded
 from ..picture.keys import Mask
@@ -54,6 +55,14 @@ class Op(Table, frozen=True, kw_only=True):
         """An op that moves pixels must move data channels alike, without mixing any two."""
         return data
 
+    def adjoint(self, weights: Node, before: Picture, after: Picture, context: Context) -> Node:
+        """A linear op takes weights on the pixels `after` it to weights on those `before` it."""
+        raise self.error(
+            "op",
+            "this op has no adjoint; those of blur, convolve, resize, crop, flip, matrix and "
+            "exposure are known",
+        )
+
     def run(self, picture: Picture, context: Context) -> Picture:
         def change(part: Picture, is_data: bool) -> Picture:
             return self.move_data(part, context) if is_data else self._run(part, context)
@@ -71,6 +80,8 @@ class Op(Table, frozen=True, kw_only=True):
             given = context.converted(picture, space).but(space_chosen=False)
         with located(self.where):
             result = self.apply(given, context)
+            adjoint = partial(self.adjoint, before=given, after=result, context=context)
+            context.credits.note_adjoint(self, given.node, result.node, adjoint)
             if result.space_chosen:
                 return result
             return context.converted(result, picture.space).but(space_chosen=picture.space_chosen)

@@ -1,4 +1,5 @@
 from ..base.limits import MAX_SIGMA
+from ..graph.adjoints import transposed
 from ..graph.gaussian import blurred
 from ..graph.makers import framed
 from ..graph.nodes import Node
@@ -18,6 +19,10 @@ class Blur(Op, frozen=True):
 
     def apply(self, picture: Picture, context: Context) -> Picture:
         return picture.but(self.blurred(picture.padded(), context))
+
+    def adjoint(self, weights: Node, before: Picture, after: Picture, context: Context) -> Node:
+        # A Gaussian is symmetric, but its edges and its pyramid are not.
+        return transposed(weights, after.node, before.node)[0]
 
     def blurred(self, node: Node, context: Context) -> Node:
         sigmas = spread_of(self, "sigma", MAX_SIGMA, context)

@@ -1,4 +1,5 @@
 import os
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -6,10 +7,11 @@ import numpy as np
 
 from ..base.errors import JobError, Where, located
 from ..base.limits import MAX_KERNEL_SIDE
-from ..base.region import Y
+from ..base.region import Region, Y
+from ..graph.adjoints import gathered_back, half_turned
 from ..graph.convolution import convolved, convolved_with_node
-from ..graph.makers import framed, shifted
-from ..graph.nodes import Node, Stored
+from ..graph.makers import derived, flat, framed, reread, shifted
+from ..graph.nodes import Edge, Node, Stored
 from ..graph.terms import walk
 from ..images.read.reader import ImageFile
 from ..language.decoder import Decoder
@@ -51,21 +53,40 @@ class Convolve(Op, frozen=True):
     changes_aovs = True
 
     def apply(self, picture: Picture, context: Context) -> Picture:
-        node, edges = picture.padded(), context.edges(self.edge)
         with located(self.where.child("kernel")):
-            if isinstance(self.kernel, PathOrPicture) and self.kernel.picture:
-                # Weights are for device pixels. Enlarged, they would add up to more.
-                kernel = _boxed(context.but(scale=1.0).picture(self.kernel.picture, raw=True))
-                normalize = self._normalizes(_is_from_integers(kernel))
-                return picture.but(convolved_with_node(node, kernel, edges, normalize))
-            weights = self._weights(context)
-        return picture.but(convolved(node, weights, edges, "kernel" in self.animated))
+            kernel = self.weights(context)
+        return picture.but(self._spread(kernel, picture.padded(), context.edges(self.edge)))
+
+    def adjoint(self, weights: Node, before: Picture, after: Picture, context: Context) -> Node:
+        kernel, edges = self.weights(context), context.edges(self.edge)
+        size = kernel.window.size if isinstance(kernel, Node) else kernel.shape[::-1]
+        turned = partial(self._spread, half_turned(kernel))
+        color = gathered_back(weights, size, edges, turned)
+        if before.node.opaque:
+            return color
+        alpha = derived(weights, "", "alpha_as_grey", opaque=True)
+        alpha = gathered_back(alpha, size, edges, turned)
+        total = turned(flat(Region.of_size(1, 1), (1, 1, 1, 1), True), (Edge.CLAMP, Edge.CLAMP))
+        rest = alpha, reread(weights), reread(total, weights.window)
+        return derived(color, "", "with_alpha_weight", *rest, opaque=False)
+
+    def weights(self, context: Context) -> np.ndarray | Node:
+        if isinstance(self.kernel, PathOrPicture) and self.kernel.picture:
+            # Weights are for device pixels. Enlarged, they would add up to more.
+            return _boxed(context.but(scale=1.0).picture(self.kernel.picture, raw=True))
+        return self._known_weights(context)
+
+    def _spread(self, kernel: np.ndarray | Node, node: Node, edges: tuple[Edge, Edge]) -> Node:
+        if isinstance(kernel, np.ndarray):
+            return convolved(node, kernel, edges, "kernel" in self.animated)
+        normalize = self._normalizes(_is_from_integers(kernel))
+        return convolved_with_node(node, kernel, edges, normalize)
 
     def _normalizes(self, has_integers: bool) -> bool:
         """Integer pixels cannot hold small enough weights, so there only the shape counts."""
         return has_integers if self.normalize is None else self.normalize
 
-    def _weights(self, context: Context) -> np.ndarray:
+    def _known_weights(self, context: Context) -> np.ndarray:
         """Those of rows or a path, which are known now and so can be checked and factored."""
         if isinstance(self.kernel, PathOrPicture):
             assert self.kernel.path

@@ -1,7 +1,9 @@
 from typing import Annotated
 
 from ..base.region import Region
+from ..graph.adjoints import transposed
 from ..graph.makers import framed, half_up, shifted
+from ..graph.nodes import Node
 from ..language.values import Fixed, Point
 from ..picture.context import Context
 from ..picture.picture import Picture
@@ -27,3 +29,6 @@ class Crop(Move, frozen=True):
         node = framed(shifted(picture.node, dx, dy, moving), box, moving)
         inside = not moving and display.shifted(dx, dy).covers(box)
         return picture.moved(node, not inside, display=box)
+
+    def adjoint(self, weights: Node, before: Picture, after: Picture, context: Context) -> Node:
+        return transposed(weights, after.node, before.node)[0]

@@ -3,7 +3,8 @@ from typing import Annotated
 
 import numpy as np
 
-from ..graph.nodes import Affine, Shade, Step, call, floats
+from ..graph.makers import colored
+from ..graph.nodes import Affine, Node, Shade, Step, call, floats
 from ..language.values import Range
 from ..picture.context import Context
 from ..picture.picture import Picture
@@ -21,3 +22,6 @@ class Exposure(Op, frozen=True):
             return [Shade("exposure", call("gain", floats(gain, gain, gain)))]
         rows = tuple(map(tuple, (np.eye(3, 4) * gain).tolist()))
         return [Affine("exposure", rows, is_gain=True)]
+
+    def adjoint(self, weights: Node, before: Picture, after: Picture, context: Context) -> Node:
+        return colored(weights, self.steps(before, context))

@@ -1,5 +1,6 @@
 from typing import Literal
 
+from ..graph.nodes import Node
 from ..picture.context import Context
 from ..picture.picture import Picture
 from ..picture.turning import turned
@@ -13,3 +14,6 @@ class Flip(Move, frozen=True):
 
     def apply(self, picture: Picture, context: Context) -> Picture:
         return turned(picture, False, "x" in self.axis, "y" in self.axis)
+
+    def adjoint(self, weights: Node, before: Picture, after: Picture, context: Context) -> Node:
+        return self.apply(after.but(weights), context).node

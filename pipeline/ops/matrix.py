@@ -1,7 +1,7 @@
 import numpy as np
 
-from ..graph.makers import affine, derived, linear
-from ..graph.nodes import floats
+from ..graph.makers import affine, colored, derived, linear
+from ..graph.nodes import Node, floats
 from ..picture.context import Context, graded
 from ..picture.picture import Picture
 from .base import Op
@@ -27,3 +27,9 @@ class Matrix(Op, frozen=True):
         opaque = picture.node.opaque and keeps_alpha
         node = derived(picture.node, "matrix", "matrix_rgba", *rows, opaque=opaque)
         return picture.but(node, has_alpha=picture.has_alpha or not keeps_alpha)
+
+    def adjoint(self, weights: Node, before: Picture, after: Picture, context: Context) -> Node:
+        matrix = np.array(self.rows)
+        if matrix[:3, 3:].any() or self.rows[3:] not in ((), ((0, 0, 0, 1),)):
+            raise self.error("rows", "with an offset, or a change to alpha, this is not linear")
+        return colored(weights, [linear("matrix", matrix[:3, :3].T, bool(self.animated))])

@@ -29,6 +29,7 @@ _PLACES = {
     "shadow": "shadow.Shadow",
     "outline": "outline.Outline",
     "convolve": "convolve.Convolve",
+    "deconvolve": "deconvolve.Deconvolve",
     "defocus": "defocus.Defocus",
     "crop": "crop.Crop",
     "flip": "flip.Flip",

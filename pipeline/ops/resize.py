@@ -2,7 +2,9 @@ from typing import Annotated
 
 from ..base.limits import checked_size
 from ..base.region import Region
+from ..graph.adjoints import transposed
 from ..graph.makers import flat, half_up
+from ..graph.nodes import Node
 from ..language.values import BLACK, Above, Color, Fixed, Range, Side, Size
 from ..picture.context import Context
 from ..picture.picture import Picture
@@ -52,3 +54,8 @@ class Resize(Move, frozen=True):
             return boxed(picture, size)
         color = context.color(self.background, picture.space)
         return boxed(picture, size, flat(Region.of_size(*size), color, self.background.opaque))
+
+    def adjoint(self, weights: Node, before: Picture, after: Picture, context: Context) -> Node:
+        if self.fit == "letterbox" and any(context.color(self.background, after.space)[:3]):
+            raise self.error("background", "bars that are not black are not linear in the picture")
+        return transposed(weights, after.node, before.node)[0]

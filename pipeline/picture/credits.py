@@ -1,9 +1,13 @@
-"""Which of a job's tables made each node. Only `plan` asks, so a render keeps none of this."""
+"""Which of a job's tables made each node. A render keeps none of this.
 
-from collections.abc import Hashable, Iterator
+Only `plan` and `adjoint` ask.
+"""
+
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from ..base.errors import located
 from ..graph.nodes import Node, Packed, Sheet
 from ..graph.terms import Term, anatomy
 from ..language.values import Table
@@ -31,6 +35,8 @@ class Credits:
     def __init__(self, is_kept: bool = True) -> None:
         self._is_kept = is_kept
         self.makers: dict[Term, Credit] = {}
+        # By an op's result: its input, and what takes weights from the one to the other.
+        self.adjoints: dict[Node, tuple[Node, Callable[[Node], Node]]] = {}
         # In the order in which they were built.
         self._credits: dict[Hashable, Credit] = {}
 
@@ -54,6 +60,12 @@ class Credits:
     def inherit(self, node: Node, replaced: Node) -> None:
         if replaced in self.makers:
             self.makers[node] = self.makers[replaced]
+
+    def note_adjoint(
+        self, op: Table, before: Node, after: Node, adjoint: Callable[[Node], Node]
+    ) -> None:
+        if self._is_kept and after is not before:
+            self.adjoints[after] = before, located(op.where)(adjoint)
 
     def _credit(self, key: Hashable, role: Role, table: Table, given: Picture | None) -> Credit:
         credit = self._credits.setdefault(key, Credit(role, table))

@@ -1,18 +1,23 @@
 """Arrays that cross from and to a Python program: NumPy's, and any other through DLPack."""
 
+import operator
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from ...backends.errors import OutOfMemory
+from ...shaders.compiler.ir.values import Layout
 from ..base.errors import JobError, Problem, Where, located
 from ..base.limits import checked_size
 from ..execute.sinks import Sink
 from ..execute.transfers import Transfers
+from ..graph.nodes import Node, Packed, Part
 from ..picture.inputs import ArrayShape
-from ..scene.delivery import Delivery
+from ..scene.delivery import Delivery, Panel
+from ..scene.scene import Built
 
 _ELEMENTS = {np.dtype(name): name for name in ("uint8", "uint16", "float16", "float32")}
 # DLPack's numbers for kinds of memory. Pinned memory is the host's.
@@ -52,6 +57,20 @@ def imported(given: Any, backend: str) -> Any:
 
 
 def as_input(name: str, given: Any, backend: str) -> Any:
+    return _as_pixels(f"inputs[{name!r}]", given, backend)
+
+
+def as_weights(given: Any, backend: str, channels_first: bool) -> Any:
+    """The argument of `adjoint`, which is laid out as the job's result is."""
+    with located(Where("array")):
+        array = imported(given, backend)
+        if array.dtype.kind != "f":
+            raise JobError(f"expected floats, not {array.dtype}")
+    is_planar = channels_first and array.ndim == 3
+    return _as_pixels("array", array.transpose(1, 2, 0) if is_planar else array, backend)
+
+
+def _as_pixels(argument: str, given: Any, backend: str) -> Any:
     """As (height, width, channels) of a type that kernels read."""
     try:
         array = imported(given, backend)
@@ -73,13 +92,37 @@ def as_input(name: str, given: Any, backend: str) -> Any:
             )
         return array.astype(native)
     except JobError:
-        with located(Where(f"inputs[{name!r}]")):
+        with located(Where(argument)):
             raise
 
 
 def shape_of(array: Any) -> ArrayShape:
     height, width, channels = array.shape
     return ArrayShape(width, height, channels, _ELEMENTS[array.dtype])
+
+
+def shape_from(given: Any) -> ArrayShape:
+    """That of floats, from what a caller says."""
+    with located(Where("shape")):
+        try:
+            height, width, channels = map(operator.index, (*given, 1) if len(given) == 2 else given)
+        except (TypeError, ValueError):
+            raise JobError(f"expected (height, width, channels), not {given!r}") from None
+        if not 1 <= channels <= 4:
+            raise JobError(f"expected 1 to 4 channels, not {channels}")
+        return ArrayShape(*checked_size(width, height), channels, "float32")
+
+
+def showing(built: Built, node: Node, channels: int) -> Built:
+    """With the node's first channels, as floats, in the place of its first output's."""
+    delivery, window, layout = built.deliveries[0], node.window, Layout("float32", channels)
+    panel = delivery.panels[0]
+    header = replace(
+        panel.header, window=window, display=window, layout=layout, channels_first=False
+    )
+    panels = (Panel(panel.path, header, window),)
+    own = Delivery(delivery.output, Packed((Part(node, layout),)), panels, (range(1),))
+    return built._replace(deliveries=[own])
 
 
 def as_output(given: Any, backend: str) -> Any:

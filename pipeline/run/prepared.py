@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, Self, SupportsIndex
 
 from ...backends.device import Command
@@ -31,12 +32,14 @@ from ..language.clock import Clock
 from ..language.frames import Frames
 from ..language.paths import Pattern
 from ..language.variables import FRAME_IN_PATH, HEADER
+from ..picture.credits import Credits
 from ..picture.inputs import ArrayShape
 from ..plan.planner import Planner
 from ..scene.delivery import Delivery
 from ..scene.scene import Built, Choice, Scene, every_wanted
 from . import arrays
-from .arrays import Discarding, Filling
+from .adjoint import WEIGHTS, adjoint_of, input_shape
+from .arrays import Discarding, Filling, showing
 from .budget import detect_limits
 from .checked import check_in_job, check_output_names
 from .devices import Devices, Recollection
@@ -79,6 +82,8 @@ class PreparedJob:
         self._shot, self._options, self._recorder = shot, options, Recorder(self.report, observer)
         self._devices, self._recollection, self._memo = devices, recollection, Memo()
         self._calls = threading.local()
+        # Those of the inputs of the last call, for `adjoint`.
+        self._shapes: Mapping[str, ArrayShape] = {}
         with any_size():
             self._loaded = self._load()
             shared, scene = self._loaded.shared, self._loaded.scene
@@ -164,6 +169,39 @@ class PreparedJob:
             choose = _OneOutput.named(self._loaded.renders, output, viewport)
             self._render(frame, given, choose, filling, worker)
         return filling.array if out is None else out
+
+    def adjoint(
+        self,
+        array: Any,
+        frame: SupportsIndex | None = None,
+        *,
+        shape: Sequence[int] | None = None,
+        output: str | int | None = None,
+        viewport: str | None = None,
+        cancel: threading.Event | None = None,
+    ) -> Any:
+        """For a job that is a linear map A of one picture: A* of an array like its result.
+
+        `shape` is that of the job's input: by default, as in the last call of `array`.
+        """
+        with self._call(cancel), self._worker() as worker:
+            loaded, number = self._loaded, self._frame_number(frame)
+            choose = _OneOutput.named(loaded.renders, output, viewport)
+            layout = next(filter(choose.takes, loaded.renders)).output.layout
+            weights = arrays.as_weights(array, self._device.info.backend, layout == "nchw")
+
+            def build(own: ArrayShape | None) -> tuple[Built, Credits]:
+                shapes = dict.fromkeys(loaded.array_names, own) if own else self._shapes
+                return loaded.scene.build(number, choose, shapes, credits := Credits()), credits
+
+            own = None
+            if shape is not None:
+                own = arrays.shape_from(shape)
+            elif loaded.array_names and not self._shapes:
+                own = input_shape(arrays.shape_of(weights), lambda tried: build(tried)[0])
+            built, credits = build(own)
+            node, channels = adjoint_of(built.deliveries[0], credits, arrays.shape_of(weights))
+            return self._computed(showing(built, node, channels), {WEIGHTS: weights}, worker)
 
     @contextmanager
     def kernels(
@@ -259,16 +297,36 @@ class PreparedJob:
         log: list[Command] | None = None,
     ) -> None:
         loaded = self._loaded
-        job = loaded.scene.job
+        number = self._frame_number(frame)
+        shapes = {name: arrays.shape_of(array) for name, array in given.items()}
+        self._run(partial(self._built, loaded, number, choose, shapes), given, target, worker, log)
+        self._shapes = shapes
+
+    def _frame_number(self, frame: SupportsIndex | None) -> int:
+        job = self._loaded.scene.job
         number = job.frames.order[0] if frame is None else _whole_number(frame)
         if number not in job.frames:
             check_in_job(job, Frames((number,)))
-        shapes = {name: arrays.shape_of(array) for name, array in given.items()}
-        check_stop = loaded.shared.environment(self._resources).check_stop
+        return number
+
+    def _computed(self, built: Built, given: Mapping[str, Any], worker: Worker) -> Any:
+        filling = Filling(None, any(map(arrays.is_on_gpu, given.values())))
+        self._run(lambda: built, given, filling, worker)
+        return filling.array
+
+    def _run(
+        self,
+        make: Callable[[], Built],
+        given: Mapping[str, Any],
+        target: Discarding,
+        worker: Worker,
+        log: list[Command] | None = None,
+    ) -> None:
+        check_stop = self._loaded.shared.environment(self._resources).check_stop
 
         def build() -> Built:
             check_stop()
-            built = self._built(loaded, number, choose, shapes)
+            built = make()
             # Here, where a lack of memory is not taken for a reason to try smaller tiles.
             target.make_room(built.deliveries)
             return built
@@ -312,10 +370,11 @@ class _OneOutput:
         first = min(renders, key=operator.attrgetter("output_index"))
         return cls(first.output_index, first.viewport_index)
 
+    def takes(self, render: Render) -> bool:
+        return self == _OneOutput(render.output_index, render.viewport_index)
+
     def __call__(self, render: Render) -> Output | None:
-        if (render.output_index, render.viewport_index) != (self.output_index, self.viewport_index):
-            return None
-        return _as_array(render.output)
+        return as_array(render.output) if self.takes(render) else None
 
 
 class _CurrentCancel(threading.Event):
@@ -330,7 +389,7 @@ class _CurrentCancel(threading.Event):
         return cancel is not None and cancel.is_set()
 
 
-def _as_array(output: Output) -> Output:
+def as_array(output: Output) -> Output:
     """Keys that were meant for another format are dropped."""
     if output.split:
         raise output.error("split", "an array is one picture; cut the panels out of it")
