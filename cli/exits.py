@@ -12,6 +12,8 @@ from ..pipeline.base.errors import JobError, RenderError
 from .streams import say
 
 _CODES = {RenderError: 1, JobError: 2, OutOfMemory: 3, MemoryError: 3, Unavailable: 4}
+# The code after a signal is its number more than this.
+SIGNAL_CODES = 128
 _MOST_LINES = 40
 
 
@@ -35,7 +37,8 @@ def exit_codes(failed: Callable[[str], None] = lambda message: None) -> Iterator
         yield
         return
     except _Signalled as stop:
-        message, code = f"stopped by {signal.Signals(stop.args[0]).name}", 128 + stop.args[0]
+        message = f"stopped by {signal.Signals(stop.args[0]).name}"
+        code = SIGNAL_CODES + stop.args[0]
     except tuple(_CODES) as error:
         message = str(error) or "out of memory; set --memory"
         code = next(code for kind, code in _CODES.items() if isinstance(error, kind))

@@ -12,6 +12,7 @@ import typer
 from typer import Option
 
 from ..pipeline.base.errors import JobError
+from ..pipeline.base.files import why_absent
 from ..pipeline.base.text import STANDARD_INPUT, read_standard_input
 from .streams import say_color_warnings
 
@@ -115,6 +116,20 @@ class JobFlags:
             "variables": assignments.parse_variables(self.var or ()),
             "overrides": assignments.parse_overrides(self.set or ()),
         }
+
+    def files_to_watch(self, what: str) -> list[Path]:
+        """Those that the flags name. `what` must be able to read them again and again."""
+        from ..pipeline.language import assignments
+
+        each = self.each or ()
+        lists = [*assignments.listing_files(each), *assignments.shot_lists(each)]
+        if "-" in self.jobs or STANDARD_INPUT in lists:
+            raise JobError(f"{what} needs files, and cannot watch standard input")
+        files = [*(Path(os.path.expanduser(job)) for job in self.jobs), *lists]
+        for path in files:
+            if not os.path.isfile(path):
+                raise JobError(why_absent(path))
+        return files
 
     def arguments(self) -> list[str]:
         """The command line that gives these."""

@@ -17,7 +17,7 @@ from .exits import exit_codes
 from .streams import prepare_streams
 
 _COMMANDS = (
-    *("run", "plan", "check", "export", "compile"),
+    *("run", "preview", "plan", "check", "export", "compile"),
     *("convert", "info", "stats", "diff"),
     *("benchmark", "devices", "presets", "init", "cache"),
 )

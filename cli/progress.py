@@ -3,6 +3,8 @@
 import sys
 import threading
 import time
+from collections.abc import Sequence
+from pathlib import Path
 
 from ..pipeline.base.escapes import escaped
 from ..pipeline.base.report import Observer, Report
@@ -14,6 +16,31 @@ _SECONDS_BETWEEN_LINES = 10
 
 def _counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def _written(report: Report) -> str:
+    paths = [record.path for record in report.outputs if record.status == "rendered"]
+    written = paths[0] if len(paths) == 1 else f"{len(paths)} files"
+    if "-" in paths:
+        written = f"{_counted(len(paths), 'frame')} to standard output"
+    if skipped := sum(record.status == "skipped" for record in report.outputs):
+        written += f", skipped {skipped}"
+    return escaped(written)
+
+
+def say_changes(paths: Sequence[Path]) -> None:
+    """Before each round of `--watch` or `preview`."""
+    if paths:
+        more = f" and {len(paths) - 1} more" if len(paths) > 1 else ""
+        say(f"{time.strftime('%H:%M:%S')} {escaped(str(paths[0]))}{more} changed")
+
+
+def say_round(report: Report) -> None:
+    """In the place of the summary, after each round of `--watch`."""
+    if any(record.status == "rendered" for record in report.outputs):
+        say(f"Wrote {_written(report)} on {report.backend} in {report.seconds['total']:.2f} s")
+    else:
+        say("Nothing to redo")
 
 
 class QuietProgress(Observer):
@@ -60,17 +87,11 @@ class LineProgress(QuietProgress):
         say(text)
 
     def summarize(self, report: Report) -> None:
-        paths = [record.path for record in report.outputs if record.status == "rendered"]
-        written = paths[0] if len(paths) == 1 else f"{len(paths)} files"
-        if "-" in paths:
-            written = f"{_counted(len(paths), 'frame')} to standard output"
-        if skipped := sum(record.status == "skipped" for record in report.outputs):
-            written += f", skipped {skipped}"
         phases = [*(phase for phase in report.seconds if phase != "total"), "total"]
         say(f"{'phase':10}{'seconds':>9}\n{'-' * 19}")
         say("\n".join(f"{phase:10}{report.seconds[phase]:9.3f}" for phase in phases))
         say(
-            f"Wrote {escaped(written)} on {report.backend} ({report.device}); "
+            f"Wrote {_written(report)} on {report.backend} ({report.device}); "
             f"tiles {report.tiles}, kernels {report.kernels}, "
             f"memory {format_bytes(report.peak_memory)}"
         )

@@ -6,13 +6,15 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, BinaryIO
+from typing import TYPE_CHECKING, Annotated, BinaryIO, NoReturn
 
-from typer import Option
+from typer import Exit, Option
 
+from ..pipeline.base.errors import JobError
 from . import flags
 from .display import write_data
-from .exits import exit_codes
+from .exits import SIGNAL_CODES, exit_codes
+from .streams import say
 
 if TYPE_CHECKING:
     from ..pipeline.base.report import Observer, Report
@@ -34,9 +36,16 @@ def run(
     trace: Annotated[
         Path | None, Option(metavar="FILE", help="Write a timeline that Perfetto opens.")
     ] = None,
+    watch: Annotated[
+        bool, Option("--watch", help="Render again when the job or a file that it reads changes.")
+    ] = False,
     quiet: flags.Quiet = False,
 ) -> None:
     """Render jobs."""
+    if watch:
+        if stdout or cluster:
+            raise JobError(f"--watch cannot go with {'--stdout' if stdout else '--cluster'}")
+        _watch(job, report, trace, quiet, resume, keep_going)
     with reporting(report, quiet, is_output_taken=bool(stdout)) as (observer, result):
         from ..pipeline import api
 
@@ -55,9 +64,54 @@ def run(
         )
 
 
+def _watch(
+    job: flags.JobFlags,
+    report: str | None,
+    trace: Path | None,
+    quiet: bool,
+    resume: bool,
+    keep_going: bool,
+) -> NoReturn:
+    """Only a signal ends it. A round that fails tells why, and waits for the next change."""
+    files = job.files_to_watch("--watch")
+    _import_pipeline()
+    from ..pipeline.api import Cancelled, Renderer
+    from ..pipeline.live.rounds import rounds
+    from .progress import say_changes, say_round
+
+    with Renderer() as renderer, closing(rounds(files)) as endless:
+        while True:
+            current = next(endless)
+            if not quiet:
+                say_changes(current.changed)
+            try:
+                with reporting(report, quiet, is_summarized=False) as (observer, result):
+                    renderer.render(
+                        job.sources(),
+                        observer=observer,
+                        report=result,
+                        trace=trace,
+                        cancel=current.over,
+                        lookout=current.watchlist,
+                        resume=resume or current.number > 0,
+                        keep_going=keep_going,
+                        side_files=flags.side_file("--report", report),
+                        **job.options(),
+                    )
+                if not quiet:
+                    say_round(result)
+            except Cancelled:
+                continue
+            except Exit as ending:
+                if ending.exit_code > SIGNAL_CODES:
+                    raise
+            if not quiet and current.number == 0:
+                say("Watching for changes. Ctrl-C stops.")
+
+
 @contextmanager
 def reporting(
-    report: str | None, quiet: bool, is_output_taken: bool = False
+    report: str | None, quiet: bool, is_output_taken: bool = False, is_summarized: bool = True
 ) -> Iterator[tuple["Observer", "Report"]]:
     """Shows the progress of a render, and writes its report to that file, even if it fails."""
     from ..pipeline.base.report import Report
@@ -77,7 +131,8 @@ def reporting(
 
         with closing(observer_for(quiet)) as observer:
             yield observer, result
-        observer.summarize(result)
+        if is_summarized:
+            observer.summarize(result)
     if report:
         write_data(report, result.to_json(), "the report")
 
@@ -96,8 +151,6 @@ def _import_pipeline() -> None:
 
 
 def _frame_stream(report: str | None) -> BinaryIO:
-    from ..pipeline.base.errors import JobError
-
     if report == "-":
         raise JobError("--stdout takes standard output; give --report a file")
     if sys.stdout is None:

@@ -8,7 +8,7 @@ import os
 import stat
 import threading
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Container, Hashable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -70,10 +70,29 @@ class Snapshot(Generic[Content]):
         return version_of(self.path) == self.version
 
 
+class Lookout:
+    """Is told what a run looks at on the disk, even if that fails. This one ignores it all."""
+
+    def note(self, path: Path, is_pinned: bool = True) -> None:
+        """The file is about to be read, or is missing."""
+
+    def note_answer(
+        self, folder: Path, how: Hashable, answer: object, ask: Callable[[], object]
+    ) -> None:
+        """The run has asked something of a folder. `ask` does so afresh."""
+
+    def note_outputs(self, real_paths: Container[str]) -> None:
+        """The run is about to write these."""
+
+
+NO_LOOKOUT = Lookout()
+
+
 class Files:
     """One run's view of the disk. Threads may share it."""
 
-    def __init__(self) -> None:
+    def __init__(self, lookout: Lookout = NO_LOOKOUT) -> None:
+        self.lookout = lookout
         self._pinned: dict[Hashable, Snapshot[Any]] = {}
         # Only while a graph uses them, so that all who read a file in one frame get one object.
         self._passing = weakref.WeakValueDictionary[Hashable, Snapshot[Any]]()
@@ -87,6 +106,7 @@ class Files:
         """`make` reads the file, and `how` tells it from other ways to read the same one."""
         if pinned and (path, how) in self._pinned:
             return self._pinned[path, how]
+        self.lookout.note(path, pinned)
         version = version_of(path)
         if not pinned and (known := self._passing.get((path, how, version))):
             return known
@@ -99,6 +119,7 @@ class Files:
 
     def note_indirect(self, path: Path) -> None:
         """Records a file that a library has read on behalf of another."""
+        self.lookout.note(path)
         self.indirect.add(os.path.realpath(path))
         self._pinned.setdefault((path, "indirect"), Snapshot(path, version_of(path), None, True))
 
@@ -110,6 +131,7 @@ class Files:
 
     def exists(self, path: Path) -> bool:
         """As it was when the run first asked."""
+        self.lookout.note(path, is_pinned=False)
         return self.survey(path, "was there", lambda: os.path.exists(path))
 
     def names_in(self, folder: Path) -> list[str]:

@@ -41,6 +41,8 @@ MAX_ATTRIBUTES = 900
 MAX_ATTRIBUTE_BYTES = 1 << 16
 MAX_MATTE_NAMES = 100_000
 MAX_MANIFEST_BYTES = 1 << 28
+MAX_PREVIEW_VIEWS = 10_000
+MAX_PREVIEW_PIXELS = 1 << 28
 
 
 def checked_size(width: int, height: int) -> tuple[int, int]:

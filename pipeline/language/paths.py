@@ -202,7 +202,11 @@ class Pattern:
     def frames_on_disk(self, files: Files) -> list[int]:
         """Sorted, as they were when the run first asked."""
         folder = Path(os.path.dirname(str(self.pieces[0])))
-        return files.survey(folder, self.pieces, lambda: self._frames_in(folder, files))
+        found = files.survey(folder, self.pieces, lambda: self._frames_in(folder, files))
+        files.lookout.note_answer(
+            folder, self.pieces, found, lambda: self._frames_in(folder, Files())
+        )
+        return found
 
     def _frames_in(self, folder: Path, files: Files) -> list[int]:
         if (line := self.numbering) is None:

@@ -10,6 +10,7 @@ import numpy as np
 import tomli
 
 from ..base.errors import JobError, JobFile, Problem, Where, located
+from ..base.files import NO_LOOKOUT, Lookout
 from ..base.limits import MAX_INCLUDE_DEPTH, MAX_INCLUDES, MAX_NESTING
 from ..base.text import decode_text, read_bytes
 from .paths import local_path
@@ -134,6 +135,7 @@ class Includes(NamedTuple):
     variables: Mapping[str, Any]
     # Whether some are still to come. The files that those would choose are passed over.
     is_partial: bool = False
+    lookout: Lookout = NO_LOOKOUT
 
     @classmethod
     def given(cls, variables: Mapping[str, Any]) -> "Includes":
@@ -150,6 +152,7 @@ def load_file(path: Path, includes: Includes | None = None) -> Section:
         raise JobError(f"includes may nest {MAX_INCLUDE_DEPTH} deep")
     if len(seen) > MAX_INCLUDES:
         raise JobError(f"a job may be made of at most {MAX_INCLUDES} files")
+    includes.lookout.note(path)
     includes = includes._replace(chain=(*chain, real))
     return load_bytes(read_bytes(path), str(path), path.parent, includes)
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, SupportsIndex, TypedDict
 from ...backends import host
 from ..base.arguments import as_names, as_path, expect
 from ..base.errors import Where
+from ..base.files import NO_LOOKOUT, Lookout
 from ..base.store import default_folder
 from ..job.schema import RenderDefaults
 from ..language.decoder import Decoder, keys_of
@@ -45,6 +46,8 @@ class Options:
     side_files: Mapping[str, Path | str] = field(default_factory=dict)
     # The files that the caller has read for the run, such as a list of shots.
     side_inputs: Sequence[Path | str] = ()
+    # Is told of each file that the run looks at.
+    lookout: Lookout = NO_LOOKOUT
 
     def __post_init__(self) -> None:
         """The values of the resources, of frames and of variables are checked with the job."""
@@ -114,6 +117,7 @@ class RunOptions(JobOptions, total=False):
     stdout: str | None
     side_files: Mapping[str, Path | str]
     side_inputs: Sequence[Path | str]
+    lookout: Lookout
 
 
 class Resources(NamedTuple):

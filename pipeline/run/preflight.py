@@ -107,6 +107,8 @@ def _check_read(
     claims.paths |= dict.fromkeys(map(real.of, paths.values()))
     if isinstance(table, Image) and is_piped and taken:
         table.check_piped(max(taken.values()))
+    for path in paths.values():
+        files.lookout.note(path, is_pinned=not pattern.varies)
     absent = {frame: path for frame, path in paths.items() if not os.path.exists(path)}
     if isinstance(table, Image) and is_movie and taken and not absent:
         beyond = set(table.beyond_movie(taken.values(), Inputs(0, files)))

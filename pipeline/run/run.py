@@ -53,6 +53,7 @@ class Run:
         # With `keep_going`, why those are invalid.
         self._refusals: dict[int, Exception] = {}
         self._authors = Claims[Author]()
+        shared.files.lookout = options.lookout
         shared.files.indirect.update(map(os.path.realpath, options.files_read))
         self._for_each(range(len(shots)), self._check)
         names = [name for job in self.jobs.values() for name in job.output_names]
@@ -200,6 +201,7 @@ class Run:
         self.recorder.observer.started(sum(len(s.agenda.frames) for s in self.checked.values()))
         for index, error in sorted(self._refusals.items()):
             self.recorder.failed(f"{self.shots[index].label}: {error}")
+        self.options.lookout.note_outputs(self._authors)
         self.tidy(destinations)
 
     def render(self, units: Sequence[Unit], destinations: Destinations) -> None:

@@ -49,7 +49,7 @@ class Shared:
 
     def look_again(self) -> None:
         """For a shot that reads what an earlier one has written."""
-        self.files, self._colors = Files(), {}
+        self.files, self._colors = Files(self.files.lookout), {}
 
     def colors(self, uri: str | None) -> Colors:
         if uri is None:

@@ -171,7 +171,8 @@ def _loaded(
 ) -> Section:
     overrides = options.overrides.items()
     defaults = {key[len(_VARS) :]: value for key, value in overrides if key.startswith(_VARS)}
-    includes = Includes.given({**defaults, **variables})._replace(is_partial=is_partial)
+    includes = Includes.given({**defaults, **variables})
+    includes = includes._replace(is_partial=is_partial, lookout=options.lookout)
     if isinstance(source, bytes):
         raw = load_bytes(source, "job", folder, includes)
     elif isinstance(source, Mapping):

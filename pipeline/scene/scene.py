@@ -98,7 +98,9 @@ class Scene:
         choose: Choice,
         arrays: Mapping[str, ArrayShape] | None = None,
         credits: Credits = NO_CREDITS,
+        edit: Callable[[Render], Render] = lambda render: render,
     ) -> Built:
+        """`edit` may change the tables of each render, before `choose` sees it."""
         inputs = Inputs(frame, self._files, arrays or {}, self._environment)
         renders = self.job.renders(frame)
         if self._wants_timecode:
@@ -108,7 +110,7 @@ class Scene:
         problems, deliveries = Problems(), []
         # By the identity of their layers, which outputs share where they can.
         composites: dict[tuple[int, int], Picture] = {}
-        for number, render in enumerate(renders):
+        for number, render in enumerate(map(edit, renders)):
             if (output := choose(render)) is None:
                 continue
             with problems.gathering(), located(self.job.settings.where):

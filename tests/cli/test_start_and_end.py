@@ -10,6 +10,7 @@ from ..run.support import invoke
 
 COMMANDS = [
     "run",
+    "preview",
     "plan",
     "check",
     "export",

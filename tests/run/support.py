@@ -93,9 +93,9 @@ def contents(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
-def wait_until(condition, process):
+def wait_until(condition, process, pause=0.001):
     deadline = time.monotonic() + 120
     while not (found := condition()):
         assert process.poll() is None and time.monotonic() < deadline
-        time.sleep(0.001)
+        time.sleep(pause)
     return found

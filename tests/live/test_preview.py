@@ -1,0 +1,229 @@
+"""The page in a real browser, against the files that `run` writes for the same job."""
+
+import http.client
+import json
+import socket
+from urllib.parse import urlsplit
+
+import numpy as np
+import psutil
+import pytest
+from tensor_render.pipeline import api
+
+from ..diffusion.conftest import model  # noqa: F401
+from ..run.support import invoke
+from ..support import random_picture, read_image, write_image
+from .browser import Tab, chromium, previewing
+from .support import save
+
+SOLID = """viewport.size = [8, 8]
+output.path = "out/a.png"
+[layer]
+fill = "solid"
+color = "{}"
+"""
+MOVING = """
+frames = "1-3,7"
+viewport = [{ name = "small", size = [16, 12] }, { name = "wide", size = [32, 12] }]
+layer = { fill = "image", path = "p.exr", fit = "stretch", ops = [
+  { op = "exposure", stops = "{frame / 4 - 1}" },
+] }
+output = [
+  { name = "review", path = "out/{viewport}.#.png" },
+  { name = "linear", path = "out/{viewport}.#.exr", depth = "float" },
+]
+"""
+# WebDriver's codes for these keys.
+SHIFT, END = "\ue008", "\ue010"
+MARKUP = "<img src=x onerror=alert(1)><b>"
+
+
+@pytest.fixture(scope="module")
+def preview(tmp_path_factory):
+    """One process for all, whose job each test replaces."""
+    folder = tmp_path_factory.mktemp("previewed")
+    save(folder / "job.toml", SOLID.format("#000"))
+    with previewing(folder, "job.toml") as (command, address):
+        yield command, address, folder
+
+
+@pytest.fixture(scope="module")
+def driver():
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture
+def tab(driver, preview):
+    yield Tab(driver, *preview[:2])
+    assert driver.get_log("browser") == []
+
+
+@pytest.fixture
+def job(preview):
+    return preview[2] / "job.toml"
+
+
+def test_it_follows_saves_and_shows_errors_with_their_line(tab, job):
+    save(job, SOLID.format("#ff8000"))
+    tab.shows((255, 128, 0))
+    save(job, SOLID.format("#00f").replace("color", "colr"))
+    tab.reads("#errors", "job.toml:5: layer.colr: did you mean color?")
+    assert tab.text("#errors code") == '5 colr = "#00f"'
+    assert (tab.pixels == (255, 128, 0, 255)).all()
+
+    save(job.with_name("s.wgsl"), "fn main() -> vec4f {\n    return vec4f(nope);\n}")
+    save(job, SOLID.replace('"solid"\ncolor = "{}"', '"shader"\npath = "s.wgsl"'))
+    tab.reads("#errors code", "2 return vec4f(nope);")
+    save(job.with_name("s.wgsl"), "fn main() -> vec4f { return vec4f(1.0); }")
+    tab.shows((255, 255, 255))
+    assert not tab.find("#errors").is_displayed()
+    assert not job.with_name("out").exists()
+
+
+def test_frames_outputs_viewports_and_pixels_are_those_of_the_files(tab, job, tmp_path):
+    for folder in (job.parent, tmp_path):
+        write_image(folder / "p.exr", random_picture(16, 12))
+        save(folder / "job.toml", MOVING)
+    api.render(tmp_path / "job.toml", backend="cpu")
+
+    def file(name):
+        return read_image(tmp_path / "out" / name)[0]
+
+    tab.shows(file("small.1.png"))
+    tab.find("#scrubber").send_keys(END)
+    tab.shows(file("small.7.png"))
+    assert tab.text("#frame") == "7"
+    tab.choose("#viewport", "wide")
+    tab.shows(file("wide.7.png"))
+    tab.point_at(20, 3)
+    tab.reads("#pixel", "x 20 y 3 R {} G {} B {}".format(*file("wide.7.png")[3, 20]))
+    tab.choose("#output", "linear")
+    tab.reads("#facts", "32-bit float")
+    tab.shows(file("wide.7.png"))
+    tab.point_at(5, 9)
+    tab.reads("#pixel", "x 5 y 9 R {:.5g} G {:.5g} B {:.5g}".format(*file("wide.7.exr")[9, 5]))
+
+    tab.driver.execute_script(
+        "window.seen = [];"
+        "picture.addEventListener('shown', () => queueMicrotask(() => seen.push(frame.value)))"
+    )
+    tab.find("#play").click()
+    tab.until(lambda: tab.driver.execute_script("return seen.length") >= 2)
+    tab.find("#play").click()
+    assert tab.driver.execute_script("return seen")[0] == "1"
+    tab.shows(file(f"wide.{tab.text('#frame')}.png"))
+
+
+def test_the_jobs_text_stays_text(tab, job):
+    named = SOLID.format("#0f0").replace("[layer]", f'output.name = "{MARKUP}"\n[layer]')
+    save(job, named)
+    tab.reads("#output", MARKUP)
+    save(job, named.replace("#0f0", MARKUP))
+    tab.reads("#errors code", f'color = "{MARKUP}"')
+    assert tab.driver.find_elements("css selector", "img, #errors b, header b") == []
+
+
+def test_the_pointer_and_keyboard_drive_states(tab, job, model, tmp_path):  # noqa: F811
+    text = f"""
+    viewport.size = [48, 24]
+    output.path = "out/#.png"
+    [layer]
+    fill = "diffusion"
+    model = '{model("pixel")}'
+    steps = 1
+    size = [16, 16]
+    at = [4, 4]
+    states = {{ hover.seed = 1, press.seed = 2, focus.seed = 3 }}
+    transition.duration = 0
+    """
+    events = 'events = [[1, "hover"], [2, "press"], [3, "focus"]]'
+    save(tmp_path / "job.toml", f'frames = "0-3"{text}{events}')
+    api.render(tmp_path / "job.toml", backend="cpu")
+    idle, hover, press, focus = (read_image(tmp_path / f"out/{i}.png")[0] for i in range(4))
+    assert len({picture.tobytes() for picture in (idle, hover, press, focus)}) == 4
+
+    save(job, text)
+    tab.shows(idle[..., :3])
+    tab.point_at(19, 19)
+    tab.shows(hover[..., :3])
+    tab.point_at(20, 19)
+    tab.shows(idle[..., :3])
+    tab.point_at(4, 4)
+    tab.user.click_and_hold().perform()
+    tab.shows(press[..., :3])
+    tab.user.release().perform()
+    tab.shows(hover[..., :3])
+    tab.point_at(40, 4)
+    tab.shows(focus[..., :3])
+    tab.user.key_down(" ").perform()
+    tab.shows(press[..., :3])
+    tab.user.key_up(" ").key_down(SHIFT).send_keys("\t").key_up(SHIFT).perform()
+    tab.shows(idle[..., :3])
+    tab.user.send_keys("\t").perform()
+    tab.shows(focus[..., :3])
+
+
+def status_of(address, path, **headers):
+    connection = http.client.HTTPConnection(urlsplit(address).netloc, timeout=60)
+    try:
+        connection.request("GET", path, headers=headers)
+        return connection.getresponse().status
+    finally:
+        connection.close()
+
+
+def test_it_listens_on_loopback_only(preview):
+    command, address, _ = preview
+    sockets = psutil.Process(command.process.pid).net_connections()
+    listening = [tuple(each.laddr) for each in sockets if each.status == psutil.CONN_LISTEN]
+    assert listening == [("127.0.0.1", urlsplit(address).port)]
+
+
+@pytest.mark.parametrize(("path", "welcome"), [("/", 200), ("/socket", 101)])
+def test_other_hosts_and_origins_are_refused(preview, path, welcome):
+    address, port = preview[1], urlsplit(preview[1]).port
+    upgrade = {"Upgrade": "websocket", "Connection": "Upgrade", "Sec-WebSocket-Version": "13"}
+    upgrade["Sec-WebSocket-Key"] = "A" * 22 + "=="
+
+    def status(**headers):
+        return status_of(address, path, **upgrade, **headers)
+
+    assert status(Origin=address.rstrip("/")) == status(Host=f"localhost:{port}") == welcome
+    assert status(Host=f"other.invalid:{port}", Origin=f"http://other.invalid:{port}") == 403
+    assert status(Host=f"other.invalid:{port}") == 403
+    for origin in ("http://other.invalid", "null", f"http://127.0.0.1:{port + 1}"):
+        assert status(Origin=origin) == 403
+
+
+def test_it_serves_no_file(preview, job):
+    for path in ("/job.toml", "/../server.py", "/%2e%2e/server.py", "/index.html", job.as_posix()):
+        assert status_of(preview[1], path) == 404
+
+
+def test_it_renders_only_the_jobs_own_frames(preview, job):
+    import websocket
+
+    url = preview[1].replace("http", "ws") + "socket"
+    page = websocket.create_connection(url, timeout=60, http_no_proxy=["127.0.0.1"])
+    save(job, "fps = 7\n" + SOLID.format("#123"))
+    news = {}
+    while [view["fps"] for view in news.get("views", ())] != [7]:
+        news = json.loads(page.recv())
+    wish = {"type": "PictureWish", "round": news["round"], "view": 0, "frame": 0, "moves": {}}
+    for other in ({"frame": 1}, {"view": 1}):
+        page.send(json.dumps(wish | other))
+        assert "no such picture" in page.recv()
+    page.send(json.dumps(wish))
+    assert json.loads(page.recv())["width"] == 8
+    assert (np.frombuffer(page.recv(), np.uint8).reshape(64, 4) == (17, 34, 51, 255)).all()
+    page.send("not a wish")
+    assert page.recv() == ""
+    page.close()
+
+
+def test_a_port_that_is_taken_is_named(job):
+    with socket.create_server(("127.0.0.1", 0)) as own:
+        port = own.getsockname()[1]
+        said = invoke("preview", job, "--no-browser", "--port", port, code=1).stderr
+    assert f"cannot listen on port {port}" in said
