@@ -52,7 +52,7 @@ fn channel_at(picture: Picture, index: i32, channel: i32) -> f32 {
         return 1.0;
     }
     if format.planes > 1 {
-        return load(format.slot, index + channel * picture.pitch, 0);
+        return f32(load(format.slot, index + channel * picture.pitch, 0));
     }
     let code = f32(load(format.slot, index, channel));
     // The top code must give exactly 1, which a GPU's division does not promise.

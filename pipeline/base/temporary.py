@@ -28,6 +28,7 @@ TEMPORARY_NAME = re.compile(r"\..*\.(?P<host>[0-9a-f]{8})-[0-9a-f]{12}\.tmp", re
 _HOST = f"{zlib.crc32(os.fsencode(platform.node())):08x}"
 # Some network file systems keep locks to one machine, or have none. There, age must tell.
 _IDLE_SECONDS = 3600
+_DESCRIPTORS = Path("/proc/self/fd")
 _chance = random.Random()
 
 
@@ -79,6 +80,21 @@ class Temporary:
             self.path.unlink()
         with contextlib.suppress(OSError):
             self._release()
+
+
+class TemporaryInMemory:
+    """An empty file in memory, which has a path all the same. Only Linux has these."""
+
+    def __init__(self) -> None:
+        self._file = memory_file()
+        self.path = _DESCRIPTORS / str(self._file.fileno())
+
+    @staticmethod
+    def is_possible() -> bool:
+        return hasattr(os, "memfd_create") and _DESCRIPTORS.is_dir()
+
+    def remove(self) -> None:
+        self._file.close()
 
 
 @contextlib.contextmanager

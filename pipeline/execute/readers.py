@@ -13,6 +13,7 @@ from ..base.region import Region, Y
 from ..base.report import Recorder
 from ..graph.sources import Reading, Rows, Source
 from ..images.codecs.tools import Codecs
+from ..images.read.chunk_file import ChunkFile
 from ..images.read.exr import PlaneReader
 from ..images.read.source import FileSource
 from ..plan.schedule import Band
@@ -57,7 +58,7 @@ class Reader:
 
 
 class ExrReader(Reader):
-    """Inflates a plain EXR's planes where they are wanted, on all the worker's threads."""
+    """Decodes a plain EXR's planes where they are wanted, on all the worker's threads."""
 
     source: FileSource
 
@@ -66,12 +67,16 @@ class ExrReader(Reader):
         self.works_ahead = False
 
     def open(self) -> None:
-        file = self.source.file
-        self.planes = PlaneReader(self.source, file.decoder(self._reading), self._codecs)
-        self._cleanup.callback(self.planes.close)
+        file, chunks, shared = self.source.file, self.source.chunks, self._reading.shared
+        assert chunks
+        if (key := (file, ChunkFile)) not in shared:
+            shared[key] = ChunkFile(file.image.path, chunks, self._codecs)
+        opened = self._cleanup.enter_context(shared[key].reading())
+        self.planes = PlaneReader(self.source, opened, file.decoder(self._reading))
         self._cleanup.callback(file.report_nonfinite, self._reading)
 
     def prepare(self, band: Region) -> Filler:
+        self.planes.file.forget_above(band.y0)
         return self.planes.fill
 
 

@@ -87,10 +87,12 @@ class Transfers:
         return self._mode == "on" or (self._mode == "auto" and region.area >= _SMALLEST_PIXELS)
 
     def _inflates(self, stage: Stage, source: FileSource) -> bool:
-        assert source.planes
-        chunks, region = source.planes.chunks, self._tiling.demand.regions[stage]
+        assert source.chunks
+        chunks, region = source.chunks, self._tiling.demand.regions[stage]
         if (
-            chunks.compression == "none"
+            chunks.compression not in ("zip", "zips")
+            or source.as_words
+            or len(stage.siblings) > 1
             or stage in self._tiling.spills
             or not self._is_worth_it(region)
         ):
@@ -100,7 +102,7 @@ class Transfers:
 
         rows = min(self._tiling.tile[1], region.height)
         wins = self._mode == "on" or rows >= _CHUNKS_A_THREAD * self.worker.threads * chunks.rows
-        return wins and nvcomp.is_installed() and self._take("exr", exr.memory_needed(chunks, rows))
+        return wins and nvcomp.is_installed() and self.take("exr", exr.memory_needed(chunks, rows))
 
     def _deflates(self, delivery: Delivery) -> bool:
         window, header = delivery.node.window, delivery.panels[0].header
@@ -109,10 +111,10 @@ class Transfers:
             return False
         from .cuda import png
 
-        return png.suits(header) and self._take("png", png.memory_needed(header))
+        return png.suits(header) and self.take("png", png.memory_needed(header))
 
-    def _take(self, codec: str, size: int) -> bool:
-        """A codec's memory serves all its files, one after the other."""
+    def take(self, codec: str, size: int) -> bool:
+        """Returns whether the plan leaves that much, which serves a codec's files in turn."""
         more = max(0, size - self._taken.get(codec, 0))
         used, total = self._tiling.memory, sum(self._taken.values()) + more
         # It may lie on either side.

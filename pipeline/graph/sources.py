@@ -21,8 +21,9 @@ class Overhead(NamedTuple):
 
     bands: int  # copies of a band
     fixed_bytes: int = 0
+    # These two count once for all the sources of its origin.
     bytes_a_row: int = 0  # for each row of a band
-    shared_bytes: int = 0  # once for all the sources of its origin
+    shared_bytes: int = 0
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,8 @@ class Reading:
     recorder: Recorder
     # The pixels that are not in the graph: by name if they are given, else by their source.
     arrays: dict[object, Any] = field(default_factory=dict)
-    # What sources of one origin share, by that origin.
-    shared: dict[Term, Any] = field(default_factory=dict)
+    # What sources of one origin share, by a key that has that origin in it.
+    shared: dict[object, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,7 +51,7 @@ class Source(Term):
 
     @property
     def has_planes(self) -> bool:
-        """Whether it is quicker to read as planes, if it is alone in its origin."""
+        """Whether it is quicker to read as planes, if all the sources of its origin are."""
         return False
 
     def overhead(self, as_planes: bool) -> Overhead:

@@ -74,8 +74,8 @@ def footprint(
             buffers.append(bytes_of(stage, region.width, order.kept_rows[stage]))
         if stage.is_source and region:
             bands, fixed_bytes, bytes_a_row, shared_bytes = bindings.overheads[stage]
-            host += bands * band + fixed_bytes + bytes_a_row * height
-            host += shared_bytes if stage is stage.siblings[0] else 0
+            host += bands * band + fixed_bytes
+            host += shared_bytes + bytes_a_row * height if stage is stage.siblings[0] else 0
         if leaves_device(stage, spilled):
             tile_bytes = max(tile_bytes, bytes_of(stage, width, height))
             host += 0 if stage.is_output else 3 * band

@@ -56,7 +56,8 @@ class _Stages:
         )
         parts = [part for output in graph.outputs for part in output.parts]
         self._order = [node for part in parts for node in self._fusion.visit(part.node)]
-        self._readers = Counter(n.source.origin for n in self._order if isinstance(n, Stored))
+        sources = (node.source for node in self._order if isinstance(node, Stored))
+        self._interleaved = {source.origin for source in sources if not source.has_planes}
         self._stages: dict[Node, Stage] = {}
 
     def in_order(self) -> list[Stage]:
@@ -89,7 +90,7 @@ class _Stages:
             step = self._numbers[node.step] if isinstance(node, OnHost) else None
             return Stage(box, PLANAR, 3 if node.opaque else 4, host_step=step)
         source, layout, number = node.source, node.format.layout, self._numbers[node]
-        if source.has_planes and self._readers[source.origin] == 1:
+        if source.origin not in self._interleaved:
             return Stage(box, Layout(layout.element), layout.channels, number, as_planes=True)
         return Stage(box, layout, 1, number)
 

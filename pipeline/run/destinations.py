@@ -29,6 +29,10 @@ class Destinations:
         """What the report calls the file."""
         return str(path)
 
+    def waiting_bytes(self, header: Header) -> int:
+        """The memory in which such a picture could wait for its turn; 0 if it could not."""
+        return 0
+
     def open(
         self,
         turn: int,
@@ -37,7 +41,9 @@ class Destinations:
         codecs: Codecs,
         done: Callable[[], None],
         cache_folder: Path,
+        in_memory: bool,
     ) -> Destination:
+        """`in_memory` says that there is room for its `waiting_bytes`."""
         return OutputFile(self._place(path), header, codecs, done, cache_folder)
 
     def open_film(

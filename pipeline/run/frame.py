@@ -190,7 +190,9 @@ class Frame:
     def _sink(self, delivery: Delivery, transfers: Transfers) -> Sink:
         if delivery.film:
             return FilmSink(delivery, self._feed)
-        return transfers.file_sink(delivery, self._open)
+        size = self._destinations.waiting_bytes(delivery.panels[0].header)
+        in_memory = bool(size) and transfers.take("pipe", size)
+        return transfers.file_sink(delivery, partial(self._open, in_memory))
 
     def _feed(self, panel: Panel, planes: Sequence[np.ndarray]) -> None:
         if self._is_due(panel):
@@ -198,7 +200,7 @@ class Frame:
             self._films[panel.path].add(self._number, panel.header, stamp, planes)
             self._record(panel.path, "rendered")
 
-    def _open(self, panel: Panel, codecs: Codecs) -> Destination:
+    def _open(self, in_memory: bool, panel: Panel, codecs: Codecs) -> Destination:
         if not self._is_due(panel):
             return Nowhere()
         return self._destinations.open(
@@ -208,4 +210,5 @@ class Frame:
             codecs,
             lambda: self._record(panel.path, "rendered"),
             self._shot.resources.cache_folder,
+            in_memory,
         )

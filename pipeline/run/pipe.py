@@ -1,7 +1,9 @@
 """Sends one output's frames down a stream, whole and in order."""
 
+import sys
 import threading
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO, Literal, get_args
@@ -15,11 +17,11 @@ from ..base.errors import (
     is_closed_pipe,
     suggestion,
 )
-from ..base.temporary import Temporary, clear_leftovers, temporary_folder
+from ..base.temporary import TemporaryInMemory, clear_leftovers, temporary_folder
 from ..execute.sinks import Destination
 from ..images.codecs.tools import Codecs
 from ..images.header import Header
-from ..images.write.atomic import OutputFile
+from ..images.write.atomic import AnyTemporary, OutputFile
 from ..job.output import Output
 from ..language.paths import Pattern
 from .destinations import Destinations
@@ -29,6 +31,9 @@ PipeFormat = Literal["png", "exr", "rgb24", "rgba", "rgb48le"]
 # ffmpeg's names, with the depth and channels of the PNG that would hold the same numbers.
 _RAW = {"rgb24": (8, "rgb"), "rgba": (8, "rgba"), "rgb48le": (16, "rgb")}
 _POLL_SECONDS = 0.05
+# What a file may add to a row of pixels that will not shrink.
+_ROW_BYTES = 64
+_BLOCK_BYTES = 1 << 20
 
 
 class PipeClosed(Exception):
@@ -62,18 +67,30 @@ def piped(output: Output, name: str) -> Output:
 
 
 class Pipe(Destinations):
-    """Sends frames down a stream. Each waits in a file, so one that fails sends nothing."""
+    """Sends frames down a stream. Each waits until it is whole, so one that fails sends nothing."""
 
     def __init__(self, stream: BinaryIO, format: str, stop: threading.Event) -> None:
         self._stream, self._format, self._stop = stream, format, stop
         self._turns = Turns(stop)
         self._size: tuple[int, int] | None = None
+        if sys.platform == "linux":
+            import fcntl
+
+            # The usual 64 KB would make both ends wake each other many times a frame.
+            with suppress(OSError, AttributeError):
+                fcntl.fcntl(stream.fileno(), fcntl.F_SETPIPE_SZ, _BLOCK_BYTES)
 
     def tidy(self, paths: Iterable[Path]) -> None:
         clear_leftovers(temporary_folder())
 
     def name(self, path: Path) -> str:
         return "-"
+
+    def waiting_bytes(self, header: Header) -> int:
+        # Parts and the levels of a mip-map are put together from files beside the output.
+        if header.part or header.mipmap or not TemporaryInMemory.is_possible():
+            return 0
+        return header.window.area * header.pixel_bytes + _ROW_BYTES * header.window.height
 
     def open(
         self,
@@ -83,11 +100,13 @@ class Pipe(Destinations):
         codecs: Codecs,
         done: Callable[[], None],
         cache_folder: Path,
+        in_memory: bool,
     ) -> Destination:
         if self._format in _RAW:
             header = header.as_raw()
         send = partial(self._send, turn, header.window.size)
-        return _Spool(temporary_folder() / "frame", header, codecs, done, send)
+        beside = None if in_memory else temporary_folder() / "frame"
+        return _Spool(beside, header, codecs, done, send)
 
     def finished(self, turn: int) -> None:
         self._turns.finished(turn)
@@ -125,7 +144,7 @@ class Pipe(Destinations):
     def _copy(self, file: Path, failures: list[OSError]) -> None:
         try:
             with file.open("rb") as source:
-                while block := memoryview(source.read(1 << 20)):
+                while block := memoryview(source.read(_BLOCK_BYTES)):
                     while block:
                         block = block[self._stream.write(block) or 0 :]
             self._stream.flush()
@@ -134,19 +153,22 @@ class Pipe(Destinations):
 
 
 class _Spool(OutputFile):
-    """A frame's temporary file, which is sent instead of renamed."""
+    """A frame's file, in memory unless it is `beside` a path. It is sent instead of renamed."""
 
     def __init__(
         self,
-        path: Path,
+        beside: Path | None,
         header: Header,
         codecs: Codecs,
         done: Callable[[], None],
         send: Callable[[Path], None],
     ) -> None:
-        self._send = send
-        super().__init__(path, header, codecs, done)
+        self._send, self._beside = send, beside
+        super().__init__(beside or Path("standard output"), header, codecs, done)
 
-    def _publish(self, whole: Temporary) -> None:
+    def _new_temporary(self) -> AnyTemporary:
+        return super()._new_temporary() if self._beside else TemporaryInMemory()
+
+    def _publish(self, whole: AnyTemporary) -> None:
         self._send(whole.path)
         whole.remove()

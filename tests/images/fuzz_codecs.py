@@ -24,6 +24,7 @@ from numpy.lib.array_utils import byte_bounds
 from PIL import Image
 from tensor_render.pipeline.base.errors import JobError, RenderError
 from tensor_render.pipeline.images.codecs import libdeflate
+from tensor_render.pipeline.images.codecs.exr_core import CoreFile
 from tensor_render.pipeline.images.codecs.tools import Routines
 
 from ..support import Studio, read_image
@@ -71,7 +72,17 @@ def guard_routines(tally):
                 copy.copy_back()
         return result
 
-    Routines.call = call
+    real_decode = CoreFile.decode
+
+    def decode(file, pipeline, index, out):
+        tally["decode"] += 1
+        for at_end in (False, True):
+            copy = Guarded(out, at_end)
+            rows = np.frombuffer((ctypes.c_char * out.size).from_address(copy.address), np.uint8)
+            real_decode(file, pipeline, index, rows.reshape(out.shape))
+        copy.copy_back()
+
+    Routines.call, CoreFile.decode = call, decode
 
 
 def deflated(raw):
@@ -214,9 +225,13 @@ def read_damaged(studio, r, tally):
     if file and max(file.spec().image_pixels(), file.spec().roi_full.npixels) > 100_000:
         return
     layer = {"fill": "image", "path": path, "space": "raw", "nonfinite": "error"}
+    # With two readers, the file decodes whole rows for both.
+    layers = (
+        [layer] if r.random() < 0.7 else [layer, layer | {"nonfinite": "zero", "opacity": 1e-30}]
+    )
     calls, options = tally["read_chunks"], {"tile": r.choice([None, 7, 16]), "threads": 1}
     try:
-        found = studio.pixels(layer, options=options)
+        found = studio.pixels(*layers, options=options)
     except (JobError, RenderError):
         assert damages, "a sound file was refused"
         tally["refused"] += 1
@@ -230,6 +245,23 @@ def read_damaged(studio, r, tally):
         if {*"RGB"} <= {*file.spec().channelnames} or file.spec().channelnames == ("Y",):
             assert np.array_equal(found[..., :channels], expected[..., :channels]), damages
             tally["compared"] += 1
+
+
+def read_by_library(studio, r, tally):
+    """OpenEXRCore writes where we aim it, so its rows lie against a guard page too."""
+    shape = r.choice([1, 33, 70]), r.choice([1, 9, 64]), r.choice([1, 3, 4])
+    pixels = np.random.default_rng(r.getrandbits(32)).integers(1, 9, shape) / 8
+    header = {"compression": r.choice(["piz", "dwaa", "dwab"])}
+    layer = studio.image(pixels.astype(r.choice(["f2", "f4"])), header=header, space="raw")
+    expected, data = read_image(layer["path"])[0], bytearray(layer["path"].read_bytes())
+    for _ in range(flips := r.randrange(3)):
+        data[r.randrange(data.index(b"screenWindowWidth") + 33, len(data))] ^= 1 << r.randrange(8)
+    layer["path"].write_bytes(data)
+    try:
+        found = studio.pixels(layer, options={"tile": r.choice([None, 7]), "threads": 1})
+        assert flips or np.array_equal(found, np.broadcast_to(expected, found.shape))
+    except (JobError, RenderError):
+        assert flips, "a sound file was refused"
 
 
 def write_odd(studio, r, tally):
@@ -263,7 +295,7 @@ def main(first, end):
         # Some go the way that Windows does.
         libdeflate._library = exported if seed % 7 else lambda: None
         with tempfile.TemporaryDirectory() as folder:
-            attempt = read_damaged if seed % 5 else write_odd
+            attempt = {0: write_odd, 5: write_odd, 1: read_by_library}.get(seed % 10, read_damaged)
             attempt(Studio(Path(folder), "cpu"), random.Random(seed), tally)
     print(" ".join(f"{name}={count}" for name, count in sorted(tally.items())))
 

@@ -1,15 +1,12 @@
 """An output's `channels` as a list, and one decode for all who use a file."""
 
-from collections import Counter
-
 import numpy as np
 import PIL.Image
 import pytest
 from tensor_render.pipeline.api import JobError, Renderer
-from tensor_render.pipeline.images.read.decoding import RowDecoder
-from tensor_render.pipeline.images.read.exr import PlaneReader
 
 from ..support import assert_close, read_image
+from .decodes import count_decodes
 from .plain_exr import read_exr, same_bits, write_exr
 from .planes import cryptomatte, description, manifest, planes, stacked
 from .test_channels import assert_same, render_pass
@@ -142,20 +139,7 @@ def test_a_list_that_cannot_be_written_is_refused(cpu, extension, output, messag
 
 @pytest.fixture
 def decoded(monkeypatch):
-    """How often each row of each file has been decoded, by either reader."""
-    rows, by_library, as_planes = Counter(), RowDecoder._decode_run, PlaneReader.fill
-
-    def decode_run(self, run, type, first, end):
-        rows.update((self.storage.path.name, y) for y in range(first, end))
-        return by_library(self, run, type, first, end)
-
-    def fill(self, first, out):
-        rows.update((self._path.name, y) for y in range(first, first + len(out)))
-        return as_planes(self, first, out)
-
-    monkeypatch.setattr(RowDecoder, "_decode_run", decode_run)
-    monkeypatch.setattr(PlaneReader, "fill", fill)
-    return rows
+    return count_decodes(monkeypatch)
 
 
 @pytest.mark.parametrize("options", [{"threads": 1}, {"tile": 7, "threads": 2}])

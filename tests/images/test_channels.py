@@ -2,15 +2,14 @@
 
 import json
 import tracemalloc
-from collections import Counter
 
 import numpy as np
 import OpenImageIO as oiio
 import pytest
 from tensor_render.pipeline.api import JobError
-from tensor_render.pipeline.images.read.decoding import RowDecoder
 
 from ..support import assert_close, one_pixel, read_image
+from .decodes import count_decodes
 from .plain_exr import read_exr, same_bits, write_exr
 
 CRYPTO = [f"CryptoObject00.{c}" for c in "RGBA"]
@@ -180,19 +179,14 @@ def test_bytes_do_not_depend_on_tiles_threads_or_memory(cpu):
     assert len(files) == 1
 
 
-def test_each_row_is_decoded_once(cpu, monkeypatch):
+@pytest.mark.parametrize("compression", ["zip", "piz", "rle"])
+def test_each_row_is_decoded_once(cpu, monkeypatch, compression):
     layer, _ = render_pass(cpu, (200, 40), {"Z": "f4"} | dict.fromkeys(CRYPTO, "f4"))
-    layer["path"] = cpu.file("exr", layer)
-    rows, real = Counter(), RowDecoder._decode
-
-    def counted(self, span, first, end):
-        rows.update(range(first, end))
-        return real(self, span, first, end)
-
-    monkeypatch.setattr(RowDecoder, "_decode", counted)
+    layer["path"] = cpu.file("exr", layer, output={"compression": compression})
+    rows = count_decodes(monkeypatch)
     ops = [{"op": "blur", "sigma": 5}, {"op": "resize", "scale": 0.25}]
     cpu.file("exr", layer | {"ops": ops}, options={"tile": 7})
-    assert rows == dict.fromkeys(range(200), 1)
+    assert rows == {(layer["path"].name, y): 1 for y in range(200)}
 
 
 def test_many_channels_stay_within_the_memory_that_is_planned(cpu):

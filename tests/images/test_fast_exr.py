@@ -1,16 +1,19 @@
 """The direct EXR reader and writer, against OpenImageIO."""
 
+import sys
+
 import numpy as np
 import OpenImageIO as oiio
 import pytest
 from tensor_render.backends.cuda import nvcomp
 from tensor_render.pipeline.base.errors import RenderError
-from tensor_render.pipeline.images.codecs import libdeflate
+from tensor_render.pipeline.images.codecs import exr_core, libdeflate
 from tensor_render.pipeline.images.read.decoding import RowDecoder
 from tensor_render.pipeline.images.read.exr import PlaneReader
 
 from ..conftest import device_for, missing
 from ..support import Studio, read_image, write_image
+from .plain_exr import read_exr, write_exr
 
 
 def grainy(width, height, channels=3, element="float16", seed=0):
@@ -62,6 +65,40 @@ def test_some_channels_of_many_and_rows_that_are_kept_in_a_ring(reader):
     assert np.array_equal(found[:-4], pixels[4:, :, [5, 0, 4]])
 
 
+@pytest.mark.parametrize("compression", ["piz", "dwaa", "dwab"])
+def test_openexrcore_gives_what_openimageio_does(cpu, compression, monkeypatch, capfd):
+    assert exr_core.is_exported() or sys.platform != "linux"
+    if not exr_core.is_exported():
+        pytest.skip("the module does not export it")
+    monkeypatch.setattr(RowDecoder, "_decode", None)
+    for shape, tile in [((1, 1, 3), None), ((131, 70, 4, "float32"), 7), ((700, 300, 3), 100)]:
+        layer = cpu.image(grainy(*shape), header={"compression": compression, "origin": (3, -21)})
+        found = cpu.pixels(layer, options={"tile": tile, "threads": 3})
+        assert np.array_equal(found, read_image(layer["path"])[0])
+    whole = layer["path"].read_bytes()
+    layer["path"].write_bytes(whole[:1000] + b"\xff" * 5000 + whole[6000:])
+    with pytest.raises(RenderError, match=r"rows -21 to \d+ are damaged"):
+        cpu.pixels(layer)
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("compression", ["zip", "zips", "none"])
+def test_twenty_channels_are_passed_on_bit_for_bit(reader, compression):
+    types = dict.fromkeys([*"RGBA", *(f"{n}.{c}" for n in ("diffuse", "N") for c in "RGB")], "f2")
+    types |= dict.fromkeys(["Z", *(f"{n}.{c}" for n in ("spec", "P") for c in "RGB")], "f4")
+    types |= {"id": "u4", "mask": "f2", "ao": "f2"}
+    random = np.random.default_rng(6)
+    channels = {
+        name: random.integers(0, 256, (37, 75 * int(type[1])), np.uint8).view(type)
+        for name, type in types.items()
+    }
+    layer = {"fill": "image", "path": write_exr(reader.path("exr"), channels)}
+    layer["path"] = reader.file("exr", layer, output={"compression": compression})
+    copy = reader.file("exr", layer, output={"compression": "none"}, options={"tile": 23})
+    found = read_exr(copy)
+    assert {n: found[n].tobytes() for n in found} == {n: channels[n].tobytes() for n in channels}
+
+
 def test_tiny_pictures_and_chunks_that_would_not_shrink(reader):
     bits = np.random.default_rng(1).integers(0x3000_0000, 0x4800_0000, (40, 9, 3), np.uint32)
     for pixels in (bits.view(np.float32), grainy(1, 1), grainy(2, 35, 1)):
@@ -97,12 +134,12 @@ def test_a_changed_byte_in_a_chunk_is_an_error_or_changes_nothing(reader):
     assert errors >= 27
 
 
-@pytest.mark.parametrize("case", ["piz", "decreasing", "tiled", "no table", "mixed"])
+@pytest.mark.parametrize("case", ["pxr24", "decreasing", "tiled", "no table", "mixed"])
 def test_other_files_go_to_the_general_reader(cpu, case, monkeypatch):
     pixels, path = grainy(50, 40), cpu.path("exr")
     picture = oiio.ImageBuf(pixels)
     spec = picture.specmod()
-    spec["compression"] = "piz" if case == "piz" else "zip"
+    spec["compression"] = "pxr24" if case == "pxr24" else "zip"
     if case == "decreasing":
         spec["openexr:lineOrder"] = "decreasingY"
     picture.set_write_tiles(*[16 * (case == "tiled")] * 2)

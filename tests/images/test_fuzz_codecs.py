@@ -29,7 +29,9 @@ def test_routines_stay_within_their_buffers():
     last = done.stdout.splitlines()[-1]
     assert done.returncode == 0, f"seed {last}: {done.stderr}"
     tally = dict(word.split("=") for word in last.split())
-    routines = "read_chunks copy_planes write_chunks pack_blocks pack_deep_blocks filter_best"
+    routines = (
+        "read_chunks copy_planes write_chunks pack_blocks pack_deep_blocks filter_best decode"
+    )
     assert all(int(tally[name]) > 20 for name in f"{routines} compared refused written".split())
 
 

@@ -4,6 +4,7 @@ import io
 import os
 import signal
 import subprocess
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +13,7 @@ import numpy as np
 import pytest
 from tensor_render.backends.errors import OutOfMemory
 from tensor_render.pipeline import api
+from tensor_render.pipeline.base.temporary import Temporary
 from tensor_render.pipeline.scene.scene import Scene
 
 from ..support import command, command_line, random_picture, read_image, write_image
@@ -79,14 +81,30 @@ def test_ffmpeg_counts_every_frame_and_sees_the_same_pixels(format, input):
 def test_order_holds_when_a_frame_must_wait_for_memory(monkeypatch):
     expected, real, refused = sent("rgb24"), Scene.build, []
 
-    def build(self, frame, choose):
+    def build(self, frame, choose, **more):
         if frame == 3 and not refused:
             refused.append(time.sleep(0.1))
             raise OutOfMemory("not beside the others")
-        return real(self, frame, choose)
+        return real(self, frame, choose, **more)
 
     monkeypatch.setattr(Scene, "build", build)
     assert sent("rgb24") == expected and refused
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has files in memory")
+@pytest.mark.parametrize("format", ["rgb48le", "png", "exr"])
+def test_a_frame_waits_in_a_file_only_if_there_is_no_room_in_memory(format, monkeypatch):
+    made, real, size = [], Temporary.__init__, "viewport.size=[700, 900]"
+
+    def make(self, beside):
+        made.append(beside.name)
+        real(self, beside)
+
+    monkeypatch.setattr(Temporary, "__init__", make)
+    in_memory = sent(format, "--frames", 1, "--set", size)
+    assert "frame" not in made
+    assert sent(format, "--frames", 1, "--set", size, "--memory", "2MB") == in_memory
+    assert "frame" in made
 
 
 def test_raw_frames_of_two_sizes_are_refused():

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from tensor_render.pipeline import api
-from tensor_render.pipeline.images.read import reader
 
+from ..images.decodes import count_decodes
 from ..support import read_image
 from .support import contents, invoke, posix, report_of, with_status, write_grades, write_shots
 
@@ -159,15 +159,9 @@ def test_outputs_share_one_read_and_only_changes_no_byte(monkeypatch):
     write_shots(1, compression="piz")
     with open("job.toml", "a") as job:
         job.write('[[output]]\npath = "out/small.#.exr"\nops = [{ op = "resize", scale = 0.5 }]')
-    rows, real = [], reader.RowDecoder._decode
-
-    def decode(self, span, first, end):
-        rows.append(end - first)
-        return real(self, span, first, end)
-
-    monkeypatch.setattr(reader.RowDecoder, "_decode", decode)
+    rows = count_decodes(monkeypatch)
     invoke("run", *EACH)
-    assert sum(rows) == 2 * 16
+    assert rows.total() == 2 * 16
     both = contents("out")
     assert len(with_status("rendered", report_of(*EACH, "--only", "2"))) == 2
     assert contents("out") == both

@@ -66,7 +66,7 @@ def inflate_planes(
     table_at, flag_at, sent = laid_out(size, 8 * len(_COLUMNS) * count, 4)
     with recorder.timing("read"):
         host = stream.pinned("exr", sent)
-        reader.read_stored(indices, host[:size])
+        reader.file.read_stored(indices, host[:size])
     lengths = np.diff(offsets) - CHUNK_HEAD.size - _LEAD - _TRAIL
     if lengths.min() <= 0 or (lengths + _LEAD + _TRAIL >= raw_sizes).any():
         return False

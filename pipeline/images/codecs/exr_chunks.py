@@ -1,4 +1,4 @@
-"""Finds the chunks of a plain EXR: one part, in scanlines, stored as zip, zips or none."""
+"""Finds the chunks of a plain EXR: one part, in scanlines, as zip, zips, none, PIZ or DWA."""
 
 import os
 import struct
@@ -11,9 +11,12 @@ import numpy as np
 from ...base.region import Region
 
 BLOCK_ROWS = {"none": 1, "zips": 1, "zip": 16}
+# Those that `exr_core.py` decodes.
+_LIBRARY_ROWS = {"piz": 32, "dwaa": 32, "dwab": 256}
+_ROWS = BLOCK_ROWS | _LIBRARY_ROWS
 # A chunk starts with its first row and its size.
 CHUNK_HEAD = struct.Struct("<iI")
-_COMPRESSIONS = {0: "none", 2: "zips", 3: "zip"}
+_COMPRESSIONS = {0: "none", 2: "zips", 3: "zip", 4: "piz", 8: "dwaa", 9: "dwab"}
 _MAGIC, _LONG_NAMES = b"\x76\x2f\x31\x01", 0x400
 _TYPES = {0: "uint", 1: "half", 2: "float"}
 _LONGEST_NAME = 255
@@ -32,7 +35,11 @@ class Chunks(NamedTuple):
 
     @property
     def rows(self) -> int:
-        return BLOCK_ROWS[self.compression]
+        return _ROWS[self.compression]
+
+    @property
+    def needs_library(self) -> bool:
+        return self.compression in _LIBRARY_ROWS
 
     def span(self, index: int) -> tuple[int, int]:
         first = self.window.y0 + index * self.rows
@@ -41,13 +48,6 @@ class Chunks(NamedTuple):
     def covering(self, first: int, end: int) -> range:
         top = self.window.y0
         return range((first - top) // self.rows, -((top - end) // self.rows))
-
-
-class Planes(NamedTuple):
-    """The channels of a plain EXR that are read straight from its chunks."""
-
-    chunks: Chunks
-    names: tuple[str, ...]
 
 
 def attributes(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
@@ -79,14 +79,14 @@ def find_chunks(path: Path, window: Region, types: Mapping[str, str]) -> Chunks 
                 return None
             compression = _COMPRESSIONS[found[b"compression"][0]]
             x0, y0, x1, y1 = struct.unpack("<4i", found[b"dataWindow"])
-            count = -(-window.height // BLOCK_ROWS[compression])
+            count = -(-window.height // _ROWS[compression])
             table = file.read(8 * count) + os.fstat(file.fileno()).st_size.to_bytes(8, "little")
             offsets, end_of_table = np.frombuffer(table, "<i8", count + 1), file.tell()
             starts, row_bytes = _planes(found[b"channels"], window.width, types)
     except (OSError, LookupError, ValueError, struct.error):
         return None
     sizes = np.diff(offsets) - CHUNK_HEAD.size
-    fit = sizes.min() > 0 and sizes.max() <= row_bytes * BLOCK_ROWS[compression]
+    fit = sizes.min() > 0 and sizes.max() <= row_bytes * _ROWS[compression]
     if not fit or offsets[0] != end_of_table or window != Region(x0, y0, x1 + 1, y1 + 1):
         return None
     return Chunks(window, compression, starts, row_bytes, offsets)

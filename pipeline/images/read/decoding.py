@@ -9,7 +9,9 @@ import numpy as np
 
 from ...base.errors import RenderError
 from ...base.region import Region
+from ..codecs.dpx_words import Words
 from ..movies.pictures import Movie
+from .dpx import DpxInput
 from .movie import MovieInput
 from .opening import first_line, open_input
 from .pillow import Animation, PillowInput
@@ -39,6 +41,8 @@ class Storage(NamedTuple):
     profile: bytes = b""
     animation: Animation | None = None
     movie: Movie | None = None
+    # If it is the usual kind of DPX.
+    words: Words | None = None
 
 
 class _Span(NamedTuple):
@@ -182,6 +186,8 @@ class RowDecoder:
         path, part, window, tiled = storage.path, storage.part, storage.window, storage.tiled
         if self._file is None and storage.by_pillow:
             self._file = PillowInput(path, storage.profile, part, storage.animation)
+        elif self._file is None and storage.words:
+            self._file = DpxInput(path, storage.words, window.width)
         elif self._file is None:
             self._file = MovieInput(storage.movie) if storage.movie else open_input(path)
         if tiled:

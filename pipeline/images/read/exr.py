@@ -1,107 +1,75 @@
 """Reads a plain EXR's channels as planes, which is how the file and the kernels both hold them."""
 
-import os
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
 
-from ...base.errors import RenderError
-from ..codecs import libdeflate
-from ..codecs.blocks import blocks_a_task
-from ..codecs.exr_chunks import CHUNK_HEAD
-from ..codecs.tools import Codecs
+from .chunk_file import ChunkFile, Planes
 from .decoding import ELEMENTS, RowDecoder
 from .source import FileSource
 
 
 class PlaneReader:
-    """A plain EXR that is open for reading. `decoder` only counts what is not finite."""
+    """One source's planes of an open file. `decoder` only counts what is not finite."""
 
-    def __init__(self, source: FileSource, decoder: RowDecoder, codecs: Codecs) -> None:
-        assert source.planes
-        self._source, self._decoder, self.chunks = source, decoder, source.planes.chunks
-        self.starts = np.array([self.chunks.starts[name] for name in source.planes.names], np.int64)
+    def __init__(self, source: FileSource, file: ChunkFile, decoder: RowDecoder) -> None:
+        self._source, self._decoder, self.file, self.chunks = source, decoder, file, file.chunks
+        names = [source.file.image.names[index] for index in source.channels.indices]
         self.element = np.dtype(ELEMENTS[source.channels.type])
+        self.starts = np.array([self.chunks.starts[name] for name in names], np.int64)
         self.plane_bytes = self.chunks.window.width * self.element.itemsize
         # The exponent's bits, in two halves or a float.
         self.exponent = 0x7C007C00 if self.element.itemsize == 2 else 0x7F800000
-        self._codecs, self._path = codecs, decoder.storage.path
+        self._planes = Planes(self.starts, self.plane_bytes, self.exponent)
+        # Those of its planes in which no other reader counts.
+        self._counted = [
+            i for i, name in enumerate(names) if source.is_picture and file.claim(name)
+        ]
         # A chunk that the last call did not use up: its index, and its data inflated.
         self._kept: tuple[int, np.ndarray] | None = None
-        self._seeking = threading.Lock()
-        with self._errors():
-            self._file = self._path.open("rb", buffering=0)
-
-    @contextmanager
-    def _errors(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise RenderError(f"cannot read {self._path}: {error.strerror}") from None
-
-    def read_stored(self, indices: range, out: np.ndarray) -> None:
-        """Those chunks, as they lie in the file."""
-        at, rest = int(self.chunks.offsets[indices.start]), out.data
-        with self._errors():
-            while rest and (count := self._read_at(at, rest)):
-                at, rest = at + count, rest[count:]
-        if rest:
-            raise RenderError(f"{self._path} changed while it was being read")
-
-    def _read_at(self, at: int, out: memoryview) -> int:
-        if hasattr(os, "preadv"):
-            return os.preadv(self._file.fileno(), [out], at)
-        with self._seeking:
-            self._file.seek(at)
-            return self._file.readinto(out) or 0
 
     def fill(self, first: int, out: np.ndarray) -> None:
         """`out` is contiguous, as (rows, planes, padded width, 1)."""
-        chunks, end, flagged = self.chunks, first + len(out), False
+        width, planes = self.chunks.window.width, out
+        if out.itemsize < self.element.itemsize:
+            planes = np.empty((len(out), len(self.starts), width, 1), self.element)
+        is_alone = not (self.file.is_shared or self.chunks.needs_library)
+        flagged = (self._inflate if is_alone else self._copy)(first, planes)
+        if flagged and self._source.is_picture:
+            pixels = np.moveaxis(planes.view(self.element)[:, :, :width, 0], 1, 2)
+            self._decoder.tally(pixels[:, :, self._counted])
+            self._source.check_finite(first, pixels)
+        if planes is not out:
+            # Each of a value's two words has a plane.
+            for word in (0, 1):
+                out[:, word::2, :width, 0] = planes.view(np.uint16)[..., word]
+
+    def _copy(self, first: int, out: np.ndarray) -> bool:
+        """From the rows that the file keeps for all. Returns whether a value may not be finite."""
+
+        def copy(run: tuple[int, np.ndarray]) -> int:
+            top, rows = run
+            low, high = max(first, top), min(first + len(out), top + len(rows))
+            wanted = rows, 0, low - top, high - low
+            return self.file.call("copy_planes", wanted, self._planes, out[low - first :])
+
+        return any(list(self.file.codecs.map(copy, self.file.runs(first, first + len(out)))))
+
+    def _inflate(self, first: int, out: np.ndarray) -> bool:
+        """Straight into `out`. Returns whether a value may not be finite."""
+        chunks, end, flagged = self.chunks, first + len(out), 0
         indices = chunks.covering(first, end)
         if self._kept and self._kept[0] == indices[0]:
             (top, bottom), data = chunks.span(indices[0]), self._kept[1]
-            rows = (bottom - top) * chunks.row_bytes // 2, first - top, min(bottom, end) - first
-            flagged, indices = bool(self._call("copy_planes", data, *rows, out=out)), indices[1:]
-        step = blocks_a_task(len(indices), chunks.rows * chunks.row_bytes, self._codecs.threads)
-        tasks = [indices[i : i + step] for i in range(0, len(indices), step)]
-        if any([*self._codecs.map(partial(self._fill, first, out), tasks), flagged]):
-            pixels = np.moveaxis(out[:, :, : chunks.window.width, 0], 1, 2)
-            self._decoder.tally(pixels[:, :, self._distinct()])
-            self._source.check_finite(first, pixels)
-
-    def _distinct(self) -> list[int]:
-        return list({int(start): i for i, start in enumerate(self.starts)}.values())
-
-    def _call(self, routine: str, *arguments: int | np.ndarray, out: np.ndarray) -> int:
-        shape = self.chunks.row_bytes, self.starts, len(self.starts), self.plane_bytes
-        into = self.exponent, out, out[0, 0].nbytes
-        return self._codecs.routines("exr").call(routine, *arguments, *shape, *into)
+            odd = (bottom - top) * chunks.row_bytes // 2
+            wanted = data, odd, first - top, min(bottom, end) - first
+            flagged = self.file.call("copy_planes", wanted, self._planes, out)
+            indices = indices[1:]
+        tasks = self.file.tasks(indices)
+        return any([*self.file.codecs.map(partial(self._fill, first, out), tasks), flagged])
 
     def _fill(self, first: int, out: np.ndarray, indices: range) -> bool:
-        """Returns whether a value may not be finite."""
-        chunks, end = self.chunks, first + len(out)
-        offsets = chunks.offsets[indices.start : indices.stop + 1]
-        top, (last, bottom) = chunks.span(indices[0])[0], chunks.span(indices[-1])
-        self.read_stored(indices, stored := np.empty(offsets[-1] - offsets[0], np.uint8))
-        scratch, low = np.empty(chunks.rows * chunks.row_bytes, np.uint8), max(first, top)
-        inflate = 0 if chunks.compression == "none" else libdeflate.address("zlib_decompress")
-        with libdeflate.state() as state:
-            source = inflate, state, stored, offsets, len(indices), top, bottom - top, chunks.rows
-            wanted = scratch, low - top, end - top
-            result = self._call("read_chunks", *source, *wanted, out=out[low - first :])
-        if damaged := result >> 1:
-            top, bottom = chunks.span(indices[damaged - 1])
-            raise RenderError(
-                f"cannot read {self._path}: rows {top} to {bottom - 1} are damaged or cut short"
-            )
-        _, length = CHUNK_HEAD.unpack_from(stored.data, offsets[-2] - offsets[0])
-        if end < bottom and length != (bottom - last) * chunks.row_bytes:
-            self._kept = indices[-1], scratch
-        return bool(result)
-
-    def close(self) -> None:
-        self._file.close()
+        flagged, last = self.file.inflate(indices, self._planes, first, out)
+        if last is not None and first + len(out) < self.chunks.span(indices[-1])[1]:
+            self._kept = indices[-1], last
+        return flagged

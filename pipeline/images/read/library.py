@@ -72,7 +72,8 @@ class FileNodes:
     def picture(self, file: ImageFile, finite: bool) -> Node:
         origin = self._origin(file)
         if (node := self._nodes.get(key := (origin, file.picture, file.format, finite))) is None:
-            source = FileSource(origin, file.picture, True, finite=finite, planes=file.planes())
+            chunks = file.chunks_for(file.picture)
+            source = FileSource(origin, file.picture, True, finite=finite, chunks=chunks)
             label = f"image {self._path.name}"
             node = Stored(file.window, file.format.alpha < 0, label, file.format, source)
         return self._nodes.setdefault(key, node)
@@ -81,7 +82,8 @@ class FileNodes:
         origin = self._origin(file)
         if (node := self._nodes.get(key := (origin, channels, is_color))) is None:
             format = format_of(ELEMENTS[channels.type], len(channels.indices), False)
-            label, source = f"channels of {self._path.name}", FileSource(origin, channels)
+            source = FileSource(origin, channels, chunks=file.chunks_for(channels))
+            label = f"channels of {self._path.name}"
             stored = Stored(file.window, format.alpha < 0, label, format, source)
             node = stored if is_color else as_words(stored, channels.indices)
         return self._nodes.setdefault(key, node)
@@ -116,5 +118,5 @@ def as_words(node: Stored, indices: tuple[int, ...]) -> Node:
     count = word_count(ELEMENTS[channels.type], len(indices))
     red, green, blue, alpha = (min(i, count - 1) for i in range(4))
     format = Format(Layout("uint16", count), red, green, blue, alpha)
-    source = replace(node.source, channels=channels, as_words=True, planes=None)
+    source = replace(node.source, channels=channels, as_words=True)
     return Stored(node.window, False, node.label, format, source)

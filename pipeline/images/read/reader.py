@@ -4,6 +4,7 @@ import copy
 import zlib
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,9 @@ from ...color.profiles import device_space, lab_profile, needs_little_cms
 from ...color.space import Tag
 from ...color.standards import NAMED
 from ...graph.makers import format_of
-from ..codecs.exr_chunks import Planes, find_chunks
+from ..codecs import exr_core
+from ..codecs.dpx_words import find_words
+from ..codecs.exr_chunks import Chunks, find_chunks
 from ..conventions import Alpha, OpenImage, convention_of
 from ..metadata import TIMECODE_KEY, as_text, carried_metadata, timecode_in
 from .channels import choose_channels
@@ -196,7 +199,9 @@ class ImageFile:
             self.overhead += int(copies * spec.image_bytes(True))
         tiled = bool(spec.tile_width)
         self.storage = Storage(self.path, self.part, self.window, tiled, block, by_pillow, profile)
-        if self.movie:
+        if self.format_name == "dpx" and not self.window.y0:
+            self.storage = self.storage._replace(words=find_words(self.path, self.window.size))
+        elif self.movie:
             self.storage = self.storage._replace(movie=self.movie)
             self.overhead += self.movie.held_bytes
         elif self.pictures > 1:
@@ -275,13 +280,18 @@ class ImageFile:
         """What the decoder keeps of those channels beyond a band, as it decodes whole blocks."""
         return 2 * self._block_pixels * 4 * len(channels.indices)
 
-    def planes(self) -> Planes | None:
-        indices, type = self.picture
+    def chunks_for(self, channels: Channels) -> Chunks | None:
+        """None unless those channels can be read as planes."""
+        indices, type = channels
         if self.format_name != "openexr" or any(self.types[i] != type for i in indices):
             return None
+        return self._chunks
+
+    @cached_property
+    def _chunks(self) -> Chunks | None:
         types = dict(zip(self.names, self.types, strict=True))
         chunks = find_chunks(self.path, self.window, types)
-        return Planes(chunks, tuple(self.names[i] for i in indices)) if chunks else None
+        return None if chunks and chunks.needs_library and not exr_core.is_exported() else chunks
 
     def open(self) -> AbstractContextManager[Callable[[int, int], np.ndarray]]:
         """Reads the picture apart from any plan."""

@@ -12,7 +12,7 @@ from ...base.digests import file_digest
 from ...base.errors import Problem, RenderError
 from ...graph.sources import Overhead, Reading, Rows, Source
 from ...graph.terms import Term
-from ..codecs.exr_chunks import Planes
+from ..codecs.exr_chunks import Chunks
 from .decoding import Channels, RowDecoder, has_nonfinite
 from .reader import ImageFile
 
@@ -70,12 +70,12 @@ class FileSource(Source):
     as_words: bool = False
     # Whether a NaN or an infinity is an error.
     finite: bool = False
-    # If they can be read without the library.
-    planes: Planes | None = None
-    bound = incidental = ("planes",)
+    # If they can be read as planes, without OpenImageIO.
+    chunks: Chunks | None = None
+    bound = incidental = ("chunks",)
 
     def binds_as(self, other: "FileSource") -> bool:
-        return self.planes is other.planes
+        return self.chunks is other.chunks
 
     @property
     def origin(self) -> Term:
@@ -83,15 +83,17 @@ class FileSource(Source):
 
     @property
     def has_planes(self) -> bool:
-        return self.planes is not None
+        return self.chunks is not None
 
     def overhead(self, as_planes: bool) -> Overhead:
-        if not (as_planes and self.planes):
+        if not (as_planes and self.chunks):
             image = self.file.image
             return Overhead(4, image.kept_bytes(self.channels), shared_bytes=image.overhead)
-        # Staged for the device; and with all the file's channels, as stored and as inflated.
-        chunks = self.planes.chunks
-        return Overhead(1, 2 * chunks.rows * chunks.row_bytes, 2 * chunks.row_bytes)
+        # Staged for the device, and parted into words. With all the file's channels, as stored and
+        # as decoded; and the library has buffers of its own.
+        row_bytes, spare_chunks = self.chunks.row_bytes, 6 if self.chunks.needs_library else 3
+        rows = spare_chunks * min(self.chunks.rows, self.chunks.window.height)
+        return Overhead(2 if self.as_words else 1, 0, 2 * row_bytes, rows * row_bytes)
 
     def verify(self) -> None:
         self.file.verify()

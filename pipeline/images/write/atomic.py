@@ -10,13 +10,14 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from ...base.errors import RenderError
-from ...base.temporary import Temporary
+from ...base.temporary import Temporary, TemporaryInMemory
 from ..codecs.tools import Codecs
 from ..header import FilmWriter, Header, Writer
 from ..stamp import seal
 from .formats import open_writer
 from .multipart import MultiPartWriter
 
+AnyTemporary = Temporary | TemporaryInMemory
 AnyWriter = TypeVar("AnyWriter", bound=Writer | FilmWriter)
 
 
@@ -36,14 +37,17 @@ class AtomicFile(Generic[AnyWriter]):
         # Through a link, it is the file linked to that is replaced.
         self._final = Path(os.path.realpath(path)) if os.path.islink(path) else path
         self._writer: AnyWriter | None = None
-        self._temporary: Temporary | None = None
+        self._temporary: AnyTemporary | None = None
         with self._failing():
-            try:
-                self._temporary = Temporary(self._final)
-            except FileNotFoundError:
-                self._final.parent.mkdir(parents=True, exist_ok=True)
-                self._temporary = Temporary(self._final)
+            self._temporary = self._new_temporary()
             self._writer = open(self._temporary.path)
+
+    def _new_temporary(self) -> AnyTemporary:
+        try:
+            return Temporary(self._final)
+        except FileNotFoundError:
+            self._final.parent.mkdir(parents=True, exist_ok=True)
+            return Temporary(self._final)
 
     @contextlib.contextmanager
     def _failing(self) -> Iterator[None]:
@@ -77,7 +81,8 @@ class AtomicFile(Generic[AnyWriter]):
     def _seal(self, path: Path, stamp: str) -> None:
         seal(path, self.header.extension, stamp, self._cache_folder)
 
-    def _publish(self, whole: Temporary) -> None:
+    def _publish(self, whole: AnyTemporary) -> None:
+        assert isinstance(whole, Temporary)
         whole.rename(self._final)
 
     def discard(self) -> None:

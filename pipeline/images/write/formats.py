@@ -23,6 +23,7 @@ from ..read.opening import open_input
 from . import jpeg, png
 from .animations import ApngWriter, AvifWriter, GifWriter, WebpWriter
 from .bmp import BmpWriter
+from .dpx import DpxWriter
 from .exr import ExrWriter
 from .general import JXL_CURVES, TEXTURE, TIFF, TIFF_ALIASES, GeneralWriter, embedded_profile_of
 from .multipart import MultiPartWriter
@@ -212,6 +213,8 @@ def writer_overhead(header: Header) -> int:
     rows = file_format(header.extension).held_rows
     if header.extension == "png":
         rows = png.block_rows(header)
+    elif header.extension == "dpx" and header.bits == 10:
+        rows = 1
     elif header.extension in _JPEG:
         rows = jpeg.strip_rows(header)
     elif (header.compression or "").startswith(("dwab", "htj2k256", "lj2k")):
@@ -239,6 +242,8 @@ def _open_one_part(path: Path, header: Header, codecs: Codecs) -> Writer:
         return jpeg.JpegWriter(path, header, codecs)
     if header.extension in (*JPEG_2000, "webp", "avif", "ico"):
         return PillowWriter(path, header)
+    if header.extension == "dpx" and header.bits == 10:
+        return DpxWriter(path, header)
     if header.extension in ("bmp", "dib") and header.layout.channels == 4:
         return BmpWriter(path, header)
     if header.extension == "exr" and (header.compression or "").partition(":")[0] in BLOCK_ROWS:
