@@ -3,13 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..shaders.compiler.ir.program import Target
 from ..shaders.compiler.ir.values import Kernel, Layout
+from ..shaders.compiler.records import record
 
 # Kernels index buffers with 32-bit integers.
 MAX_BUFFER = 2**31 - 256
@@ -27,7 +27,7 @@ Buffer = Any
 Cached = Callable[[str, Callable[[], bytes]], bytes]
 
 
-@dataclass(frozen=True)
+@record
 class DeviceInfo:
     """A device as `devices` lists it."""
 
@@ -40,7 +40,7 @@ class DeviceInfo:
     reason: str = ""  # why it is unavailable, or is never chosen by itself
 
 
-@dataclass(frozen=True)
+@record
 class Compiled:
     """A compiled kernel, as the cache keeps it."""
 

@@ -4,7 +4,7 @@ import functools
 import inspect
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,6 +14,7 @@ from typer import Option
 from ..pipeline.base.errors import JobError
 from ..pipeline.base.files import why_absent
 from ..pipeline.base.text import STANDARD_INPUT, read_standard_input
+from ..shaders.compiler.records import record
 from .streams import say_color_warnings
 
 
@@ -62,7 +63,7 @@ Outliers = Annotated[
 Ignore = Annotated[Many, Option(metavar="PATTERN", help="Attributes that are not compared.")]
 
 
-@dataclass(frozen=True)
+@record
 class JobFlags:
     """The jobs and flags that `run`, `plan`, `check` and `export` have in common."""
 

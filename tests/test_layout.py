@@ -15,7 +15,7 @@ ORDERS = {
     "execute run check farm renderer api live shell portable benchmark",
     "pipeline.images": "header stamp timecode xmp metadata settings conventions codecs "
     "movies svg read write",
-    "shaders.compiler": "spelling ir syntax lower",
+    "shaders.compiler": "spelling records ir syntax lower",
 }
 TREES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts): ast.parse(path.read_text("utf-8"))

@@ -2,16 +2,17 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any
 
 from ...backends.device import DeviceInfo
+from ...shaders.compiler.records import record
 from .errors import Cancelled
 from .report import Recorder
 
 
-@dataclass(frozen=True)
+@record
 class Environment:
     """The machine, the user's settings and the run, as such a fill needs them."""
 

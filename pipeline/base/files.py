@@ -9,10 +9,10 @@ import stat
 import threading
 import weakref
 from collections.abc import Callable, Container, Hashable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from ...shaders.compiler.records import record
 from .errors import RenderError
 
 Content = TypeVar("Content")
@@ -57,7 +57,7 @@ def verify(path: Path, version: Version | None) -> None:
         raise RenderError(f"{path} {what} while it was in use; run again once it is whole")
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Snapshot(Generic[Content]):
     """What was made of one version of a file."""
 

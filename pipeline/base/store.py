@@ -11,12 +11,12 @@ import re
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import xxhash
 
+from ...shaders.compiler.records import record
 from .errors import Where, located
 from .sizes import parse_bytes
 from .temporary import TEMPORARY_NAME, remove, replacing
@@ -115,7 +115,7 @@ def version_line(kind: EntryKind) -> bytes:
     return _KINDS[kind].section.version_line
 
 
-@dataclass(frozen=True)
+@record
 class Store:
     """A cache folder, from which the least recently used entries go when it is full."""
 

@@ -1,10 +1,10 @@
 """What every piece of a benchmark is given."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 from ...backends.device import DeviceInfo
+from ...shaders.compiler.records import record
 from ..api import Renderer
 
 DISPLAY, VIEW = "sRGB - Display", "ACES 2.0 - SDR 100 nits (Rec.709)"
@@ -12,7 +12,7 @@ DISPLAY, VIEW = "sRGB - Display", "ACES 2.0 - SDR 100 nits (Rec.709)"
 ARRAY = {"fill": "array", "name": "pixels"}
 
 
-@dataclass(frozen=True)
+@record
 class Bench:
     """The settings of one benchmark."""
 

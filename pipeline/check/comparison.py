@@ -4,11 +4,11 @@ import filecmp
 import itertools
 from collections.abc import Generator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
 from typing import NamedTuple
 
+from ...shaders.compiler.records import record
 from ..base.arguments import expect
 from ..base.errors import JobError, RenderError
 from ..images.movies.contents import is_movie
@@ -20,7 +20,7 @@ from .parts import FilePart, open_parts
 from .pixels import PixelDifference, compare_pixels
 
 
-@dataclass(frozen=True)
+@record
 class Leeway:
     """How far a file may be from its golden and still pass."""
 

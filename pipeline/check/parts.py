@@ -12,6 +12,7 @@ import numpy as np
 from ..base.errors import RenderError
 from ..base.region import Region
 from ..images.metadata import TIMECODE_KEY, as_text
+from ..images.read.npy import parsing_header
 from ..images.read.opening import first_line, open_input
 from ..images.read.tags import find_tags
 from ..images.stamp import is_stamp
@@ -140,7 +141,8 @@ def _rows(
 def _tensor(path: Path) -> FilePart:
     def mapped() -> np.ndarray:
         try:
-            array = np.load(path, mmap_mode="r")
+            with parsing_header:
+                array = np.load(path, mmap_mode="r")
         except (OSError, ValueError, EOFError):
             raise RenderError(f"cannot read {path}: it is not a whole NumPy array") from None
         # An output has a batch axis, which other programs' arrays may lack.

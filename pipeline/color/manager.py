@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -58,9 +58,7 @@ class Colors:
         """`note_file` is told of each LUT that the config is found to read."""
         self.chosen = uri is not None
         self._notify, self._note_file = notify, note_file
-        if uri is None:
-            self.config = _default_config()
-        else:
+        if uri is not None:
             ocio.ClearAllCaches()
             with ocio_errors(f"cannot load the config {uri}"):
                 self.config = ocio.Config.CreateFromFile(utf8(uri))
@@ -70,6 +68,11 @@ class Colors:
         # The latest that drafts have made of its views, by their recipes.
         self.bakes: dict[str, Baked] = {}
         self._start_caches()
+
+    @cached_property
+    def config(self) -> Any:
+        """The built-in one is parsed only for a job that needs more than standard spaces."""
+        return _default_config()
 
     def _start_caches(self) -> None:
         self.variant = lru_cache(16)(self._variant)
@@ -137,12 +140,15 @@ class Colors:
         return SRGB
 
     def _space(self, name: str, working: Space | None) -> Space:
-        if found := _find(self.config, name, "config"):
-            return found
         others = {
             key: Space.of(standard) for key, standard in NAMED.items() if plain(key) == plain(name)
         }
         others |= {"raw": RAW} | ({"working": working} if working else {})
+        # The built-in config gives none of these names another meaning.
+        if name in others and not self.chosen:
+            return others[name]
+        if found := _find(self.config, name, "config"):
+            return found
         for key, space in others.items():
             if plain(key) == plain(name):
                 return space

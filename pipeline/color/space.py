@@ -1,13 +1,14 @@
 """A picture's colour space, and what a file says of its own."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal, NamedTuple
 
+from ...shaders.compiler.records import record
 from .interop import namespaced
 from .standards import NAMED, Standard
 
 
-@dataclass(frozen=True)
+@record
 class Space:
     """A colour space."""
 

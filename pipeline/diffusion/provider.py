@@ -4,12 +4,12 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...backends.errors import OutOfMemory, Unavailable
+from ...shaders.compiler.records import record
 from ..base.environment import Environment
 from ..base.errors import JobError, RenderError
 from ..base.files import Snapshot, verify
@@ -174,7 +174,7 @@ def _check_runnable(model: Model) -> None:
     packages.require(*packages.NETWORK)
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class DiffusionSource(Deferred):
     """The picture of a request."""
 

@@ -1,16 +1,16 @@
 """A picture that a frame wants, with all that it takes to make it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
+from ...shaders.compiler.records import record
 from .cache import ResultCache
 from .inputs import StartingPicture
 from .keys import Denoising, LatentBlend, Setup
 from .model import Model
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class PictureRequest:
     """One frame's picture, with the model, the cache and the files that it is made from."""
 

@@ -5,10 +5,10 @@ Weights are a node like any other, whose four channels multiply nothing.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
+from ...shaders.compiler.records import record
 from ..base.errors import JobError
 from ..base.region import Region, X, Y
 from .makers import affine, colored, derived, framed, shifted
@@ -133,7 +133,7 @@ def _transposed_taps(taps: Taps) -> Taps:
     return Taps(int(inputs[0]), starts, np.where(fed < ends, found, np.float32(0)))
 
 
-@dataclass(frozen=True)
+@record
 class _Beyond:
     """The reach of a fold: for a pixel at an end of the span, all that lies beyond that end."""
 

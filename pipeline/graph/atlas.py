@@ -1,11 +1,11 @@
 """Gives a function more pictures than a kernel has buffers, by laying some side by side in one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from ...shaders.compiler.records import record
 from ..base.region import EMPTY, Region, X, Y
 from .edges import after_edges
 from .makers import shifted
@@ -29,7 +29,7 @@ class _Member(NamedTuple):
     shift: tuple[int, int]
 
 
-@dataclass(frozen=True)
+@record
 class _Members:
     """The part of an atlas that holds what is needed of each of its pictures."""
 

@@ -5,10 +5,10 @@ its spectrum are nodes too; `convolution.wgsl` says what its channels hold.
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
+from ...shaders.compiler.records import record
 from ..base.region import Region, X, Y
 from .makers import derived, framed, from_array, reread
 from .nodes import PIXEL, Apply, Edge, Formula, Input, Node, Sampled, call, floats, ints
@@ -151,7 +151,7 @@ def _spectrally(node: Node, weights: Node, edges: Edges, side: int) -> Node:
     return derived(result, "", "add_outliers", *args, opaque=result.opaque)
 
 
-@dataclass(frozen=True)
+@record
 class _MarkedRows:
     """The reach of a map of outliers: the rows that each of its pixels stands for."""
 
@@ -159,7 +159,7 @@ class _MarkedRows:
         return wanted.with_span(Y, wanted.y0 * _OUTLIER_ROWS, wanted.y1 * _OUTLIER_ROWS)
 
 
-@dataclass(frozen=True)
+@record
 class _MarksUnder:
     """The part of a map of outliers that lies under the kernel."""
 

@@ -7,11 +7,11 @@ overlapping runs in each of its rows.
 """
 
 import math
-from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
+from ...shaders.compiler.records import record
 from ..base.region import Region, X, Y
 from .makers import reread
 from .nodes import PIXEL, Apply, Edge, Formula, Input, Node, Sampled, call, floats, ints
@@ -43,7 +43,7 @@ def half_widths(radii: Radii, is_disc: bool) -> np.ndarray:
     return np.asarray(np.floor(across * shares), np.int32)
 
 
-@dataclass(frozen=True)
+@record
 class _PixelsOfBlocks:
     """The reach of a pass that makes one pixel of each block."""
 
@@ -54,7 +54,7 @@ class _PixelsOfBlocks:
         return wanted.with_span(self.axis, low * _BLOCK, high * _BLOCK)
 
 
-@dataclass(frozen=True)
+@record
 class _FirstBlocks:
     """The first whole block of each run, where runs start `offset` from their pixels."""
 
@@ -67,7 +67,7 @@ class _FirstBlocks:
         return wanted.with_span(self.axis, first, last + 1)
 
 
-@dataclass(frozen=True)
+@record
 class Extreme:
     """Makes the passes that find the lowest values, or the highest. NaN is passed over."""
 

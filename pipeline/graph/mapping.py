@@ -5,10 +5,10 @@ is. Each level of the input's pyramid then adds the pixels whose ellipses suit i
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
+from ...shaders.compiler.records import record
 from ..base.region import Region, X, Y
 from .makers import derived
 from .matrices import Pair
@@ -17,7 +17,7 @@ from .pyramid import FILTER_NUMBERS, HANDOVER, Edges, Level, ellipse_margin, pyr
 from .reach import Margins, Whole
 
 
-@dataclass(frozen=True)
+@record
 class Mapped(Whole):
     """The reach of a map into one level. It is all of the level, until the places are known.
 

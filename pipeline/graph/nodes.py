@@ -5,7 +5,6 @@ Nodes say which shader functions to call and which regions they need. They know 
 
 import array
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from enum import Enum, IntEnum
 from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple
@@ -15,6 +14,7 @@ import xxhash
 
 from ...shaders.compiler.ir.program import ShaderText
 from ...shaders.compiler.ir.values import Layout
+from ...shaders.compiler.records import record
 from ..base.region import Region
 from .reach import NO_MARGINS, Permuted, Reach
 from .sources import Source, array_contents
@@ -40,7 +40,7 @@ PIXEL = Here.PIXEL
 STRIP_WIDTH = 256
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Numbers(Term):
     """Numbers that are passed at launch, so that changing them compiles nothing."""
 
@@ -67,7 +67,7 @@ def _wrapped(values: tuple[int, ...]) -> bytes:
     return array.array("I", [int(value) & 0xFFFFFFFF for value in values]).tobytes()
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Lookup(Term):
     """An array of 32-bit items, which a function takes as a `Table`."""
 
@@ -81,7 +81,7 @@ class Lookup(Term):
         return self.items is other.items or self.items.tobytes() == other.items.tobytes()
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Node(Term):
     """A picture. As an argument, it stands for its pixel here."""
 
@@ -91,7 +91,7 @@ class Node(Term):
     incidental: ClassVar[tuple[str, ...]] = ("label",)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Sampled(Term):
     """A node as a `Picture` argument, which a function may read anywhere within `reach`."""
 
@@ -101,7 +101,7 @@ class Sampled(Term):
     bound = incidental = ("reach",)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class PieceBox(Term):
     """Lets the patch of an `Added` read anywhere in a picture that does not fit the device.
 
@@ -115,7 +115,7 @@ class PieceBox(Term):
     places: Sampled
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Apply(Term):
     """A call to a shader function; see `program.Call`."""
 
@@ -149,7 +149,7 @@ def call(function: str, *args: Input | np.ndarray) -> Apply:
     return Apply(function, tuple([Lookup(a) if isinstance(a, np.ndarray) else a for a in args]))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Formula(Node):
     """What a call gives at each pixel."""
 
@@ -157,12 +157,12 @@ class Formula(Node):
     apply: Apply
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Reused(Formula):
     """Its input, which several nodes may read. If that is costly, they read it from memory."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Strip(Formula):
     """A pass of a Fourier transform, whose call gives `Points`. It can only be `Sampled`."""
 
@@ -181,7 +181,7 @@ class Format(NamedTuple):
     straight: bool = False
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Stored(Node):
     """Pixels that are read rather than computed."""
 
@@ -191,7 +191,7 @@ class Stored(Node):
     bound = ("window", "label")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Step(Term):
     """A change to unpremultiplied colour."""
 
@@ -199,7 +199,7 @@ class Step(Term):
     incidental: ClassVar[tuple[str, ...]] = ("label",)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Affine(Step):
     """A matrix that is the same in every frame, and so may be folded with its neighbours."""
 
@@ -216,7 +216,7 @@ class Affine(Step):
         return *numbers, self.is_gain
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Shade(Step):
     """A call that takes the colour as a vec4f with alpha 1, before its own arguments."""
 
@@ -229,7 +229,7 @@ class Shade(Step):
     incidental = ("label", "on_host", "is_formula")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Baked(Step):
     """Some steps, and a table that stands in for them wherever it is near enough."""
 
@@ -243,7 +243,7 @@ class Baked(Step):
     incidental = ("label", "lookup", "error")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Conversion(Step):
     """The steps from one colour space to another, which the way back cancels."""
 
@@ -255,7 +255,7 @@ class Conversion(Step):
         return (self.source, self.to) == (other.to, other.source)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Colored(Node):
     """The input after some steps, in the same window."""
 
@@ -263,7 +263,7 @@ class Colored(Node):
     steps: tuple[Step, ...]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Remapped(Node):
     """The input at `signs * p + offset`, where p has x and y swapped if `swap`."""
 
@@ -278,7 +278,7 @@ class Remapped(Node):
         return Permuted(self.offset, self.signs, self.swap)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Patched(Node):
     """`patch` within its own window, and `base` elsewhere."""
 
@@ -286,12 +286,12 @@ class Patched(Node):
     patch: Node
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Added(Patched):
     """`base` plus `patch`. The patch has a launch of its own, which adds to the base's pixels."""
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Warping:
     """What a warp is asked to do."""
 
@@ -303,7 +303,7 @@ class Warping:
     perspective: bool
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Warp(Node):
     """The pixels of `result`, with how they came about, so that a further warp can start over."""
 
@@ -318,7 +318,7 @@ class Warp(Node):
         return self.window == other.window
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Sheet(Term):
     """A node, and how it is blended over what lies below it."""
 
@@ -331,7 +331,7 @@ class Sheet(Term):
     moves: bool = False
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Stack(Node):
     """Sheets over a base, in its window. One node, so that a change below leaves the rest alone."""
 
@@ -342,7 +342,7 @@ class Stack(Node):
     incidental = ("covering",)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Part(Term):
     """Some of the bytes of each pixel that an output stores."""
 
@@ -350,14 +350,14 @@ class Part(Term):
     layout: Layout
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Packed(Term):
     """What one output stores. A pixel is its parts, one after the other."""
 
     parts: tuple[Part, ...]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Graph(Term):
     """All that a frame computes."""
 

@@ -1,9 +1,9 @@
 """Which part of its input a node needs for a part of itself."""
 
 import math
-from dataclasses import dataclass
 from typing import Protocol
 
+from ...shaders.compiler.records import record
 from ..base.region import EMPTY, Region, X, Y
 
 # It covers any window, and its sides fit a kernel's integers.
@@ -17,7 +17,7 @@ class Reach(Protocol):
         """`wanted` is not empty, and may pass the node's window."""
 
 
-@dataclass(frozen=True)
+@record
 class Margins:
     """So many more pixels on each side."""
 
@@ -38,7 +38,7 @@ class Margins:
 NO_MARGINS = Margins()
 
 
-@dataclass(frozen=True)
+@record
 class Strided:
     """A block of pixels for each pixel, counted from the origin, and `left` more beside it."""
 
@@ -51,7 +51,7 @@ class Strided:
         return Region(x0 * width - self.left, y0 * height, x1 * width, y1 * height)
 
 
-@dataclass(frozen=True)
+@record
 class Within:
     """Only what lies in a region."""
 
@@ -61,7 +61,7 @@ class Within:
         return wanted & self.region
 
 
-@dataclass(frozen=True)
+@record
 class Permuted:
     """The pixels at `signs * p + offset`, where p has x and y swapped if `swap`."""
 
@@ -81,7 +81,7 @@ class Permuted:
         return offset - high + 1, offset - low + 1
 
 
-@dataclass(frozen=True)
+@record
 class Whole:
     """Every pixel, for a function that may read anywhere."""
 
@@ -93,7 +93,7 @@ class Whole:
 _Corner = tuple[float, float, float]
 
 
-@dataclass(frozen=True)
+@record
 class Projected:
     """The pixels round where a matrix takes each pixel, as far as they lie in the input's window.
 

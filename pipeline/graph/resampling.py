@@ -4,12 +4,12 @@ Weights are worked out in float64 for each absolute position, so tiles cannot ch
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
+from ...shaders.compiler.records import record
 from ..base.region import Region, X
 from .nodes import PIXEL, Edge, Formula, Node, Sampled, call, floats, ints
 from .reach import Margins, Reach
@@ -51,7 +51,7 @@ FILTERS = {
 }
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Taps:
     """Output `first + i` is the sum over k of `weights[k, i]` times input `starts[i] + k`."""
 
@@ -73,7 +73,7 @@ class Taps:
         return int(self.starts[min(max(output - self.first, 0), len(self.starts) - 1)])
 
 
-@dataclass(frozen=True)
+@record
 class Tapped:
     """The reach of taps along one axis."""
 

@@ -3,12 +3,13 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
 
+from ...shaders.compiler.records import record
 from ..base.report import Recorder
 from .terms import Term
 
@@ -26,7 +27,7 @@ class Overhead(NamedTuple):
     shared_bytes: int = 0
 
 
-@dataclass(frozen=True)
+@record
 class Reading:
     """What a frame's sources have while it is rendered. A source itself keeps no state."""
 
@@ -37,7 +38,7 @@ class Reading:
     shared: dict[object, Any] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Source(Term):
     """Pixels that are read from the top down. Its `contents` must differ whenever they do."""
 
@@ -77,7 +78,7 @@ def array_contents(array: np.ndarray) -> tuple[Any, ...]:
     return array.dtype.str, array.shape, xxhash.xxh3_128_hexdigest(data)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Drawn(Source):
     """Pixels that the host has made while it built the graph."""
 
@@ -94,7 +95,7 @@ class Drawn(Source):
         return self.pixels
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Given(Source):
     """Pixels that a Python program hands over for each frame."""
 
@@ -107,7 +108,7 @@ class Given(Source):
         return reading.arrays[self.name]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Deferred(Source):
     """Pixels that take long to make. A frame makes them once it is due, before it is planned."""
 

@@ -18,12 +18,12 @@ points' number with that digit. Nothing is ever sorted, since the way back undoe
 | 4, which also multiplies and is the first step back | x, low | The column's low digit |
 """
 
-from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
+from ...shaders.compiler.records import record
 from ..base.region import Region, X, Y
 from .nodes import (
     PIXEL,
@@ -82,7 +82,7 @@ class Blocks(NamedTuple):
         return call("Blocks", self.side, self.channels, *places)
 
 
-@dataclass(frozen=True)
+@record
 class _Cut:
     """The reach of the first strip: the pixels of its blocks."""
 
@@ -101,7 +101,7 @@ class _Cut:
         return region.shifted(blocks.corner[X] - self.lead[X], blocks.corner[Y] - self.lead[Y])
 
 
-@dataclass(frozen=True)
+@record
 class _Groups:
     """The reach of an exchange: whole rows, in whole groups of so many."""
 
@@ -112,7 +112,7 @@ class _Groups:
         return Region(0, wanted.y0 // rows * rows, STRIP_WIDTH, -(-wanted.y1 // rows) * rows)
 
 
-@dataclass(frozen=True)
+@record
 class _Joined:
     """The reach of the result: the rows of the last strip that hold its blocks."""
 

@@ -7,18 +7,19 @@ digest, unless its class says otherwise, so a new field can cost time but not gi
 
 import dataclasses
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache
 from typing import Any, ClassVar, NamedTuple
 
 import xxhash
+
+from ...shaders.compiler.records import record
 
 # The digest of a picture that is not the one asked for, or whose pixels are not known.
 NO_DIGEST = ""
 _ANATOMY, _DIGEST = "_anatomy", "_digest"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Term:
     """A part of a graph. It never changes, and is equal only to itself."""
 

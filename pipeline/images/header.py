@@ -1,7 +1,7 @@
 """What an output file will hold, and what writes it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, Protocol
@@ -9,6 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from ...shaders.compiler.ir.values import Layout
+from ...shaders.compiler.records import record
 from ..base.region import Region
 from ..color.space import Space
 
@@ -19,7 +20,7 @@ INTEROP_KEY = "colorInteropID"
 RAW_PIXELS = "raw pixels"
 
 
-@dataclass(frozen=True)
+@record
 class Soundtrack:
     """A sound file, and the frame at which it starts."""
 
@@ -30,7 +31,7 @@ class Soundtrack:
     frame: int = 0
 
 
-@dataclass(frozen=True)
+@record
 class Film:
     """What a header adds if its file takes many frames in order, as a movie does."""
 
@@ -43,7 +44,7 @@ class Film:
     grid: tuple[int, int] | None = None
 
 
-@dataclass(frozen=True)
+@record
 class Header:
     """All that an output file holds but its pixels."""
 

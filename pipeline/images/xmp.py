@@ -4,7 +4,6 @@ import mmap
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from xml.sax.saxutils import escape, unescape
 
 PREFIX = "tensor-render"
 _NAMESPACE = f'xmlns:{PREFIX}="urn:{PREFIX}:attributes/"'
@@ -26,6 +25,9 @@ def can_hold(name: str, text: str) -> bool:
 
 
 def as_property(name: str, text: str) -> str:
+    # It imports urllib, and with that ssl and email.
+    from xml.sax.saxutils import escape
+
     return f' {PREFIX}:{name}="{escape(text, _ENTITIES)}"'
 
 
@@ -41,6 +43,8 @@ def texts_in(path: Path) -> dict[str, str]:
         if (start := data.rfind(_NAMESPACE.encode())) < 0:
             return {}
         properties = data[start : max(data.find(b">", start), start)].decode(errors="replace")
+    from xml.sax.saxutils import unescape
+
     characters = {entity: character for character, entity in _ENTITIES.items()}
     found = re.findall(f' {PREFIX}:({_NAME})="([^"]*)"', properties)
     return {name: unescape(text, characters) for name, text in found}

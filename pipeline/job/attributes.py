@@ -3,9 +3,10 @@
 import contextlib
 import datetime
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
+from ...shaders.compiler.records import record
 from ..base.errors import JobError, Problems, Where, located
 from ..base.limits import MAX_ATTRIBUTE_BYTES, MAX_ATTRIBUTES
 from ..images.metadata import ACES_KEY, REEL_KEY, TIMECODE_KEY, WRAP_KEY, Metadata, meaning_of
@@ -54,7 +55,7 @@ _EXACT = 1 << 24
 _NAMES = {meaning_of(name): name for name in (TIMECODE_KEY, REEL_KEY, ACES_KEY, WRAP_KEY)}
 
 
-@dataclass(frozen=True)
+@record
 class Attributes:
     """An output's `metadata`."""
 

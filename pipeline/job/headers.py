@@ -6,13 +6,14 @@ written, and only the keys that choose a file are decoded.
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from fractions import Fraction
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
+from ...shaders.compiler.records import record
 from ..base.errors import JobError, Where, located, suggestion
 from ..base.files import Files
 from ..base.limits import MAX_NESTING
@@ -77,7 +78,7 @@ class _Source(NamedTuple):
     beyond: int
 
 
-@dataclass(frozen=True)
+@record
 class HeaderScope:
     """The `PictureScope` of a job's tables."""
 

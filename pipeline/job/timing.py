@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Annotated, Any, NamedTuple
 
+from ...shaders.compiler.records import record
 from ..base.errors import JobError, Where, located
 from ..base.limits import MAX_FRAME_NUMBER
 from ..language.decoder import Decoder
@@ -18,7 +19,7 @@ FrameNumber = Annotated[float, Range(-MAX_FRAME_NUMBER, MAX_FRAME_NUMBER)]
 _HALF = 0.5 + 1e-6
 
 
-@dataclass(frozen=True)
+@record
 class Showing:
     """A layer's `frames`, as they stand in one frame."""
 
@@ -28,7 +29,7 @@ class Showing:
     beyond: int = 0
 
 
-@dataclass(frozen=True)
+@record
 class Retime:
     """A layer's `frame`, as it stands in one frame."""
 

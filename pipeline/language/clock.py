@@ -2,16 +2,16 @@
 
 import math
 import re
-from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
+from ...shaders.compiler.records import record
 from ..base.errors import JobError
 
 _TIME = re.compile(r"\s*(-?\d{0,12}\.?\d{1,12})\s*(ms|s)\s*", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
+@record
 class Clock:
     """A job's time. It counts from the job's first frame, whichever frames are rendered."""
 

@@ -4,10 +4,10 @@ import bisect
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from ...shaders.compiler.records import record
 from ..base.errors import JobError, Where
 from ..base.limits import MAX_FRAMES
 from .decoder import Decoder
@@ -83,7 +83,7 @@ def _parts(raw: Any, decoder: Decoder, where: Where) -> Iterator[tuple[str, bool
             yield part, isinstance(value, str)
 
 
-@dataclass(frozen=True)
+@record
 class OpenFrames:
     """A set of frames that may have no start or no end, as `1001-`."""
 

@@ -5,9 +5,10 @@ import glob
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
+from ...shaders.compiler.records import record
 from ..base.errors import JobError
 from ..base.files import Files
 from .arithmetic import Line
@@ -81,7 +82,7 @@ def _is_numbered(before: str, after: str) -> bool:
     return any(name[len(before) : len(name) - len(after)].isdigit() for name in names)
 
 
-@dataclass(frozen=True)
+@record
 class Pattern:
     """A path, which may depend on the frame and on an output's panel."""
 

@@ -1,11 +1,11 @@
 """The values that a job's keys take, beyond plain numbers and text."""
 
 import re
-from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
+from ...shaders.compiler.records import record
 from ..base.errors import JobError, Problem, Where
 from ..base.limits import MAX_SIDE
 from .css import css_color, name_hint
@@ -79,7 +79,7 @@ class Swatch(NamedTuple):
     is_srgb: bool  # else it is in the working space
 
 
-@dataclass(frozen=True)
+@record
 class Color:
     """A colour. It is a weighted mix, since keyframes can be blended only in the working space."""
 

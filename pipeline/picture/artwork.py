@@ -8,11 +8,12 @@ import math
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any, ClassVar
 
 import numpy as np
 
+from ...shaders.compiler.records import record
 from ..base.limits import MAX_DRAWN_PIXELS
 from ..base.region import Region
 from ..graph.makers import colored, format_of
@@ -62,7 +63,7 @@ class Pen(ABC):
         return node
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class _Sketch(Source):
     """What a pen will draw when it is first read."""
 
@@ -103,7 +104,7 @@ class Drawing(ABC):
         """`matrix` takes its own coordinates to pixels."""
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Artwork:
     """A drawing, and what has been done to it to give a picture's node."""
 

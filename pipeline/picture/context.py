@@ -1,11 +1,11 @@
 """What a fill or an op may ask about its surroundings."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from ...shaders.compiler.records import record
 from ..base.errors import JobError, Where
 from ..base.limits import MAX_SIDE, checked_size
 from ..base.region import Region, X, Y
@@ -62,7 +62,7 @@ class Matte(NamedTuple):
     moves: bool = False
 
 
-@dataclass(frozen=True)
+@record
 class Context:
     """The canvas that a fill or an op works for, the job's colours and time, and its inputs."""
 

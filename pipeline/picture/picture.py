@@ -1,10 +1,11 @@
 """A picture on its way through a job."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ...shaders.compiler.records import record
 from ..base.region import Region
 from ..color.space import RAW, Space
 from ..graph.makers import derived, framed
@@ -12,7 +13,7 @@ from ..graph.nodes import Node
 from .artwork import Artwork
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Provenance:
     """The part of a file that some extra channels came from."""
 
@@ -63,7 +64,7 @@ class Lettered(NamedTuple):
     grows: bool
 
 
-@dataclass(frozen=True)
+@record
 class Picture:
     """A node, and all that is known of its pixels: their windows, space and company."""
 

@@ -1,11 +1,11 @@
 """A user's WGSL, from a file or from the job itself."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ...shaders.compiler.ir.program import ShaderText
+from ...shaders.compiler.records import record
 from ..base.errors import JobError, JobFile, Problem, Where, located
 from ..base.escapes import escaped
 from ..base.limits import MAX_SHADER_BYTES
@@ -20,7 +20,7 @@ def read_shader(path: Path) -> ShaderText:
         return ShaderText("wgsl", escaped(str(path)), decode_text(data))
 
 
-@dataclass(frozen=True)
+@record
 class ShaderCode:
     """WGSL that stands in a job. Its braces are WGSL's, so it takes no variables."""
 

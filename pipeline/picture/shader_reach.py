@@ -3,11 +3,11 @@
 import array
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 
 from ...shaders.compiler.ir.program import ShaderText
 from ...shaders.compiler.ir.ranges import ANYTHING, Interval, Probed, Ranges
+from ...shaders.compiler.records import record
 from ..base.region import EMPTY, Region, X, Y
 from ..graph.nodes import Input, Numbers
 from .picture import Picture
@@ -21,7 +21,7 @@ _ROUNDING = 2**-20
 _TYPE_CODES = {"f32": "f", "i32": "i", "u32": "I"}
 
 
-@dataclass(frozen=True)
+@record
 class Reads:
     """Where a shader reads its pictures in one frame."""
 
@@ -70,7 +70,7 @@ def _probed(reads: Reads, region: Region) -> Probed:
     return reads.ranges.probed(inputs)
 
 
-@dataclass(frozen=True)
+@record
 class Surveyed:
     """The pixels of the picture in one of a shader's arguments that its code may read."""
 

@@ -2,11 +2,12 @@
 
 import struct
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...shaders.compiler.records import record
 from ..base.region import EMPTY, Region, X, Y
 from ..graph.edges import after_edges, at_most_once
 from ..graph.nodes import Graph, Stored
@@ -36,7 +37,7 @@ class Arguments(NamedTuple):
         return sum(table.nbytes for table in self.tables)
 
 
-@dataclass(frozen=True)
+@record
 class Bindings:
     """A template, and the graph of one frame that has its form."""
 

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import groupby
 from typing import TypeVar
 
+from ...shaders.compiler.records import record
 from ..graph.blending import is_opaque
 from ..graph.makers import colored
 from ..graph.nodes import (
@@ -31,12 +32,12 @@ _STEPS_PER_FORMULA = 8
 AnyNode = TypeVar("AnyNode", bound=Node)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Below(Node):
     """Within a patch, the pixel of the base."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class OnHost(Node):
     """The input after the host has done a step that the compiler refused."""
 

@@ -1,11 +1,12 @@
 """Writes the program and the launch for one fused group of nodes."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from ...shaders.compiler.ir.program import Argument, Call, Guard, Param, Program, Result
 from ...shaders.compiler.ir.values import FIRST_PARAM, FIRST_SOURCE, TARGET, Layout
+from ...shaders.compiler.records import record
 from ..graph.nodes import (
     Added,
     Apply,
@@ -43,7 +44,7 @@ class Directory(NamedTuple):
     work_of: Callable[[Node], list[Term]]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class _Place:
     """Where in the graph a value is wanted."""
 

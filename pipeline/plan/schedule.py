@@ -6,9 +6,9 @@ is kept until its last use. For a blur that is its halo; for a vertical flip, th
 
 import bisect
 import heapq
-from dataclasses import dataclass
 from typing import NamedTuple
 
+from ...shaders.compiler.records import record
 from ..base.region import EMPTY, Region, Y
 from .bindings import Bindings, Loose
 from .template import Stage
@@ -22,7 +22,7 @@ class Band(NamedTuple):
     needs: dict[Stage, Region]
 
 
-@dataclass(frozen=True)
+@record
 class Schedule:
     """The bands of a frame, in order."""
 

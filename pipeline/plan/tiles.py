@@ -1,11 +1,11 @@
 """Chooses the tile size, and which stages spill, to fit the memory."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
 from ...backends.errors import OutOfMemory
+from ...shaders.compiler.records import record
 from ..base.region import Region
 from ..base.sizes import format_bytes, rounded_up
 from .footprint import Footprint, bytes_of, footprint, hungriest_spot
@@ -67,7 +67,7 @@ class Shortage(OutOfMemory):
         )
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class Tiling:
     """How a template's stages are cut up, ordered and held. It serves any frame that fits it."""
 

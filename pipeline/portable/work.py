@@ -1,7 +1,7 @@
 """The one kernel that does a per-pixel job, at any size."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from ...shaders.compiler.ir.errors import ShaderError
 from ...shaders.compiler.ir.program import Call, Param, Program, Result, Target
 from ...shaders.compiler.ir.values import Kernel, Layout, Value, walk
 from ...shaders.compiler.lower.lower import lower
+from ...shaders.compiler.records import record
 from ..base.errors import JobError, Problem
 from ..graph.nodes import Graph, Packed, Part
 from ..plan.bindings import Bindings
@@ -23,7 +24,7 @@ _HIGH, _HELD, _PITCH = 4, 7, 8
 _ANY_GPU = Target(simd=False, native_logs=False, stacks_rows=False)
 
 
-@dataclass(frozen=True)
+@record
 class PixelWork:
     """A kernel from one packed RGBA picture to another, with all its arguments but their size."""
 

@@ -3,13 +3,14 @@
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...backends.device import Command
 from ...backends.errors import OutOfMemory
 from ...shaders.compiler.ir.errors import ShaderError
+from ...shaders.compiler.records import record
 from ..base.digests import allow_memory
 from ..base.errors import JobError
 from ..base.report import Recorder
@@ -35,7 +36,7 @@ class Prepared(NamedTuple):
     kernels: Mapping[Launch, Loaded]
 
 
-@dataclass(frozen=True)
+@record
 class Order:
     """One frame, as whoever wants it asks for it."""
 

@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any, NamedTuple, SupportsIndex, TypedDict
 
 from ...backends import host
+from ...shaders.compiler.records import record
 from ..base.arguments import as_names, as_path, expect
 from ..base.errors import Where
 from ..base.files import NO_LOOKOUT, Lookout
@@ -19,7 +20,7 @@ from ..language.variables import Untyped
 ListSource = str | Path | Sequence[Mapping[str, Any]]
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Options:
     """What a caller asks for. What is None is taken from the environment, the job, or detected."""
 

@@ -3,11 +3,11 @@
 import itertools
 import os
 from collections.abc import Collection, Container, Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from ...shaders.compiler.records import record
 from ..base.errors import JobError, Problems, Where, located
 from ..base.files import Files, why_absent
 from ..fills.image import Image
@@ -61,7 +61,7 @@ class Agenda(NamedTuple):
     films: dict[Path, list[int]]
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Author:
     """An output in one viewport, as the owner of the files that it writes."""
 
@@ -137,7 +137,7 @@ def _protect_rest(
             claims.paths |= dict.fromkeys(map(real.of, paths))
 
 
-@dataclass(frozen=True)
+@record
 class _Taken:
     """The frames at which a path is read in some of the job's. They are found only if asked for."""
 
@@ -240,7 +240,7 @@ def check_outputs(
     others.update(own)
 
 
-@dataclass(frozen=True)
+@record
 class _Common:
     """The frames that are in both of two sets."""
 

@@ -6,11 +6,11 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, Self, SupportsIndex
 
 from ...backends.device import Command
+from ...shaders.compiler.records import record
 from ..base.errors import (
     JobError,
     Problem,
@@ -351,7 +351,7 @@ class PreparedJob:
         return built
 
 
-@dataclass(frozen=True)
+@record
 class _OneOutput:
     """Chooses one output in one viewport, and makes it an array."""
 

@@ -2,10 +2,11 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from ...shaders.compiler.ir.values import Layout
+from ...shaders.compiler.records import record
 from ..base.errors import JobError
 from ..base.limits import MAX_PANELS
 from ..base.region import Region
@@ -23,7 +24,7 @@ from .losses import Original
 from .parts import in_one_file, named_parts
 
 
-@dataclass(frozen=True)
+@record
 class Panel:
     """One file of an output: all of its picture, or with `split` a rectangle of it."""
 
@@ -34,7 +35,7 @@ class Panel:
     row: int = 0
 
 
-@dataclass(frozen=True)
+@record
 class Delivery:
     """What one output writes in one frame."""
 

@@ -1,7 +1,6 @@
 """Finishes a layer's content: its mask, scale, rotation and opacity, and its place."""
 
-from dataclasses import dataclass
-
+from ...shaders.compiler.records import record
 from ..base.errors import located
 from ..base.region import Region
 from ..graph.makers import derived, framed, half_up, shifted
@@ -14,7 +13,7 @@ from .masking import level_of
 from .placement import Shift, nudged, off_canvas, redrawn, shift_of, turned, wrapped
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Placed:
     """A layer as it lies on the canvas."""
 

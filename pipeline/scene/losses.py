@@ -4,10 +4,10 @@ It goes by headers and keys alone, so it costs nothing for each pixel.
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
 
+from ...shaders.compiler.records import record
 from ..color.space import RAW, Space
 from ..images.header import Header
 from ..images.metadata import TIMECODE_KEY
@@ -29,7 +29,7 @@ class Depth(NamedTuple):
 _NO_IMAGE = Depth()
 
 
-@dataclass(frozen=True)
+@record
 class Original:
     """What outputs take their defaults from and are compared with: the job's first image."""
 
@@ -55,7 +55,7 @@ class Original:
     rate: Fraction | None = None
 
 
-@dataclass(frozen=True)
+@record
 class Losses:
     """Compares one output's header with what there was to write."""
 

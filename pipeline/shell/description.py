@@ -3,10 +3,10 @@
 import math
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ...shaders.compiler.records import record
 from ..base.region import Region
 from ..base.report import Observer, Recorder, Report
 from ..check.parts import ID_TYPE, open_parts
@@ -22,7 +22,7 @@ from .paths import FileSet
 _STORAGE = {"compression": "compression", "the size of tiles": "tile"}
 
 
-@dataclass(frozen=True)
+@record
 class Box:
     """A window, by its top left corner and its size."""
 
@@ -39,7 +39,7 @@ class Box:
         return f"{self.width}x{self.height}{self.x:+}{self.y:+}"
 
 
-@dataclass(frozen=True)
+@record
 class PartDescription:
     """The header of one part."""
 
@@ -69,7 +69,7 @@ class PartDescription:
         yield from self.metadata.items()
 
 
-@dataclass(frozen=True)
+@record
 class FrameRange:
     """The frames of a sequence, or of a file with several pictures in turn."""
 
@@ -85,7 +85,7 @@ class FrameRange:
         return f"{self.count}: {self.first}-{self.last}{missing}"
 
 
-@dataclass(frozen=True)
+@record
 class FileDescription:
     """A file, or a sequence by its first file."""
 

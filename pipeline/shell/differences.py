@@ -1,9 +1,9 @@
 """Compares two files, or two sequences frame by frame, as `check` does."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
+from ...shaders.compiler.records import record
 from ..base.errors import JobError
 from ..check.comparison import Leeway, compare_files
 from ..images.settings import any_size
@@ -11,7 +11,7 @@ from ..language.frames import parse_frames
 from .paths import FileSet
 
 
-@dataclass(frozen=True)
+@record
 class ComparedPair:
     """Two files, and how the second differs from the first."""
 

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from ...shaders.compiler.ir.values import Layout
+from ...shaders.compiler.records import record
 from ..base.errors import Where
 from ..base.region import Region
 from ..base.report import Observer, Recorder, Report
@@ -34,7 +34,7 @@ from ..scene.scene import Built
 _LAYOUT = Layout("float32", 4)
 
 
-@dataclass(frozen=True)
+@record
 class ChannelStatistics:
     """The first three are of the finite values, and None if there are none."""
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
+from ...shaders.compiler.records import record
 from ..base.errors import JobError, device_errors
 from ..graph.nodes import Formula, Stored, call
 from ..images.read.decoding import Channels
@@ -17,7 +18,7 @@ from .parts import parts_of
 from .paths import FileSet
 
 
-@dataclass(frozen=True)
+@record
 class FrameStatistics:
     """Of one picture. A still has no frame."""
 

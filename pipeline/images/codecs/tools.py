@@ -4,7 +4,6 @@ import ctypes
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, wait
-from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,6 +12,7 @@ import numpy as np
 
 from ....backends.cpu.jit import jit
 from ....backends.device import Cached
+from ....shaders.compiler.records import record
 from ...base.digests import source_digest
 
 Item = TypeVar("Item")
@@ -48,7 +48,7 @@ _loaded: dict[str, Routines] = {}
 _loading = threading.Lock()
 
 
-@dataclass(frozen=True)
+@record
 class Codecs:
     """A worker's threads for codecs, and its way to the cache."""
 

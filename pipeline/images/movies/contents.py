@@ -4,7 +4,6 @@ import itertools
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ....shaders.compiler.records import record
 from ...base.errors import JobError, RenderError
 from ...base.files import Version, version_of
 from ...base.limits import MAX_FRAMES
@@ -44,7 +44,7 @@ def is_movie(path: Path) -> bool:
     return path.suffix.lower().removeprefix(".") in MOVIE_INPUTS
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Contents:
     """What one version of a movie holds. Times are in the ticks of its picture track."""
 

@@ -4,7 +4,6 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
-import OpenImageIO as oiio
 
 from ...color.space import Tag
 from ...color.standards import Standard
@@ -12,6 +11,7 @@ from ..metadata import REEL_KEY, TIMECODE_KEY, Metadata
 from ..movies.contents import Contents
 from ..movies.pictures import Movie
 from ..movies.pixels import DecodedPicture
+from ..settings import oiio
 from ..timecode import Timecode
 
 RATE_KEY = "FramesPerSecond"

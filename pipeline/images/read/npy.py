@@ -1,22 +1,26 @@
 """A NumPy array, behind the methods of OpenImageIO's reader that we call."""
 
 import math
+import threading
 import tokenize
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import OpenImageIO as oiio
 from numpy.lib import format as npy
 
 from ...base.errors import RenderError
 from ...base.limits import MAX_SIDE
+from ..settings import oiio
 
 NPY_MARK = b"\x93NUMPY"
 _TYPES = {"uint8": "uint8", "uint16": "uint16", "float16": "half", "float32": "float"}
 _TYPES |= {"bool": "uint8", "float64": "float"}
 _NAMES = {1: "Y", 2: "YA", 3: "RGB", 4: "RGBA"}
 _SHAPES = "(height, width) or (height, width, 1 to 4 channels), with or without a batch axis of 1"
+# NumPy parses a header with `ast`, which in early releases of Python 3.11 and 3.12 now and then
+# raises SystemError if two threads use it at once.
+parsing_header = threading.Lock()
 
 
 class NpyInput:
@@ -32,7 +36,7 @@ class NpyInput:
         self._shape = (*shape[1:], shape[0]) if self._is_planar else (*shape, 1)[:3]
 
     def _read_header(self) -> tuple[tuple[int, ...], np.dtype]:
-        with self._path.open("rb") as file:
+        with parsing_header, self._path.open("rb") as file:
             is_first = npy.read_magic(file) == (1, 0)
             read = npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0
             stored, self._is_transposed, type = read(file)

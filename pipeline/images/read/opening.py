@@ -5,12 +5,11 @@ import threading
 from pathlib import Path
 from typing import Any
 
-import OpenImageIO as oiio
-
 from ...base.errors import RenderError
 from ...base.temporary import scratch_file
 from ..movies.contents import contents_of, is_movie
 from ..movies.pictures import Movie
+from ..settings import oiio
 from ..svg.marks import is_svg
 from .movie import MovieInput
 from .npy import NPY_MARK, NpyInput

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import OpenImageIO as oiio
 
 from ...base.errors import RenderError
 from ...color.profiles import pillow_mode, to_srgb
 from ..header import INTEROP_KEY
+from ..settings import oiio
 
 # The memory that Pillow holds for each pixel, through decoding and conversion.
 PIXEL_BYTES = 16

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import numpy as np
 
+from ....shaders.compiler.records import record
 from ...base import files
 from ...base.digests import file_digest
 from ...base.errors import Problem, RenderError
@@ -17,7 +18,7 @@ from .decoding import Channels, RowDecoder, has_nonfinite
 from .reader import ImageFile
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class FileVersion(Term):
     """One part of one version of a file."""
 
@@ -58,7 +59,7 @@ class FileVersion(Term):
             reading.recorder.found_nonfinite(str(self.image.path), decoder.nan, decoder.infinite)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class FileSource(Source):
     """Some channels of a file."""
 
@@ -118,7 +119,7 @@ class FileSource(Source):
         self.file.report_nonfinite(reading)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record(eq=False, repr=False)
 class NoPicture(Source):
     """The picture of a file that has none. Its channels can be used, but nothing may read this."""
 

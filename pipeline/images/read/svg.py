@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import OpenImageIO as oiio
 
 from ...base.errors import JobError, RenderError
 from ...base.limits import MAX_SIDE, MAX_SVG_BYTES
 from ...base.region import Region
 from ...base.text import read_bytes
+from ..settings import oiio
 from ..svg.document import SvgDocument
 from ..svg.tree import parsed, size_of
 

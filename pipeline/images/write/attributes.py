@@ -5,10 +5,9 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
-import OpenImageIO as oiio
-
 from .. import xmp
 from ..metadata import REEL_KEY, TIMECODE_KEY, Metadata, meaning_of, text_of
+from ..settings import oiio
 
 Attributes = Mapping[str, tuple[Any, Any]]
 # What a format that has no place of its own for these calls them.

@@ -8,8 +8,6 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import OpenImageIO as oiio
-
 from ...base.errors import JobError
 from ...base.limits import MAX_SIDE
 from ...base.temporary import scratch_file
@@ -20,6 +18,7 @@ from ..conventions import CONVENTIONS, convention_of
 from ..header import RAW_PIXELS, FilmWriter, Header, Writer
 from ..movies.catalog import CODECS, CONTAINERS
 from ..read.opening import open_input
+from ..settings import oiio
 from . import jpeg, png
 from .animations import ApngWriter, AvifWriter, GifWriter, WebpWriter
 from .bmp import BmpWriter

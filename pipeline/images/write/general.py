@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
-import OpenImageIO as oiio
 
 from ...color.icc import profile_of
 from ...color.interop import UNKNOWN
@@ -14,6 +13,7 @@ from .. import xmp
 from ..header import FINGERPRINT_KEY, INTEROP_KEY, Header
 from ..metadata import WRAP_KEY
 from ..read.opening import JXL_MIN_BYTES
+from ..settings import oiio
 from .attributes import as_texts, exif_fields, header_fields, xmp_packet
 from .jxl import add_xmp_box
 from .tiff import finish_tiff

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import OpenImageIO as oiio
 
 from ...base.temporary import Temporary
 from ..header import Header
+from ..settings import oiio
 from .general import GeneralWriter
 from .mipmap import Halver, Samples, Size, level_sizes
 

@@ -1,11 +1,12 @@
 """The recipe for a kernel: which functions to call, on what. It holds no parameter's value."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from ..records import record
 from .values import Layout
 
 
-@dataclass(frozen=True)
+@record
 class ShaderText:
     """Shader text from outside the library."""
 
@@ -14,14 +15,14 @@ class ShaderText:
     text: str = field(repr=False)
 
 
-@dataclass(frozen=True)
+@record
 class Result:
     """What an earlier call returned."""
 
     index: int
 
 
-@dataclass(frozen=True)
+@record
 class Param:
     """Consecutive launch parameters: a scalar, a vector of 2 to 4, or else an array."""
 
@@ -34,7 +35,7 @@ class Param:
 Argument = Result | Param | int | float | bool
 
 
-@dataclass(frozen=True)
+@record
 class Call:
     """A call to a function or a struct's constructor, in the library unless `source` is given."""
 
@@ -47,7 +48,7 @@ class Call:
     imports: tuple[tuple[str, "Call"], ...] = ()
 
 
-@dataclass(frozen=True)
+@record
 class Guard:
     """Runs the next `length` calls only where `condition` holds.
 
@@ -60,7 +61,7 @@ class Guard:
     otherwise: Argument
 
 
-@dataclass(frozen=True)
+@record
 class Program:
     """The calls that make up one kernel, in order, with its buffers and parameter count."""
 
@@ -69,7 +70,7 @@ class Program:
     words: int
 
 
-@dataclass(frozen=True)
+@record
 class Target:
     """What lowering needs to know of a device."""
 

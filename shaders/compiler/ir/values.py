@@ -22,6 +22,8 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, NamedTuple
 
+from ..records import record
+
 
 class ScalarType(Enum):
     """The type of a scalar."""
@@ -117,7 +119,7 @@ class PixelStore(NamedTuple):
     channels: tuple[Value, ...]
 
 
-@dataclass(frozen=True)
+@record
 class Kernel:
     """All the work for one pixel, ready for a backend to emit."""
 
