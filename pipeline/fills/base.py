@@ -14,6 +14,8 @@ class Fill(Table, frozen=True):
 
     # Whether its picture may pass its box, as the tail of a letter does.
     makes_room: ClassVar[bool] = False
+    # Whether it runs a network, which is worth a GPU at any size.
+    runs_a_model: ClassVar[bool] = False
 
     @abstractmethod
     def make(self, size: tuple[int, int] | None, context: Context) -> Picture:

@@ -54,6 +54,8 @@ _LARGE_ENLARGEMENT, _VISIBLE_STRETCH = 4.0, 1.03
 class Diffusion(Fill, frozen=True):
     """A picture from a diffusion model. Its latents are cached, and mixed between states."""
 
+    runs_a_model = True
+
     model: ModelName = ModelName(SD_1_5, Path(SD_1_5))
     config: ModelName | None = None
     revision: str | None = None

@@ -225,8 +225,10 @@ class Shade(Step):
     on_host: Callable[[np.ndarray], None] | None = None
     # Whether it is one of OpenColorIO's transforms with no table from a file.
     is_formula: bool = False
+    # Whether it costs several times what a look-up in a table does, as a view of ACES does.
+    is_slow: bool = False
     bound = ("on_host",)
-    incidental = ("label", "on_host", "is_formula")
+    incidental = ("label", "on_host", "is_formula", "is_slow")
 
 
 @record(eq=False, repr=False)

@@ -12,6 +12,8 @@ GRAPH_COLUMNS = "", "graph", "key", "of", "runs in"
 
 def plan_rows(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "device", f"{summary['backend']} ({summary['device']})"
+    if summary["backend_reason"]:
+        yield "  because", summary["backend_reason"]
     if summary["shots"] > 1:
         yield "shots", f"{summary['shots']}; from output on, this is the first"
     yield "frames", str(summary["frames"])

@@ -4,7 +4,7 @@ import itertools
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -18,13 +18,15 @@ from .batch import Batch, Task
 from .checked import CheckedShot, check_output_names, job_of
 from .claims import Claims
 from .destinations import Destinations
-from .options import Options
+from .options import Options, resolve
 from .pipe import check_format
 from .preflight import Author
+from .read_ahead import reading_ahead
 from .session import Session
 from .shared import Shared
 from .shortage import of_whole_run
 from .shots import Shot
+from .workload import AutoChoice, choose_for
 
 _MOST_ROWS_NAMED = 5
 
@@ -97,9 +99,25 @@ class Run:
 
     def start(self) -> "Run":
         """Opens the devices, and compiles each shot's first frame."""
-        with self._naming_the_least():
+        # A GPU takes a second or two to open, in which the disk would have nothing to do.
+        on_gpus = [shot for shot in self.checked.values() if self._backend_of(shot) != "cpu"]
+        paths = (path for shot in on_gpus for path in shot.inputs.paths)
+        with self._naming_the_least(), reading_ahead(paths) if on_gpus else nullcontext():
             self._for_each(list(self.checked), self._start)
         return self
+
+    @cached_property
+    def auto_choice(self) -> AutoChoice:
+        """One for all the shots, those that other shards render or that fail here included."""
+        jobs = []
+        for job in self.jobs.values():
+            with suppress(JobError):
+                jobs.append((job, resolve(self.options, job.settings.render)))
+        return choose_for([each for each in jobs if each[1].backend == "auto"], self.shared)
+
+    def _backend_of(self, shot: CheckedShot) -> str:
+        named = shot.resources.backend
+        return self.auto_choice.backend if named == "auto" else named
 
     @contextmanager
     def _naming_the_least(self) -> Iterator[None]:
@@ -110,7 +128,8 @@ class Run:
             raise of_whole_run(shortage, shots) from None
 
     def _start(self, index: int) -> None:
-        self.sessions[index] = session = Session(self.checked[index], self.shared)
+        shot = self.checked[index]
+        self.sessions[index] = session = Session(shot, self.shared, self._backend_of(shot))
         report, info = self.recorder.report, session.device.info
         report.backend, report.device = info.backend, info.device
 

@@ -42,10 +42,12 @@ def summarize(run: Run) -> dict[str, Any]:
         outputs = [output for some in pool.map(outputs_of, units) for output in some]
     finally:
         pool.shutdown(cancel_futures=True)
+    is_auto = session.shot.resources.backend == "auto"
     return {
         "version": report.version,
         "backend": session.device.info.backend,
         "device": session.device.info.device,
+        "backend_reason": run.auto_choice.reason if is_auto else None,
         "shots": len(run.sessions),
         "frames": len(units),
         "working": session.shot.scene.working.name,

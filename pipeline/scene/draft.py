@@ -4,7 +4,6 @@ A bake's error is known only at the end of its own steps. So nothing may follow 
 leaves an error no larger: moving pixels, dropping alpha, and drawing over them.
 """
 
-import re
 import threading
 import uuid
 from collections.abc import Iterator, Sequence
@@ -40,9 +39,6 @@ from ..picture.context import Context
 from ..plan.rewrites import rewrite
 
 _NAMESPACE = uuid.UUID("6d1f0c52-3b7e-4a89-8f0d-2c5e9a41b7d6")
-# A look-up costs about as much as this many of a shader's slow calls.
-_LEAST_SLOW_CALLS = 8
-_SLOW_CALL = re.compile(r"\b(?:pow|exp|log|log2|atan|sin|cos)\(")
 _KEPT_BAKES = 8
 # Frames that are built side by side wait for one bake.
 _baking = threading.Lock()
@@ -164,18 +160,13 @@ def _start_of_view(steps: Sequence[Step]) -> int | None:
 
     A conversion does not count as slow, since an earlier one may cancel it.
     """
-    slow = [i for i, step in enumerate(steps) if isinstance(step, Shade) and _is_slow(step)]
+    slow = [i for i, step in enumerate(steps) if isinstance(step, Shade) and step.is_slow]
     if not slow:
         return None
     start = slow[-1]
     while start and all(isinstance(step, Affine) for step in _flattened([steps[start - 1]])):
         start -= 1
     return start
-
-
-def _is_slow(step: Shade) -> bool:
-    source = step.apply.source
-    return source is not None and len(_SLOW_CALL.findall(source.text)) >= _LEAST_SLOW_CALLS
 
 
 def _is_formula(step: Step) -> bool:
