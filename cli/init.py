@@ -12,8 +12,8 @@ def init(
         str, typer.Option(metavar="still|loop|dailies|ui", help="Which starter.")
     ] = "still",
 ) -> None:
-    """Write a starter job. An existing file is never overwritten."""
-    from ..pipeline.job.starters import write_starter
+    """Write a starter job, and the schema for editors. No file is ever overwritten."""
+    from ..pipeline.reference.starters import write_starter
 
     path = write_starter(kind, path)
     say(f"Wrote {path}. Render it with: tensor-render run {path}")

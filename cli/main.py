@@ -19,7 +19,7 @@ from .streams import prepare_streams
 _COMMANDS = (
     *("run", "preview", "plan", "check", "export", "compile"),
     *("convert", "info", "stats", "diff"),
-    *("benchmark", "devices", "presets", "init", "cache"),
+    *("benchmark", "devices", "presets", "ops", "schema", "init", "cache"),
 )
 
 

@@ -10,10 +10,13 @@ from .plate import Plate
 
 
 class Array(Plate, frozen=True):
-    """Pixels that a Python program gives under this name."""
+    """Pixels that a Python program [gives for each frame](python.md#arrays-in-and-out)."""
 
     name: str
+    """The layer's, the mask's or the picture's: the array's name in `inputs`."""
     alpha: Alpha | None = None
+    """Default: `straight` for integers, and `premultiplied` for floats. `none` ignores it, and
+    [`data`](files.md#alpha) multiplies nothing."""
 
     def read(self, context: Context) -> Picture:
         shape = context.inputs.array(self.name)

@@ -14,12 +14,22 @@ class Gradient(Fill, frozen=True):
     """Colours along a line, outwards, round a point, or between four corners."""
 
     type: Literal["linear", "radial", "conic", "mesh"] = "linear"
+    """Which of those four."""
     stops: AnyStops | None = None
+    """`[[0.0, "#000"], [1.0, "#fff"]]`, or only colours, spread evenly. Two at one position make a
+    hard edge."""
     angle: float = 180.0
+    """Degrees clockwise from straight up, as in CSS. A linear gradient runs that way, and a conic
+    one starts there."""
     center: Point = (Length(percent=50), Length(percent=50))
+    """From the layer's corner. Percentages here are of the layer."""
     extent: Length | None = None
+    """A linear gradient's length, or a radial one's radius. Default: just reaching the farthest
+    corner."""
     corners: tuple[Color, Color, Color, Color] | None = None
+    """A mesh's colours: top left, top right, bottom left, bottom right."""
     mix: Mix = "linear"
+    """The space in which colours mix, premultiplied."""
 
     def __post_init__(self) -> None:
         if (self.type == "mesh") != (self.corners is not None):

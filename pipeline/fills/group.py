@@ -43,6 +43,7 @@ class LayerGroup(Fill, frozen=True):
     """Layers that are composited on their own, with the group's box as their canvas."""
 
     layers: Layers
+    """From the bottom up."""
 
     def make(self, size: tuple[int, int] | None, context: Context) -> Picture:
         return context.pictures.grouped(self.layers, size or context.size, context)

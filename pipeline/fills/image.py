@@ -39,13 +39,25 @@ class Image(Plate, frozen=True):
     """A file, a sequence of them, a movie or an SVG."""
 
     path: Pattern
+    """In one of [the formats](files.md). A sequence has a frame field, and `-` is standard
+    input."""
     part: int | str | None = None
+    """A part's name, or its index from 0; of an animation, the one picture to show. `"*"` [passes
+    all parts on](files.md#parts)."""
     channels: str | tuple[str, ...] | None = None
+    """One to four names (grey, grey and alpha, RGB, RGBA), or a layer's name such as
+    `"diffuse"`."""
     color_channels: str | tuple[str, ...] | None = None
+    """Which [extra channels](files.md#channels) are colour."""
     alpha: Alpha | None = None
+    """In place of [what the file says](files.md#alpha)."""
     missing: Literal["error", "hold", "black", "skip"] = "error"
+    """For a gap in a sequence. `error` comes before anything renders, and `hold` shows the nearest
+    earlier frame."""
     nonfinite: Literal["keep", "zero", "error"] = "keep"
+    """For NaN and infinity."""
     font: FontsKey | None = None
+    """For [an SVG's text](text.md#svg)."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

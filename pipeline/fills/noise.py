@@ -23,16 +23,27 @@ class Noise(Fill, frozen=True):
     """Fractal noise. A seed gives the same picture on every backend."""
 
     type: Type = "perlin"
+    """The noise of one octave."""
     fractal: Fractal = "fbm"
+    """How the octaves add up."""
     feature: Length = Length(percent=25)
+    """The largest cell."""
     octaves: Annotated[int, Range(1, 16)] = 4
+    """Cells get no smaller than half a pixel."""
     lacunarity: Annotated[float, Above(0), Range(0, 64)] = 2.0
+    """Each octave's frequency, relative to the one before."""
     persistence: Annotated[float, Range(0, 64)] = 0.5
+    """Each octave's amplitude, relative to the one before."""
     seed: Annotated[int, Range(-(2**63), 2**64 - 1)] = 0
+    """Chooses the pattern."""
     warp: Annotated[float, Range(-64, 64)] = 0.0
+    """How far another noise pushes the picture about, in cells."""
     evolve: Annotated[float, Range(-1e4, 1e4), Averaged] = 0.0
+    """Change in cells per second. The first frame equals the still."""
     stops: AnyStops | None = None
+    """As for a gradient. Default: opaque grey, 0 to 1."""
     mix: Mix = "linear"
+    """As for a gradient."""
 
     def make(self, size: tuple[int, int] | None, context: Context) -> Picture:
         box, feature = Region.of_size(*size or context.size), context.length(self.feature)

@@ -20,8 +20,14 @@ class Plate(Fill, frozen=True, kw_only=True):
     """A fill with a size and a space of its own. With no viewport, the first sets the canvas."""
 
     space: str | None = None
+    """The [space](color.md#spaces) of its values. Default: what a file's tags say; else `srgb` for
+    integers, and the working space for floats."""
     fit: Fit | None = None
+    """Into the layer's `size`, or else the viewport. `stretch` is the default if there is a `size`,
+    and `letterbox` has black bars. All but `stretch` undo a pixel aspect; otherwise pixels are
+    placed as they are."""
     repeat: bool = False
+    """Tiles the layer from the top left."""
 
     def __post_init__(self) -> None:
         if self.repeat and self.fit:

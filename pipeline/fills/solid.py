@@ -10,6 +10,7 @@ class Solid(Fill, frozen=True):
     """One colour."""
 
     color: Color = BLACK
+    """It covers the layer."""
 
     def make(self, size: tuple[int, int] | None, context: Context) -> Picture:
         color = context.color(self.color, context.working)

@@ -33,14 +33,25 @@ class TextFill(Fill, frozen=True):
     """Text, wrapped and aligned in a box of its own."""
 
     text: str
+    """A line end starts a paragraph. It is never markup."""
     font: FontsKey = "regular"
+    """A [font](text.md#fonts), or a list to fall back through."""
     font_size: Length = Length(percent=3)
+    """The em."""
     color: Color = WHITE
+    """Of the letters."""
     width: Length | None = None
+    """Lines wrap at it. Default: the layer's `size`, else none."""
     lines: Annotated[int, Range(1, MAX_CHARACTERS)] | None = None
+    """The text shrinks until it takes no more than so many. With no `width`, it wraps at the
+    canvas's."""
     align: Align = "start"
+    """`start` is the right for a right-to-left paragraph."""
     line_height: Annotated[float, Above(0), Range(0, 100)] | None = None
+    """A multiple of the size. As in CSS, the room goes half above and half below. Default: the
+    first font's."""
     tracking: Length = Length()
+    """Room between letters. A percentage is of `font_size`. Joined scripts take none."""
     makes_room = True
 
     def make(self, size: tuple[int, int] | None, context: Context) -> Picture:

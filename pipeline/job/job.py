@@ -11,7 +11,7 @@ from ..base.files import Files
 from ..base.limits import MAX_FRAMES, MAX_LAYERS, MAX_OUTPUTS, MAX_VIEWPORTS
 from ..base.memo import Memo
 from ..language.clock import Clock
-from ..language.decoder import Decoder
+from ..language.decoder import Decoder, keys_of
 from ..language.frames import Frames
 from ..language.paths import UDIMS, Pattern, local_path
 from ..language.source import LISTS, JobString, Section, exactly, without_numpy
@@ -24,6 +24,7 @@ from .names import Names
 from .output import Output
 from .schema import Settings, Viewport
 from .sequences import footage_in
+from .top_level import TopLevel
 
 
 class Render(NamedTuple):
@@ -73,7 +74,7 @@ class Job:
         # The paths of the outputs that read a header, by viewport and output, as first found.
         self._paths: dict[tuple[int, int], Pattern] = {}
         with problems.gathering():
-            also = [*LISTS, "picture", "vars", "presets", "include"]
+            also = list(keys_of(TopLevel))
             self.settings = self._decoder().table(Settings, raw, raw.where, also)
         if not problems.found:
             self._check_counts(problems)

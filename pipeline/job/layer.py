@@ -27,32 +27,58 @@ class Border(Table, frozen=True):
     """A line inside a layer's edge."""
 
     width: Length = Length(1)
+    """It lies inside the edge, and follows the corners."""
     color: Color = BLACK
+    """It is drawn over the layer."""
 
 
 class Layer(Table, frozen=True):
     """A fill, what is done to it, and how it is put on the canvas."""
 
     fill: Fill | PictureKey
+    """[What it starts from](fills.md). The fill's keys stand among the layer's."""
     name: str = ""
+    """For [`"@NAME"`](compositing.md#names), and for `--set`."""
     visible: bool = True
+    """With `false` it is not drawn, but can still be used by its name."""
     frames: Showing | None = None
+    """[When it is drawn](job-format.md#frames-and-frame)."""
     frame: Retime | None = None
+    """[Which frame it shows](job-format.md#frames-and-frame): a slip, a hold or a retime."""
     ops: Ops = Ops()
+    """[What is done](ops.md) to the fill."""
     at: Point | None = None
+    """The top left corner. Default: centred, on whole pixels. A fixed position snaps to device
+    pixels unless it is written with a fraction of a pixel; a keyframed one moves smoothly."""
     anchor: Anchor | None = None
+    """That point of the layer goes to that point of the canvas, and `at` shifts it from there,
+    right and down."""
     size: Annotated[Point, Fixed] | None = None
+    """Default: an image's own size in layout pixels, else the viewport's."""
     radius: Length | tuple[Length, Length, Length, Length] = Length()
+    """Antialiased rounded corners. Four go clockwise from the top left."""
     border: Border | None = None
+    """`{ width = 1, color = "#000" }`: a line over the layer, inside its edge and following its
+    corners."""
     opacity: Annotated[float, Range(0, 1)] = 1.0
+    """Multiplies colour and alpha."""
     mask: Mask | None = None
+    """[Where it shows](compositing.md#masks)."""
     scale: Factor | tuple[Factor, Factor] = 1.0
+    """Nothing is clipped, and a keyframed scale may pass through 0."""
     rotate: float = 0.0
+    """Degrees, clockwise."""
     pivot: Point | None = None
+    """Of `scale` and `rotate`, from the layer's corner, with percentages of the layer. Default: its
+    centre."""
     wrap: bool = False
+    """What leaves one edge of a wrapped axis enters at the other."""
     priority: float = 0.0
+    """Higher is on top. Ties keep the file's order."""
     blend: Mode = "normal"
+    """[How it meets what is below](compositing.md#blends)."""
     blend_space: str = "working"
+    """The space that `blend` works in."""
 
     @classmethod
     def from_job(

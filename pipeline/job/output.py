@@ -50,8 +50,11 @@ class OutputPart(Table, frozen=True):
     """One of an output's `parts`: a picture, or a table of one and what differs for it."""
 
     picture: PictureKey
+    """What the part holds."""
     channels: ChannelsKey | None = None
+    """Default: the output's."""
     depth: Literal["half", "float"] | None = None
+    """Default: the output's."""
 
     @classmethod
     def from_text(cls, text: str, decoder: Decoder, where: Where) -> "OutputPart":
@@ -68,7 +71,9 @@ class Audio(Table, frozen=True):
     """A movie's `audio`: a path, or a table of one and the frame at which it starts."""
 
     path: Pattern
+    """A file with [the sound](movies.md) of all the frames."""
     at: int | None = None
+    """The frame at which it starts. Default: the output's first."""
 
     def __post_init__(self) -> None:
         if self.path.varies or self.path.is_standard_input:
@@ -83,28 +88,57 @@ class Output(Table, frozen=True):
     """A file for each frame or one for all, and what is done to the composite for it."""
 
     path: Pattern
+    """The extension picks the [format](files.md) or the [movie](movies.md). Folders are created.
+    Two renders to one path are an error."""
     name: str = ""
+    """For `{output}`, `--only` and `--set`."""
     picture: PictureKey | None = None
+    """[What it writes](compositing.md#names), in place of the composite."""
     parts: dict[str, OutputPart] | None = None
+    """Several pictures by name, as [a multi-part EXR](files.md#parts)."""
     ops: Ops = Ops()
+    """[What is done](ops.md) to the picture, for this output alone."""
     space: str | None = None
+    """Default: the space that a `view`, `convert` or `lut` left; else the viewport's; else `srgb`
+    for integer images, and the working space for float ones and `.npy`."""
     depth: Literal[8, 10, 12, 16, "half", "float"] | None = None
+    """PNG: `8` or `16`. EXR: `half` or `float`; default the first image's if it is one of these,
+    else half. `.npy`: `float`, `half`, `8` or `16`. [Files](files.md) has the other formats."""
     channels: ChannelsKey = "all"
+    """`all` has alpha only if the picture can be transparent in some frame. A list has [names and
+    patterns](files.md#an-outputs-list-of-channels)."""
     alpha: Alpha | None = None
+    """Default: [the format's own](files.md#alpha)."""
     compression: str | None = None
+    """One that [the format](files.md) has."""
     codec: str | None = None
+    """Of a [movie](movies.md): a path that ends in `.mov`, `.mp4`, `.webm`, `.mkv` or `.mxf`, with
+    no frame field."""
     quality: Annotated[float, Range(0, 100)] | None = None
+    """Of a movie, or of [WebP, AVIF, JPEG XL or JPEG](files.md)."""
     audio: Audio | None = None
+    """A [movie's](movies.md) sound: a path, or `{ path, at }`."""
     grid: Size | None = None
+    """Columns and rows: all the frames in [one sheet](movies.md#animations-and-sheets)."""
     dither: bool | Literal["ordered", "blue-noise"] = False
+    """`true` is `blue-noise`. Only for integer depths. Greys stay grey, and exact codes stay
+    exact."""
     split: Size | None = None
+    """The size of panels, named by `{col}` and `{row}`. The last ones may be smaller."""
     viewports: str | tuple[str, ...] | None = None
+    """It is written only for those of these names."""
     frames: FramesOfJob = FramesOfJob()
+    """It is written only in these. `"1001-"` runs to the job's last frame."""
     layout: Literal["nhwc", "nchw"] = "nhwc"
+    """For `.npy`, which has a batch axis of 1 and premultiplied values."""
     tile: Annotated[bool | TileSide | tuple[TileSide, TileSide], Fixed] | None = None
+    """[Tiles](files.md#textures), for EXR and TIFF. A `.tx` has them."""
     mipmap: Annotated[bool, Fixed] | None = None
+    """[Mip-maps](files.md#textures), for EXR and TIFF. A `.tx` has them."""
     metadata: Attributes = Attributes()
+    """[Attributes to set](files.md#setting-attributes), such as `timecode` and `reel`."""
     metadata_from: PictureKey | None = None
+    """A picture to inherit attributes from."""
 
     def __post_init__(self) -> None:
         if self.path.is_standard_input:

@@ -127,7 +127,7 @@ class Decoder:
         return value
 
     def _value(self, type: Any, raw: Any, where: Where) -> Any:
-        declared, (type, marks, options) = type, _unwrapped(type)
+        declared, (type, marks, options) = type, unwrapped(type)
         if isinstance(raw, str) and options and _takes_paths(options[-1]):
             # A path is substituted in its own way, so it needs the text as it was written.
             for option in options[:-1]:
@@ -164,7 +164,7 @@ class Decoder:
         # The complaint that says most comes from an option of the right shape.
         complaints = list(zip(options, errors, strict=True))
         for option, complaint in reversed(complaints) if _holds_picture(raw) else complaints:
-            origin = typing.get_origin(_unwrapped(option)[0])
+            origin = typing.get_origin(unwrapped(option)[0])
             if (origin is tuple) == isinstance(raw, list) and option is not bool:
                 raise complaint
         raise errors[0]
@@ -217,12 +217,12 @@ class Decoder:
         if "frame" not in self.namespace.values:
             raise JobError("this cannot be keyframed")
         frame = self.namespace.value("frame")
-        if Averaged in _unwrapped(type)[1]:
+        if Averaged in unwrapped(type)[1]:
             return mean_between(keys, self.clock.first, frame)
         return value_at(keys, frame)
 
     def _keyframes(self, type: Any, raw: Any, where: Where) -> list[Keyframe]:
-        table = self.table(_Keyframed, raw, where)
+        table = self.table(Keyframed, raw, where)
         if not table.keys or any(len(key) not in (2, 3) for key in table.keys):
             raise table.error("keys", "expected [[time, value], ...]")
         keys = []
@@ -237,7 +237,7 @@ class Decoder:
         return keys
 
 
-class _Keyframed(Table, frozen=True):
+class Keyframed(Table, frozen=True):
     """A keyframed value, as it is written."""
 
     keys: tuple[tuple[Any, ...], ...]
@@ -245,14 +245,14 @@ class _Keyframed(Table, frozen=True):
 
 
 @cache
-def _unwrapped(type: Any) -> tuple[Any, tuple[Any, ...], tuple[Any, ...]]:
+def unwrapped(type: Any) -> tuple[Any, tuple[Any, ...], tuple[Any, ...]]:
     """The type without None and annotations, the annotations, and its options if it is a union."""
     if typing.get_origin(type) is Annotated:
-        inner, marks, options = _unwrapped(type.__origin__)
+        inner, marks, options = unwrapped(type.__origin__)
         return inner, (*marks, *type.__metadata__), options
     if typing.get_origin(type) in (types.UnionType, typing.Union):
         options = tuple(arg for arg in typing.get_args(type) if arg is not types.NoneType)
-        return _unwrapped(options[0]) if len(options) == 1 else (type, (), options)
+        return unwrapped(options[0]) if len(options) == 1 else (type, (), options)
     return type, (), ()
 
 

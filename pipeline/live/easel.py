@@ -26,7 +26,7 @@ from ..run.options import Resources
 from ..run.run import Run
 from ..scene.scene import Built
 from . import controls
-from .messages import Control, PictureNews, PictureWish, PixelNews, PixelWish, ViewChoice, Wish
+from .messages import PageControl, PictureNews, PictureWish, PixelNews, PixelWish, ViewChoice, Wish
 from .views import OutputView, runs_of, views_of
 
 # A larger picture is sent smaller, by a whole factor.
@@ -116,7 +116,7 @@ class Easel:
             self._last.keep(is_for_screen, given, still)
         return still
 
-    def _controls(self, wish: Wish) -> list[Control]:
+    def _controls(self, wish: Wish) -> list[PageControl]:
         """A control lies where the picture changes if its fill turns from black to white."""
         view, frame = self._view(wish), wish.frame
         if (known := self._last.find("controls", (wish.view, frame))) is not None:
@@ -132,7 +132,7 @@ class Easel:
             black = painted(None) if black is None else black
             if box := controls.box_of_change(black, painted(key := controls.key_of(fill))):
                 seconds = float(job.clock.frames_in(fill.transition.duration) / job.clock.fps)
-                found.append(Control(key, controls.driven_states(fill), seconds, box))
+                found.append(PageControl(key, controls.driven_states(fill), seconds, box))
         self._last.keep("controls", (wish.view, frame), found)
         return found
 

@@ -61,7 +61,7 @@ class RoundNews(News, frozen=True):
     notices: list[str]
 
 
-class Control(msgspec.Struct, frozen=True):
+class PageControl(msgspec.Struct, frozen=True):
     """A fill with states, and where it shows in the picture."""
 
     key: str
@@ -81,7 +81,7 @@ class PictureNews(News, frozen=True):
     pixel_aspect: float
     device: str
     seconds: float
-    controls: list[Control]
+    controls: list[PageControl]
     # All of the round's, so far.
     notices: list[str] = []
 

@@ -20,13 +20,14 @@ EdgeKey = EdgeName | tuple[EdgeName, EdgeName]
 
 
 class Op(Table, frozen=True, kw_only=True):
-    """A change to a picture. Its fields are its keys."""
+    """A change to a picture. Every op takes these keys."""
 
-    # The picture is converted to this for the op, and back afterwards.
     space: str | None = None
-    # The result is mixed with the input by the product of these.
+    """The picture is converted to this [space](color.md#spaces) for the op, and back afterwards."""
     mask: Mask | None = None
+    """[Where the op acts](compositing.md#masks)."""
     mix: Annotated[float, Range(0, 1)] = 1.0
+    """The result is mixed with the op's input by mask x mix."""
     # Whether its result may pass a layer's box. The layer is cut and rounded before it, not after.
     makes_room: ClassVar[bool] = False
     # Whether colour AOVs undergo it too. They follow filters and moves, but not grades.

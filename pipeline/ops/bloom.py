@@ -17,9 +17,13 @@ class Bloom(Surround, frozen=True):
     """Adds `amount` times a blur of the light above `threshold`. Alpha stays as it is."""
 
     threshold: Annotated[float, Range(0)] = 1.0
+    """Only what each premultiplied channel has above it gives light. NaN and infinity give none."""
     sigma: Length | Point = Length(8.0)
+    """Of the blur."""
     amount: Annotated[float, Range(0)] = 1.0
+    """How much is added. Beyond a shape, it is light with no coverage."""
     edge: EdgeKey | None = None
+    """What lies [beyond the picture](ops.md#edges). Only `black` makes room."""
 
     def apply(self, picture: Picture, context: Context) -> Picture:
         picture = picture.but(shared(picture.node))

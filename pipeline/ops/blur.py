@@ -11,10 +11,12 @@ from .spread import spread_of
 
 
 class Blur(Op, frozen=True):
-    """Gaussian blur."""
+    """A normalised Gaussian blur."""
 
     sigma: Length | Point
+    """Above 8 pixels it runs on a pyramid, at a cost that does not grow with sigma."""
     edge: EdgeKey | None = None
+    """What lies [beyond the picture](ops.md#edges)."""
     changes_aovs = True
 
     def apply(self, picture: Picture, context: Context) -> Picture:

@@ -16,12 +16,19 @@ class Cdl(Op, frozen=True):
     """An ASC colour decision: slope, offset and power, then saturation."""
 
     slope: float | tuple[float, float, float] | None = None
+    """Multiplies. Default: 1."""
     offset: float | tuple[float, float, float] | None = None
+    """Is then added. Default: 0."""
     power: Positive | tuple[Positive, Positive, Positive] | None = None
+    """The exponent of the result. Default: 1."""
     saturation: float | None = None
+    """Comes last. Default: 1."""
     path: Pattern | None = None
+    """A file of grades, in place of those four. It needs `space`."""
     id: str | None = None
+    """Which grade, if the file holds several. One without an ID goes by its index from 0."""
     clamp: bool = False
+    """Whether values are held within 0 to 1."""
 
     def __post_init__(self) -> None:
         if self.path and (self.slope, self.offset, self.power, self.saturation) != (None,) * 4:

@@ -13,7 +13,9 @@ class Clamp(Op, frozen=True):
     """Limits colour to a range: 0 to 1, unless an end is given. NaN becomes the lower end."""
 
     min: float | None = None
+    """With only this, there is no upper end."""
     max: float | None = None
+    """With only this, there is no lower end."""
 
     def steps(self, picture: Picture, context: Context) -> Sequence[Step]:
         low, high = (0, 1) if self.min is None and self.max is None else (self.min, self.max)

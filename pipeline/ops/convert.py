@@ -8,6 +8,7 @@ class Convert(Op, frozen=True):
     """Leaves the picture in another colour space."""
 
     to: str
+    """A [space](color.md#spaces)."""
 
     @property
     def encodes(self) -> bool:

@@ -48,8 +48,12 @@ class Convolve(Op, frozen=True):
     """Spreads each pixel in the shape of a kernel."""
 
     kernel: tuple[tuple[float, ...], ...] | PathOrPicture
+    """Rows, or [a picture](ops.md#kernels): its luminance, times its alpha. It is a true
+    convolution, centred on entry n / 2."""
     normalize: bool | None = None
+    """Divides the weights by their sum. Default: only for an integer image."""
     edge: EdgeKey | None = None
+    """What lies [beyond the picture](ops.md#edges)."""
     changes_aovs = True
 
     def apply(self, picture: Picture, context: Context) -> Picture:

@@ -14,7 +14,9 @@ class Crop(Move, frozen=True):
     """Cuts out a rectangle, which becomes the whole picture."""
 
     size: Annotated[Point, Fixed]
+    """Beyond the picture it is transparent."""
     at: Point | None = None
+    """Its top left corner. Default: centred."""
 
     def wrap_after(self, wrap: Wrap, before: Region, after: Region) -> Wrap:
         return wrap[0] and after.width == before.width, wrap[1] and after.height == before.height

@@ -31,8 +31,11 @@ class Cryptomatte(Op, frozen=True):
     """White, with the coverage of the named objects as alpha."""
 
     names: str | tuple[str, ...]
+    """Names, or patterns with `*`, `?` and `[...]`."""
     layer: str | None = None
+    """Which cryptomatte, if there are several."""
     missing: Literal["error", "ignore"] = "error"
+    """For a name that the manifest lacks."""
     uses_channels = True
 
     def __post_init__(self) -> None:

@@ -19,10 +19,15 @@ class Deconvolve(Op, frozen=True):
     """Undoes a `blur` of that sigma, or a `convolve` with that kernel, by Richardson-Lucy."""
 
     kernel: tuple[tuple[float, ...], ...] | PathOrPicture | None = None
+    """As for `convolve`. Give this or `sigma`."""
     sigma: Length | Point | None = None
+    """As for `blur`."""
     iterations: Annotated[int, Range(0, MAX_ITERATIONS), Fixed] = 10
+    """[How many steps](fitting.md#deconvolve) it takes."""
     normalize: bool | None = None
+    """As for `convolve`."""
     edge: EdgeKey | None = None
+    """What lies [beyond the picture](ops.md#edges)."""
     changes_aovs = True
 
     def __post_init__(self) -> None:

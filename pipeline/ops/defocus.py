@@ -17,8 +17,11 @@ class Defocus(Op, frozen=True):
     """Spreads each pixel evenly over a lens's aperture: a disc, or a polygon within that."""
 
     radius: Length
+    """Of the disc. The rim is antialiased."""
     blades: Annotated[int, Range(0, MAX_BLADES)] = 0
+    """0 for the disc, or 3 and more for a polygon with a corner at the top."""
     edge: EdgeKey | None = None
+    """What lies [beyond the picture](ops.md#edges)."""
     changes_aovs = True
 
     def apply(self, picture: Picture, context: Context) -> Picture:

@@ -2,6 +2,6 @@ from .erode import Erode
 
 
 class Dilate(Erode, frozen=True):
-    """Gives each channel the highest value that it has within `radius`."""
+    """Gives each premultiplied channel its highest value within `radius`. NaN is passed over."""
 
     takes_highest = True

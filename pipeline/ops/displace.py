@@ -12,10 +12,13 @@ Neutral = Annotated[float, Range(-65536, 65536)]
 
 
 class Displace(MapOp, frozen=True):
-    """Reads each pixel from as far away as a map's red and green say."""
+    """Reads each pixel from as far away as a map says. The map is stretched to the picture, and
+    moves nothing where it is transparent."""
 
     amount: Length | Point
+    """A pixel reads (R, G) less `center`, times this, to its right and below it."""
     center: Neutral | tuple[Neutral, Neutral] = 0.5
+    """The value that moves nothing."""
 
     def follow(self, picture: Picture, map: Picture, filter: str, context: Context) -> Picture:
         node, box = picture.padded(), picture.display

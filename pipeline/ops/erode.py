@@ -9,7 +9,7 @@ from .spread import spread_of
 
 
 class Erode(Ranking, frozen=True):
-    """Gives each channel the lowest value that it has within `radius`."""
+    """Gives each premultiplied channel its lowest value within `radius`. NaN is passed over."""
 
     takes_highest: ClassVar[bool] = False
 

@@ -15,6 +15,7 @@ class Exposure(Op, frozen=True):
     """Multiplies by 2 to the power of `stops`."""
 
     stops: Annotated[float, Range(-64, 64)]
+    """1 doubles the light, and -1 halves it."""
 
     def steps(self, picture: Picture, context: Context) -> Sequence[Step]:
         gain = 2**self.stops

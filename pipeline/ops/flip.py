@@ -8,9 +8,10 @@ from .base import Move
 
 
 class Flip(Move, frozen=True):
-    """Swaps left and right (`x`), or top and bottom (`y`)."""
+    """Mirrors the picture."""
 
     axis: Literal["x", "y", "xy"]
+    """`x` swaps left and right, `y` top and bottom, and `xy` both."""
 
     def apply(self, picture: Picture, context: Context) -> Picture:
         return turned(picture, False, "x" in self.axis, "y" in self.axis)

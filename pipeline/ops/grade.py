@@ -13,11 +13,14 @@ Gamma = Annotated[float, Range(0.01, 100)]
 
 
 class GradeOp(Op, frozen=True):
-    """Takes 0 to `lift` and 1 to `gain`, then raises values above 0 to the power 1 / `gamma`."""
+    """(lift + (gain - lift) x value) ^ (1 / gamma), for all channels or for each."""
 
     lift: float | tuple[float, float, float] = 0.0
+    """What 0 becomes."""
     gamma: Gamma | tuple[Gamma, Gamma, Gamma] = 1.0
+    """It leaves values below 0 alone."""
     gain: float | tuple[float, float, float] = 1.0
+    """What 1 becomes."""
 
     def steps(self, picture: Picture, context: Context) -> Sequence[Step]:
         lifts, gains = for_each_channel(self.lift, 0), for_each_channel(self.gain, 1)

@@ -14,6 +14,7 @@ class Hue(Op, frozen=True):
     """Turns colours about the axis of greys: 120 degrees take red to green, and green to blue."""
 
     degrees: float
+    """It keeps the mean of R, G and B, not luminance."""
 
     def steps(self, picture: Picture, context: Context) -> Sequence[Step]:
         # How much of a channel stays, goes to the next, and goes to the one after that.

@@ -7,7 +7,7 @@ from .base import Op
 
 
 class Invert(Op, frozen=True):
-    """Takes each value from 1."""
+    """1 - value. For a negative as an image editor makes it, add `space = "srgb"`."""
 
     def steps(self, picture: Picture, context: Context) -> Sequence[Step]:
         return [Shade("invert", call("invert_color"))]

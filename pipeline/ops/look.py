@@ -10,7 +10,9 @@ class Look(Op, frozen=True):
     """A look of the config."""
 
     name: str
+    """As the [config](color.md#the-config) has it."""
     inverse: bool = False
+    """Undoes it."""
 
     def steps(self, picture: Picture, context: Context) -> Sequence[Step]:
         return context.colors.look(self.name, picture.space, self.inverse)

@@ -10,13 +10,18 @@ from .base import Op
 
 
 class Lut(Op, frozen=True):
-    """A file in any format that OpenColorIO reads."""
+    """A LUT. It needs `space`, since a LUT does not say what it expects; `"working"` will do."""
 
     path: Pattern
+    """A file in any format that OpenColorIO reads."""
     to: str | None = None
+    """The space that it produces. Required if `space` is a log encoding."""
     interpolation: Literal["tetrahedral", "linear", "trilinear"] = "tetrahedral"
+    """Between the points of a 3D LUT. `trilinear` is `linear`."""
     inverse: bool = False
+    """Applies it backwards."""
     id: str | None = None
+    """As for `cdl`."""
 
     @property
     def encodes(self) -> bool:

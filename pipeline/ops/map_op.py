@@ -14,8 +14,11 @@ class MapOp(Move, frozen=True, kw_only=True):
     """An op that reads each pixel from where a map's red and green say."""
 
     map: PictureKey
+    """[A picture of positions](ops.md#maps), in R and G."""
     filter: FilterName = "auto"
+    """As for [`resize`](ops.md#resize)."""
     edge: EdgeKey | None = None
+    """What lies [beyond the picture](ops.md#edges)."""
 
     @abstractmethod
     def follow(self, picture: Picture, map: Picture, filter: str, context: Context) -> Picture: ...

@@ -11,6 +11,8 @@ class Matrix(Op, frozen=True):
     """A matrix times a column vector: 3x3, 3x4 with an offset, or 4x4 on RGBA."""
 
     rows: tuple[tuple[float, ...], ...]
+    """The last column of a 3x4 is the offset. A 4x4 works on straight RGBA, and can change
+    alpha."""
 
     def __post_init__(self) -> None:
         if [len(row) for row in self.rows] not in ([3] * 3, [4] * 3, [4] * 4):

@@ -13,7 +13,7 @@ _FEW = 25
 
 
 class Median(Ranking, frozen=True):
-    """Gives each channel the middle one of the values that it has within `radius`."""
+    """Gives each premultiplied channel its middle value within `radius`. NaN counts as highest."""
 
     def apply(self, picture: Picture, context: Context) -> Picture:
         radii = spread_of(self, "radius", MAX_MEDIAN_RADIUS, context)

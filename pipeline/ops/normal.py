@@ -9,11 +9,14 @@ from .base import EdgeKey, Op
 
 
 class Normal(Op, frozen=True):
-    """A normal map of the surface whose height is the luminance. White is `strength` pixels up."""
+    """A normal map, as 0.5 + 0.5 x the normal, of the surface whose height is the luminance."""
 
     strength: float = 1.0
+    """The height of white, in pixels."""
     green: Literal["up", "down"] = "up"
+    """Which way green points. OpenGL has it `up`."""
     edge: EdgeKey | None = None
+    """What lies [beyond the picture](ops.md#edges)."""
 
     def apply(self, picture: Picture, context: Context) -> Picture:
         node, height = picture.padded(), self.strength * context.scale

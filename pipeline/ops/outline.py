@@ -19,7 +19,9 @@ class Outline(Surround, frozen=True):
     """Draws a line of `width` round the outside of the picture's alpha."""
 
     width: Length = Length(1.0)
+    """The line is antialiased, with round corners."""
     color: Color = BLACK
+    """The line is as opaque as the shape, and does not show through it."""
 
     def apply(self, picture: Picture, context: Context) -> Picture:
         picture = picture.but(shared(picture.node))

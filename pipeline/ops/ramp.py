@@ -11,8 +11,10 @@ class Ramp(Op, frozen=True):
     """Gives each pixel the colour that a gradient has at the pixel's luminance."""
 
     stops: AnyStops
-    # A gradient calls this `mix`, which on an op is its strength.
+    """As a [gradient's](fills.md#gradient), with Rec.709 luminance as the position. A stop's alpha
+    multiplies the pixel's."""
     interpolation: Mix = "linear"
+    """The space in which stops mix: a gradient's `mix`."""
 
     def apply(self, picture: Picture, context: Context) -> Picture:
         node, mixer = picture.node, Mixer(self.interpolation, context)

@@ -10,6 +10,9 @@ class Ranking(Op, frozen=True):
     """An op that gives each channel one of the values that it has within `radius`."""
 
     radius: Length | Point = Length(1.0)
+    """A pixel counts if its centre lies within the shape."""
     shape: Literal["square", "disc"] = "square"
+    """Of the neighbourhood."""
     edge: EdgeKey | None = None
+    """What lies [beyond the picture](ops.md#edges)."""
     changes_aovs = True

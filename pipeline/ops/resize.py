@@ -15,15 +15,24 @@ Factor = Annotated[float, Above(0), Range(0, 65536), Fixed]
 
 
 class Resize(Move, frozen=True):
-    """To a size in device pixels, by a factor, or to a width or height with the shape kept."""
+    """To one of `size`, `scale`, `width` or `height`. A data window scales with the picture."""
 
     size: Size | None = None
+    """In device pixels."""
     scale: Annotated[Factor | tuple[Factor, Factor], Fixed] | None = None
+    """A factor, or one for each axis."""
     width: Side | None = None
+    """In device pixels. The shape is kept."""
     height: Side | None = None
+    """In device pixels. The shape is kept."""
     fit: Fit = "stretch"
+    """`contain` is no larger than `size`, `letterbox` the same with bars, and `cover` cropped.
+    These three undo a pixel aspect."""
     background: Color = BLACK
+    """The bars."""
     filter: FilterName = "auto"
+    """`auto` is Lanczos3 kept within the range of the pixels under its main lobe, so a highlight
+    gets no ring. `bilinear` is `triangle`, and `bicubic` is `catmull-rom`."""
 
     def wrap_after(self, wrap: Wrap, before: Region, after: Region) -> Wrap:
         same_shape = before.width * after.height == before.height * after.width

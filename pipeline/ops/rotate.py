@@ -11,9 +11,12 @@ from .base import Move, Wrap
 
 
 class Rotate(Move, frozen=True):
-    """Turns clockwise about the centre. Only a fixed quarter turn changes the canvas."""
+    """Turns clockwise about the centre."""
 
     degrees: float
+    """A fixed quarter turn is exact and swaps the canvas. Any other angle, or a keyframed one,
+    keeps the canvas, leaves transparent corners, and samples with Catmull-Rom kept free of
+    ringing."""
 
     def wrap_after(self, wrap: Wrap, before: Region, after: Region) -> Wrap:
         if self.degrees % 90 or self.animated:

@@ -13,6 +13,7 @@ class Saturation(Op, frozen=True):
     """Moves colours towards (below 1) or away from their Rec.709 luminance."""
 
     amount: float
+    """0 gives grey, and 1 changes nothing."""
 
     def steps(self, picture: Picture, context: Context) -> Sequence[Step]:
         matrix = self.amount * np.eye(3) + (1 - self.amount) * np.array([REC709_LUMA])

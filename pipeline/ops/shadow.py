@@ -20,8 +20,11 @@ class Shadow(Surround, frozen=True):
     """Puts the picture over its own alpha, blurred, moved by `offset`, and in `color`."""
 
     offset: Point = (Length(), Length())
+    """Right and down."""
     sigma: Length | Point = Length(4.0)
+    """Of the blur. CSS's blur radius for a box is twice this."""
     color: Color = _HALF_BLACK
+    """Its alpha is the shadow's strength."""
 
     def apply(self, picture: Picture, context: Context) -> Picture:
         picture = picture.but(shared(picture.node))

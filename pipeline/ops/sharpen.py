@@ -10,7 +10,9 @@ class Sharpen(Blur, frozen=True):
     """An unsharp mask: adds `amount` times what a blur would take away."""
 
     sigma: Length | Point = Length(1.0)
+    """Of that blur."""
     amount: float = 1.0
+    """0 changes nothing."""
 
     def apply(self, picture: Picture, context: Context) -> Picture:
         node = picture.padded()

@@ -7,7 +7,8 @@ from .map_op import MapOp
 
 
 class StMap(MapOp, frozen=True):
-    """Reads the picture where a map's red and green say. The result has the map's windows."""
+    """Reads the picture where a map says: R and G run 0 to 1 across its display window, from the
+    bottom left. The result has the map's windows."""
 
     def wrap_after(self, wrap: Wrap, before: Region, after: Region) -> Wrap:
         return False, False

@@ -15,16 +15,24 @@ from .base import Op
 
 
 class Text(Op, frozen=True):
-    """Lines of text, over the picture."""
+    """A burn-in: lines of text over the picture, hinted, on whole pixels, and in its own space."""
 
     text: str
+    """It may have several lines."""
     anchor: Anchor = "center"
+    """Where in the picture it stands."""
     size: Length = Length(percent=3)
+    """The font's em."""
     color: Color = WHITE
+    """It is converted to the picture's space, so white after a view is the display's white."""
     background: Color = CLEAR
+    """A box behind the text."""
     font: FontKey = "regular"
+    """One of [the fonts](text.md#fonts)."""
     margin: Length | None = None
+    """The distance from the edge. Default: a quarter of `size`."""
     offset: Point = (Length(), Length())
+    """A further shift, right and down."""
 
     def apply(self, picture: Picture, context: Context) -> Picture:
         size, display = context.length(self.size), picture.display

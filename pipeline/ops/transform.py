@@ -17,15 +17,23 @@ _PLACING = ("translate", "scale", "rotate", "pivot")
 
 
 class Transform(Move, frozen=True):
-    """Moves, scales and turns the picture; or applies a matrix to it; or pins its corners."""
+    """Scales, turns and then moves the picture; or applies a matrix to it; or pins its corners."""
 
     translate: Point | None = None
+    """Right and down."""
     scale: Factor | tuple[Factor, Factor] | None = None
+    """A negative factor mirrors."""
     rotate: float | None = None
+    """Degrees, clockwise."""
     pivot: Point | None = None
+    """Of `scale` and `rotate`, from the top left. Default: the centre."""
     matrix: tuple[Row, Row, Row] | None = None
+    """By rows. It takes the column (x, y, 1) of a source pixel to the result, in device pixels,
+    with y down and pixel centres at halves. oiiotool's `--warp` takes its transpose."""
     corners: tuple[Point, Point, Point, Point] | None = None
+    """Where the display window's top left, top right, bottom left and bottom right go."""
     filter: FilterName = "auto"
+    """As for [`resize`](ops.md#resize)."""
     makes_room = True
 
     def __post_init__(self) -> None:

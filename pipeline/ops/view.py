@@ -4,11 +4,14 @@ from .base import Op
 
 
 class View(Op, frozen=True):
-    """A display and view of the config. The inverse leads back to the working space."""
+    """A display and view of the config. It leaves the picture in the display's space."""
 
     display: str | None = None
+    """Default: the config's."""
     view: str | None = None
+    """Default: the display's."""
     inverse: bool = False
+    """From that display to the working space."""
 
     @property
     def encodes(self) -> bool:

@@ -62,8 +62,12 @@ class Mask(Table, frozen=True):
     """A picture whose alpha, luminance or other channel says how much of something shows."""
 
     picture: PictureKey
+    """Or that picture's own keys, beside the other two."""
     invert: bool = False
+    """1 less the level."""
     channel: str | None = None
+    """`R`, `G`, `B`, `A`, any other channel of the picture, or `luminance`. Default: alpha if the
+    picture has any, else luminance."""
 
     @classmethod
     def from_text(cls, text: str, decoder: Decoder, where: Where) -> "Mask":

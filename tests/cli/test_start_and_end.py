@@ -22,6 +22,8 @@ COMMANDS = [
     "benchmark",
     "devices",
     "presets",
+    "ops",
+    "schema",
     "init",
     "cache",
 ]

@@ -9,6 +9,7 @@ import subprocess
 import sys
 
 import pytest
+from tensor_render.pipeline.reference.starters import SCHEMA_FILE
 
 from ..run.support import invoke, needs_dask, needs_program, posix, wait_until
 from .cases import COMMANDS, files_in, with_folder_hidden
@@ -63,7 +64,9 @@ def test_commands_end_write_and_print_as_they_did(data, monkeypatch, name):
         monkeypatch.chdir(folder)
         line = record["line"]
         done = invoke(*shlex.split(line), code=record["code"])
-        assert files_in(folder) == record["files"], line
+        # Only what `init` writes for editors is new.
+        files = [name for name in files_in(folder) if not name.endswith(SCHEMA_FILE)]
+        assert files == record["files"], line
         if "json" in record:
             printed = json.loads(with_folder_hidden(done.stdout, folder))
             assert_holds(comparable(line, printed), comparable(line, record["json"]), line)

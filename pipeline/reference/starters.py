@@ -1,9 +1,14 @@
-"""Writes one of the built-in starter jobs."""
+"""Writes one of the built-in starter jobs, and the schema that its first line names."""
 
+import os
 from pathlib import Path
 
 from ..base.errors import JobError, RenderError, suggestion
+from ..base.temporary import write_named
 from ..language.presets import starter_jobs
+from .json_schema import schema_text
+
+SCHEMA_FILE = "tensor-render.schema.json"
 
 
 def write_starter(kind: str, path: Path) -> Path:
@@ -18,7 +23,9 @@ def write_starter(kind: str, path: Path) -> Path:
             raise JobError(f"{path} exists; name another file")
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("x", encoding="utf-8") as file:
-            file.write(starters[kind])
+            file.write(f"#:schema ./{SCHEMA_FILE}\n{starters[kind]}")
+        if not os.path.lexists(schema := path.with_name(SCHEMA_FILE)):
+            write_named(schema, schema_text().encode())
     except OSError as error:
         raise RenderError(f"cannot write {path}: {error.strerror}") from None
     return path
