@@ -34,3 +34,34 @@ def test_the_op_that_is_walked_through_is_the_real_one():
     )
     for block, file in zip(blocks("architecture.md", "[a-z]+"), files, strict=True):
         assert " ".join(block.split()) in " ".join((ROOT / file).read_text("utf-8").split())
+
+
+def anchors_in(page):
+    prose = re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.S)
+    headings = re.findall(r"^#+ (.*)", prose, re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_each_link_leads_somewhere_and_the_readme_to_each_page():
+    pages, broken, listed = list(ROOT.glob("docs/*.md")), [], set()
+    for page in [ROOT / "README.md", *pages]:
+        prose = re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.S)
+        for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose):
+            target = page.parent / name if name else page
+            if not target.exists() or (anchor and anchor not in anchors_in(target)):
+                broken.append(f"{page.name}: {name}#{anchor}")
+            if page.name == "README.md":
+                listed.add(target)
+    assert not broken
+    assert not set(pages) - listed
+
+
+def test_each_environment_variable_is_on_its_page():
+    sources = [
+        *ROOT.glob("pipeline/**/*.py"),
+        *ROOT.glob("backends/**/*.py"),
+        *ROOT.glob("cli/*.py"),
+    ]
+    code = "".join(source.read_text("utf-8") for source in sources)
+    listed = re.findall(r"`(TENSOR_RENDER_\w+)", (ROOT / "docs/environment.md").read_text("utf-8"))
+    assert set(listed) == set(re.findall(r'"(TENSOR_RENDER_\w+)"', code))

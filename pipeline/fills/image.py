@@ -43,12 +43,12 @@ class Image(Plate, frozen=True):
     input."""
     part: int | str | None = None
     """A part's name, or its index from 0; of an animation, the one picture to show. `"*"` [passes
-    all parts on](files.md#parts)."""
+    all parts on](channels.md#parts)."""
     channels: str | tuple[str, ...] | None = None
     """One to four names (grey, grey and alpha, RGB, RGBA), or a layer's name such as
     `"diffuse"`."""
     color_channels: str | tuple[str, ...] | None = None
-    """Which [extra channels](files.md#channels) are colour."""
+    """Which [extra channels](channels.md) are colour."""
     alpha: Alpha | None = None
     """In place of [what the file says](files.md#alpha)."""
     missing: Literal["error", "hold", "black", "skip"] = "error"

@@ -95,7 +95,7 @@ class Output(Table, frozen=True):
     picture: PictureKey | None = None
     """[What it writes](compositing.md#names), in place of the composite."""
     parts: dict[str, OutputPart] | None = None
-    """Several pictures by name, as [a multi-part EXR](files.md#parts)."""
+    """Several pictures by name, as [a multi-part EXR](channels.md#parts)."""
     ops: Ops = Ops()
     """[What is done](ops.md) to the picture, for this output alone."""
     space: str | None = None
@@ -106,7 +106,7 @@ class Output(Table, frozen=True):
     else half. `.npy`: `float`, `half`, `8` or `16`. [Files](files.md) has the other formats."""
     channels: ChannelsKey = "all"
     """`all` has alpha only if the picture can be transparent in some frame. A list has [names and
-    patterns](files.md#an-outputs-list-of-channels)."""
+    patterns](channels.md#an-outputs-list-of-channels)."""
     alpha: Alpha | None = None
     """Default: [the format's own](files.md#alpha)."""
     compression: str | None = None
@@ -132,11 +132,11 @@ class Output(Table, frozen=True):
     layout: Literal["nhwc", "nchw"] = "nhwc"
     """For `.npy`, which has a batch axis of 1 and premultiplied values."""
     tile: Annotated[bool | TileSide | tuple[TileSide, TileSide], Fixed] | None = None
-    """[Tiles](files.md#textures), for EXR and TIFF. A `.tx` has them."""
+    """[Tiles](textures.md), for EXR and TIFF. A `.tx` has them."""
     mipmap: Annotated[bool, Fixed] | None = None
-    """[Mip-maps](files.md#textures), for EXR and TIFF. A `.tx` has them."""
+    """[Mip-maps](textures.md), for EXR and TIFF. A `.tx` has them."""
     metadata: Attributes = Attributes()
-    """[Attributes to set](files.md#setting-attributes), such as `timecode` and `reel`."""
+    """[Attributes to set](metadata.md#setting-attributes), such as `timecode` and `reel`."""
     metadata_from: PictureKey | None = None
     """A picture to inherit attributes from."""
 

@@ -52,8 +52,8 @@ class Shuffle(Op, frozen=True):
     """Sets some channels' stored values, all at once, and keeps the rest."""
 
     channels: dict[str, float | ChannelName]
-    """Sets each to a number, a [channel of the input](files.md#naming-a-channel) (`"Z"`), or one of
-    a named picture (`"@ao.R"`)."""
+    """Sets each to a number, a [channel of the input](channels.md#naming-a-channel) (`"Z"`), or one
+    of a named picture (`"@ao.R"`)."""
     uses_channels = True
 
     def __post_init__(self) -> None:
