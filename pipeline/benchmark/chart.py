@@ -57,8 +57,8 @@ def draw_chart(results: Sequence[Results], path: Path) -> None:
 
 
 def _shapes(results: Sequence[Results]) -> Iterator[_Box | _Words]:
-    """Only a row's first peer is drawn. Copies and imports are yardsticks, not peers."""
-    rows = (row for each in results for row in each.rows if row.name not in ("grade", "start"))
+    """Only a row's first peer is drawn. Copies and our own backends are yardsticks, not peers."""
+    rows = (row for each in results for row in each.rows if row.name not in ("grade", "auto"))
     bars = [(row, ratio) for row in rows if row.peers and (ratio := row.peers[0].ratio)]
     if not bars:
         raise JobError("--chart: nothing was compared with a peer, so there is nothing to draw")

@@ -26,7 +26,8 @@ def job_rows(bench: Bench, path: Path, options: Options, flags: Sequence[str]) -
         with bench.renderer(info) as renderer:
             job = renderer.prepare(path, variables=options.variables, only=options.only)
             kernels = time_kernels(job, info, 2 * bench.runs + 1, frame=_first_frame(run))
-        command, cold = our_command(bench, info, [path, *flags, *_redirections(run, bench.folder)])
+        arguments = [path, *flags, *_redirections(run, bench.folder)]
+        command, cold = our_command(bench, info.backend, arguments)
         (seconds,) = timed([command], bench.runs)
         shutil.rmtree(bench.folder / "ours", ignore_errors=True)
         yield Row.on(info, "job", str(path), "command", seconds, cold, len(units))

@@ -57,6 +57,8 @@ class Row(msgspec.Struct):
     bandwidth: float | None = None
     bandwidth_share: float | None = None
     peers: list[Peer] = []
+    # The time that it should stay within, on an H100 or H200.
+    target_seconds: float | None = None
 
     @classmethod
     def on(

@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from ...backends import host
@@ -13,17 +14,23 @@ from ...backends.errors import DeviceError, Unavailable
 from ...backends.selection import BACKENDS, describe
 from ..base.errors import JobError, RenderError, suggestion
 from . import arrays, commands, kernels
-from .bench import Bench
+from .bench import Bench, is_gpu
 from .results import Results, Row
 
 Work = Callable[[Bench], Iterator[Row]]
 STANDARD: dict[str, Work] = {
     work.__name__: work
     for work in (
-        *(commands.aces, commands.lut, commands.lanczos, commands.start),
+        *(commands.aces, commands.lut, commands.archive, commands.lanczos),
+        *(commands.dailies, commands.start),
         *(arrays.blur, arrays.convolve, arrays.resize, arrays.noise),
         *(kernels.grade, kernels.view),
     )
+}
+# Unless they are named, these run only where there is a GPU.
+FOR_GPUS: dict[str, Work] = {
+    work.__name__: work
+    for work in (commands.jpeg, commands.png16, commands.pipe, commands.aovs, commands.auto)
 }
 _RAM_DISK = Path("/dev/shm")
 # The GPU's 960 frames, and room to spare.
@@ -31,9 +38,17 @@ _RAM_DISK_BYTES = 10 << 30
 
 
 def standard_work(names: Sequence[str]) -> list[Work]:
-    for name in set(names) - set(STANDARD):
-        raise JobError(f"--only: {name!r} is not known: {suggestion(name, STANDARD)}")
-    return [work for name, work in STANDARD.items() if name in names or not names]
+    known = STANDARD | FOR_GPUS
+    for name in set(names) - set(known):
+        raise JobError(f"--only: {name!r} is not known: {suggestion(name, known)}")
+    if names:
+        return [work for name, work in known.items() if name in names]
+    return [*STANDARD.values(), *(partial(_if_gpu, work) for work in FOR_GPUS.values())]
+
+
+def _if_gpu(work: Work, bench: Bench) -> Iterator[Row]:
+    if any(map(is_gpu, bench.devices)):
+        yield from work(bench)
 
 
 def devices_for(backends: Sequence[str]) -> list[DeviceInfo]:

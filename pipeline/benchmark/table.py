@@ -32,6 +32,9 @@ def _own_cells(row: Row) -> tuple[str, ...]:
     notes = [_KINDS[row.kind]]
     if row.frames > 1:
         notes.append(f"{row.frames / row.seconds.median:.3g} frames/s")
+    if row.target_seconds:
+        verdict = "met" if row.seconds.median <= row.target_seconds else "MISSED"
+        notes.append(f"target {row.target_seconds:.3g} s {verdict}")
     if row.bandwidth:
         notes.append(f"{row.bandwidth / 1e9:.0f} GB/s")
     times = _time(row.seconds.median), _spread(row.seconds), _time(row.cold_seconds)

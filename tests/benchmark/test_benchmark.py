@@ -2,13 +2,15 @@
 
 import json
 import os
+import shutil
 from pathlib import Path
+from unittest.mock import Mock
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from tensor_render.pipeline.base.errors import RenderError
-from tensor_render.pipeline.benchmark import arrays, plates, suite
+from tensor_render.pipeline.benchmark import arrays, plates, programs, suite
 
 from ..run.support import invoke, needs_program
 from ..support import read_image
@@ -33,7 +35,17 @@ def test_every_peer_does_the_same_work_and_the_results_can_be_shown_again():
         assert "oiiotool" in invoke("benchmark", "--load", "results.json", "--chart", chart).stdout
     assert sorted(os.listdir()) == ["chart.png", "chart.svg", "results.json"]
     bars = [e for e in ElementTree.parse("chart.svg").iter() if e.get("height") == "24"]
-    assert len(bars) == 9 and (read_image("chart.png")[0] == (0x35, 0x68, 0xD4)).all(2).any()
+    assert len(bars) == sum(row["name"] != "grade" for row in rows)
+    assert (read_image("chart.png")[0] == (0x35, 0x68, 0xD4)).all(2).any()
+
+
+def test_the_work_for_gpus_runs_on_the_cpu_when_it_is_named(monkeypatch):
+    needs_program("ffmpeg")
+    # So that the view is compiled once.
+    monkeypatch.setattr(programs, "shutil", Mock(wraps=shutil, rmtree=Mock()))
+    rows = json.loads(invoke(*QUICK, "--json", "--only", ",".join(suite.FOR_GPUS)).stdout)["rows"]
+    assert {row["name"] for row in rows} == set(suite.FOR_GPUS)
+    assert all(row["peers"][0]["ratio"] for row in rows), rows
 
 
 def test_a_peer_that_does_less_gets_no_ratio(monkeypatch):
@@ -71,6 +83,6 @@ def test_a_job_is_timed_without_touching_its_outputs(backend):
 
 
 def test_plates_compress_as_footage_does(tmp_path):
-    plates.write_plates(tmp_path, (1024, 512), 1, 1)
-    pixels = read_image(path := plates.plate_path(tmp_path, 1))[0]
+    plates.PLATES.write(tmp_path, (1024, 512), 1)
+    pixels = read_image(path := plates.PLATES.path(tmp_path, 1))[0]
     assert pixels.dtype == np.float16 and 1.8 < pixels.nbytes / path.stat().st_size < 2.4
