@@ -162,6 +162,12 @@ fn refraction_weights(cosine: f32, ratio: f32) -> vec2f {
     return select(vec2f(ratio, -(ratio * cosine + sqrt(k))), vec2f(0.0), k < 0.0);
 }
 
+// GLSL's mod(). A quotient that is rounded the wrong way must not take it out of its range.
+fn floored_remainder(x: f32, y: f32) -> f32 {
+    let rest = x - y * floor(x / y);
+    return clamp(select(rest, 0.0, rest == y), min(y, 0.0), max(y, 0.0));
+}
+
 fn power(x: f32, y: f32) -> f32 { return select(exp2(y * log2(x)), 1.0, y == 0.0); }
 
 fn power_of_two(e: i32) -> f32 { return bitcast<f32>((clamp(e, -127, 128) + 127) << 23); }

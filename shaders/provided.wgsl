@@ -1,4 +1,4 @@
-// What a user's shader calls as sample(), load(), size_of() and noise().
+// What a user's shader calls as sample(), load(), size_of() and noise(), and GLSL's textures.
 
 // A picture, and the box that `uv` runs across.
 struct Boxed {
@@ -49,18 +49,50 @@ fn towards(first: vec4f, second: vec4f, share: f32) -> vec4f {
     return select(first * (1.0 - share) + second * share, first, share == 0.0);
 }
 
-fn provided_sample(boxed: Boxed, uv: vec2f) -> vec4f {
+// `uv` counts from the pixel `first`, and its y runs down for a `step` of 1, and up for -1.
+fn bilinear_in_box(boxed: Boxed, uv: vec2f, first: vec2i, step: i32) -> vec4f {
     let scaled = uv * vec2f(boxed.size);
     let loose = scaled - 0.5;
     // A pixel's own uv misses its centre by a rounding, which must not blur the picture.
     let is_centre = abs(loose - round(loose)) <= abs(scaled) * 0x1p-22;
     let position = select(loose, round(loose), is_centre);
-    let p = boxed.corner + pixel_holding(position);
+    let p = first + pixel_holding(position) * vec2i(1, step);
     let share = fract(position);
     let q = boxed.picture;
     let top = towards(sample(q, p), sample(q, p + vec2i(1, 0)), share.x);
-    let bottom = towards(sample(q, p + vec2i(0, 1)), sample(q, p + vec2i(1, 1)), share.x);
-    return unpremultiply(towards(top, bottom, share.y));
+    let bottom = towards(sample(q, p + vec2i(0, step)), sample(q, p + vec2i(1, step)), share.x);
+    return towards(top, bottom, share.y);
+}
+
+fn provided_sample(boxed: Boxed, uv: vec2f) -> vec4f {
+    return unpremultiply(bilinear_in_box(boxed, uv, boxed.corner, 1));
+}
+
+// GLSL counts from the bottom left, and is given its pictures with straight alpha.
+fn bottom_left_of(boxed: Boxed) -> vec2i { return boxed.corner + vec2i(0, boxed.size.y - 1); }
+
+fn provided_texture(boxed: Boxed, uv: vec2f) -> vec4f {
+    return bilinear_in_box(boxed, uv, bottom_left_of(boxed), -1);
+}
+
+fn provided_texel(boxed: Boxed, position: vec2f) -> vec4f {
+    return sample(boxed.picture, bottom_left_of(boxed) + pixel_holding(position) * vec2i(1, -1));
+}
+
+// What GLSL writes to a target of fixed-point numbers.
+fn within_unit(pixel: vec4f) -> vec4f { return saturate(without_nans(pixel)); }
+
+fn without_nans(pixel: vec4f) -> vec4f {
+    let are_nans = vec4(is_nan(pixel.r), is_nan(pixel.g), is_nan(pixel.b), is_nan(pixel.a));
+    return select(pixel, vec4f(0.0), are_nans);
+}
+
+const LARGEST_HALF = 65504.0;
+
+// GLSL is written for a screen, which shows NaN as 0. Colour keeps the range of a half float.
+fn as_on_screen(written: vec4f, ignores_alpha: bool) -> vec4f {
+    let pixel = clamp(without_nans(written), vec4f(-LARGEST_HALF), vec4f(LARGEST_HALF));
+    return premultiply(vec4f(pixel.rgb, select(saturate(pixel.a), 1.0, ignores_alpha)));
 }
 
 // Each octave's seed and offsets, as the noise fill has them for its default seed.

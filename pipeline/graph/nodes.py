@@ -130,7 +130,7 @@ class Apply(Term):
             yield from arg.leaves() if isinstance(arg, Apply) else (arg,)
 
     def contents(self) -> tuple[Any, ...]:
-        shader = self.source and (self.source.language, _text_digest(self.source.text))
+        shader = self.source and (self.source.language, *map(_text_digest, self.source.texts))
         return self.function, self.args, shader, self.names, self.imports
 
 

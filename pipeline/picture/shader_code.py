@@ -1,4 +1,4 @@
-"""A user's WGSL, from a file or from the job itself."""
+"""A user's WGSL or GLSL, from a file or from the job itself."""
 
 import re
 from pathlib import Path
@@ -13,16 +13,29 @@ from ..base.lines import line_of
 from ..base.text import decode_text, read_bytes
 from ..language.decoder import Decoder
 
+_GLSL_SUFFIXES = (".glsl", ".frag", ".fs")
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_WGSL_FUNCTION = re.compile(r"\bfn\s+\w+\s*\(")
+_GLSL_FUNCTION = re.compile(r"\b(?:void|vec4)\s+\w+\s*\(|\bmainImage\b")
+
+
+def _language(text: str, suffix: str = "") -> str:
+    """Its functions tell, and else its file's name."""
+    code = _COMMENT.sub(" ", text)
+    is_glsl = suffix.lower() in _GLSL_SUFFIXES or _GLSL_FUNCTION.search(code)
+    return "glsl" if is_glsl and not _WGSL_FUNCTION.search(code) else "wgsl"
+
 
 def read_shader(path: Path) -> ShaderText:
     data = read_bytes(path, MAX_SHADER_BYTES)
     with located(Where(str(path))):
-        return ShaderText("wgsl", escaped(str(path)), decode_text(data))
+        text = decode_text(data)
+    return ShaderText(_language(text, path.suffix), escaped(str(path)), text)
 
 
 @record
 class ShaderCode:
-    """WGSL that stands in a job. Its braces are WGSL's, so it takes no variables."""
+    """A shader that stands in a job. Its braces are its own, so it takes no variables."""
 
     source: ShaderText
 
@@ -35,11 +48,11 @@ class ShaderCode:
             name, indent = str(Problem("", where)), ""
         else:
             name = f"{escaped(where.key)} in {escaped(where.file)}"
-        return cls(ShaderText("wgsl", str(name), f"{indent}{text}"))
+        return cls(ShaderText(_language(text), str(name), f"{indent}{text}"))
 
     @classmethod
     def parse(cls, raw: Any) -> "ShaderCode":
-        raise JobError("expected WGSL, as text between ''' and '''")
+        raise JobError("expected WGSL or GLSL, as text between ''' and '''")
 
 
 def _space_before(code: str, where: Where) -> str | None:

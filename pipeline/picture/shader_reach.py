@@ -19,6 +19,13 @@ _FARTHEST = 2**29
 # More than float32 moves a position, relative to its size.
 _ROUNDING = 2**-20
 _TYPE_CODES = {"f32": "f", "i32": "i", "u32": "I"}
+# For each function that reads a picture: whether it takes a uv, and whether its y runs upwards.
+_FUNCTIONS = {
+    "sample": (True, False),
+    "load": (False, False),
+    "texture": (True, True),
+    "texel": (False, True),
+}
 
 
 @record
@@ -26,6 +33,8 @@ class Reads:
     """Where a shader reads its pictures in one frame."""
 
     ranges: Ranges
+    # The places of the pictures that it asks anything of, among the arguments.
+    used: frozenset[int]
     # The arguments that bear on that, and so only these make two frames differ.
     fixed: tuple[tuple[Hashable, Interval], ...]
     box: Region
@@ -50,13 +59,13 @@ class Reads:
             else:
                 offers.append(Offer(name, "f32", 4 if name == "color" else 2))
                 numbers.append(())
-        ranges = survey(source, tuple(offers))
+        ranges, used = survey(source, tuple(offers))
         fixed = tuple(
             ((index, i), (numbers[index][i],) * 2 if numbers[index] else ANYTHING)
             for index, i in ranges.inputs
         )
         names = [name for name, _ in arguments]
-        return cls(ranges, fixed, box, names.index("uv"), names.index("pixel"))
+        return cls(ranges, used, fixed, box, names.index("uv"), names.index("pixel"))
 
 
 @lru_cache(4096)
@@ -82,9 +91,12 @@ class Surveyed:
         low = (side // _CELL * _CELL for side in wanted.corner)
         high = (-(-side // _CELL) * _CELL for side in (wanted.x1, wanted.y1))
         probed, needed = _probed(self.reads, Region(*low, *high)), EMPTY
-        for function, scale in (("sample", self.box.size), ("load", (1, 1))):
+        for function, (takes_uv, counts_up) in _FUNCTIONS.items():
             if bounds := probed.get((self.index, function)):
+                scale = self.box.size if takes_uv else (1, 1)
                 (x0, x1), (y0, y1) = map(_pixels_round, bounds, scale)
+                if counts_up:
+                    y0, y1 = self.box.height - y1, self.box.height - y0
                 needed |= Region(x0, y0, x1, y1).shifted(*self.box.corner)
         return needed
 

@@ -81,7 +81,7 @@ class CheckedShot:
         template = Bindings.afresh(graph_of(self.first_deliveries), ()).template
         for program in dict.fromkeys(launch.program for launch in template.launches):
             shaders = (call.source for call in program.calls if isinstance(call, Call))
-            if any(shader and shader.language == "wgsl" for shader in shaders):
+            if any(shader and shader.is_users for shader in shaders):
                 from ...shaders.compiler.lower.lower import lower
 
                 try:

@@ -59,7 +59,7 @@ def test_each_value_lies_within_the_bounds_of_its_tile(studio, seed):
         "fn main(p: vec2f, n: i32, a: Picture) -> vec4f { return load(a, vec2f(value(p, n))); }"
     )
     offers = Offer("p", "f32", 2), Offer("n", "i32"), Offer("a", "Picture")
-    ranges, bounded = survey(ShaderText("wgsl", "test.wgsl", code + probing), offers), 0
+    ranges, bounded = survey(ShaderText("wgsl", "test.wgsl", code + probing), offers).ranges, 0
     for n, text in enumerate(values):
         for side in (1, 1, 1, 2, 4, 4, 8, 16):
             x, y = rng.randrange(32 - side), rng.randrange(32 - side)

@@ -5,6 +5,9 @@ from dataclasses import field
 from ..records import record
 from .values import Layout
 
+# The function that the host of a user's GLSL defines, and what begins a uniform's name in a call.
+FRAGMENT_ENTRY, UNIFORM_PREFIX = "gl_Shade", "uniform "
+
 
 @record
 class ShaderText:
@@ -13,6 +16,20 @@ class ShaderText:
     language: str  # wgsl or glsl
     name: str  # for messages
     text: str = field(repr=False)
+    # A user's GLSL lacks an entry and its inputs. These pieces of GLSL supply them.
+    host: tuple[str, ...] = field(default=(), repr=False)
+    # What gives it its `in` variables.
+    vertex: "ShaderText | None" = None
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        """All that shapes what it computes."""
+        return self.text, *self.host, *(self.vertex.texts if self.vertex else ())
+
+    @property
+    def is_users(self) -> bool:
+        """If not, it is OpenColorIO's."""
+        return self.language == "wgsl" or bool(self.host)
 
 
 @record

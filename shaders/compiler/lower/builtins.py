@@ -198,7 +198,7 @@ class Builtins:
         return self._fn_select(self.ops.unary("-", normal), normal, facing)
 
     def _fn_transpose(self, matrix: Evaluated) -> Evaluated:
-        return Aggregate("mat", tuple(map(vector, zip(*_columns(matrix), strict=True))))
+        return Aggregate("mat", tuple(map(vector, zip(*columns_of(matrix), strict=True))))
 
     def _fn_determinant(self, matrix: Evaluated) -> Evaluated:
         def expand(columns: Sequence[tuple[Evaluated, ...]]) -> Evaluated:
@@ -210,7 +210,7 @@ class Builtins:
             ]
             return self.ops.binary("-", self.ops.sum(terms[::2]), self.ops.sum(terms[1::2]))
 
-        columns = _columns(matrix)
+        columns = columns_of(matrix)
         if len(columns) != len(columns[0]):
             raise ShaderError(f"determinant cannot take {describe(matrix)}")
         return expand(columns)
@@ -241,7 +241,7 @@ class Builtins:
         return self.ops.each(cast, model, args[0])
 
 
-def _columns(matrix: Evaluated) -> list[tuple[Evaluated, ...]]:
+def columns_of(matrix: Evaluated) -> list[tuple[Evaluated, ...]]:
     if not parts_of(matrix, "mat"):
         raise ShaderError(f"expected a matrix, found {describe(matrix)}")
     return [parts_of(column, "vec") for column in parts_of(matrix, "mat")]

@@ -114,8 +114,8 @@ def construct(ops: Operators, zero: Evaluated, args: Sequence[Evaluated]) -> Eva
 
 def _vector(ops: Operators, zeros: Sequence[Evaluated], args: Sequence[Evaluated]) -> Evaluated:
     numbers = [scalar(part) for arg in args for part in parts_of(arg, "vec") or (arg,)]
-    # One vector is converted, as in vec3f(some_vec3i); GLSL converts everything.
-    converts = ops.promote or (len(args) == 1 and len(numbers) > 1)
+    # One vector is converted, as in vec3f(some_vec3i).
+    converts = len(args) == 1 and len(numbers) > 1
     if len(numbers) == 1:
         numbers *= len(zeros)
     if len(numbers) != len(zeros):

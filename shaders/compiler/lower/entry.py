@@ -38,12 +38,22 @@ def enter(
 def _bound(
     instance: ModuleInstance, parameter: tree.Declaration, offered: dict[str, list[Evaluated]]
 ) -> Evaluated:
-    """The value of that name, converted: a job does not say whether 3 is an f32 or an i32."""
     name = parameter.name
     if name not in offered:
         problem = f"{unknown('argument', name, offered).message} (add it to the job's params)"
         raise ShaderError(_ABSENCES.get(name, problem), parameter.at)
-    model, items = ExpressionLowering(instance).initial_value(parameter), offered[name]
+    model = ExpressionLowering(instance).initial_value(parameter)
+    return converted_argument(instance, parameter, model, offered[name])
+
+
+def converted_argument(
+    instance: ModuleInstance,
+    parameter: tree.Declaration,
+    model: Evaluated,
+    items: Sequence[Evaluated],
+) -> Evaluated:
+    """In the type of `model`: a job does not say whether 3 is an f32 or an i32."""
+    name = parameter.name
     given, wanted = [value for item in items for value in values_of(item)], values_of(model)
     are_pictures = _has_picture(items[0])
     # A colour always arrives with its alpha.

@@ -111,6 +111,7 @@ class ExpressionLowering:
                 if result is None:
                     raise ShaderError(f"{node.callee.name} returns no value")
                 return result
+        assert isinstance(node, tree.IndexExpression | tree.MemberExpression)
         if self._is_in_variable(node):
             # A variable is read after its indices, which may call something that changes it.
             return self.read(self.place(node))
@@ -202,6 +203,18 @@ class ExpressionLowering:
     def read(self, place: Pointer) -> Evaluated:
         return self.indexer.read(self.state.cells[place.cell], place.path)
 
+    def write(self, place: Pointer, new: Evaluated) -> None:
+        whole = self.state.cells[place.cell]
+        self.state.cells[place.cell] = self.indexer.written(
+            whole, place.path, new, self.ops.promote
+        )
+
+    def assign(self, node: tree.Assignment, place: Pointer) -> None:
+        """`place` is that of its target."""
+        old = self.read(place) if node.op else None
+        new = self.value(node.value)
+        self.write(place, new if old is None else self.ops.binary(node.op, old, new))
+
     def call(self, node: tree.CallExpression) -> Evaluated | None:
         callee, args = node.callee, [self.value(arg) for arg in node.args]
         definition = self.around.module.definitions.get(callee.name)
@@ -233,7 +246,7 @@ class ExpressionLowering:
             )
         definition = self.around.module.definitions.get(node.name)
         # Local names must not reach into a definition.
-        outside = ExpressionLowering(self.around)
+        outside = self._outside()
         if isinstance(definition, tree.AliasDefinition):
             return outside.zero(definition.type, depth + 1)
         if isinstance(definition, tree.StructDefinition):
@@ -248,6 +261,9 @@ class ExpressionLowering:
             raise ShaderError(f"unknown type {node.name}")
         template = [self.zero(part, depth + 1) for part in node.template[:1]]
         return zero_of(self.ops, node.name, template + list(map(self.value, node.template[1:])))
+
+    def _outside(self) -> "ExpressionLowering":
+        return ExpressionLowering(self.around)
 
     def initial_value(self, node: tree.Declaration) -> Evaluated:
         model = self.zero(node.type) if node.type else None

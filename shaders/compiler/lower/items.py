@@ -136,12 +136,12 @@ def concrete(b: Builder, item: Evaluated) -> Evaluated:
 
 
 def as_type(b: Builder, number: Scalar, type: ScalarType, promote: bool = False) -> Value:
-    """An implicit conversion. With `promote`, as in GLSL, an i32 may become an f32."""
+    """An implicit conversion. With `promote`, as in GLSL, i32 may become u32, and either f32."""
     if isinstance(number, Value):
         if number.type is type:
             return number
-        if promote and (number.type, type) == (I32, F32):
-            return b.emit("convert", number, type=F32)
+        if promote and number.type in (I32, U32) and type in (F32, U32):
+            return b.emit("convert" if type is F32 else "bitcast", number, type=type)
     elif type is F32 or (isinstance(number, int) and type in (I32, U32)):
         low, high = RANGES[type]
         if not low <= number <= high:

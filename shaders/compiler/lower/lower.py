@@ -13,9 +13,8 @@ from ..ir.simplify import simplify
 from ..ir.stacking import stacked
 from ..ir.values import BOOL, U32, Kernel, ScalarType
 from ..syntax import tree
-from ..syntax.library import library, parsed
+from ..syntax.library import library
 from .constructors import construct
-from .entry import enter
 from .expressions import ExpressionLowering
 from .indexing import Indexer
 from .intrinsics import Intrinsics
@@ -26,6 +25,7 @@ from .items import (
     values_of,
 )
 from .modules import Lowering, ModuleInstance
+from .outside import call_outside
 from .provided import BOXED, MEMBER, Provided
 from .state import VariableState
 
@@ -124,20 +124,17 @@ class _Linker:
 
     def outside_call(self, call: Call) -> Evaluated:
         assert call.source is not None
-        module, provided = parsed(call.source), Provided(self.lowering, self.provide)
-        is_users = module.language == "wgsl"
-        imports = provided.functions() if is_users else {}
-        imports |= {name: partial(self.library_call, bound) for name, bound in call.imports}
-        instance = ModuleInstance(self.lowering, module, imports, metered=is_users)
+        provided = Provided(self.lowering, self.provide)
+        imports = {name: partial(self.library_call, bound) for name, bound in call.imports}
         args = [
             provided.handle(arg) if describe(arg) in (BOXED, MEMBER) else arg
             for arg in map(self.argument, call.args)
         ]
-        result = enter(instance, call.source.name, call.function, args, call.names)
+        result, has_fuel = call_outside(self.lowering, call, args, provided, imports, metered=True)
         code = self.b.const(len(self.results) + 1, U32)
         state = self.lowering.state
         earlier = state.value(self.fault)
-        state.cells[self.fault] = self.b.emit("select", instance.has_fuel(), earlier, code)
+        state.cells[self.fault] = self.b.emit("select", has_fuel, earlier, code)
         return result
 
     def provide(self, name: str, args: Sequence[Evaluated]) -> Evaluated:

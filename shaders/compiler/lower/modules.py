@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from ..ir.errors import ShaderError
-from ..ir.values import BOOL, F32, I32, Value
+from ..ir.values import BOOL, I32, Value
 from ..syntax import tree
 from . import abstract
 from .builtins import Builtins, check_count
 from .expressions import ExpressionLowering, unknown
 from .indexing import Indexer
-from .items import Cell, Evaluated, as_type, scalar, values_of
+from .items import Cell, Evaluated, as_type, like, scalar, values_of
 from .operators import Operators
 from .state import VariableState
 from .statements import inline
@@ -42,17 +42,21 @@ class ModuleInstance:
         module: tree.ShaderModule,
         imports: Mapping[str, ImportedFunction],
         metered: bool = False,
+        ops: Operators | None = None,
     ) -> None:
         self.lowering, self.module, self.imports = lowering, module, imports
         self.state, self.indexer = lowering.state, lowering.indexer
         b = self.state.b
-        self.ops = Operators(b, promote=module.language == "glsl")
+        self.ops = ops or Operators(b, promote=False)
         self.builtins = Builtins(self.ops, self._from_library, lowering.native_logs)
         self.fuel = self.state.declare("fuel", b.const(MAX_ITERATIONS, I32)) if metered else None
         self._active: list[str] = []
         self._constants: dict[str, Evaluated] = {}
         self._variables: dict[str, Cell] = {}
-        for name, node in module.definitions.items():
+        self._declare_variables()
+
+    def _declare_variables(self) -> None:
+        for name, node in self.module.definitions.items():
             if isinstance(node, tree.Declaration) and node.keyword == "var":
                 self._variables[name] = self.state.declare(name, self._initial_value(node))
 
@@ -93,6 +97,11 @@ class ModuleInstance:
             result = inline(self, function, args)
             self._active.pop()
             return result
+        return self._call_builtin(name, template, args)
+
+    def _call_builtin(
+        self, name: str, template: Sequence[Evaluated], args: Sequence[Evaluated]
+    ) -> Evaluated | None:
         if name in self.imports:
             return self.imports[name](args)
         if (exact := self._of_abstract_numbers(name, args)) is not None:
@@ -137,7 +146,10 @@ class ModuleInstance:
         function = library.module.definitions[name]
         assert isinstance(function, tree.FunctionDefinition)
         if self.ops.promote:
-            args = [self.ops.each(lambda n: as_type(self.ops.b, n, F32, True), a) for a in args]
+            models = map(ExpressionLowering(library).initial_value, function.parameters)
+            args = [
+                like(self.ops.b, *pair, promote=True) for pair in zip(args, models, strict=True)
+            ]
         result = inline(library, function, args)
         assert result is not None
         return result

@@ -178,7 +178,7 @@ class Operators:
             shift = operator.lshift if op == "<<" else operator.rshift
             return self._abstract(op, shift, left, min(right, 64))
         (number,) = self.unified(op, [left], INTEGERS)
-        count = self.b.emit("and", as_type(self.b, right, U32), self.b.const(31, U32))
+        count = self.b.emit("and", as_type(self.b, right, U32, self.promote), self.b.const(31, U32))
         return self.b.emit("shl" if op == "<<" else "shr", number, count)
 
     def convert(self, value: Scalar, type: ScalarType) -> Value:

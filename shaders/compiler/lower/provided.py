@@ -56,20 +56,20 @@ class Provided:
 
     def _sample(self, args: Sequence[Evaluated]) -> Evaluated:
         check_count("sample", args, 2)
-        return self._on_picture("sample", 4, args[0], like(self._b, args[1], self._zeros(2)))
+        return self.on_picture("sample", 4, args[0], like(self._b, args[1], self._zeros(2)))
 
     def _load(self, args: Sequence[Evaluated]) -> Evaluated:
         check_count("load", args, 2)
         if len(parts := parts_of(args[1], "vec")) != 2:
             raise ShaderError(f"load needs a vec2f or a vec2i, not {describe(args[1])}")
         position = vector(self._ops.convert(scalar(part), F32) for part in parts)
-        return self._on_picture("load", 4, args[0], position)
+        return self.on_picture("load", 4, args[0], position)
 
     def _size_of(self, args: Sequence[Evaluated]) -> Evaluated:
         check_count("size_of", args, 1)
-        return self._on_picture("size_of", 2, args[0])
+        return self.on_picture("size_of", 2, args[0])
 
-    def _on_picture(self, name: str, count: int, handle: Evaluated, *more: Evaluated) -> Evaluated:
+    def on_picture(self, name: str, count: int, handle: Evaluated, *more: Evaluated) -> Evaluated:
         """The result has `count` components. They are 0 for a `Picture` that was never set."""
         if not (parts := parts_of(handle, PICTURE)):
             raise ShaderError(f"{name} needs a Picture, not {describe(handle)}")

@@ -19,10 +19,10 @@ from .items import Cell, Evaluated, Pointer, describe, like, scalar, type_of
 def inline(
     around: EnclosingModule, function: tree.FunctionDefinition, args: Sequence[Evaluated]
 ) -> Evaluated | None:
-    return _FunctionLowering(around, function).run(args)
+    return FunctionLowering(around, function).run(args)
 
 
-class _FunctionLowering(ExpressionLowering):
+class FunctionLowering(ExpressionLowering):
     """Lowers the statements of one call to a function."""
 
     def __init__(self, around: EnclosingModule, function: tree.FunctionDefinition) -> None:
@@ -44,16 +44,20 @@ class _FunctionLowering(ExpressionLowering):
     def run(self, args: Sequence[Evaluated]) -> Evaluated | None:
         function = self.function
         check_count(function.name, args, len(function.parameters))
-        if function.returns and not _always_returns(function.body):
-            raise ShaderError(f"{function.name} can end without returning a value", function.at)
         models = list(map(self.initial_value, function.parameters))
         with self.scope():
             for parameter, arg, model in zip(function.parameters, args, models, strict=True):
                 self.bind(parameter, like(self.b, arg, model, self.ops.promote))
-            self.statement(function.body)
+            self._run_body()
         for flag in self.flags:
             del self.state.cells[flag]
         return self.state.cells.pop(self.result, None)
+
+    def _run_body(self) -> None:
+        function = self.function
+        if function.returns and not _always_returns(function.body):
+            raise ShaderError(f"{function.name} can end without returning a value", function.at)
+        self.statement(function.body)
 
     @contextmanager
     def scope(self) -> Iterator[None]:
@@ -92,7 +96,7 @@ class _FunctionLowering(ExpressionLowering):
             case tree.Declaration():
                 self.bind(node, self.initial_value(node))
             case tree.Assignment():
-                self._assign(node)
+                self.assign(node, self.place(node.target))
             case tree.ExpressionStatement(value=tree.CallExpression() as call):
                 self.call(call)
             case tree.ExpressionStatement():
@@ -109,17 +113,6 @@ class _FunctionLowering(ExpressionLowering):
                 self._switch(node)
             case tree.JumpStatement():
                 self._jump(node)
-
-    def _assign(self, node: tree.Assignment) -> None:
-        place = self.place(node.target)
-        old = self.read(place) if node.op else None
-        new = self.value(node.value)
-        if old is not None:
-            new = self.ops.binary(node.op, old, new)
-        whole = self.state.cells[place.cell]
-        self.state.cells[place.cell] = self.indexer.written(
-            whole, place.path, new, self.ops.promote
-        )
 
     def _jump(self, node: tree.JumpStatement) -> None:
         raised = [self.skip]

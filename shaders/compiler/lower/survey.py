@@ -2,22 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..ir.builder import Builder
 from ..ir.errors import SourcePosition
-from ..ir.program import ShaderText
+from ..ir.program import Call, ShaderText
 from ..ir.ranges import ANYTHING, Interval, Ranges
 from ..ir.values import F32, I32, ScalarType, Value
 from ..syntax import tree
 from ..syntax.library import library, parsed
 from .builtins import check_count
-from .entry import enter
 from .indexing import Indexer
 from .intrinsics import half_conversions
 from .items import PICTURE, Evaluated, as_type, from_numbers, scalar, values_of, vector
 from .lower import MAX_OPERATIONS, room_to_recurse
-from .modules import Lowering, ModuleInstance
+from .modules import ImportedFunction, Lowering, ModuleInstance
+from .outside import call_outside
 from .provided import Provided
 from .state import VariableState
 
@@ -31,6 +31,14 @@ class Offer(NamedTuple):
     name: str
     type: str  # f32, i32, u32 or Picture
     length: int = 1
+
+
+class Survey(NamedTuple):
+    """What a shader does with its pictures."""
+
+    ranges: Ranges
+    # The offers whose pixels or size it may ask for.
+    used: frozenset[int]
 
 
 @lru_cache(64)
@@ -58,8 +66,8 @@ def _is_picture(module: tree.ShaderModule, type: tree.Expression | None) -> bool
 
 
 @lru_cache(64)
-def survey(source: ShaderText, offers: tuple[Offer, ...]) -> Ranges:
-    """How the coordinates of its `sample` and `load` calls follow from its arguments.
+def survey(source: ShaderText, offers: tuple[Offer, ...]) -> Survey:
+    """How the coordinates at which it reads its pictures follow from its arguments.
 
     An input is known by its offer's index and its component; a picture's are its size. A probe is
     known by its picture's index among the offers, and its function.
@@ -72,24 +80,23 @@ class _Surveyor:
     """Stands in for the functions whose results matter only by their range."""
 
     def __init__(self) -> None:
-        self.b = Builder(MAX_OPERATIONS)
+        self.b, self._used = _SurveyBuilder(MAX_OPERATIONS), set[int]()
         self.lowering = Lowering(VariableState(self.b), _RangeIndexer(self.b), native_logs=True)
         conversions = half_conversions(self.b)
         self.lowering.library = ModuleInstance(self.lowering, library(_BUILT_IN_FILES), conversions)
 
-    def run(self, source: ShaderText, offers: Sequence[Offer]) -> Ranges:
+    def run(self, source: ShaderText, offers: Sequence[Offer]) -> Survey:
         provided = Provided(self.lowering, self._provide)
-        imports = provided.functions() | {
-            name: partial(self._wave, name) for name in ("sin", "cos")
-        }
+        imports: dict[str, ImportedFunction]
+        imports = {name: partial(self._wave, source, name) for name in ("sin", "cos")}
         imports["source"] = lambda _: self._any_color()
         args = [
             provided.handle(index) if offer.type == PICTURE else self._input(index, offer)
             for index, offer in enumerate(offers)
         ]
-        instance = ModuleInstance(self.lowering, parsed(source), imports)
-        enter(instance, source.name, "main", args, [offer.name for offer in offers])
-        return Ranges(self.b.block)
+        call = Call("main", (), source, tuple(offer.name for offer in offers))
+        call_outside(self.lowering, call, args, provided, imports, metered=False)
+        return Survey(Ranges(self.b.block), frozenset(self._used))
 
     def _input(self, index: int, offer: Offer) -> Evaluated:
         type = ScalarType(offer.type)
@@ -104,14 +111,18 @@ class _Surveyor:
             return _within(self.b, F32, (0, 1))
         picture = args[0]
         assert isinstance(picture, int)
+        self._used.add(picture)
         if name == "size_of":
             return self._input(picture, Offer("", "f32", 2))
-        _appended(self.b, Value("probe", I32, tuple(values_of(args[1])), (picture, name)))
+        self.b.emit("probe", *values_of(args[1]), type=I32, attr=(picture, name))
         return self._any_color()
 
-    def _wave(self, name: str, args: Sequence[Evaluated]) -> Evaluated:
+    def _wave(self, source: ShaderText, name: str, args: Sequence[Evaluated]) -> Evaluated:
         """Ranges cannot follow the bits of the library's polynomial, so only constants use it."""
         built_ins = self.lowering.library
+        if source.language == "glsl":
+            promoted = partial(as_type, self.b, type=F32, promote=True)
+            args = [built_ins.ops.each(promoted, arg) for arg in args]
         if all(value.op == "const" for arg in args for value in values_of(arg)):
             result = built_ins.call(
                 tree.Identifier(SourcePosition("library", 1, 1), name), (), args
@@ -121,7 +132,7 @@ class _Surveyor:
         check_count(name, args, 1)
 
         def of(angle: Evaluated) -> Evaluated:
-            return _appended(self.b, Value(name, F32, (as_type(self.b, scalar(angle), F32),)))
+            return self.b.emit(name, as_type(self.b, scalar(angle), F32), type=F32)
 
         return built_ins.ops.each(of, args[0])
 
@@ -130,15 +141,22 @@ class _RangeIndexer(Indexer):
     """An indexer for which an index that is not constant may choose any item."""
 
     def pick(self, choices: Sequence[Value], index: Value) -> Value:
-        return _appended(self.b, Value("any", choices[0].type, tuple(choices)))
+        return self.b.emit("any", *choices, type=choices[0].type)
 
 
 def _within(b: Builder, type: ScalarType, interval: Interval) -> Value:
-    return _appended(b, Value("within", type, (), interval))
+    return b.emit("within", type=type, attr=interval)
 
 
-def _appended(b: Builder, value: Value) -> Value:
-    """Unlike `emit`, this neither folds it nor takes it for an earlier one."""
-    b.count_operation()
-    b.block.statements.append(value)
-    return value
+class _SurveyBuilder(Builder):
+    """A builder for the ops of `ranges.py` too, which it neither folds nor shares."""
+
+    def emit(
+        self, op: str, *args: Value, type: ScalarType | None = None, attr: Any = None
+    ) -> Value:
+        if op not in ("probe", "within", "any", "sin", "cos"):
+            return super().emit(op, *args, type=type, attr=attr)
+        assert type is not None
+        self.count_operation()
+        self.block.statements.append(value := Value(op, type, args, attr))
+        return value

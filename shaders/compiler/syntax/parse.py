@@ -20,9 +20,9 @@ _CLOSERS = {"SEMICOLON": ";", "RPAR": ")", "RSQB": "]", "RBRACE": "}"}
 
 
 @cache
-def _parser(language: str) -> lark.Lark:
+def parser_of(language: str) -> lark.Lark:
     folder = Path(__file__).parent
-    files = (folder / f"{name}.lark" for name in (language, "expressions"))
+    files = (folder / f"{name}.lark" for name in ("expressions", language))
     grammar = "".join(file.read_text("utf-8") for file in files)
     return lark.Lark(grammar, parser="lalr", propagate_positions=True)
 
@@ -90,7 +90,7 @@ class SyntaxReader:
 
     def read(self, text: str) -> tree.ShaderModule:
         try:
-            parsed = _parser(self.language).parse(text)
+            parsed = self._parse(text)
         except lark.UnexpectedInput as error:
             at = SourcePosition(self.file, max(error.line, 1), max(error.column, 1))
             raise ShaderError(self._complaint(error), at) from None
@@ -100,13 +100,16 @@ class SyntaxReader:
                 raise ShaderError(f"{definition.name} is defined twice", definition.at)
         return module
 
+    def _parse(self, text: str) -> Any:
+        return parser_of(self.language).parse(text)
+
     def _complaint(self, error: lark.UnexpectedInput) -> str:
         if not isinstance(error, lark.UnexpectedToken):
             return f"unexpected character {getattr(error, 'char', '')!r}"
         spellings = {"$END": "end of file", "_OPEN": "'<'", "_CLOSE": "'>'"}
         found = spellings.get(error.token.type, repr(str(error.token)))
         accepted = error.accepts or error.expected
-        if "CONST" in accepted:
+        if {"CONST", "QUALIFIER"} & accepted:
             # Between statements a ";" is accepted too, but is not what is missing.
             accepted = {"RBRACE"} if error.token.type == "$END" else set()
         for terminal, mark in _CLOSERS.items():
@@ -127,6 +130,16 @@ class SyntaxReader:
     def _at(self, token: Token) -> SourcePosition:
         return SourcePosition(self.file, token.line or 1, token.column or 1)
 
+    def _struct(
+        self, at: SourcePosition, name: str, fields: tuple[tree.Declaration, ...]
+    ) -> tree.StructDefinition:
+        if not fields:
+            raise ShaderError(f"{name} needs a field", at)
+        for i, field in enumerate(fields):
+            if any(field.name == earlier.name for earlier in fields[:i]):
+                raise ShaderError(f"{field.name} is declared twice", field.at)
+        return tree.StructDefinition(at, name, fields)
+
     def start(self, at: SourcePosition, *items: Any) -> tuple[Any, ...]:
         return flattened(items)
 
@@ -134,6 +147,9 @@ class SyntaxReader:
 
     def empty(self, at: SourcePosition) -> tuple[()]:
         return ()
+
+    def default(self, at: SourcePosition) -> None:
+        return None
 
     def number(self, at: SourcePosition, text: Token) -> tree.LiteralExpression:
         return read_number(text, at)

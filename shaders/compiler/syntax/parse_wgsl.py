@@ -100,12 +100,7 @@ class _WgslReader(SyntaxReader):
     def struct(
         self, at: SourcePosition, name: Token, fields: tuple[tree.Declaration, ...]
     ) -> tree.StructDefinition:
-        if not fields:
-            raise ShaderError(f"{name} needs a field", at)
-        for i, field in enumerate(fields):
-            if any(field.name == earlier.name for earlier in fields[:i]):
-                raise ShaderError(f"{field.name} is declared twice", field.at)
-        return tree.StructDefinition(at, str(name), fields)
+        return self._struct(at, str(name), fields)
 
     def alias(self, at: SourcePosition, name: Token, type: tree.Identifier) -> tree.AliasDefinition:
         return tree.AliasDefinition(at, str(name), type)
@@ -152,6 +147,3 @@ class _WgslReader(SyntaxReader):
 
     def case(self, at: SourcePosition, *parts: Any) -> tree.SwitchCase:
         return tree.SwitchCase(at, parts[:-1], parts[-1])
-
-    def default(self, at: SourcePosition) -> None:
-        return None

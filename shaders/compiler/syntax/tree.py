@@ -70,6 +70,31 @@ class MemberExpression(SyntaxNode):
     name: str
 
 
+@dataclass(frozen=True)
+class ConditionalExpression(SyntaxNode):
+    """GLSL's `condition ? then : otherwise`."""
+
+    condition: "Expression"
+    then: "Expression"
+    otherwise: "Expression"
+
+
+@dataclass(frozen=True)
+class SequenceExpression(SyntaxNode):
+    """GLSL's `first, second`."""
+
+    first: "Expression"
+    second: "Expression"
+
+
+@dataclass(frozen=True)
+class AssigningExpression(SyntaxNode):
+    """In GLSL an assignment has a value: the target's new one, or for `i++` its old one."""
+
+    assignment: "Assignment"
+    gives_old_value: bool = False
+
+
 Expression = (
     LiteralExpression
     | Identifier
@@ -78,6 +103,9 @@ Expression = (
     | CallExpression
     | IndexExpression
     | MemberExpression
+    | ConditionalExpression
+    | SequenceExpression
+    | AssigningExpression
 )
 
 
@@ -89,6 +117,7 @@ class Declaration(SyntaxNode):
     type: Identifier | None
     value: Expression | None = None
     keyword: str = "let"  # or var, or const
+    qualifier: str = ""  # in GLSL: uniform, varying, in, out or inout
 
 
 @dataclass(frozen=True)
@@ -152,7 +181,7 @@ class SwitchStatement(SyntaxNode):
 class JumpStatement(SyntaxNode):
     """A statement that leaves a loop's body, a switch or a function."""
 
-    kind: str  # break, continue or return
+    kind: str  # break, continue, return or discard
     value: Expression | None = None
 
 
@@ -179,6 +208,14 @@ class FunctionDefinition(SyntaxNode):
 
 
 @dataclass(frozen=True)
+class Overloads(SyntaxNode):
+    """All the GLSL functions of one name."""
+
+    name: str
+    functions: tuple[FunctionDefinition, ...]
+
+
+@dataclass(frozen=True)
 class StructDefinition(SyntaxNode):
     """A struct type, with its fields."""
 
@@ -194,7 +231,7 @@ class AliasDefinition(SyntaxNode):
     type: Identifier
 
 
-Definition = FunctionDefinition | StructDefinition | AliasDefinition | Declaration
+Definition = FunctionDefinition | Overloads | StructDefinition | AliasDefinition | Declaration
 
 
 @dataclass(frozen=True, eq=False)

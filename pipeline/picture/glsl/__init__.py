@@ -1,0 +1,1 @@
+"""Users' GLSL, and the hosts that it was written for."""

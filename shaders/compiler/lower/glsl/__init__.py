@@ -1,0 +1,1 @@
+"""Where lowering GLSL differs from lowering WGSL."""
