@@ -16,7 +16,7 @@ from ..plan.bindings import Bindings
 
 
 class FlowItem(TypedDict):
-    """An entry of the plan's `graph`; see docs/command-line.md."""
+    """An entry of the plan's `graph`; see docs/planning.md."""
 
     id: int
     kind: str

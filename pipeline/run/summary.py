@@ -19,7 +19,7 @@ from .session import Session
 
 
 def summarize(run: Run) -> dict[str, Any]:
-    """See docs/command-line.md for the fields."""
+    """See docs/planning.md for the fields."""
     session, report = next(iter(run.sessions.values())), run.recorder.report
     (bindings, tiling), template = session.first_plan, session.first_plan.template
     units = [unit for unit in run.units if unit.frame in run.checked[unit.shot].agenda.targets]

@@ -9,7 +9,7 @@ from ...base.errors import JobError, suggestion
 from .channels import in_layer, picture_layers
 from .decoding import Channels
 
-# Both are searched for in a layer's name; docs/files.md lists them.
+# Both are searched for in a layer's name; docs/channels.md lists them.
 _COLOR = re.compile(
     r"albedo|background|beauty|coat|combined|diff|direct|emission|emit|gloss|light|reflect"
     r"|refract|rgb|sheen|spec|sss|subsurface|transmission|volume|^(left|right)$"
