@@ -6,20 +6,22 @@ same whatever it chooses.
 
 import os
 from contextlib import ExitStack
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..base.errors import JobError, Problem, Where
 from ..base.region import Region
 from ..graph.sources import Reading, Source
-from ..images.read.source import FileSource
 from ..plan.template import Stage
 from ..plan.tiles import Limits, Tiling
 from ..scene.delivery import Delivery
-from .readers import ExrReader, Reader
+from .readers import Reader
 from .sinks import ArraySink, Opener, PanelSink, Sink
 from .worker import Worker
+
+if TYPE_CHECKING:
+    from ..images.read.source import FileSource
 
 VARIABLE = "TENSOR_RENDER_GPU_CODECS"
 # A warp inflates a chunk as slowly as a core does this many.
@@ -56,6 +58,9 @@ class Transfers:
     def reader(self, stage: Stage, source: Source) -> Reader:
         given, stream = (self.reading, self.worker.codecs), self.worker.cuda
         if stage.as_planes:
+            from ..images.read.source import FileSource
+            from .exr_reader import ExrReader
+
             assert isinstance(source, FileSource)
             if stream and self._inflates(stage, source):
                 from .cuda.exr import CudaExrReader
@@ -86,7 +91,7 @@ class Transfers:
     def _is_worth_it(self, region: Region) -> bool:
         return self._mode == "on" or (self._mode == "auto" and region.area >= _SMALLEST_PIXELS)
 
-    def _inflates(self, stage: Stage, source: FileSource) -> bool:
+    def _inflates(self, stage: Stage, source: "FileSource") -> bool:
         assert source.chunks
         chunks, region = source.chunks, self._tiling.demand.regions[stage]
         if (

@@ -18,6 +18,18 @@ FINGERPRINT_KEY = "tensor-render:fingerprint"
 INTEROP_KEY = "colorInteropID"
 # In the place of an extension, and unlike any.
 RAW_PIXELS = "raw pixels"
+TEXTURE = "tx"
+TIFF = ("tif", "tiff", TEXTURE)
+# Plain TIFF, under other names that renderers give it.
+TIFF_ALIASES = ("env", "sm", "vsm")
+JPEG_2000 = ("jp2", "j2k", "j2c")
+# Of ITU-T H.273's curves, those that JPEG XL names: linear, sRGB, PQ and HLG.
+JXL_CURVES = (8, 13, 16, 18)
+
+
+def word_count(element: str, channels: int) -> int:
+    """The 16-bit words that hold so many channels of a pixel."""
+    return np.dtype(element).itemsize // 2 * channels
 
 
 @record

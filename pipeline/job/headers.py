@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import field, replace
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -18,9 +18,7 @@ from ..base.errors import JobError, Where, located, suggestion
 from ..base.files import Files
 from ..base.limits import MAX_NESTING
 from ..base.text import plain
-from ..fills.image import Image
 from ..images.metadata import TIMECODE_KEY, meaning_of
-from ..images.read.reader import ImageFile
 from ..language.clock import Clock
 from ..language.decoder import Decoder
 from ..language.paths import Pattern
@@ -29,6 +27,10 @@ from ..language.variables import HEADER, Namespace, Untyped, Verbatim, substitut
 from ..picture.inputs import Inputs
 from .timecodes import image_timecode
 from .timing import LayerTime
+
+if TYPE_CHECKING:
+    from ..fills.image import Image
+    from ..images.read.reader import ImageFile
 
 _FIELDS = ("width", "height", "first", "last", "path", "timecode")
 _META = "meta."
@@ -73,7 +75,7 @@ class _Link(NamedTuple):
 class _Source(NamedTuple):
     """An image in one frame, which stands for the frame so many `beyond` it."""
 
-    image: Image
+    image: "Image"
     inputs: Inputs
     beyond: int
 
@@ -208,6 +210,8 @@ class HeaderScope:
                 timing = LayerTime.of(section, decoder)
                 decoder, frame = timing.content, timing.content.namespace.values["frame"]
                 beyond += timing.frames.beyond if timing.frames else 0
+        from ..fills.image import Image
+
         image = decoder.table(Image, section.part(_FILE_KEYS), section.where)
         inputs = Inputs(frame, headers.files)
         is_sequence = image.path.uses("frame")
@@ -224,7 +228,7 @@ class HeaderScope:
         return _Source(image, inputs, beyond)
 
 
-def _ends(image: Image, files: Files) -> tuple[int, int]:
+def _ends(image: "Image", files: Files) -> tuple[int, int]:
     """The numbers of its first and last pictures."""
     if not image.path.uses("frame"):
         return 0, image.picture_count(Inputs(0, files)) - 1
@@ -252,7 +256,7 @@ def _field_of(source: _Source, field: str, clock: Clock) -> Any:
     return _plain(*(file.metadata.get(name) or file.attributes[name]))
 
 
-def _attribute_name(file: ImageFile, field: str) -> str | None:
+def _attribute_name(file: "ImageFile", field: str) -> str | None:
     """As the file spells it."""
     wanted = field.removeprefix(_META)
     if wanted in file.metadata or wanted in (attributes := file.attributes):

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from ..base.errors import Where, located
 from ..base.text import plain
-from ..images.movies.contents import is_movie
 from ..language.decoder import Decoder
 from ..language.paths import Pattern
 from ..language.source import Section
@@ -44,6 +43,8 @@ class Footage(NamedTuple):
 
     @property
     def plays_movie(self) -> bool:
+        from ..images.movies.contents import is_movie
+
         return not (self.has_part or self.path.uses("frame")) and is_movie(self.path.path)
 
     def is_held(self, decoder: Decoder) -> bool:

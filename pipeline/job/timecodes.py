@@ -2,19 +2,21 @@
 
 from collections.abc import Mapping
 from fractions import Fraction
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..base.errors import JobError
-from ..fills.image import Image
 from ..images.metadata import TIMECODE_KEY
 from ..images.timecode import Timecode, timecode_text
 from ..language.clock import Clock
 from ..picture.inputs import Inputs
 
+if TYPE_CHECKING:
+    from ..fills.image import Image
+
 _Metadata = Mapping[str, tuple[Any, Any]]
 
 
-def image_timecode(image: Image, inputs: Inputs, beyond: int, clock: Clock) -> str:
+def image_timecode(image: "Image", inputs: Inputs, beyond: int, clock: Clock) -> str:
     """So many frames after the image's own; if it has none, counted from its frame number."""
     file = image.file(inputs)
     if not file.timecode:

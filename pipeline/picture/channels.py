@@ -9,7 +9,7 @@ from ..base.limits import MAX_NAME_BYTES
 from ..base.region import Region
 from ..graph.makers import framed
 from ..graph.nodes import Apply, Formula, Input, Node, call
-from ..images.read.library import word_count
+from ..images.header import word_count
 from .picture import Extra, Picture
 
 OWN = ("R", "G", "B", "A")

@@ -8,14 +8,16 @@ import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..base.environment import Environment
 from ..base.files import Content, Files, Snapshot
 from ..base.text import read_bytes
 from ..images.conventions import Alpha
-from ..images.read.library import FileNodes, ImageNodes
 from ..language.paths import Pattern
+
+if TYPE_CHECKING:
+    from ..images.read.library import ImageNodes
 
 
 class ArrayShape(NamedTuple):
@@ -192,7 +194,9 @@ class Inputs:
         frame: int | None = None,
         alpha: Alpha | None = None,
         use_profile: bool = True,
-    ) -> ImageNodes:
+    ) -> "ImageNodes":
+        from ..images.read.library import FileNodes
+
         return self.load(pattern, "image", FileNodes, frame).image(
             part, channels, alpha, use_profile
         )

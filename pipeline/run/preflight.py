@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ...shaders.compiler.records import record
 from ..base.errors import JobError, Problems, Where, located
 from ..base.files import Files, why_absent
-from ..fills.image import Image
+from ..fills.kinds import is_image
 from ..job.job import Render
 from ..job.output import Output
 from ..job.reads import PathRead, paths_read
@@ -18,7 +18,6 @@ from ..language.frames import Frames, frames_text
 from ..language.paths import UDIMS, Pattern
 from ..language.values import Table
 from ..picture.inputs import Inputs
-from ..scene.animations import check_frame_count
 from ..scene.delivery import Delivery
 from .claims import Claims, RealPaths
 
@@ -98,26 +97,26 @@ def _check_read(
 ) -> list[int]:
     """Claims the files that it reads for those frames, and returns the frames to skip."""
     table, pattern = read.table, read.pattern
-    is_piped = isinstance(table, Image) and pattern.is_standard_input
-    is_movie = isinstance(table, Image) and table.plays_movie
+    is_piped = is_image(table) and pattern.is_standard_input
+    is_movie = is_image(table) and table.plays_movie
     is_same = not (pattern.varies or is_piped or is_movie or read.route)
     taken = read.frames_for(itertools.islice(wanted, 1 if is_same else None))
     frames = itertools.islice(taken.values(), None if pattern.varies else 1)
     paths = {frame: pattern.at(frame) for frame in frames}
     claims.paths |= dict.fromkeys(map(real.of, paths.values()))
-    if isinstance(table, Image) and is_piped and taken:
+    if is_image(table) and is_piped and taken:
         table.check_piped(max(taken.values()))
     for path in paths.values():
         files.lookout.note(path, is_pinned=not pattern.varies)
     absent = {frame: path for frame, path in paths.items() if not os.path.exists(path)}
-    if isinstance(table, Image) and is_movie and taken and not absent:
+    if is_image(table) and is_movie and taken and not absent:
         beyond = set(table.beyond_movie(taken.values(), Inputs(0, files)))
         return [frame for frame in taken if taken[frame] in beyond and table.missing == "skip"]
     if not absent:
         return []
     if not pattern.uses("frame"):
         raise JobError(why_absent(next(iter(absent.values()))))
-    if not isinstance(table, Image) or table.missing == "error":
+    if not is_image(table) or table.missing == "error":
         raise JobError(_gap(table, pattern, list(absent)))
     table.stand_in(min(absent), files)
     return [frame for frame in taken if taken[frame] in absent and table.missing == "skip"]
@@ -166,7 +165,7 @@ def protect_whole(claims: Claims[None], patterns: Iterable[Pattern], files: File
 
 def _gap(table: Table, pattern: Pattern, absent: list[int]) -> str:
     which = f"{'frames' if len(absent) > 1 else 'frame'} {frames_text(absent)}"
-    remedy = '; set missing to "hold", "black" or "skip"' if isinstance(table, Image) else ""
+    remedy = '; set missing to "hold", "black" or "skip"' if is_image(table) else ""
     return f"{pattern} has no {which} ({pattern.at(absent[0])}){remedy}"
 
 
@@ -221,6 +220,8 @@ def check_outputs(
         if delivery.film:
             frames_to_check = dict.fromkeys(selection.first_of(output, 1))
             with problems.gathering():
+                from ..scene.animations import check_frame_count
+
                 check_frame_count(delivery.film, output, len(selection.share_of(output)))
         with problems.gathering():
             for path in (path for frame in frames_to_check for path in _paths(delivery, frame)):

@@ -13,7 +13,6 @@ from ..base.region import Region
 from ..graph.nodes import Node, Packed
 from ..graph.terms import walk
 from ..images.header import Film, Header
-from ..images.read.source import NoPicture
 from ..images.write.formats import writer_overhead
 from ..job.output import Output
 from ..job.schema import Viewport
@@ -104,6 +103,8 @@ def deliver(
 
 def refuse_missing_pictures(deliveries: Sequence[Delivery]) -> None:
     """A file with no picture may give its channels, but no output may show its picture."""
+    from ..images.read.source import NoPicture
+
     terms = (term for delivery in deliveries for term in walk(delivery.packed))
     if problems := [term.problem for term in terms if isinstance(term, NoPicture)]:
         raise JobError(*problems)

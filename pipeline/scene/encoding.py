@@ -12,17 +12,15 @@ from ..base.text import plain
 from ..color.space import RAW, Space
 from ..graph.makers import framed
 from ..graph.nodes import Part
-from ..images.header import INTEROP_KEY, Header
+from ..images.header import INTEROP_KEY, TEXTURE, Header
 from ..images.metadata import OF_EXTRAS, Metadata
 from ..images.write.formats import FileFormat, can_compress, file_format, keeps_data, movie_format
-from ..images.write.general import TEXTURE
 from ..job.output import Output
 from ..job.schema import Viewport
 from ..picture.context import Context
 from ..picture.cryptomattes import attributes_for
 from ..picture.picture import Extra, Picture, Provenance
 from .aces import as_container, check_container
-from .animations import as_film
 from .attributes import attributes_of
 from .losses import Losses, Original
 from .movies import always_has_alpha, as_movie, codec_name
@@ -209,6 +207,8 @@ class _Encoding:
         if self._codec:
             header = as_movie(header, output, self._context)
         elif output.is_film:
+            from .animations import as_film
+
             header = as_film(header, output, format, self._context)
         if choice.is_plain:
             node = framed(picture.node, window)

@@ -11,7 +11,6 @@ from ...shaders.compiler.records import record
 from ..color.space import RAW, Space
 from ..images.header import Header
 from ..images.metadata import TIMECODE_KEY
-from ..images.read.extras import rgb_layers
 from ..images.write.formats import FileFormat, is_tagged
 from ..job.output import Output
 from ..picture.inputs import Inputs
@@ -147,6 +146,10 @@ class Losses:
             return
         data = [name for extra in self.picture.extras if not extra.space for name in extra.names]
         data = [name for name in data if name in written]
+        if not data:
+            return
+        from ..images.read.extras import rgb_layers
+
         if layers := rgb_layers(data):
             tell = self.inputs.assume if all(layers.values()) else self.inputs.notify
             tell(

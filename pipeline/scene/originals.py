@@ -2,17 +2,21 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from ..base.errors import JobError, RenderError
 from ..color.manager import Colors
 from ..color.space import RAW, Space
-from ..fills.image import Image
+from ..fills.kinds import is_image
 from ..images.header import INTEROP_KEY
 from ..job.job import Job
 from ..job.layer import Layer, chains_in, first_plate, inputs_within
 from ..ops.normal import Normal
 from ..picture.inputs import Inputs
 from .losses import Depth, Original
+
+if TYPE_CHECKING:
+    from ..fills.image import Image
 
 
 def original_of(
@@ -21,7 +25,7 @@ def original_of(
     leading, chains = first_plate(layers), list(chains_in(layers))
     ops = (op for chain in chains for layer in chain for op in layer.ops)
     normal_maps = tuple(dict.fromkeys(op.where.key for op in ops if isinstance(op, Normal)))
-    if not leading or not isinstance(image := leading[-1].fill, Image):
+    if not leading or not is_image(image := leading[-1].fill):
         return Original(normal_maps=normal_maps)
     of_job, inputs = inputs, inputs_within(leading, inputs)
     file = image.file(inputs)
@@ -39,7 +43,7 @@ def original_of(
     images = [
         (chain[-1].fill, chain, inputs_within(chain, of_job))
         for chain in chains
-        if isinstance(chain[-1].fill, Image)
+        if is_image(chain[-1].fill)
     ]
     return Original(
         str(image.path),
@@ -63,7 +67,7 @@ def original_of(
     )
 
 
-def _deepest(images: Sequence[tuple[Image, Inputs]]) -> Depth:
+def _deepest(images: "Sequence[tuple[Image, Inputs]]") -> Depth:
     depths = [Depth()]
     for image, inputs in images:
         # Building the frame tells of it, if that frame is rendered at all.

@@ -22,10 +22,7 @@ from ..graph.nodes import (
     floats,
     ints,
 )
-from ..images.header import Header
-from ..images.read.decoding import ELEMENTS
-from ..images.read.library import as_words, word_count
-from ..images.read.source import FileSource
+from ..images.header import Header, word_count
 from ..picture.channels import Channel, gathered
 from ..picture.picture import Extra
 from .dither import thresholds
@@ -119,16 +116,28 @@ def _words(node: Node, count: int) -> Part:
 
 def _floats(node: Node, layout: Layout, exact: bool) -> list[Part]:
     """With `exact`, pixels that are straight from a file of this type keep their very bits."""
-    if exact and isinstance(node, Stored) and isinstance(node.source, FileSource):
-        format, (indices, type) = node.format, node.source.channels
-        places = (format.red, format.green, format.blue, format.alpha)[: layout.channels]
-        if ELEMENTS[type] == layout.element and min(places) >= 0 and not format.straight:
-            chosen = tuple(indices[place] for place in places)
-            step = 8 // np.dtype(layout.element).itemsize
-            return [
-                _words(as_words(node, some), word_count(layout.element, len(some)))
-                for some in (chosen[i : i + step] for i in range(0, len(chosen), step))
-            ]
+    if exact and isinstance(node, Stored) and (parts := _bits_of_file(node, layout)):
+        return parts
     half = layout.element == "float16"
     label, function = ("pack half", "limit_to_half") if half else ("pack float", "unchanged")
     return [Part(derived(node, label, function, opaque=node.opaque), layout)]
+
+
+def _bits_of_file(node: Stored, layout: Layout) -> list[Part]:
+    """None of them, unless the node is read from a file that holds just what the layout does."""
+    from ..images.read.decoding import ELEMENTS
+    from ..images.read.library import as_words
+    from ..images.read.source import FileSource
+
+    if not isinstance(node.source, FileSource):
+        return []
+    format, (indices, type) = node.format, node.source.channels
+    places = (format.red, format.green, format.blue, format.alpha)[: layout.channels]
+    if ELEMENTS[type] != layout.element or min(places) < 0 or format.straight:
+        return []
+    chosen = tuple(indices[place] for place in places)
+    step = 8 // np.dtype(layout.element).itemsize
+    return [
+        _words(as_words(node, some), word_count(layout.element, len(some)))
+        for some in (chosen[i : i + step] for i in range(0, len(chosen), step))
+    ]

@@ -9,7 +9,7 @@ from ..base.files import Files
 from ..base.region import Region
 from ..color.manager import Colors
 from ..color.space import RAW, Space
-from ..fills.image import Image
+from ..fills.kinds import is_image
 from ..fills.plate import Plate
 from ..images.metadata import TIMECODE_KEY
 from ..images.timecode import Timecode
@@ -161,7 +161,7 @@ class Scene:
 
     def _timecode(self, layers: Sequence[Layer], frame: int, inputs: Inputs) -> str:
         chain = _timed_chain(layers, inputs)
-        if not chain or not isinstance(image := chain[-1].fill, Image):
+        if not chain or not is_image(image := chain[-1].fill):
             return self.job.clock.timecode(frame)
         beyond = sum(layer.beyond for layer in chain)
         with located(image.where):
@@ -236,7 +236,7 @@ def _timed_chain(layers: Sequence[Layer], inputs: Inputs) -> tuple[Layer, ...]:
             if not any(layer.frames for layer in chain):
                 break
     for chain in sorted(chains, key=_distance) if len(chains) > 1 else ():
-        if isinstance(image := chain[-1].fill, Image) and (
+        if is_image(image := chain[-1].fill) and (
             image.path.varies or image.picture_count(inputs_within(chain, inputs)) > 1
         ):
             return chain

@@ -3,9 +3,8 @@
 from dataclasses import replace
 
 from ..base.errors import JobError, Problem
-from ..images.header import Header
+from ..images.header import TEXTURE, TIFF, Header
 from ..images.metadata import WRAP_KEY
-from ..images.write.general import TEXTURE, TIFF
 from ..job.output import Output
 from ..picture.context import Context
 from .losses import Original

@@ -16,7 +16,7 @@ from ...images.codecs.tools import ROUTINES, Codecs
 from ...images.read.exr import PlaneReader
 from ...images.read.source import FileSource
 from ...plan.footprint import pitch_of
-from ..readers import ExrReader
+from ..exr_reader import ExrReader
 from ..ring import Ring
 
 _THREADS = 1024

@@ -8,14 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
-import numpy as np
-
 from ....shaders.compiler.ir.values import Layout
 from ...base.errors import JobError, RenderError
 from ...base.files import Version, verify, version_of
 from ...graph.makers import format_of
 from ...graph.nodes import Format, Node, Stored
 from ..conventions import Alpha
+from ..header import word_count
 from ..movies.contents import is_movie
 from .decoding import ELEMENTS, Channels, Storage
 from .opening import open_input
@@ -101,10 +100,6 @@ class ImageNodes(NamedTuple):
 
     def picture(self, finite: bool) -> Node:
         return self.whole.picture(self.file, finite)
-
-
-def word_count(element: str, channels: int) -> int:
-    return np.dtype(element).itemsize // 2 * channels
 
 
 def as_words(node: Stored, indices: tuple[int, ...]) -> Node:

@@ -15,22 +15,21 @@ from ...color.standards import NAMED
 from ..codecs.exr_chunks import BLOCK_ROWS
 from ..codecs.tools import Codecs
 from ..conventions import CONVENTIONS, convention_of
-from ..header import RAW_PIXELS, FilmWriter, Header, Writer
+from ..header import (
+    JPEG_2000,
+    JXL_CURVES,
+    RAW_PIXELS,
+    TEXTURE,
+    TIFF,
+    TIFF_ALIASES,
+    FilmWriter,
+    Header,
+    Writer,
+)
 from ..movies.catalog import CODECS, CONTAINERS
-from ..read.opening import open_input
 from ..settings import oiio
-from . import jpeg, png
-from .animations import ApngWriter, AvifWriter, GifWriter, WebpWriter
-from .bmp import BmpWriter
-from .dpx import DpxWriter
-from .exr import ExrWriter
-from .general import JXL_CURVES, TEXTURE, TIFF, TIFF_ALIASES, GeneralWriter, embedded_profile_of
+from . import png
 from .multipart import MultiPartWriter
-from .npy import NpyWriter
-from .pillow import JPEG_2000, PillowWriter
-from .raw import RawWriter
-from .sheet import SheetWriter, sheet_header
-from .tiled import TiledWriter, tiled_overhead
 
 
 class FileFormat(NamedTuple):
@@ -161,6 +160,8 @@ def _writes_exr_with(compression: str) -> bool:
         if not image.write(str(path)):
             image.geterror()
             return False
+        from ..read.opening import open_input
+
         with closing(open_input(path)) as file:
             return bool(file.spec().get_string_attribute("compression") == compression)
 
@@ -180,6 +181,8 @@ def is_tagged(header: Header) -> bool:
     if extension == "jxl" and cicp and cicp[1] in JXL_CURVES:
         return True
     if extension in (*TIFF, *_JPEG, "webp", "avif", "jxl"):
+        from .general import embedded_profile_of
+
         return embedded_profile_of(header) is not None
     return extension in ("png", "apng") and bool(png.color_chunks(space))
 
@@ -202,11 +205,15 @@ def writer_overhead(header: Header) -> int:
     if header.film and header.film.codec:
         return CODECS[header.film.codec].bytes_a_pixel * header.window.area
     if header.film and header.film.grid:
+        from .sheet import sheet_header
+
         cells = header.film.grid[0] * header.window.area * header.pixel_bytes
         return cells + writer_overhead(sheet_header(header))
     if header.film:
         return _ANIMATION_BYTES[header.extension] * header.window.area
     if header.tile:
+        from .tiled import tiled_overhead
+
         return tiled_overhead(header)
     row = header.window.width * header.pixel_bytes
     rows = file_format(header.extension).held_rows
@@ -215,6 +222,8 @@ def writer_overhead(header: Header) -> int:
     elif header.extension == "dpx" and header.bits == 10:
         rows = 1
     elif header.extension in _JPEG:
+        from . import jpeg
+
         rows = jpeg.strip_rows(header)
     elif (header.compression or "").startswith(("dwab", "htj2k256", "lj2k")):
         rows = 256
@@ -229,25 +238,46 @@ def open_writer(path: Path, header: Header, codecs: Codecs) -> Writer:
 
 
 def _open_one_part(path: Path, header: Header, codecs: Codecs) -> Writer:
+    """A writer is imported only for a job that needs it."""
     if header.extension == RAW_PIXELS:
+        from .raw import RawWriter
+
         return RawWriter(path)
     if header.tile:
+        from .tiled import TiledWriter
+
         return TiledWriter(path, header)
     if header.extension == "png":
         return png.PngWriter(path, header, codecs)
     if header.extension == "apng":
         return png.PngWriter(path, replace(header, fingerprint=None), codecs)
     if header.extension in _JPEG:
-        return jpeg.JpegWriter(path, header, codecs)
+        from .jpeg import JpegWriter
+
+        return JpegWriter(path, header, codecs)
     if header.extension in (*JPEG_2000, "webp", "avif", "ico"):
+        from .pillow import PillowWriter
+
         return PillowWriter(path, header)
     if header.extension == "dpx" and header.bits == 10:
+        from .dpx import DpxWriter
+
         return DpxWriter(path, header)
     if header.extension in ("bmp", "dib") and header.layout.channels == 4:
+        from .bmp import BmpWriter
+
         return BmpWriter(path, header)
     if header.extension == "exr" and (header.compression or "").partition(":")[0] in BLOCK_ROWS:
+        from .exr import ExrWriter
+
         return ExrWriter(path, header, codecs)
-    return NpyWriter(path, header) if header.extension == "npy" else GeneralWriter(path, header)
+    if header.extension == "npy":
+        from .npy import NpyWriter
+
+        return NpyWriter(path, header)
+    from .general import GeneralWriter
+
+    return GeneralWriter(path, header)
 
 
 def open_film_writer(path: Path, header: Header, frames: Sequence[int], threads: int) -> FilmWriter:
@@ -257,6 +287,9 @@ def open_film_writer(path: Path, header: Header, frames: Sequence[int], threads:
         from ..movies.writer import MovieWriter
 
         return MovieWriter(path, header, frames, threads)
+    from .animations import ApngWriter, AvifWriter, GifWriter, WebpWriter
+    from .sheet import SheetWriter
+
     # With one thread, the pool is never used.
     codecs = Codecs(Executor())
     if header.film.grid or len(frames) == 1:

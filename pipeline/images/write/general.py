@@ -10,7 +10,7 @@ from ...color.icc import profile_of
 from ...color.interop import UNKNOWN
 from ...color.standards import NAMED
 from .. import xmp
-from ..header import FINGERPRINT_KEY, INTEROP_KEY, Header
+from ..header import FINGERPRINT_KEY, INTEROP_KEY, JXL_CURVES, TIFF, Header
 from ..metadata import WRAP_KEY
 from ..read.opening import JXL_MIN_BYTES
 from ..settings import oiio
@@ -19,13 +19,7 @@ from .jxl import add_xmp_box
 from .tiff import finish_tiff
 
 _TYPES = {"float16": "half", "float32": "float", "uint32": "uint"}
-# Of ITU-T H.273's curves, those that JPEG XL names: linear, sRGB, PQ and HLG.
-JXL_CURVES = (8, 13, 16, 18)
 _DPX_NAME = range(36, 136)
-TEXTURE = "tx"
-TIFF = ("tif", "tiff", TEXTURE)
-# Plain TIFF, under other names that renderers give it.
-TIFF_ALIASES = ("env", "sm", "vsm")
 # Beyond this a file might not fit the offsets of a TIFF that is not a BigTIFF.
 _MOST_TILED_BYTES = 1 << 31
 

@@ -10,13 +10,12 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from ..header import Header
+from ..header import JPEG_2000, Header
 from .attributes import EXIF_TAGS, exif_fields, xmp_packet
 from .general import embedded_profile_of
 
 _DEFAULT_QUALITY = 98
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
-JPEG_2000 = ("jp2", "j2k", "j2c")
 
 
 def attribute_settings(header: Header) -> dict[str, Any]:
