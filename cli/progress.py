@@ -5,13 +5,18 @@ import threading
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..pipeline.base.escapes import escaped
 from ..pipeline.base.report import Observer, Report
 from ..pipeline.base.sizes import format_bytes
 from .streams import say
 
+if TYPE_CHECKING:
+    from .bars import Bars
+
 _SECONDS_BETWEEN_LINES = 10
+_SECONDS_BEFORE_BARS = 0.3
 
 
 def _counted(count: int, noun: str) -> str:
@@ -102,41 +107,48 @@ class LineProgress(QuietProgress):
 
 
 class BarProgress(LineProgress):
-    """Progress as bars, for a terminal."""
+    """Progress as bars, for a terminal. They come late, as a small job ends before they load."""
 
     def __init__(self) -> None:
-        from rich import progress
-
-        from .display import console
-
-        self._bar = progress.Progress(
-            progress.BarColumn(),
-            progress.TaskProgressColumn(),
-            progress.MofNCompleteColumn(),
-            progress.TextColumn("{task.description}", markup=False),
-            progress.TimeRemainingColumn(),
-            console=console(stderr=True),
-            transient=True,
-            redirect_stdout=False,
-        )
-        self._task = self._bar.add_task("frames", total=None)
-        self._steps = self._bar.add_task("", total=None, visible=False)
+        super().__init__()
+        self._bars: Bars | None = None
+        self._timer: threading.Timer | None = None
+        self._steps = "", 0, 0
 
     def started(self, frames: int) -> None:
-        self._bar.reset(self._task, total=frames)
-        self._bar.start()
+        self.close()
+        super().started(frames)
+        self._timer = threading.Timer(_SECONDS_BEFORE_BARS, self._show)
+        self._timer.daemon = True
+        self._timer.start()
+
+    def _show(self) -> None:
+        from .bars import Bars
+
+        with self._lock:
+            self._bars = Bars(self._done, self._total)
+            self._bars.stepped(*self._steps)
 
     def advanced(self, frames: float) -> None:
-        self._bar.advance(self._task, frames)
+        with self._lock:
+            self._done += frames
+            if self._bars:
+                self._bars.advanced(frames)
 
     def stepped(self, label: str, done: int, total: int) -> None:
-        if not done:
-            self._bar.reset(self._steps, total=total, description=escaped(label))
-        self._bar.update(self._steps, completed=done, visible=done < total)
+        with self._lock:
+            self._steps = label, done, total
+            if self._bars:
+                self._bars.stepped(label, done, total)
 
     def close(self) -> None:
-        if self._bar.live.is_started:
-            self._bar.stop()
+        if self._timer:
+            self._timer.cancel()
+            self._timer.join()
+        with self._lock:
+            if self._bars:
+                self._bars.close()
+            self._timer = self._bars = None
 
 
 def observer_for(quiet: bool) -> QuietProgress:

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+from tensor_render.cli import progress
 from tensor_render.pipeline import api
 
 from ..run.support import invoke
@@ -103,3 +104,20 @@ def test_a_path_that_is_not_utf8_comes_back_from_the_report(tmp_path):
     (folder / "job.toml").write_text(JOB)
     report = json.loads(invoke("run", folder / "job.toml", "-q", "--report", "-").stdout)
     assert os.path.samefile(report["outputs"][0]["path"], folder / "a.png")
+
+
+def test_a_terminal_gets_bars_only_once_a_run_has_lasted(monkeypatch, capsys):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    for delay in (3600, 0):
+        monkeypatch.setattr(progress, "_SECONDS_BEFORE_BARS", delay)
+        observer = progress.BarProgress()
+        observer.started(8)
+        observer.advanced(2)
+        observer.stepped("steps", 1, 5)
+        if not delay:
+            observer._timer.join()
+        observer.advanced(1)
+        observer.close()
+        shown = capsys.readouterr().err
+        assert ("3/8" in shown and "1/5" in shown) if not delay else not shown
