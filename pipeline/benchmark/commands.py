@@ -16,14 +16,8 @@ from .results import Peer, Row, timed
 _CPU, _CUDA, _WGPU = ("cpu",), ("cuda",), ("wgpu",)
 _VIEW = {"op": "view", "display": DISPLAY, "view": VIEW}
 _OIIOTOOL = ["oiiotool", "--parallel-frames", "--frames", "1-{frames}"]
-_IN_ACESCG = [
-    *_OIIOTOOL,
-    "--colorconfig",
-    DEFAULT_CONFIG,
-    "plate.#.exr",
-    "--iscolorspace",
-    "ACEScg",
-]
+_IN_ACESCG = [*_OIIOTOOL, "--colorconfig", DEFAULT_CONFIG]
+_IN_ACESCG += ["plate.#.exr", "--iscolorspace", "ACEScg"]
 _VIEWED = [*_IN_ACESCG, "--ociodisplay", DISPLAY, VIEW]
 _FFMPEG = ["ffmpeg", "-v", "error", "-y", "-i", "plate.%04d.exr", "-frames:v", "{frames}"]
 _TO_PIPE = ["-pix_fmt", "rgb24", "-f", "rawvideo", "-"]
@@ -135,12 +129,12 @@ def auto(bench: Bench) -> Iterator[Row]:
         bench.tell(f"auto, {frames} frames")
         PLATES.provide(bench, frames)
         arguments = [job, "--frames", f"1-{frames}"]
-        runs, colds = zip(
-            *(our_command(bench, n, arguments) for n in ["auto", *names]), strict=True
-        )
+        commands = [our_command(bench, name, arguments) for name in ("auto", *names)]
+        runs, colds = zip(*commands, strict=True)
         ours, *others = timed(runs, bench.runs)
         best, name = min(zip(others, names, strict=True), key=lambda pair: pair[0].median)
-        title = f"{frames} {size_name(*bench.size)} plates, ACES 2.0 view, PNG"
+        plates = f"{size_name(*bench.size)} plate{'s' if frames > 1 else ''}"
+        title = f"{frames} {plates}, ACES 2.0 view, PNG"
         row = Row("auto", title, "command", "auto", "", ours, colds[0], frames)
         target = bench.target(1 / _AUTO_ALLOWANCE)
         row.beside(Peer(name=f"--backend {name}", seconds=best, frames=frames, target=target), True)
