@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy.ndimage import map_coordinates
+from scipy.ndimage import binary_closing, label, map_coordinates
 from tensor_render.pipeline import api
 
 from .images.movies import decoded, probe
 from .images.planes import read_parts, stacked
-from .support import assert_close, read_image
+from .support import assert_close, command, read_image
 
 SAMPLES = Path(__file__).parent.parent / "samples"
 
@@ -44,7 +44,10 @@ def test_aurora(render):
     picture = render("aurora")["aurora"]
     assert picture.shape == (1080, 1920, 3)
     assert (picture[:700, :, 1] > picture[:700, :, 0] + 80).mean() > 0.03
-    assert np.median(picture[-1]) < 16
+    assert (picture[:700, :, 0] > picture[:700, :, 1] + 20).mean() > 0.02
+    # The lake, below row 821, is a darker mirror of what stands above it.
+    above, below = picture[821 - 250 : 821 : 5, :, 1], picture[821 + 200 : 821 : -4, :, 1]
+    assert np.corrcoef(above.ravel(), below.ravel())[0, 1] > 0.6 and below.mean() < above.mean()
 
 
 def test_wall(render, tmp_path):
@@ -122,3 +125,21 @@ def test_julia(render):
     picture = render("julia")["julia"]
     assert picture.std() > 40
     assert np.abs(picture - picture[::-1, ::-1]).mean() < 2
+
+
+def test_cards(tmp_path):
+    folder = shutil.copytree(SAMPLES / "cards", tmp_path / "samples/cards")
+    line = (folder / "cards.toml").read_text("utf-8").splitlines()[1].split()
+    done = command(*line[2:], "--backend", "cpu", cwd=tmp_path)
+    assert done.returncode == 0 and "notice" not in done.stderr
+    assert len(list(tmp_path.glob("samples/out/cards/*.png"))) == 12
+    for slug, lines in {"linear-light": 2, "dailies": 3, "led-wall": 4}.items():
+        cards = [pixels_of(tmp_path / f"samples/out/cards/{slug}@{n}x.png") for n in (1, 2, 3)]
+        for n, card in enumerate(cards, 1):
+            assert card.shape == (315 * n, 600 * n, 3)
+            # The lines end at the same words, or far more would differ.
+            assert np.abs(card.reshape(315, n, 600, n, 3).mean((1, 3)) - cards[0]).mean() < 2.5
+            # The logo's top is white.
+            assert card[38 * n, 52 * n].min() > 220
+        inked = (cards[0][74:254, 40:420].min(2) > 200).mean(1) > 0.1
+        assert label(binary_closing(inked, np.ones(12)))[1] == lines

@@ -14,7 +14,7 @@ from ..color.space import SRGB, Space
 from ..graph.makers import colored, half_up
 from ..graph.nodes import Edge, Step
 from ..language.clock import Clock
-from ..language.values import Color, Length, Point
+from ..language.values import Color, Length, Point, Swatch
 from .credits import NO_CREDITS, Credits
 from .inputs import Inputs
 from .keys import Mask, PictureKey
@@ -146,15 +146,19 @@ class Context:
         """With straight alpha. Keyframes are blended premultiplied, in the working space."""
         parts = [(weight, swatch) for weight, swatch in color.parts if weight]
         middle = space if len(parts) == 1 else self.working
-        colors = [
-            (*self.colors.convert_color(s.rgba[:3], SRGB if s.is_srgb else self.working, middle), 1)
-            for _, s in parts
-        ]
+        colors = [(*self._rgb(swatch, middle), 1) for _, swatch in parts]
         if len(parts) == 1:
             return (*colors[0][:3], parts[0][1].rgba[3])
         *total, alpha = (np.array([w * s.rgba[3] for w, s in parts]) @ colors).tolist()
         rgb = tuple(channel / (alpha or 1) for channel in total)
         return (*self.colors.convert_color(rgb, middle, space), min(max(alpha, 0.0), 1.0))
+
+    def _rgb(self, swatch: Swatch, space: Space) -> Sequence[float]:
+        rgb = swatch.rgba[:3]
+        if swatch.is_srgb and self.working == SRGB:
+            # As a browser does. A code far below 0 would tint all that is blended over it.
+            rgb = tuple(min(max(value, 0.0), 1.0) for value in rgb)
+        return self.colors.convert_color(rgb, SRGB if swatch.is_srgb else self.working, space)
 
     def converted(self, picture: Picture, space: Space) -> Picture:
         """Colour AOVs go along, unless a view or a LUT has left them behind in another space."""

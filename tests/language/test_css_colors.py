@@ -50,3 +50,10 @@ def test_srgb_as_the_working_space_blends_as_a_browser(cpu, working, code):
     layers = [{"fill": "solid", "color": color} for color in ("black", "rgb(255 255 255 / 50%)")]
     pixels, _ = read_image(cpu.file("png", *layers, size=[2, 2], color={"working": working}))
     assert pixels[0, 0].tolist() == [code] * 3
+
+
+def test_in_srgb_a_colour_beyond_it_is_clipped_before_it_blends(cpu):
+    colors = "color(display-p3 0 1 0)", "rgb(255 255 255 / 50%)"
+    layers = [{"fill": "solid", "color": color} for color in colors]
+    pixels, _ = read_image(cpu.file("png", *layers, size=[2, 2], color={"working": "srgb"}))
+    assert pixels[0, 0].tolist() == [128, 255, 128]
