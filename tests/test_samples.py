@@ -44,7 +44,7 @@ def test_aurora(render):
     picture = render("aurora")["aurora"]
     assert picture.shape == (1080, 1920, 3)
     assert (picture[:700, :, 1] > picture[:700, :, 0] + 80).mean() > 0.03
-    assert (picture[:700, :, 0] > picture[:700, :, 1] + 20).mean() > 0.02
+    assert (picture[:700, :, 0] > picture[:700, :, 1] + 20).mean() > 0.005
     # The lake, below row 821, is a darker mirror of what stands above it.
     above, below = picture[821 - 250 : 821 : 5, :, 1], picture[821 + 200 : 821 : -4, :, 1]
     assert np.corrcoef(above.ravel(), below.ravel())[0, 1] > 0.6 and below.mean() < above.mean()

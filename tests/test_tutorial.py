@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageSequence
 
-from .images.movies import decoded
+from .images.movies import probe
 from .run.support import invoke
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -46,10 +46,11 @@ def test_each_step_gives_its_picture_and_the_movie_loops(tmp_path, monkeypatch):
     for picture, frames in steps:
         error = np.abs(np.array(frames_of(picture), float) - np.array(frames)).mean()
         assert error < 3, f"{picture.name} is off by {error:.1f}"
-    movie = decoded(next(Path("out").glob("*.mp4")), (640, 360)).astype(np.int16)
-    changes = np.abs(movie - np.roll(movie, 1, 0)).mean((1, 2, 3))
-    assert len(movie) == 40 and changes[0] < 2 * np.median(changes)
-    assert np.abs(movie[20] - movie[0]).mean() > 2 * changes[0]
+    loop = np.array(steps[5][1], np.int16)
+    changes = np.abs(loop - np.roll(loop, 1, 0)).mean((1, 2, 3))
+    assert changes[0] <= changes[1:].max() < np.abs(loop[20] - loop[0]).mean() / 2
+    video = probe(next(Path("out").glob("*.mp4")))["video"]
+    assert (video["nb_read_frames"], video["r_frame_rate"]) == ("40", "20/1")
 
 
 if __name__ == "__main__":
