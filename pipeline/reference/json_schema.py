@@ -34,7 +34,8 @@ def schema_text() -> str:
 
 
 def job_schema() -> Schema:
-    tables = [Keyframed, *(entry.table for entry in all_entries() if entry.table is not Settings)]
+    tables = [entry.table for entry in all_entries() if entry.table is not Settings]
+    tables.append(Keyframed)
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "A tensor-render job",

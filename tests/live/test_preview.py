@@ -1,8 +1,10 @@
 """The page in a real browser, against the files that `run` writes for the same job."""
 
 import http.client
+import itertools
 import json
 import socket
+from contextlib import closing, contextmanager
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -33,6 +35,19 @@ output = [
   { name = "linear", path = "out/{viewport}.#.exr", depth = "float" },
 ]
 """
+STATES = """
+viewport.size = [48, 24]
+output.path = "out/#.png"
+[layer]
+fill = "diffusion"
+model = '{model}'
+steps = 1
+size = [16, 16]
+at = [4, 4]
+states = {{ hover.seed = 1, press.seed = 2, focus.seed = 3 }}
+transition.duration = {duration}
+"""
+RATES = itertools.count(100)
 # WebDriver's codes for these keys.
 SHIFT, END = "\ue008", "\ue010"
 MARKUP = "<img src=x onerror=alert(1)><b>"
@@ -125,18 +140,7 @@ def test_the_jobs_text_stays_text(tab, job):
 
 
 def test_the_pointer_and_keyboard_drive_states(tab, job, model, tmp_path):  # noqa: F811
-    text = f"""
-    viewport.size = [48, 24]
-    output.path = "out/#.png"
-    [layer]
-    fill = "diffusion"
-    model = '{model("pixel")}'
-    steps = 1
-    size = [16, 16]
-    at = [4, 4]
-    states = {{ hover.seed = 1, press.seed = 2, focus.seed = 3 }}
-    transition.duration = 0
-    """
+    text = STATES.format(model=model("pixel"), duration=0)
     events = 'events = [[1, "hover"], [2, "press"], [3, "focus"]]'
     save(tmp_path / "job.toml", f'frames = "0-3"{text}{events}')
     api.render(tmp_path / "job.toml", backend="cpu")
@@ -201,25 +205,51 @@ def test_it_serves_no_file(preview, job):
         assert status_of(preview[1], path) == 404
 
 
-def test_it_renders_only_the_jobs_own_frames(preview, job):
+@contextmanager
+def wishing(preview, text):
+    """Saves that job, and gives a function that asks for a picture of it as the page does."""
     import websocket
 
     url = preview[1].replace("http", "ws") + "socket"
     page = websocket.create_connection(url, timeout=60, http_no_proxy=["127.0.0.1"])
-    save(job, "fps = 7\n" + SOLID.format("#123"))
-    news = {}
-    while [view["fps"] for view in news.get("views", ())] != [7]:
+    # By its rate, its round is told from those of earlier saves.
+    fps, news = next(RATES), {}
+    save(preview[2] / "job.toml", f"fps = {fps}\n{text}")
+    while [view["fps"] for view in news.get("views", ())] != [fps]:
         news = json.loads(page.recv())
-    wish = {"type": "PictureWish", "round": news["round"], "view": 0, "frame": 0, "moves": {}}
-    for other in ({"frame": 1}, {"view": 1}):
-        page.send(json.dumps(wish | other))
-        assert "no such picture" in page.recv()
-    page.send(json.dumps(wish))
-    assert json.loads(page.recv())["width"] == 8
-    assert (np.frombuffer(page.recv(), np.uint8).reshape(64, 4) == (17, 34, 51, 255)).all()
-    page.send("not a wish")
-    assert page.recv() == ""
-    page.close()
+
+    def wish(**changes):
+        usual = {"type": "PictureWish", "round": news["round"], "view": 0, "frame": 0, "moves": {}}
+        page.send(json.dumps(usual | changes))
+        while "ProgressNews" in (answer := page.recv()):
+            pass
+        if "PictureNews" not in answer:
+            return answer, None
+        answer = json.loads(answer)
+        return answer, np.frombuffer(page.recv(), np.uint8).reshape(answer["height"], -1, 4)
+
+    with closing(page):
+        yield wish
+
+
+def test_it_renders_only_the_jobs_own_frames(preview):
+    with wishing(preview, SOLID.format("#123")) as wish:
+        assert "no such picture" in wish(frame=1)[0] and "no such picture" in wish(view=1)[0]
+        assert (wish()[1] == (17, 34, 51, 255)).all()
+        # It hangs up on what is no wish.
+        assert wish(type="File", path="job.toml")[0] == ""
+
+
+def test_an_interrupted_transition_is_that_of_the_same_events(preview, model, tmp_path):  # noqa: F811
+    text = STATES.format(model=model("pixel"), duration=4)
+    save(tmp_path / "job.toml", f'frames = "0-5"{text}events = [[2, "hover"], [4, "idle"]]')
+    api.render(tmp_path / "job.toml", backend="cpu", frames="5")
+    with wishing(preview, text) as wish:
+        news, idle = wish()
+        (control,) = news["controls"]
+        assert control["box"] == [4, 4, 16, 16]
+        _, pixels = wish(moves={control["key"]: [["hover", 3], [None, 1]]})
+    assert (pixels == read_image(tmp_path / "out/5.png")[0]).all() and (pixels != idle).any()
 
 
 def test_a_port_that_is_taken_is_named(job):
