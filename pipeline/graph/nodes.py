@@ -236,10 +236,11 @@ class Baked(Step):
     """Some steps, and a table that stands in for them wherever it is near enough."""
 
     steps: tuple[Step, ...]
+    # Of the table's grid.
     bits: int
     # It takes the colour and the pixel first. Where it gives an alpha of 0, the steps are run.
     lookup: Apply
-    # The largest that was measured, in codes of that many bits.
+    # The largest that was measured, in the output's codes.
     error: float
     # They follow from the steps, but for last digits in which machines may differ.
     incidental = ("label", "lookup", "error")

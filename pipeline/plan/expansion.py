@@ -119,7 +119,7 @@ class Expansion:
             elif any(map(self._is_unsupported, step.steps)):
                 yield from step.steps
             else:
-                self._log(f"{step.label}, within {step.error:.2f} of a code at {step.bits} bits")
+                self._log(f"{step.label}, within {step.error:.2f} of a code")
                 self.draft_errors.append(step.error)
                 yield step
 

@@ -1,9 +1,11 @@
 """Draft precision: puts a baked table in the place of an output's view, where that is safe.
 
 A bake's error is known only at the end of its own steps. So nothing may follow them but what
-leaves an error no larger: moving pixels, dropping alpha, and drawing over them.
+leaves an error no larger: moving pixels, dropping alpha, and drawing over them. The exception is
+a resize, whose weights say how much larger it can get. A finer grid makes up for that.
 """
 
+import math
 import threading
 import uuid
 from collections.abc import Iterator, Sequence
@@ -28,11 +30,13 @@ from ..graph.nodes import (
     Node,
     Patched,
     Remapped,
+    Sampled,
     Shade,
     Stack,
     Step,
     call,
 )
+from ..graph.resampling import Tapped
 from ..graph.terms import digest_of
 from ..images.header import Header
 from ..picture.context import Context
@@ -46,38 +50,34 @@ _baking = threading.Lock()
 
 def drafted(node: Node, header: Header, key: str, context: Context) -> Node:
     """`node` is what the output of that key is about to turn into codes."""
-    grid = next((grid for grid in GRIDS if header.bits <= grid.bits), None)
+    passed, last = list[Node](), node
+    while inner := _passed_on(last):
+        passed.append(last)
+        last = inner
+    # The output codes that an error of 1 in the view's result can come to.
+    codes = (2**header.bits - 1) * math.prod(map(_gain, passed))
+    grid = next((grid for grid in GRIDS if codes < 2**grid.bits), None)
     if grid is None:
-        context.inputs.assume(f"{key} is exact, since a draft has at most 10 bits")
+        why = "a draft has at most 10 bits" if header.bits > 10 else "it is resized after its view"
+        context.inputs.assume(f"{key} is exact, since {why}")
         return node
-    result = _Drafting(grid, key, context).changed(node)
-    if result is node:
+    result = _Drafting(grid, codes / (2**grid.bits - 1), key, context).with_bake(last)
+    if result is None:
         context.inputs.assume(f"{key} is exact, since it does not end in a view that can be baked")
+        return node
+    for outer in reversed(passed):
+        result = _around(outer, result)
+        context.credits.inherit(result, outer)
     return result
 
 
 class _Drafting:
-    """One output, from its last node back to its view."""
+    """The baking of one output's view. `scale` takes the grid's codes to the output's."""
 
-    def __init__(self, grid: Grid, key: str, context: Context) -> None:
-        self._grid, self._key, self._context = grid, key, context
+    def __init__(self, grid: Grid, scale: float, key: str, context: Context) -> None:
+        self._grid, self._scale, self._key, self._context = grid, scale, key, context
 
-    def changed(self, node: Node) -> Node:
-        """The very same node, if there is nothing to bake."""
-        passed: list[Node] = []
-        last = node
-        while inner := _passed_on(last):
-            passed.append(last)
-            last = inner
-        result = self._with_bake(last)
-        if result is None:
-            return node
-        for outer in reversed(passed):
-            result = _around(outer, result)
-            self._context.credits.inherit(result, outer)
-        return result
-
-    def _with_bake(self, node: Node) -> Node | None:
+    def with_bake(self, node: Node) -> Node | None:
         later: tuple[Step, ...] = ()
         while isinstance(node, Colored):
             start = _start_of_view(node.steps)
@@ -105,7 +105,7 @@ class _Drafting:
                 words, error = _stored_bake(recipe, steps, grid, environment)
                 lookup = call("baked_color", words, grid.per_octave, grid.side, grid.words)
                 kept[recipe] = Baked(f"baked {label}", tuple(steps), grid.bits, lookup, error)
-            baked = kept[recipe]
+            baked = replace(kept[recipe], error=kept[recipe].error * self._scale)
         if baked.error <= 1:
             return baked
         self._context.inputs.notify(
@@ -130,7 +130,9 @@ def _stored_bake(recipe: str, steps: Sequence[Step], grid: Grid, environment: En
 
 
 def _passed_on(node: Node) -> Node | None:
-    """The input whose pixels it passes on with no more error than they have."""
+    """The input whose pixels it passes on, with at most `_gain` times their error."""
+    if resized := _resized(node):
+        return resized.node
     if isinstance(node, Remapped):
         return node.input
     if isinstance(node, Stack):
@@ -143,6 +145,20 @@ def _passed_on(node: Node) -> Node | None:
     return None
 
 
+def _resized(node: Node) -> Sampled | None:
+    """The input, if it is a pass of a resize. Dividing by an alpha would leave no bound."""
+    if isinstance(node, Formula) and node.apply.function == "resample" and node.opaque:
+        return next(arg for arg in node.apply.args if isinstance(arg, Sampled))
+    return None
+
+
+def _gain(node: Node) -> float:
+    if (resized := _resized(node)) is None:
+        return 1.0
+    assert isinstance(resized.reach, Tapped)
+    return float(np.abs(resized.reach.taps.weights).sum(0).max())
+
+
 def _around(outer: Node, inner: Node) -> Node:
     """`outer`, passing on that node instead."""
     if isinstance(outer, Remapped):
@@ -152,6 +168,9 @@ def _around(outer: Node, inner: Node) -> Node:
     if isinstance(outer, Patched):
         return replace(outer, patch=inner)
     assert isinstance(outer, Formula)
+    if resized := _resized(outer):
+        args = (replace(resized, node=inner) if arg is resized else arg for arg in outer.apply.args)
+        return replace(outer, apply=replace(outer.apply, args=tuple(args)))
     return replace(outer, apply=call("opaque", inner))
 
 

@@ -63,6 +63,15 @@ def test_ten_bits_are_within_the_reported_error(cpu):
     assert np.abs(np.rint(found) - expected).max() <= 0.5 + cpu.report.draft_error
 
 
+def test_a_resize_after_the_view_leaves_the_error_within_one_code(cpu):
+    ops = {"op": "view"}, {"op": "resize", "size": [200, 200], "fit": "letterbox"}
+    found = shown(cpu, colours(), *ops)
+    error = cpu.report.draft_error
+    exact = cpu.after(colours(), *ops, **ACESCG)[..., :3].clip(0, 1) * 255
+    assert 0.1 < error <= 1 and np.abs(found - exact).max() <= 0.5 + error
+    assert (found != np.rint(exact)).any()
+
+
 def test_what_the_table_does_not_hold_is_as_in_an_exact_render(cpu):
     odd = [np.nan, np.inf, -np.inf, -1.0, 1e30, 300.0]
     pixels = np.array([[(x, 0.2, 0.2), (0.2, x, 0.2), (x, x, x)] for x in odd], np.float32)
@@ -130,6 +139,12 @@ def test_nothing_that_could_enlarge_the_error_follows_a_bake(tmp_path, after, is
 def test_deep_outputs_stay_exact(tmp_path, output):
     found, notices = outline(job_in(tmp_path, **output))
     assert not found and "a draft has at most 10 bits" in notices
+
+
+def test_ten_bits_leave_no_room_for_a_resize(tmp_path):
+    ops = [{"op": "view"}, {"op": "resize", "scale": 0.5}]
+    found, notices = outline(job_in(tmp_path, path="out.dpx", depth=10, ops=ops))
+    assert not found and "it is resized after its view" in notices
 
 
 def test_a_bake_that_strays_is_not_used(tmp_path, monkeypatch):
