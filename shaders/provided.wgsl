@@ -7,6 +7,12 @@ struct Boxed {
     size: vec2i,
 }
 
+// A picture that a shader reads only at the pixel that it draws.
+struct OwnPixel {
+    pixel: vec4f,
+    size: vec2f,
+}
+
 // Pictures that lie side by side in one. For each, the table has its window and its box.
 struct Atlas {
     picture: Picture,
@@ -72,7 +78,9 @@ fn provided_sample(boxed: Boxed, uv: vec2f) -> vec4f {
 fn bottom_left_of(boxed: Boxed) -> vec2i { return boxed.corner + vec2i(0, boxed.size.y - 1); }
 
 fn provided_texture(boxed: Boxed, uv: vec2f) -> vec4f {
-    return bilinear_in_box(boxed, uv, bottom_left_of(boxed), -1);
+    // As on a GPU, even an infinite position gives some pixel.
+    let finite = clamp(uv, vec2f(-FARTHEST_PIXEL), vec2f(FARTHEST_PIXEL));
+    return bilinear_in_box(boxed, finite, bottom_left_of(boxed), -1);
 }
 
 fn provided_texel(boxed: Boxed, position: vec2f) -> vec4f {

@@ -143,3 +143,11 @@ def test_cards(tmp_path):
             assert card[38 * n, 52 * n].min() > 220
         inked = (cards[0][74:254, 40:420].min(2) > 200).mean(1) > 0.1
         assert label(binary_closing(inked, np.ones(12)))[1] == lines
+
+
+def test_drops(render):
+    frames = render("drops", frames="0,12", overrides={"viewport.size": [96, 54]})
+    first, later = frames["drops.0000"], frames["drops.0012"]
+    # The drops move and mirror the blue sky, and the floor in front stays chequered.
+    assert np.abs(first - later)[10:40, 30:66].mean() > 8 and first[-3, :, 0].std() > 20
+    assert (first[:30, :, 2] > first[:30, :, 0] + 40).mean() > 0.005

@@ -35,6 +35,9 @@ class Reads:
     ranges: Ranges
     # The places of the pictures that it asks anything of, among the arguments.
     used: frozenset[int]
+    # Those of them that have the box's size, and are read only at the pixel that is being drawn.
+    at_own_pixel: frozenset[int]
+    wants_mipmaps: bool
     # The arguments that bear on that, and so only these make two frames differ.
     fixed: tuple[tuple[Hashable, Interval], ...]
     box: Region
@@ -59,13 +62,20 @@ class Reads:
             else:
                 offers.append(Offer(name, "f32", 4 if name == "color" else 2))
                 numbers.append(())
-        ranges, used = survey(source, tuple(offers))
+        ranges, used, divisors, wants_mipmaps = survey(source, tuple(offers))
+        at_own_pixel = frozenset(
+            picture
+            for picture, pairs in divisors.items()
+            if numbers[picture] == box.size
+            and all(tuple(numbers[index][i] for index, i in pair) == box.size for pair in pairs)
+        )
         fixed = tuple(
             ((index, i), (numbers[index][i],) * 2 if numbers[index] else ANYTHING)
             for index, i in ranges.inputs
         )
         names = [name for name, _ in arguments]
-        return cls(ranges, used, fixed, box, names.index("uv"), names.index("pixel"))
+        uv, pixel = names.index("uv"), names.index("pixel")
+        return cls(ranges, used, at_own_pixel, wants_mipmaps, fixed, box, uv, pixel)
 
 
 @lru_cache(4096)

@@ -11,14 +11,15 @@ from .host import COMMON, Host, entry
 from .isf import isf_header, isf_host
 
 _CHANNELS = tuple(f"iChannel{index}" for index in range(4))
-_SHADERTOY = Host(
-    f"""{COMMON}
+_SHADERTOY_UNIFORMS = f"""
     uniform vec3 iResolution, iChannelResolution[4];
     uniform float iTime, iGlobalTime, iTimeDelta, iFrameRate, iChannelTime[4];
     uniform int iFrame;
     uniform vec4 iMouse, iDate;
     uniform sampler2D {", ".join(_CHANNELS)};
-    {entry("vec4 color; mainImage(color, gl_FragCoord.xy); return color;")}""",
+"""
+_SHADERTOY = Host(
+    COMMON + _SHADERTOY_UNIFORMS + entry("vec4 c; mainImage(c, gl_FragCoord.xy); return c;"),
     {
         "iResolution": lambda around: [*around.size, 1],
         "iChannelResolution": lambda around: [
@@ -92,11 +93,13 @@ def _plain_host(found: GlslOutline) -> Host:
         "u_frame": host.frame,
         "u_delta": host.frame_time,
     }
+    is_ported = "mainImage" in found.functions
+    uniforms = _SHADERTOY_UNIFORMS if is_ported else ""
     return Host(
-        COMMON + entry(f"main(); return {found.output};"),
+        COMMON + uniforms + entry(f"main(); return {found.output};"),
         _SHADERTOY.supplied | supplied,
         defaults={**_SHADERTOY.defaults, "u_mouse": (0, 0), "mouse": (0, 0)},
-        input=next(iter(samplers), None),
+        input=next(iter(samplers), _SHADERTOY.input if is_ported else None),
     )
 
 

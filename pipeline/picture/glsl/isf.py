@@ -1,4 +1,4 @@
-"""The host of the Interactive Shader Format, which a shader describes in its first comment."""
+"""The host of the Interactive Shader Format, which a shader describes in a comment."""
 
 import json
 import re
@@ -15,7 +15,8 @@ from . import host
 from .host import COMMON, Host, PassNumbers, RenderPass, Size, Supplier, Surroundings, entry
 from .isf_sizes import pass_size
 
-_HEADER = re.compile(r"(?:\s|//[^\n]*+)*+/\*\s*(\{.*?)\*/", re.DOTALL)
+# A licence or a #version may come first.
+_HEADER = re.compile(r"(?:\A\s*+/\*\s*+(?=\{)|/\*\s*+(?=\{\s*+\"))(.*?)(?:\*/|\Z)", re.DOTALL)
 # The GLSL type of each kind of input, and how many numbers it has.
 _TYPES = {
     "float": ("float", 1),
@@ -52,7 +53,7 @@ _SUPPLIED: dict[str, Supplier] = {
 
 
 class IsfHeader(NamedTuple):
-    """The JSON in a shader's first comment, and where that begins in its text."""
+    """The JSON in a shader's comment, and where that begins in its text."""
 
     source: ShaderText
     text: str
@@ -67,7 +68,7 @@ class IsfHeader(NamedTuple):
 
 
 def isf_header(source: ShaderText) -> IsfHeader | None:
-    found = _HEADER.match(source.text)
+    found = _HEADER.search(source.text)
     return IsfHeader(source, found[1], found.start(1)) if found else None
 
 
@@ -151,15 +152,22 @@ def _is_number(value: object) -> bool:
 
 def _default(header: IsfHeader, name: str, item: Mapping[str, Any], count: int) -> list[float]:
     if (value := item.get("DEFAULT")) is None:
-        low, high = (item[end] if _is_number(item.get(end)) else 0 for end in ("MIN", "MAX"))
-        choices = item["VALUES"] if isinstance(item.get("VALUES"), list) else []
-        value = choices[0] if choices else [max(low, min(high, 0))] * count
+        value = _implied_default(item, count)
     numbers = value if isinstance(value, list) else [value]
     numbers = [*numbers, 1] if (len(numbers), count) == (3, 4) else numbers
     if len(numbers) != count or not all(map(_is_number, numbers)):
         noun = "a number" if count == 1 else f"{count} numbers"
         raise header.error(f"the DEFAULT of {name} must be {noun}", name)
     return list(map(float, numbers))
+
+
+def _implied_default(item: Mapping[str, Any], count: int) -> Any:
+    """As in Vidvox's own host, a float starts in the middle of its range."""
+    ends = [item.get("MIN"), item.get("MAX")]
+    if item["TYPE"] == "float":
+        return (item["MIN"] + item["MAX"]) / 2 if all(map(_is_number, ends)) else 0.5
+    choices = item.get("VALUES")
+    return choices[0] if isinstance(choices, list) and choices else [0] * count
 
 
 def _imported(header: IsfHeader, document: Mapping[str, Any]) -> dict[str, str]:
@@ -179,7 +187,11 @@ def _passes(header: IsfHeader, document: Mapping[str, Any]) -> list[RenderPass]:
     items, passes = _tables(header, document, "PASSES") or [{}], []
     if len(items) > MAX_SHADER_PASSES:
         raise header.error(f"a shader may have {MAX_SHADER_PASSES} passes", "PASSES")
+    # A target has one size, whichever of the passes that draw it gives that.
+    targets: dict[str, dict[str, Any]] = {}
     for item in items:
+        targets.setdefault(str(item.get("TARGET")), {}).update(item)
+    for item in (targets[str(each.get("TARGET"))] for each in items):
         target = _name(header, item["TARGET"], "a TARGET") if item.get("TARGET") else ""
         for key in item:
             if key.upper() == "PERSISTENT" and _is_set(item[key]):

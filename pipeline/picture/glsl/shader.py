@@ -12,7 +12,7 @@ from ...base.limits import checked_size
 from ...base.region import Region
 from ...color.space import RAW, Space
 from ...graph.atlas import Boxed, as_arguments
-from ...graph.makers import derived, framed, transparent
+from ...graph.makers import derived, framed, shared, shifted, transparent
 from ...graph.nodes import Apply, Edge, Formula, Input, Node, Numbers, call, floats
 from ...language.values import Color
 from ..context import Context
@@ -30,6 +30,9 @@ from ..shader_reach import Reads, Surveyed
 from .host import Moment, PassNumbers, Size, Surroundings
 from .hosts import host_of
 from .side_files import imported_picture, vertex_shader
+
+# Each of them may need a buffer. That leaves one for an op's input, and one for an atlas.
+_MOST_FUSED = MAX_SOURCES - 2
 
 
 class GlslShader:
@@ -180,6 +183,12 @@ class GlslShader:
     ) -> dict[int, Input]:
         """For those arguments that are pictures which the pass reads."""
         reads, context = Reads.of(source, arguments, box), self._context
+        if reads.wants_mipmaps:
+            context.inputs.notify(
+                f"{source.name} asks for a mipmap level and gets the picture itself; blur or "
+                "resize the picture before the shader"
+            )
+        fused: dict[int, Input] = {}
         own: dict[int, Boxed] = {}
         others: dict[int, Boxed] = {}
         for index in sorted(reads.used):
@@ -187,6 +196,13 @@ class GlslShader:
             assert isinstance(picture, Picture)
             if name not in self._pictures:
                 self._miss(name)
+            if index in reads.at_own_pixel and len(fused) < _MOST_FUSED:
+                node = shifted(
+                    picture.node, box.x0 - picture.display.x0, box.y0 - picture.display.y0
+                )
+                node = shared(node) if self._host.passes else node
+                fused[index] = call("OwnPixel", node, floats(*box.size))
+                continue
             reach = Surveyed(reads, index, picture.display)
             group = own if name == self._input else others
             group[index] = Boxed(picture.node, picture.display, reach)
@@ -197,10 +213,10 @@ class GlslShader:
             *as_arguments(
                 list(others.values()),
                 (Edge.WRAP, Edge.WRAP) if repeats else edges,
-                MAX_SOURCES - len(own),
+                MAX_SOURCES - len(fused) - len(own),
             ),
         ]
-        return dict(zip([*own, *others], bound, strict=True))
+        return fused | dict(zip([*own, *others], bound, strict=True))
 
     def _miss(self, sampler: str) -> None:
         if sampler in self._host.optional:

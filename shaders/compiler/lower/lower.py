@@ -22,11 +22,12 @@ from .items import (
     Evaluated,
     describe,
     from_numbers,
+    parts_of,
     values_of,
 )
 from .modules import Lowering, ModuleInstance
 from .outside import call_outside
-from .provided import BOXED, MEMBER, Provided
+from .provided import BOXED, MEMBER, OWN_PIXEL, Provided
 from .state import VariableState
 
 MAX_OPERATIONS = 500_000
@@ -127,7 +128,7 @@ class _Linker:
         provided = Provided(self.lowering, self.provide)
         imports = {name: partial(self.library_call, bound) for name, bound in call.imports}
         args = [
-            provided.handle(arg) if describe(arg) in (BOXED, MEMBER) else arg
+            provided.handle(arg) if describe(arg) in (BOXED, MEMBER, OWN_PIXEL) else arg
             for arg in map(self.argument, call.args)
         ]
         result, has_fuel = call_outside(self.lowering, call, args, provided, imports, metered=True)
@@ -138,6 +139,9 @@ class _Linker:
         return result
 
     def provide(self, name: str, args: Sequence[Evaluated]) -> Evaluated:
+        if describe(args[0]) == OWN_PIXEL:
+            pixel, size = parts_of(args[0], OWN_PIXEL)
+            return size if name == "size_of" else pixel
         if describe(args[0]) == MEMBER:
             boxed = self.library_call(Call("boxed_member"), args[:1])
             assert boxed is not None

@@ -23,7 +23,7 @@ from .modules import ImportedFunction, Lowering
 from .operators import Operators
 
 # The structs in which a program hands over a picture.
-BOXED, MEMBER = "struct Boxed", "struct Member"
+BOXED, MEMBER, OWN_PIXEL = "struct Boxed", "struct Member", "struct OwnPixel"
 _DEFAULT_OCTAVES = 4
 # Does the work of the function of that name, as `provided.wgsl` declares it.
 Implementation = Callable[[str, Sequence[Evaluated]], Evaluated]
@@ -37,6 +37,8 @@ class Provided:
         self._ops = Operators(self._b, promote=False)
         self._implementation = implementation
         self._pictures: list[Evaluated] = []
+        # Whether a shader has asked for a smaller copy of a picture.
+        self.wants_mipmaps = False
 
     def handle(self, picture: Evaluated) -> Evaluated:
         """What the shader holds for a picture: its number, which may pass through any variable."""

@@ -1,5 +1,6 @@
 """Lowers a user's shader only to learn which pictures it takes, and where it reads them."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
@@ -8,10 +9,11 @@ from ..ir.builder import Builder
 from ..ir.errors import SourcePosition
 from ..ir.program import Call, ShaderText
 from ..ir.ranges import ANYTHING, Interval, Ranges
-from ..ir.values import F32, I32, ScalarType, Value
+from ..ir.values import F32, I32, Block, ScalarType, Value, walk
 from ..syntax import tree
 from ..syntax.library import library, parsed
 from .builtins import check_count
+from .glsl.fragment import POSITION_MARKS
 from .indexing import Indexer
 from .intrinsics import half_conversions
 from .items import PICTURE, Evaluated, as_type, from_numbers, scalar, values_of, vector
@@ -33,12 +35,19 @@ class Offer(NamedTuple):
     length: int = 1
 
 
+# An offer's index, and the index of one of its numbers.
+Component = tuple[int, int]
+
+
 class Survey(NamedTuple):
     """What a shader does with its pictures."""
 
     ranges: Ranges
     # The offers whose pixels or size it may ask for.
     used: frozenset[int]
+    # Those that GLSL reads only at `gl_FragCoord.xy / size`, and what stands for `size`.
+    divisors: Mapping[int, frozenset[tuple[Component, Component]]]
+    wants_mipmaps: bool
 
 
 @lru_cache(64)
@@ -96,7 +105,8 @@ class _Surveyor:
         ]
         call = Call("main", (), source, tuple(offer.name for offer in offers))
         call_outside(self.lowering, call, args, provided, imports, metered=False)
-        return Survey(Ranges(self.b.block), frozenset(self._used))
+        divisors = _divisors(self.b.block)
+        return Survey(Ranges(self.b.block), frozenset(self._used), divisors, provided.wants_mipmaps)
 
     def _input(self, index: int, offer: Offer) -> Evaluated:
         type = ScalarType(offer.type)
@@ -135,6 +145,26 @@ class _Surveyor:
             return self.b.emit(name, as_type(self.b, scalar(angle), F32), type=F32)
 
         return built_ins.ops.each(of, args[0])
+
+
+def _divisors(block: Block) -> dict[int, frozenset[tuple[Component, Component]]]:
+    found, read_elsewhere = defaultdict(set), set()
+    for probe in walk(block):
+        if isinstance(probe, Value) and probe.op == "probe":
+            picture, function = probe.attr
+            x, y = map(_divisor, probe.args, POSITION_MARKS)
+            if function == "texture" and x and y:
+                found[picture].add((x, y))
+            else:
+                read_elsewhere.add(picture)
+    return {picture: frozenset(found[picture]) for picture in found.keys() - read_elsewhere}
+
+
+def _divisor(coordinate: Value, mark: str) -> Component | None:
+    match coordinate:
+        case Value("div", _, (position, Value("param", _, _, (index, component)))):
+            return (index, component) if position.attr == mark else None
+    return None
 
 
 class _RangeIndexer(Indexer):

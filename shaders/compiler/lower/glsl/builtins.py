@@ -19,6 +19,7 @@ from ..items import (
     like,
     mapped,
     parts_of,
+    scalar,
     type_of,
     vector,
 )
@@ -28,7 +29,7 @@ from .operators import GlslOperators
 _SAME_IN_WGSL = (
     *("abs", "acos", "acosh", "all", "any", "asin", "asinh", "atanh", "ceil", "clamp", "cos"),
     *("cosh", "cross", "degrees", "determinant", "distance", "dot", "exp", "exp2", "floor", "fma"),
-    *("fract", "ldexp", "length", "log", "log2", "max", "min", "normalize", "pow", "radians"),
+    *("fract", "ldexp", "length", "log", "log2", "max", "min", "normalize", "radians"),
     *("reflect", "refract", "round", "sign", "sin", "sinh", "smoothstep", "sqrt", "step", "tan"),
     *("tanh", "transpose", "trunc"),
     # These two give both their results. The caller stores the second.
@@ -71,7 +72,7 @@ _BITCASTS = {
 # A picture has no mipmaps, so a level, a bias or a gradient changes nothing.
 _ALIASES = {
     **dict.fromkeys(("texture2D", "texture2DLod", "texture2DLodEXT", "textureLod"), "texture"),
-    **dict.fromkeys(("textureGrad", "texture2DGradEXT"), "texture"),
+    "texture2DGradEXT": "textureGrad",
     "texture2DProj": "textureProj",
     **{name + way: name for name in ("dFdx", "dFdy", "fwidth") for way in ("Fine", "Coarse")},
 }
@@ -129,6 +130,18 @@ class GlslBuiltins:
 
     def _fn_atan(self, y: Evaluated, x: Evaluated = 1.0) -> Evaluated:
         return self._wgsl("atan2", [y, x])
+
+    def _fn_pow(self, x: Evaluated, y: Evaluated) -> Evaluated:
+        """GLSL leaves a negative base undefined, but shaders count on `pow(x, 5.0)` to work."""
+
+        def power(*numbers: Scalar) -> Evaluated:
+            base, exponent = self.ops.unified("pow", numbers, [F32])
+            if exponent.op != "const" or exponent.attr % 1 or 0 <= exponent.attr <= 4:
+                return self._wgsl("pow", [base, exponent])
+            size = self._wgsl("pow", [self.b.emit("abs", base), exponent])
+            return self._library("with_sign", [size, base]) if exponent.attr % 2 else size
+
+        return self.ops.each(power, x, y)
 
     def _fn_mod(self, x: Evaluated, y: Evaluated) -> Evaluated:
         return self._on_each("floored_remainder", x, y)
@@ -191,23 +204,33 @@ class GlslBuiltins:
         positions = (like(self.b, each, model, promote=True) for each in at)
         return self._pictures.on_picture(function, count, sampler, *positions)
 
-    def _fn_texture(
-        self, sampler: Evaluated, uv: Evaluated, level: Evaluated = 0, gradient: Evaluated = 0
-    ) -> Evaluated:
+    def _fn_texture(self, sampler: Evaluated, uv: Evaluated, level: Evaluated = 0) -> Evaluated:
+        self._at_level(level)
         return self._read("texture", 4, sampler, uv)
+
+    def _at_level(self, level: Evaluated) -> None:
+        (value,) = self.ops.unified("a level", [scalar(level)], [F32])
+        if self._pictures and (value.op != "const" or value.attr > 0):
+            self._pictures.wants_mipmaps = True
+
+    def _fn_textureGrad(
+        self, sampler: Evaluated, uv: Evaluated, along_x: Evaluated, along_y: Evaluated
+    ) -> Evaluated:
+        return self._fn_texture(sampler, uv)
 
     def _fn_textureProj(self, sampler: Evaluated, p: Evaluated, bias: Evaluated = 0) -> Evaluated:
         if len(parts := parts_of(p, "vec")) < 3:
             raise ShaderError(f"textureProj needs a vec3 or a vec4, not {describe(p)}")
-        return self._fn_texture(sampler, self.ops.binary("/", vector(parts[:2]), parts[-1]))
+        return self._fn_texture(sampler, self.ops.binary("/", vector(parts[:2]), parts[-1]), bias)
 
     def _fn_textureOffset(
         self, sampler: Evaluated, uv: Evaluated, offset: Evaluated, bias: Evaluated = 0
     ) -> Evaluated:
         shift = self.ops.binary("/", offset, self._read("size_of", 2, sampler))
-        return self._fn_texture(sampler, self.ops.binary("+", uv, shift))
+        return self._fn_texture(sampler, self.ops.binary("+", uv, shift), bias)
 
     def _fn_texelFetch(self, sampler: Evaluated, p: Evaluated, level: Evaluated) -> Evaluated:
+        self._at_level(level)
         return self._read("texel", 4, sampler, p)
 
     def _fn_texelFetchOffset(

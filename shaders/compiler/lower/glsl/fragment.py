@@ -19,6 +19,8 @@ from ..provided import Provided
 from .expressions import GlslExpressions
 from .module import GlslInstance, ShaderStage
 
+# The `attr` of gl_FragCoord's x and y.
+POSITION_MARKS = ("the pixel's x", "the pixel's y")
 _CORNERS = ((0, 0), (1, 0), (0, 1), (1, 1))
 # From the names that types have in messages to those that they have in GLSL.
 _SPELLINGS = (
@@ -55,7 +57,10 @@ class Fragment:
         self._origin = x, self._b.emit("sub", self._size[1], y)
         # Copies that nothing outside shares, so that the quad's other pixels can replace them.
         zero = self._b.const(0, F32)
-        self._position = [Value("add", F32, (value, zero)) for value in self._origin]
+        self._position = [
+            Value("add", F32, (value, zero), mark)
+            for value, mark in zip(self._origin, POSITION_MARKS, strict=True)
+        ]
         self._corners: list[GlslInstance] = []
 
     def run(self, metered: bool) -> tuple[Evaluated, Value]:
