@@ -1,11 +1,12 @@
 """What a kind of GLSL shader expects to find round it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import Enum
 from typing import NamedTuple
 
 from ....shaders.compiler.ir.program import FRAGMENT_ENTRY
+from ....shaders.compiler.records import record
 
 Size = tuple[int, int]
 
@@ -46,7 +47,7 @@ class RenderPass(NamedTuple):
     size: Callable[[Size, Mapping[str, float]], Size]
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Host:
     """The GLSL that makes a shader whole, and where its uniforms get their values."""
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from ..ir.builder import Builder
 from ..ir.errors import ShaderError
 from ..ir.values import F32, I32, MAX_F32, U32, ScalarType, Value
+from ..records import record
 
 # Python numbers are WGSL's abstract numbers: they take the type of what they meet.
 Scalar = Value | int | float
@@ -18,7 +19,7 @@ RANGES = {F32: (-MAX_F32, MAX_F32), I32: (-(2**31), 2**31 - 1), U32: (0, 2**32 -
 PICTURE = "Picture"
 
 
-@dataclass(frozen=True)
+@record
 class Aggregate:
     """A vector, matrix, array or struct."""
 
@@ -39,7 +40,7 @@ class Cell:
         return self.keyword == "var"
 
 
-@dataclass(frozen=True)
+@record
 class Pointer:
     """Points at part of a cell. A step of the path is an index, or a swizzle's indices."""
 

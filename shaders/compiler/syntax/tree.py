@@ -1,19 +1,20 @@
 """The syntax tree that both grammars produce."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from ..ir.errors import SourcePosition
 from ..ir.values import ScalarType
+from ..records import record
 
 
-@dataclass(frozen=True)
+@record
 class SyntaxNode:
     """Any part of a shader's text, with where it starts."""
 
     at: SourcePosition
 
 
-@dataclass(frozen=True)
+@record
 class LiteralExpression(SyntaxNode):
     """A number, `true` or `false`."""
 
@@ -21,7 +22,7 @@ class LiteralExpression(SyntaxNode):
     type: ScalarType | None  # None: abstract, takes the type of what it meets
 
 
-@dataclass(frozen=True)
+@record
 class Identifier(SyntaxNode):
     """A variable, function or type; `template` is what stands in its angle brackets."""
 
@@ -29,7 +30,7 @@ class Identifier(SyntaxNode):
     template: tuple["Expression", ...] = ()
 
 
-@dataclass(frozen=True)
+@record
 class UnaryExpression(SyntaxNode):
     """An operator before its operand."""
 
@@ -37,7 +38,7 @@ class UnaryExpression(SyntaxNode):
     operand: "Expression"
 
 
-@dataclass(frozen=True)
+@record
 class BinaryExpression(SyntaxNode):
     """An operator between two operands."""
 
@@ -46,7 +47,7 @@ class BinaryExpression(SyntaxNode):
     right: "Expression"
 
 
-@dataclass(frozen=True)
+@record
 class CallExpression(SyntaxNode):
     """A call to a function, or to a type as its constructor."""
 
@@ -54,7 +55,7 @@ class CallExpression(SyntaxNode):
     args: tuple["Expression", ...]
 
 
-@dataclass(frozen=True)
+@record
 class IndexExpression(SyntaxNode):
     """`base[index]`."""
 
@@ -62,7 +63,7 @@ class IndexExpression(SyntaxNode):
     index: "Expression"
 
 
-@dataclass(frozen=True)
+@record
 class MemberExpression(SyntaxNode):
     """`base.name`: a struct's field, or a vector's swizzle."""
 
@@ -70,7 +71,7 @@ class MemberExpression(SyntaxNode):
     name: str
 
 
-@dataclass(frozen=True)
+@record
 class ConditionalExpression(SyntaxNode):
     """GLSL's `condition ? then : otherwise`."""
 
@@ -79,7 +80,7 @@ class ConditionalExpression(SyntaxNode):
     otherwise: "Expression"
 
 
-@dataclass(frozen=True)
+@record
 class SequenceExpression(SyntaxNode):
     """GLSL's `first, second`."""
 
@@ -87,7 +88,7 @@ class SequenceExpression(SyntaxNode):
     second: "Expression"
 
 
-@dataclass(frozen=True)
+@record
 class AssigningExpression(SyntaxNode):
     """In GLSL an assignment has a value: the target's new one, or for `i++` its old one."""
 
@@ -109,7 +110,7 @@ Expression = (
 )
 
 
-@dataclass(frozen=True)
+@record
 class Declaration(SyntaxNode):
     """A variable, constant, parameter or struct field."""
 
@@ -120,7 +121,7 @@ class Declaration(SyntaxNode):
     qualifier: str = ""  # in GLSL: uniform, varying, in, out or inout
 
 
-@dataclass(frozen=True)
+@record
 class Assignment(SyntaxNode):
     """`target = value`, or with an operator, as in `target += value`."""
 
@@ -129,21 +130,21 @@ class Assignment(SyntaxNode):
     value: Expression
 
 
-@dataclass(frozen=True)
+@record
 class ExpressionStatement(SyntaxNode):
     """An expression that is evaluated only for its effects."""
 
     value: Expression
 
 
-@dataclass(frozen=True)
+@record
 class Scope(SyntaxNode):
     """Statements in braces. The names that they declare end with it."""
 
     body: tuple["Statement", ...]
 
 
-@dataclass(frozen=True)
+@record
 class IfStatement(SyntaxNode):
     """An `if`. Without an `else`, `otherwise` is empty."""
 
@@ -152,7 +153,7 @@ class IfStatement(SyntaxNode):
     otherwise: Scope
 
 
-@dataclass(frozen=True)
+@record
 class LoopStatement(SyntaxNode):
     """Any loop. `continuing` runs after the body, in its scope, even after a `continue`."""
 
@@ -161,7 +162,7 @@ class LoopStatement(SyntaxNode):
     continuing: tuple["Statement", ...]
 
 
-@dataclass(frozen=True)
+@record
 class SwitchCase(SyntaxNode):
     """One clause of a `switch`."""
 
@@ -169,7 +170,7 @@ class SwitchCase(SyntaxNode):
     body: Scope
 
 
-@dataclass(frozen=True)
+@record
 class SwitchStatement(SyntaxNode):
     """A `switch`, which has exactly one default."""
 
@@ -177,7 +178,7 @@ class SwitchStatement(SyntaxNode):
     cases: tuple[SwitchCase, ...]
 
 
-@dataclass(frozen=True)
+@record
 class JumpStatement(SyntaxNode):
     """A statement that leaves a loop's body, a switch or a function."""
 
@@ -197,7 +198,7 @@ Statement = (
 )
 
 
-@dataclass(frozen=True)
+@record
 class FunctionDefinition(SyntaxNode):
     """A function, with its parameters and its body."""
 
@@ -207,7 +208,7 @@ class FunctionDefinition(SyntaxNode):
     body: Scope
 
 
-@dataclass(frozen=True)
+@record
 class Overloads(SyntaxNode):
     """All the GLSL functions of one name."""
 
@@ -215,7 +216,7 @@ class Overloads(SyntaxNode):
     functions: tuple[FunctionDefinition, ...]
 
 
-@dataclass(frozen=True)
+@record
 class StructDefinition(SyntaxNode):
     """A struct type, with its fields."""
 
@@ -223,7 +224,7 @@ class StructDefinition(SyntaxNode):
     fields: tuple[Declaration, ...]
 
 
-@dataclass(frozen=True)
+@record
 class AliasDefinition(SyntaxNode):
     """Another name for a type."""
 
@@ -234,7 +235,7 @@ class AliasDefinition(SyntaxNode):
 Definition = FunctionDefinition | Overloads | StructDefinition | AliasDefinition | Declaration
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class ShaderModule:
     """What a file, or the whole library, defines, by name."""
 
