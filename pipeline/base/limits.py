@@ -1,6 +1,6 @@
 """How much a job may ask for. Each is well above real use, and stops a typo running for days."""
 
-from .errors import JobError
+from .errors import JobError, RenderError
 
 MAX_SIDE = 1 << 20
 MAX_FRAMES = 1_000_000
@@ -50,3 +50,12 @@ def checked_size(width: int, height: int) -> tuple[int, int]:
     if not (1 <= width <= MAX_SIDE and 1 <= height <= MAX_SIDE):
         raise JobError(f"this gives {width}x{height} pixels; each side must be 1 to {MAX_SIDE}")
     return width, height
+
+
+def check_drawn(name: str, width: int, height: int) -> None:
+    """For text and SVG, which are drawn whole."""
+    if width * height > MAX_DRAWN_PIXELS:
+        raise RenderError(
+            f"{name} would be drawn at {width}x{height} pixels, and the limit is "
+            f"{MAX_DRAWN_PIXELS} in all; give its layer a smaller size"
+        )

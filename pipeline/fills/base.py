@@ -17,6 +17,11 @@ class Fill(Table, frozen=True):
     # Whether it runs a network, which is worth a GPU at any size.
     runs_a_model: ClassVar[bool] = False
 
+    @property
+    def has_shapes(self) -> bool:
+        """Whether it is drawn from outlines, and so is expected to be sharp at any size."""
+        return False
+
     @abstractmethod
     def make(self, size: tuple[int, int] | None, context: Context) -> Picture:
         """The picture in the working space. `size` is the layer's, if it states one."""

@@ -19,6 +19,7 @@ from ..images.read.channels import has_beauty
 from ..images.read.library import ImageNodes
 from ..images.read.reader import ImageFile
 from ..images.read.source import NoPicture
+from ..images.svg.marks import SVG_SUFFIXES
 from ..language.frames import frames_text
 from ..language.paths import Pattern
 from ..language.stdin import piped_pictures
@@ -92,6 +93,10 @@ class Image(Plate, frozen=True):
                 f"standard input has {count} pictures, and none for frame {frame}; "
                 "set frames or missing",
             )
+
+    @property
+    def has_shapes(self) -> bool:
+        return self.path.path.suffix.lower() in SVG_SUFFIXES
 
     @property
     def plays_movie(self) -> bool:

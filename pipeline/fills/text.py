@@ -1,9 +1,10 @@
 import math
+import re
 from typing import Annotated
 
 import numpy as np
 
-from ..base.errors import located
+from ..base.errors import JobError, located
 from ..base.limits import checked_size
 from ..base.region import Region, X
 from ..color.space import SRGB
@@ -24,7 +25,9 @@ from ..picture.lettering.layout import Align, TextBlock, TextStyle, share_before
 from ..picture.picture import Lettered, Picture
 from .base import Fill
 
-_SIZING_KEYS = frozenset({"font_size", "width", "line_height", "tracking"})
+_SIZING_KEYS = frozenset({"font_size", "weight", "width", "line_height", "tracking"})
+# How Python keeps such bytes of an argument.
+_NOT_UNICODE = re.compile("[\ud800-\udfff]")
 # Shrinking by more than this gets a notice.
 _MOST_SHRINKING = 3
 
@@ -38,6 +41,8 @@ class TextFill(Fill, frozen=True):
     """A [font](text.md#fonts), or a list to fall back through."""
     font_size: Length = Length(percent=3)
     """The em."""
+    weight: Annotated[float, Range(1, 1000)] | None = None
+    """For a variable font: 400 is regular, and 700 bold."""
     color: Color = WHITE
     """Of the letters."""
     width: Length | None = None
@@ -78,6 +83,10 @@ class TextFill(Fill, frozen=True):
         )
 
     @property
+    def has_shapes(self) -> bool:
+        return True
+
+    @property
     def _grows(self) -> bool:
         return not _SIZING_KEYS.isdisjoint(self.animated)
 
@@ -89,12 +98,21 @@ class TextFill(Fill, frozen=True):
             check_limits("", size)
         with located(self.where.child("text")):
             check_limits(text, size)
+            if _NOT_UNICODE.search(text):
+                raise JobError("it has bytes that are not UTF-8; give it as UTF-8")
         with located(self.where.child("tracking")):
             tracking = context.length(self.tracking._replace(percent=0), X)
             tracking += self.tracking.percent * size / 100
         width = self._width(box, context)
         style = TextStyle(
-            size, width, self.lines, self.align, self.line_height, tracking, not self._grows
+            size,
+            width,
+            self.lines,
+            self.align,
+            self.line_height,
+            tracking,
+            self.weight,
+            not self._grows,
         )
         with located(self.where.child("font")):
             return typeset(text, fonts_of(self.font, context.inputs), style)
@@ -119,6 +137,8 @@ class TextFill(Fill, frozen=True):
         if block.absent:
             shown = "".join(block.absent[:40])
             notify(f"no font of {key} has {shown!r}; add a file that has to font")
+        if self.weight and not any(face.has_weights for face in block.faces):
+            notify(f'no font of {key} is variable, so weight does nothing; set font, as to "bold"')
         if self.lines and (own := len(paragraphs_of(self.text))) > self.lines:
             notify(f"the text of {key} has {own} lines of its own, and lines is {self.lines}")
         if self._grows:

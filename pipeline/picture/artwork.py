@@ -14,7 +14,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ...shaders.compiler.records import record
-from ..base.limits import MAX_DRAWN_PIXELS
+from ..base.limits import MAX_DRAWN_PIXELS, check_drawn
 from ..base.region import Region
 from ..graph.makers import colored, format_of
 from ..graph.matrices import Pair, rows_of
@@ -56,7 +56,7 @@ class Pen(ABC):
         with self._lock:
             if (node := self._recent.pop(key, None)) is None:
                 format = format_of("uint8", self.channels, True)
-                node = Stored(window, format.alpha < 0, label, format, _Sketch(self, *key))
+                node = Stored(window, format.alpha < 0, label, format, _Sketch(self, label, *key))
             self._recent[key] = node
             if len(self._recent) > _KEPT:
                 del self._recent[next(iter(self._recent))]
@@ -68,11 +68,12 @@ class _Sketch(Source):
     """What a pen will draw when it is first read."""
 
     pen: Pen
+    label: str
     rows: tuple[tuple[float, ...], ...]
     window: Region
     drawn: list[np.ndarray] = field(default_factory=list)
     lock: Any = field(default_factory=threading.Lock)
-    bound = ("pen", "rows", "window", "drawn", "lock")
+    bound = ("pen", "label", "rows", "window", "drawn", "lock")
 
     def contents(self) -> tuple[Any, ...]:
         return self.pen.digest, self.rows, self.window
@@ -82,9 +83,10 @@ class _Sketch(Source):
 
     def overhead(self, as_planes: bool) -> Overhead:
         # As the library draws it, as it hands it over, and as it is kept.
-        return Overhead(4, 3 * self.window.area * self.pen.channels)
+        return Overhead(4, 3 * min(self.window.area, MAX_DRAWN_PIXELS) * self.pen.channels)
 
     def array(self, reading: Reading) -> np.ndarray:
+        check_drawn(self.label, *self.window.size)
         with self.lock:
             if not self.drawn:
                 self.drawn.append(self.pen.draw(np.array(self.rows), self.window))
@@ -121,13 +123,11 @@ class Artwork:
         return replace(self, steps=(*self.steps, *steps)) if steps else self
 
     def node(self, within: Region | None = None) -> Node | None:
-        """None if it is too large to draw, or has been flattened to nothing."""
+        """None if it has been flattened to nothing, or lies too far out to be drawn."""
         window = window_round(self.drawing.bounds, self.matrix)
         is_flat = abs(np.linalg.det(self.matrix)) < 1e-12 or not window
         if is_flat or max(map(abs, window)) > _MAX_REACH:
             return None
         if within:
             window = window & within or Region.of_size(1, 1, within.x0 - 1, within.y0 - 1)
-        if window.area > MAX_DRAWN_PIXELS:
-            return None
         return colored(self.drawing.node(self.matrix, window), self.steps)

@@ -182,11 +182,13 @@ def _tuple(args: Sequence[Any]) -> ValueForm:
 
 def _either(options: Sequence[Any]) -> ValueForm:
     forms = [form_of(option) for option in options]
+    singles = [option for option in options if typing.get_origin(option) is not tuple]
+    alone = [*forms, _either(singles)] if 1 < len(singles) < len(options) else forms
     nouns, lists = [], []
     for form in forms:
         # "length or 2 lengths" is shorter as "length or 2 of them".
         first = form.ways[0]
-        if isinstance(first, ListOf) and all(item in forms for item in first.items):
+        if isinstance(first, ListOf) and all(item in alone for item in first.items):
             lists.append(f"{'a list' if first.repeats else len(first.items)} of them")
         else:
             nouns.append(form.noun)

@@ -7,13 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.errors import JobError, located
+from ..base.limits import MAX_DRAWN_PIXELS
 from ..base.region import Region, X, Y
+from ..fills.base import Fill
 from ..graph.blending import stacked
 from ..graph.makers import framed, half_up, shared, shifted, transparent
 from ..graph.matrices import centre_of, placement, translation
 from ..graph.nodes import PIXEL, Edge, Formula, Node, Patched, Sampled, Sheet, call, floats
 from ..graph.reach import Margins
-from ..job.layer import Layer
+from ..job.layer import Layer, chains_in
 from ..picture.anchors import halves_of
 from ..picture.context import Context, Matte
 from ..picture.picture import Picture
@@ -23,6 +25,7 @@ from ..picture.warping import ends_in_warp, transformed, warped
 MAX_TURNS = 16
 # What the filters that bring a matte to a layer may read round it.
 _MATTE_MARGIN = 4
+_BLURRING_SCALE = 1.5
 
 
 class Shift(NamedTuple):
@@ -83,8 +86,18 @@ def turned(layer: Layer, picture: Picture, context: Context) -> Picture:
     if not layer.is_turned:
         return picture
     matrix = _turning(layer, picture, context)
+    if not picture.artwork and np.abs(layer.scale).max() >= _BLURRING_SCALE and _has_shapes(layer):
+        context.inputs.notify(
+            f"{layer.where.key} holds text or an SVG that is pixels by the time it is scaled, and "
+            "so goes soft; make it larger with size or font_size, and scale it down"
+        )
     with located(layer.where.child("scale")):
         return transformed(picture, matrix, animated=layer.changes_shape)
+
+
+def _has_shapes(layer: Layer) -> bool:
+    fills = (chain[-1].fill for chain in chains_in([layer]))
+    return any(isinstance(fill, Fill) and fill.has_shapes for fill in fills)
 
 
 def nudged(node: Node, shift: Shift) -> Node:
@@ -102,7 +115,10 @@ def nudged(node: Node, shift: Shift) -> Node:
 def redrawn(layer: Layer, picture: Picture, shift: Shift, context: Context) -> Node | None:
     """Text or an SVG, drawn at the shift's fractions of a pixel, and only where it can show."""
     artwork, canvas = picture.artwork, context.canvas
-    if not artwork or (shift.moves and not (artwork.drawing.is_quick or layer.changes_shape)):
+    if not artwork:
+        return None
+    only_slides = shift.moves and not (artwork.drawing.is_quick or layer.changes_shape)
+    if only_slides and picture.node.window.area <= MAX_DRAWN_PIXELS:
         return None
     x, y = shift.whole
     seen = canvas.box.shifted(-x, -y)

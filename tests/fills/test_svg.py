@@ -89,6 +89,12 @@ def test_only_what_shows_of_a_huge_one_is_drawn(cpu):
     assert not alpha[:, :40].any() and alpha[:, 40:].min() == 1
 
 
+def test_one_too_large_to_draw_is_refused_and_not_blurred(cpu):
+    layer = svg(cpu, DISC, size=[9000, 9000], ops=[{"op": "blur", "sigma": 1}])
+    with pytest.raises(RenderError, match="drawn at 9000x9000"):
+        cpu.pixels(layer, size=SIZE)
+
+
 def test_nothing_shows_beyond_its_box(cpu):
     layer = svg(cpu, '<rect x="-9" y="-9" width="30" height="30"/>', scale=4, rotate=45)
     assert cpu.pixels(layer, size=SIZE)[..., 3].sum() == pytest.approx(1600, rel=0.01)

@@ -15,6 +15,14 @@ from ..run.support import needs_fribidi
 SIZE = [240, 120]
 FINE = 32
 PROSE = "The quick brown fox jumps over the well-known lazy dog"
+VARIABLE = next(
+    (
+        path
+        for name in ("Inter-roman.var.ttf", "InterVariable.ttf")  # in Debian 12 and 13
+        for path in Path("/usr/share/fonts").rglob(name)
+    ),
+    None,
+)
 EMOJI = Path("/usr/share/fonts/truetype/noto/NotoColorEmoji.ttf")
 
 
@@ -26,10 +34,14 @@ def ink(studio, words, **keys):
     return studio.pixels(text(words, **keys), size=SIZE)[..., 3]
 
 
-def freetype(words, x, baseline, size=20, face="regular"):
+def freetype(words, x, baseline, size=20, face="regular", weight=None):
     needs_fribidi()
     sheet = Image.new("L", (SIZE[0] * FINE, SIZE[1] * FINE))
     font = ImageFont.truetype(io.BytesIO(built_in(face).data), size * FINE)
+    if weight:
+        font = ImageFont.truetype(VARIABLE, size * FINE)
+        axes = font.get_variation_axes()
+        font.set_variation_by_axes([weight if a["maximum"] == 900 else a["default"] for a in axes])
     ImageDraw.Draw(sheet).text((x * FINE, baseline * FINE), words, 255, font, anchor="ls")
     return np.asarray(sheet.reduce(FINE)) / 255
 
@@ -115,10 +127,18 @@ def test_each_letter_comes_from_the_first_font_that_has_it(cpu):
 
 def test_emoji_keep_their_colours(cpu):
     if not EMOJI.exists():
-        missing("emoji", "Noto Color Emoji is not installed")
+        missing("fonts", "Noto Color Emoji is not installed")
     pixels = cpu.pixels(text("🟥", font=["regular", EMOJI], color="blue"), size=SIZE)
     red, _, blue, alpha = pixels[22, 22]
     assert red > 0.5 and blue < 0.1 and alpha == 1 and not cpu.report.notices
+
+
+@pytest.mark.parametrize("weight", [None, 700])
+def test_a_variable_font_takes_a_weight(cpu, weight):
+    if not VARIABLE:
+        missing("fonts", "Inter is not installed")
+    found = ink(cpu, "Hamburg", font=VARIABLE, **{"weight": weight} if weight else {})
+    assert_alike(found, freetype("Hamburg", 10, 29, weight=weight or 400))
 
 
 def test_it_moves_by_fractions_of_a_pixel_and_stays_sharp(cpu):
@@ -146,6 +166,8 @@ def test_it_is_drawn_at_the_size_that_it_ends_up_with(cpu):
 @pytest.mark.parametrize(
     ("words", "keys", "notice"),
     [
+        ("a", {"weight": 700}, "weight does nothing"),
+        ("a", {"scale": 2, "radius": 3, "at": [50, 50]}, "goes soft"),
         ("a漢", {}, "has '漢'"),
         (PROSE, {}, "cut off at the edge"),
         ("Incomprehensible", {"width": 60}, "broken across lines"),
@@ -169,6 +191,7 @@ def test_blank_text_draws_nothing(cpu, words):
         ({"font": __file__}, "not a TrueType or OpenType font"),
         ({"font": ["bold", "absent.ttf"]}, "absent.ttf does not exist"),
         ({"font": []}, "1 to 64 fonts"),
+        ({"text": "caf\udce9"}, "not UTF-8"),
         ({"font_size": 0}, "font_size"),
         ({"width": -1}, "width: must be above 0"),
         ({"font_size": 16000}, "the limit is"),

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...base.errors import JobError, RenderError
-from ...base.limits import MAX_SIDE, MAX_SVG_BYTES
+from ...base.limits import MAX_SIDE, MAX_SVG_BYTES, check_drawn
 from ...base.region import Region
 from ...base.text import read_bytes
 from ..settings import oiio
@@ -30,6 +30,7 @@ class SvgInput:
 
     @cached_property
     def _pixels(self) -> np.ndarray:
+        check_drawn(str(self._path), *self._size)
         stretch = np.diag([*np.divide(self._size, self._exact), 1])
         return SvgDocument(self._path).drawn(stretch, Region.of_size(*self._size))
 

@@ -11,9 +11,9 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from ...base.digests import bytes_digest
-from ...base.errors import JobError, RenderError
+from ...base.errors import JobError
 from ...base.fonts import FontFile
-from ...base.limits import MAX_DRAWN_PIXELS, MAX_SVG_BYTES, MAX_SVG_NESTING
+from ...base.limits import MAX_SVG_BYTES, MAX_SVG_NESTING
 from ...base.region import Region
 from ...base.temporary import scratch_file
 from ...base.text import read_bytes
@@ -103,11 +103,6 @@ class SvgDocument:
 
     def drawn(self, matrix: np.ndarray, window: Region) -> np.ndarray:
         """8-bit sRGB with straight alpha. `matrix` takes its CSS pixels to the window's."""
-        if window.area > MAX_DRAWN_PIXELS:
-            raise RenderError(
-                f"{self.path} would be drawn at {window.width}x{window.height} pixels, and the "
-                f"limit is {MAX_DRAWN_PIXELS} in all; give its layer a smaller size"
-            )
         (xx, xy, dx), (yx, yy, dy) = matrix[:2].tolist()
         # As an <image>, it is drawn from its shapes too, and its style sheets touch nothing else.
         box = f'width="{self.size[0]!r}" height="{self.size[1]!r}"'

@@ -30,9 +30,11 @@ class _Glyphs(Pen):
     def __init__(self, block: TextBlock, members: list[int], extra: object = None) -> None:
         glyphs = [block.glyphs[index] for index in members]
         drawn = [face.digest for face in block.faces], block.size, extra, uharfbuzz.__version__
-        super().__init__(bytes_digest(repr(drawn).encode() + np.float32(glyphs).tobytes()))
+        super().__init__(
+            bytes_digest(repr(drawn).encode() + np.array(glyphs, np.float64).tobytes())
+        )
         self._fonts = [block.faces[glyph.face].font for glyph in glyphs]
-        self._indices = [glyph.index for glyph in glyphs]
+        self._indices = [glyph.id for glyph in glyphs]
         self._origins = np.array([(glyph.x, glyph.y, 1) for glyph in glyphs]).reshape(-1, 3)
         self._unit = block.size / EM
         boxes = np.array(list(map(cache(_box_of), self._fonts, self._indices))).reshape(-1, 4)
@@ -138,8 +140,8 @@ class Letters(Drawing):
         is_blank, has_color = cache(_is_blank), cache(_has_color)
         for number, glyph in enumerate(block.glyphs):
             face = block.faces[glyph.face]
-            if not is_blank(face.font, glyph.index):
-                is_emoji = face.has_color and has_color(face.font, glyph.index)
+            if not is_blank(face.font, glyph.id):
+                is_emoji = face.has_color and has_color(face.font, glyph.id)
                 (colorful if is_emoji else plain).append(number)
         self._outlines, self._ink, self._from_srgb = _Outlines(block, plain), ink, from_srgb
         self._emoji = _Emoji(block, colorful, ink_in_srgb) if colorful else None

@@ -24,6 +24,7 @@ class TextStyle(NamedTuple):
     align: Align
     line_height: float | None  # in ems
     tracking: float
+    weight: float | None
     # Whether lines start on whole rows of pixels, which is crisp but would jump if it moved.
     snaps: bool
 
@@ -43,7 +44,7 @@ class TextBlock(NamedTuple):
 
 @lru_cache(64)
 def typeset(text: str, fonts: tuple[FontFile, ...], style: TextStyle) -> TextBlock:
-    faces = tuple(map(typeface_of, fonts))
+    faces = tuple(typeface_of(font, style.weight) for font in fonts)
     look_up, absent = cache(partial(face_for, faces=faces)), dict[str, None]()
 
     def choose(letter: str) -> int | None:

@@ -34,7 +34,7 @@ class Glyph(NamedTuple):
     """A glyph in its place, with y down."""
 
     face: int
-    index: int
+    id: int
     x: float
     y: float
 

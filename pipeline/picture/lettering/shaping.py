@@ -14,6 +14,7 @@ from .fonts import MAX_FONTS
 # Every font is scaled to this many units an em, so that runs in different fonts add up.
 EM = 1 << 14
 NO_LIGATURES = {"liga": False, "clig": False, "calt": False}
+_REGULAR = 400
 _AS_EMOJI = "\ufe0f"
 
 
@@ -33,6 +34,7 @@ class Typeface(NamedTuple):
     font: Any
     digest: str
     has_color: bool
+    has_weights: bool
 
 
 def scaled_font(data: bytes, units: int) -> Any:
@@ -42,7 +44,7 @@ def scaled_font(data: bytes, units: int) -> Any:
 
 
 @lru_cache(MAX_FONTS)
-def typeface_of(file: FontFile) -> Typeface:
+def typeface_of(file: FontFile, weight: float | None) -> Typeface:
     font = scaled_font(file.data, EM)
     face = font.face
     if file.data.startswith((b"wOFF", b"wOF2")):
@@ -51,7 +53,11 @@ def typeface_of(file: FontFile) -> Typeface:
     if not (face.glyph_count and (has_outlines or face.has_color_png)):
         raise JobError(f"cannot use the font {file.name}: it is not a TrueType or OpenType font")
     has_color = face.has_color_png or face.has_color_layers or face.has_color_paint
-    return Typeface(font, bytes_digest(file.data), has_color)
+    has_weights = any(axis.tag == "wght" for axis in face.axis_infos)
+    if has_weights:
+        # Many such files would be thin otherwise.
+        font.set_variations({"wght": weight or _REGULAR})
+    return Typeface(font, f"{bytes_digest(file.data)} {weight}", has_color, has_weights)
 
 
 def shaped(
