@@ -29,7 +29,10 @@ def _reaching(name: str, offline: bool) -> Iterator[None]:
         ) from None
 
 
-def listing_of(name: str, revision: str | None, environment: Environment) -> ModelListing:
+def listing_of(
+    name: str, revision: str | None, index: str, environment: Environment
+) -> ModelListing:
+    """`index` is the file by which a download of it is found offline."""
     require("huggingface_hub")
     import huggingface_hub
 
@@ -39,25 +42,25 @@ def listing_of(name: str, revision: str | None, environment: Environment) -> Mod
                 info = huggingface_hub.model_info(name, revision=revision, timeout=20)
             commit, names = str(info.sha), {file.rfilename for file in info.siblings or ()}
             # Naming the branch once lets the hub's own cache resolve it offline.
-            if "model_index.json" in names:
-                fetch(name, revision, "model_index.json", environment)
+            if index in names:
+                fetch(name, revision, index, environment)
             return ModelListing(
                 name, commit, names, lambda file: fetch(name, commit, file, environment)
             )
         except Unavailable:
-            if not _downloaded(name, revision):
+            if not _downloaded(name, revision, index):
                 raise
     with _reaching(name, True):
-        if not (folder := _downloaded(name, revision)):
+        if not (folder := _downloaded(name, revision, index)):
             raise FileNotFoundError
     return ModelListing(name, folder.name, files_in(folder), folder.joinpath)
 
 
-def _downloaded(name: str, revision: str | None) -> Path | None:
+def _downloaded(name: str, revision: str | None, index: str) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
-    index = try_to_load_from_cache(name, "model_index.json", revision=revision)
-    return Path(index).parent if isinstance(index, str) else None
+    path = try_to_load_from_cache(name, index, revision=revision)
+    return Path(path).parent if isinstance(path, str) else None
 
 
 def files_in(folder: Path) -> set[str]:

@@ -3,8 +3,10 @@
 from typing import Literal, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from ..base.store import StoreKey
+from .ensemble import WeightFormat
 from .mixing import LatentMix
 from .model import ModelShape
 from .results import key_of
@@ -15,8 +17,25 @@ Scheduler = Literal[
 ]
 
 
-class Setup(msgspec.Struct, frozen=True):
-    """The settings of denoising that all of a fill's states share."""
+# By their names, the fingerprints of the pictures that steer denoising.
+GuideDigests = tuple[tuple[str, str], ...]
+
+
+class ControlSetup(msgspec.Struct, frozen=True):
+    """A ControlNet's digest, and how it is applied."""
+
+    model: str
+    weight: float
+    start: float
+    end: float
+    mode: int | None
+
+
+class Setup(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The settings of denoising that all of a fill's states share.
+
+    A field that has its default is left out of keys, so a new one leaves older entries valid.
+    """
 
     model: str
     dtype: Dtype
@@ -25,11 +44,18 @@ class Setup(msgspec.Struct, frozen=True):
     window: tuple[int, int]
     scheduler: Scheduler
     steps: int
-    # The digest of the starting picture, with what decides its colours.
+    # If the only guide is a file to start from: its digest, with what decides its colours.
     init: str | None
     strength: float | None
     # How many states are denoised together, since rounding depends on it.
     batch: int
+    guides: GuideDigests = ()
+    controls: tuple[ControlSetup, ...] = ()
+    # Each one's digest and weight.
+    loras: tuple[tuple[str, float], ...] = ()
+    # The digest of an autoencoder that is not the model's own, if it encodes a guide.
+    encoder: str | None = None
+    weights: WeightFormat | None = None
 
 
 class Prompt(msgspec.Struct, frozen=True):
@@ -52,6 +78,9 @@ class Denoising(msgspec.Struct, frozen=True):
     def key(self) -> StoreKey:
         return key_of("latent", self)
 
+    def with_guides(self, guides: GuideDigests) -> "Denoising":
+        return replace(self, setup=replace(self.setup, guides=guides))
+
 
 class LatentBlend(msgspec.Struct, frozen=True):
     """One frame's picture: a latent, moved part of the way towards each of some others."""
@@ -59,6 +88,8 @@ class LatentBlend(msgspec.Struct, frozen=True):
     start: Denoising
     moves: tuple[tuple[Denoising, float], ...]
     mix: LatentMix
+    # The digest of an autoencoder that is not the model's own.
+    decoder: str | None = None
 
     @property
     def denoisings(self) -> list[Denoising]:
@@ -67,12 +98,16 @@ class LatentBlend(msgspec.Struct, frozen=True):
     @property
     def key(self) -> StoreKey:
         moves = [(denoising.key.id, round(amount, 9), self.mix) for denoising, amount in self.moves]
-        return key_of("picture", self.start.key.id, moves)
+        return key_of("picture", self.start.key.id, moves, *filter(None, [self.decoder]))
+
+    def with_guides(self, guides: GuideDigests) -> "LatentBlend":
+        moves = tuple((denoising.with_guides(guides), amount) for denoising, amount in self.moves)
+        return replace(self, start=self.start.with_guides(guides), moves=moves)
 
 
 def is_guided(shape: ModelShape, guidance: float) -> bool:
     """Whether each step also runs on the negative."""
-    return shape.family != "pixel" and guidance > 1 and not shape.guidance_width
+    return shape.traits.has_negative and guidance > 1 and not shape.guidance_width
 
 
 class ModelDefaults(NamedTuple):
@@ -84,12 +119,17 @@ class ModelDefaults(NamedTuple):
 
 
 def defaults(shape: ModelShape) -> ModelDefaults:
-    own = shape.scheduler
+    own, family = shape.scheduler, shape.traits
     if shape.family == "pixel":
-        return ModelDefaults("ddim", 50, 0.0)
+        return ModelDefaults("ddim", family.steps, family.guidance)
+    if family.is_flow:
+        # One that takes no guidance in either way, as Flux schnell, is distilled to a few steps.
+        if not (family.has_negative or shape.guidance_width):
+            return ModelDefaults("euler", 4, 0.0)
+        return ModelDefaults("euler", family.steps, family.guidance)
     if shape.guidance_width or own.get("_class_name") == "LCMScheduler":
         return ModelDefaults("lcm", 4, 8.5 if shape.guidance_width else 1.0)
     # Nothing else in their files marks Turbo and Lightning models.
     if own.get("timestep_spacing") == "trailing" and own.get("prediction_type") != "v_prediction":
         return ModelDefaults("ddim", 4, 1.0)
-    return ModelDefaults("ddim", 20, 5.0 if shape.family == "sdxl" else 7.5)
+    return ModelDefaults("ddim", family.steps, family.guidance)

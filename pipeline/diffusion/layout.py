@@ -26,7 +26,13 @@ def default_latent(layout: tuple[float, float], shape: ModelShape) -> LatentSize
     if math.prod(map(_ceil, sides)) < area:
         sides = [side * math.sqrt(area / math.prod(sides)) for side in sides]
     width, height = (max(_ceil(side), shape.multiple) for side in sides)
-    return width, height
+    return _in_patches((width, height), shape)
+
+
+def _in_patches(size: LatentSize, shape: ModelShape) -> LatentSize:
+    """Rounded up, for a transformer."""
+    patch = shape.multiple if shape.traits.is_flow else 1
+    return size[0] + -size[0] % patch, size[1] + -size[1] % patch
 
 
 def _ceil(number: float) -> int:
@@ -36,8 +42,10 @@ def _ceil(number: float) -> int:
 def smaller(size: LatentSize, shape: ModelShape) -> LatentSize | None:
     """About half the area, unless that leaves too little to make a picture of."""
     width, height = (round(side / math.sqrt(2)) for side in size)
-    too_small = width * height < math.prod(shape.native) / 5
-    return None if too_small or min(width, height) < max(shape.multiple, 2) else (width, height)
+    if width * height < math.prod(shape.native) / 5 or min(width, height) < max(shape.multiple, 2):
+        return None
+    less = _in_patches((width, height), shape)
+    return None if less == size else less
 
 
 def window_for(size: LatentSize, shape: ModelShape, given: LatentSize | None) -> LatentSize:
@@ -45,6 +53,8 @@ def window_for(size: LatentSize, shape: ModelShape, given: LatentSize | None) ->
     window = given or (max(shape.native[0], floor), max(shape.native[1], floor))
     if not given and math.prod(size) <= _LARGEST_WHOLE * math.prod(window):
         window = size
+    if longest := shape.longest_window:
+        window = min(window[0], longest), min(window[1], longest)
     width, height = (
         min(pair) // shape.multiple * shape.multiple for pair in zip(size, window, strict=True)
     )

@@ -2,8 +2,9 @@
 
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import msgspec
 
@@ -14,8 +15,9 @@ from ..base.store import StoreKey
 from ..language.decoder import Decoder
 from . import hub
 from .cache import ResultCache
-from .model import Model, ModelListing, pickle_refusal, shape_of, tensor_shapes, weights_of
+from .model import Model, ModelListing, pickle_refusal, shape_of, weights_of
 from .results import CachedResult, key_of
+from .tensors import tensor_shapes
 
 SD_1_5 = "stable-diffusion-v1-5/stable-diffusion-v1-5"
 _SDXL = "stabilityai/stable-diffusion-xl-base-1.0"
@@ -39,7 +41,11 @@ class ModelName(NamedTuple):
     @property
     def on_hub(self) -> bool:
         fits = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", self.text, re.ASCII)
-        return bool(fits) and not self.text.endswith(_SUFFIXES) and not os.path.exists(self.path)
+        return (
+            bool(fits)
+            and not self.text.endswith((*_SUFFIXES, ".onnx"))
+            and not os.path.exists(self.path)
+        )
 
 
 class ModelChoice(NamedTuple):
@@ -50,43 +56,82 @@ class ModelChoice(NamedTuple):
     revision: str | None
     allow_pickle: bool
 
-    def record_keys(self) -> list[StoreKey]:
-        """By its place; and by its name as written, for a project that has moved."""
-        names = (os.path.abspath(self.model.path), self.model.text)
-        config = self.config and self.config.text
-        return [key_of("model", os.fsencode(name), config, self.revision) for name in names]
+
+class _Recorded(Protocol):
+    """What the cache keeps of some networks' files, so that their results serve without them."""
+
+    @property
+    def is_pickled(self) -> bool: ...
+
+    @property
+    def is_from_hub(self) -> bool: ...
+
+
+Recorded = TypeVar("Recorded", bound=_Recorded)
+
+
+def record_keys(name: ModelName, *more: object) -> list[StoreKey]:
+    """By its place; and by its name as written, for a project that has moved."""
+    names = (os.path.abspath(name.path), name.text)
+    return [key_of("model", os.fsencode(text), *more) for text in names]
 
 
 def locate(choice: ModelChoice, cache: ResultCache, environment: Environment) -> Model:
-    keys, on_hub = choice.record_keys(), choice.model.on_hub
+    def examine(known: Model | None) -> Model:
+        return _examine(choice, cache, environment)
+
+    keys = record_keys(choice.model, choice.config and choice.config.text, choice.revision)
+    return remembered(Model, keys, choice.model, choice.allow_pickle, examine, cache, environment)
+
+
+def remembered(
+    kind: type[Recorded],
+    keys: list[StoreKey],
+    name: ModelName,
+    allow_pickle: bool,
+    examine: Callable[[Recorded | None], Recorded],
+    cache: ResultCache,
+    environment: Environment,
+) -> Recorded:
+    """What `examine` finds; or its last record, which it is given, if the files are out of reach.
+
+    A record with an empty `source` is of files that are not on this machine.
+    """
     records = filter(None, map(cache.read, keys))
-    known = next((msgspec.msgpack.decode(record.data, type=Model) for record in records), None)
-    from_hub = known if known and on_hub and known.commit and not known.checkpoint else None
+    known: Any = next((msgspec.msgpack.decode(record.data, type=kind) for record in records), None)
+    from_hub = known if known and name.on_hub and known.is_from_hub else None
     if from_hub and environment.offline:
-        return _allowed(from_hub, choice)
+        return _allowed(from_hub, name, allow_pickle)
     try:
-        model = _examine(choice, cache, environment)
+        found = examine(known)
     except (JobError, Unavailable) as error:
         if from_hub and isinstance(error, Unavailable):
-            return _allowed(from_hub, choice)
+            return _allowed(from_hub, name, allow_pickle)
         if not (known and environment.offline):
             raise
         environment.recorder.notify(
-            f"{choice.model.text} cannot be read here, so its results come from the cache, "
+            f"{name.text} cannot be read here, so its results come from the cache, "
             "as the model was when it was last used"
         )
         return msgspec.structs.replace(known, source="")
-    entry = CachedResult(msgspec.msgpack.encode(model))
+    entry = CachedResult(msgspec.msgpack.encode(found))
     for key in keys:
         if cache.read(key) != entry:
             cache.write(key, entry)
-    return model
+    return found
 
 
-def _allowed(model: Model, choice: ModelChoice) -> Model:
-    if not choice.allow_pickle and any(weights.pickled for weights in model.weights.values()):
-        raise pickle_refusal(model.name)
-    return model
+def _allowed(record: Recorded, name: ModelName, allow_pickle: bool) -> Recorded:
+    if record.is_pickled and not allow_pickle:
+        raise pickle_refusal(name.text)
+    return record
+
+
+def check_weights_file(path: Path, allow_pickle: bool) -> None:
+    if path.suffix not in _SUFFIXES:
+        raise JobError(f"{path} is not a .safetensors file")
+    if path.suffix != ".safetensors" and not allow_pickle:
+        raise pickle_refusal(str(path))
 
 
 def _examine(choice: ModelChoice, cache: ResultCache, environment: Environment) -> Model:
@@ -94,16 +139,15 @@ def _examine(choice: ModelChoice, cache: ResultCache, environment: Environment) 
     checkpoint = name.path if os.path.isfile(name.path) else None
     if choice.config and not checkpoint and (name.on_hub or os.path.exists(name.path)):
         raise JobError("config is only for a model that is a single file")
-    if checkpoint and checkpoint.suffix != ".safetensors":
-        if checkpoint.suffix not in _SUFFIXES:
-            raise JobError(f"{checkpoint} is not a .safetensors file")
-        if not choice.allow_pickle:
-            raise pickle_refusal(str(checkpoint))
+    if checkpoint:
+        check_weights_file(checkpoint, choice.allow_pickle)
     source = (choice.config or _config_for(checkpoint)) if checkpoint else name
-    listing = _listing(source, choice.revision, environment)
+    listing = listing_of(source, choice.revision, environment)
     shape = shape_of(listing)
     if checkpoint and shape.family == "pixel":
         raise JobError(f"{checkpoint} is part of a model; name the model's folder")
+    if checkpoint and shape.traits.is_flow:
+        raise JobError(f"{shape.traits.title} cannot be a single file; name the model's folder")
     # Checkpoints that were tuned to predict velocity say so with an empty tensor.
     if checkpoint and checkpoint.suffix == ".safetensors":
         marks = tensor_shapes(checkpoint)
@@ -123,9 +167,11 @@ def _examine(choice: ModelChoice, cache: ResultCache, environment: Environment) 
     )
 
 
-def _listing(name: ModelName, revision: str | None, environment: Environment) -> ModelListing:
+def listing_of(
+    name: ModelName, revision: str | None, environment: Environment, index: str = "model_index.json"
+) -> ModelListing:
     if name.on_hub:
-        return hub.listing_of(name.text, revision, environment)
+        return hub.listing_of(name.text, revision, index, environment)
     if not os.path.isdir(name.path):
         raise JobError(f"{name.path} does not exist, and is not a name on the hub (owner/model)")
     if revision:

@@ -18,9 +18,10 @@ def share_of_cap(cap: int, request: PictureRequest) -> int:
 
 
 def host_bytes(request: PictureRequest) -> int:
-    """The picture as it is put together, cached and written to disk; and the starting picture."""
-    init = request.init.file.window.area * 64 + 4 * request.picture_bytes if request.init else 0
-    return 3 * request.picture_bytes + init + request.cache.memory_limit
+    """The picture as it is put together, cached and written to disk; and the guides."""
+    # Each is held in float32, as it is rendered and as the network takes it.
+    guides = 4 * len(request.guides)
+    return (3 + guides) * request.picture_bytes + request.cache.memory_limit
 
 
 def working_bytes(request: PictureRequest, element_bytes: int) -> int:
@@ -29,6 +30,8 @@ def working_bytes(request: PictureRequest, element_bytes: int) -> int:
     windows = 1 if setup.window == setup.size and not any(setup.wrap) else group_size(setup.window)
     samples = windows * _samples_per_window(request)
     denoiser = samples * window * shape.denoiser_width * element_bytes * _DENOISER_TENSORS
+    # A ControlNet runs before the denoiser, and leaves its results beside the denoiser's own.
+    denoiser += denoiser * len(setup.controls) // 2
     # A tile with its halo is about as large as the survey.
     decoded = area if decodes_whole(setup.size, setup.wrap, shape) else SURVEY**2 * 1.1
     decoder = decoded * shape.scale**2 * shape.decoder_width * _DECODER_TENSORS

@@ -1,23 +1,19 @@
 """What is known of a model without loading it: enough to plan a fill and to find its results."""
 
 import json
-import math
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
 from ..base.errors import JobError, RenderError
+from .families import FAMILIES, PARTS, Family, FamilyName, family_with
 
-Family = Literal["pixel", "sd", "sdxl"]
-_PARTS: dict[Family, tuple[str, ...]] = {
-    "pixel": ("unet",),
-    "sd": ("unet", "vae", "text_encoder"),
-    "sdxl": ("unet", "vae", "text_encoder", "text_encoder_2"),
-}
-_SUPPORTED = "Stable Diffusion 1.x and 2.x, SDXL, their Turbo and LCM variants, and UNet2DModel"
-_LARGEST_HEADER = 100 << 20
+_SUPPORTED = (
+    "Stable Diffusion 1.x, 2.x and 3, SDXL, their Turbo and LCM variants, Flux, and UNet2DModel"
+)
+_FLOW_SCHEDULER = "FlowMatchEulerDiscreteScheduler"
 
 
 class LoadError(RenderError):
@@ -33,10 +29,10 @@ class Weights(msgspec.Struct, frozen=True):
     pickled: bool = False
 
 
-class ModelShape(msgspec.Struct, frozen=True):
+class ModelShape(msgspec.Struct, frozen=True, omit_defaults=True):
     """What a model's configuration says of its sizes and kind."""
 
-    family: Family
+    family: FamilyName
     pipeline: str
     scheduler: dict[str, Any]
     channels: int
@@ -55,10 +51,20 @@ class ModelShape(msgspec.Struct, frozen=True):
     upcasts: bool
     # Whether a negative that is not given is zeros, rather than the empty prompt.
     zeros_for_empty: bool
+    # Whether the denoiser also takes a mask, and the latent of the picture round it.
+    inpaints: bool = False
+    # In latent pixels, for a denoiser whose table of positions ends; else 0.
+    longest_window: int = 0
+    # The optional parts that it was saved without.
+    absent: tuple[str, ...] = ()
+
+    @property
+    def traits(self) -> Family:
+        return FAMILIES[self.family]
 
     @property
     def parts(self) -> tuple[str, ...]:
-        return _PARTS[self.family]
+        return tuple(part for part in self.traits.networks if part not in self.absent)
 
 
 class Model(msgspec.Struct, frozen=True):
@@ -76,6 +82,14 @@ class Model(msgspec.Struct, frozen=True):
     weights: dict[str, Weights]
     # The single file that holds all the weights instead.
     checkpoint: str | None = None
+
+    @property
+    def is_pickled(self) -> bool:
+        return any(weights.pickled for weights in self.weights.values())
+
+    @property
+    def is_from_hub(self) -> bool:
+        return bool(self.commit) and not self.checkpoint
 
 
 class ModelListing(NamedTuple):
@@ -96,10 +110,16 @@ class ModelListing(NamedTuple):
             raise JobError(f"cannot read {name} of {self.source}: {error}") from None
         if not isinstance(config, dict):
             raise JobError(f"{name} of {self.source} is not a JSON object")
+        # The libraries would import whichever package it names, and some of those fetch kernels.
+        if config.get("quantization_config"):
+            raise JobError(
+                f"{name} of {self.source} is for weights that are stored quantized; "
+                'use the plain model, with weights = "fp8" or "nvfp4"'
+            )
         return config
 
     def texts(self, shape: ModelShape) -> tuple[str, ...]:
-        folders = {"", "scheduler", "tokenizer", "tokenizer_2", *shape.parts}
+        folders = {"", "scheduler", "tokenizer", "tokenizer_2", "tokenizer_3", *shape.parts}
         return tuple(
             name
             for name in sorted(self.names)
@@ -112,7 +132,7 @@ class ModelListing(NamedTuple):
 def shape_of(listing: ModelListing) -> ModelShape:
     try:
         return msgspec.convert(_shape_fields(listing), ModelShape)
-    except (KeyError, TypeError, IndexError, msgspec.ValidationError) as error:
+    except (KeyError, TypeError, IndexError, ZeroDivisionError, msgspec.ValidationError) as error:
         raise JobError(
             f"the configuration of {listing.source} lacks or misstates {error}"
         ) from None
@@ -131,49 +151,51 @@ def _shape_fields(listing: ModelListing) -> dict[str, Any]:
     def refuse(what: str) -> JobError:
         return JobError(f"{listing.source} is {what}; what runs is {_SUPPORTED}")
 
-    classes = tuple(map(class_of, _PARTS["sdxl"]))
-    stable = ("UNet2DConditionModel", "AutoencoderKL", "CLIPTextModel")
-    families: dict[tuple[str | None, ...], Family] = {
-        ("UNet2DModel", None, None, None): "pixel",
-        (*stable, None): "sd",
-        (*stable, "CLIPTextModelWithProjection"): "sdxl",
-    }
-    family = families.get(classes)
-    if family is None or (family == "pixel") != pipeline.startswith(("DDPM", "DDIM", "PNDM")):
+    classes = {part: cls for part in PARTS if (cls := class_of(part))}
+    name = family_with(classes)
+    if name is None or (name == "pixel") != pipeline.startswith(("DDPM", "DDIM", "PNDM")):
         raise refuse(f"a {pipeline}")
-    for part in _PARTS[family][2:]:
+    family = FAMILIES[name]
+    for part in (part for part in classes if part.startswith("text")):
         # transformers would fetch and run an attention kernel that is named as owner/repository.
         settings = listing.config(f"{part}/config.json").items()
         if any("implementation" in key and "/" in str(value) for key, value in settings):
             raise JobError(f"{listing.source} brings its own code for {part}, which is never run")
-    unet = listing.config("unet/config.json", "config.json")
-    channels = unet["in_channels"]
-    if channels != unet["out_channels"] or (family == "pixel" and channels not in (1, 3)):
-        raise refuse(f"a model from {channels} channels to {unet['out_channels']}")
-    if unet.get("class_embed_type") or unet.get("num_class_embeds"):
+    denoiser = listing.config(f"{family.denoiser}/config.json", "config.json")
+    sizes = family.sizes(denoiser)
+    inpaints = name in ("sd", "sdxl") and sizes.inputs == 2 * sizes.channels + 1
+    if (sizes.inputs != sizes.channels and not inpaints) or (
+        name == "pixel" and sizes.channels not in (1, 3)
+    ):
+        raise refuse(f"a model from {sizes.inputs} channels to {sizes.channels}")
+    if denoiser.get("class_embed_type") or denoiser.get("num_class_embeds"):
         raise refuse("conditioned on a class")
     scheduler = listing.config("scheduler/scheduler_config.json", "scheduler_config.json")
+    made_for = str(scheduler.get("_class_name"))
     # Their noise levels mean something else, so any scheduler here would give a wrong picture.
-    if str(scheduler.get("_class_name")).startswith(("EDM", "FlowMatch", "Score", "Karras")):
-        raise refuse(f"made for {scheduler['_class_name']}")
-    vae = {} if family == "pixel" else listing.config("vae/config.json")
-    widths = vae["block_out_channels"] if vae else [0]
-    size = unet["sample_size"]
-    height, width = (size, size) if isinstance(size, int) else (size[0], size[1])
-    return {
-        "family": family,
+    is_foreign = made_for.startswith(("EDM", "FlowMatch", "Score", "Karras"))
+    if made_for != _FLOW_SCHEDULER if family.is_flow else is_foreign:
+        raise refuse(f"made for {made_for}")
+    fields = sizes._asdict() | {"scale": 1, "decoder_width": 0, "upcasts": False}
+    if "vae" in classes:
+        fields |= autoencoder_fields(listing.config("vae/config.json"), name)
+    return fields | {
+        "family": name,
         "pipeline": pipeline,
         "scheduler": scheduler,
-        "channels": channels,
-        "native": (width, height),
-        "multiple": 1 if vae else 2 ** (len(unet["block_out_channels"]) - 1),
+        "zeros_for_empty": name == "sdxl" and index.get("force_zeros_for_empty_prompt", True),
+        "inpaints": inpaints,
+        "absent": [part for part in family.optional if part not in classes],
+    }
+
+
+def autoencoder_fields(config: dict[str, Any], family: FamilyName) -> dict[str, Any]:
+    """Those of a `ModelShape`."""
+    widths = config.get("decoder_block_out_channels") or config["block_out_channels"]
+    return {
         "scale": 2 ** (len(widths) - 1),
-        "text_width": unet["cross_attention_dim"] if vae else 0,
-        "guidance_width": unet.get("time_cond_proj_dim") or 0,
-        "denoiser_width": unet["block_out_channels"][0],
         "decoder_width": max(widths[:2]),
-        "upcasts": family == "sdxl" and vae.get("force_upcast", True),
-        "zeros_for_empty": family == "sdxl" and index.get("force_zeros_for_empty_prompt", True),
+        "upcasts": family == "sdxl" and config.get("force_upcast", True),
     }
 
 
@@ -213,26 +235,3 @@ def pickle_refusal(what: str) -> JobError:
         f"{what} is a pickle, which can run code when it is loaded; "
         "use safetensors weights, or set allow_pickle = true if you trust it"
     )
-
-
-def tensor_shapes(path: Path) -> dict[str, list[int]]:
-    """From the header of a safetensors file."""
-    try:
-        with path.open("rb") as file:
-            header = json.loads(
-                file.read(min(int.from_bytes(file.read(8), "little"), _LARGEST_HEADER))
-            )
-        return {
-            name: list(item["shape"]) for name, item in header.items() if name != "__metadata__"
-        }
-    except OSError as error:
-        raise JobError(f"cannot read {path}: {error.strerror}") from None
-    except (ValueError, AttributeError, KeyError, TypeError):
-        raise JobError(f"{path} is damaged, or is not a safetensors file") from None
-
-
-def parameter_count(path: Path) -> int:
-    if path.suffix != ".safetensors":
-        return path.stat().st_size // 4
-    shapes = tensor_shapes(path).items()
-    return sum(math.prod(shape) for name, shape in shapes if not name.startswith("model_ema."))

@@ -2,9 +2,9 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -13,15 +13,17 @@ from ...shaders.compiler.records import record
 from ..base.environment import Environment
 from ..base.errors import JobError, RenderError
 from ..base.files import Snapshot, verify
-from ..graph.sources import Deferred, Overhead
+from ..graph.sources import Deferred, Overhead, PartRenderer
 from . import packages
+from .addons import AddOn, AddOnChoice, locate_add_on
 from .cache import CacheMode, ResultCache
-from .keys import Denoising, Setup
+from .ensemble import Ensemble
+from .keys import Denoising
 from .locate import ModelChoice, locate
 from .memory import share_of_cap
 from .mixing import mixed
 from .model import LoadError, Model
-from .request import PictureRequest
+from .request import GuidePixels, PictureRequest
 from .results import CachedResult
 
 if TYPE_CHECKING:
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
 UNUSABLE = (JobError, RenderError, Unavailable)
 # One network runs at a time, since it takes the whole device.
 _NETWORK = threading.Lock()
+Found = TypeVar("Found")
 
 
 class DiffusionProvider:
@@ -42,8 +45,9 @@ class DiffusionProvider:
     def __init__(self, environment: Environment) -> None:
         self._environment, self._lock = environment, threading.RLock()
         self._caches: dict[CacheMode, ResultCache] = {}
-        self._models: dict[tuple[ModelChoice, CacheMode], Model | Exception] = {}
-        self._failures: dict[Setup | str, Exception] = {}
+        self._located: dict[tuple[Hashable, CacheMode], Any] = {}
+        # By a setup that is too large, or by the identity of networks that cannot be loaded.
+        self._failures: dict[Hashable, Exception] = {}
 
     @classmethod
     def of(cls, environment: Environment) -> "DiffusionProvider":
@@ -56,16 +60,27 @@ class DiffusionProvider:
             return self._caches[mode]
 
     def model(self, choice: ModelChoice, mode: CacheMode) -> Model:
+        return self._once(locate, choice, mode)
+
+    def add_on(self, choice: AddOnChoice, mode: CacheMode) -> AddOn:
+        return self._once(locate_add_on, choice, mode)
+
+    def _once(
+        self,
+        find: Callable[[Any, ResultCache, Environment], Found],
+        choice: Hashable,
+        mode: CacheMode,
+    ) -> Found:
         with self._lock:
-            if (choice, mode) not in self._models:
+            if (choice, mode) not in self._located:
                 try:
-                    self._models[choice, mode] = locate(choice, self.cache(mode), self._environment)
+                    self._located[choice, mode] = find(choice, self.cache(mode), self._environment)
                 except UNUSABLE as error:
-                    self._models[choice, mode] = error
-            model = self._models[choice, mode]
-        if isinstance(model, Exception):
-            raise model
-        return model
+                    self._located[choice, mode] = error
+            found = self._located[choice, mode]
+        if isinstance(found, Exception):
+            raise found
+        return found
 
     def reserve(self, request: PictureRequest) -> None:
         """Keeps the frames from planning with memory that the network may need."""
@@ -81,28 +96,40 @@ class DiffusionProvider:
             return _too_large(
                 request, f"makes a picture of {picture}, too large for the memory allowed"
             )
-        if failure := self._failures.get(request.setup) or self._failures.get(request.model.digest):
+        failures = self._failures
+        if failure := failures.get(request.setup) or failures.get(request.ensemble.identity):
             # Reading proves the entry whole. A damaged one would be planned again for ever.
             return None if request.cache.read(request.blend.key) else failure
         try:
-            if not request.is_cached:
-                _check_runnable(request.model)
+            if request.is_keyed and not request.is_cached:
+                _check_runnable(request.ensemble)
         except Unavailable as error:
             return error
         return None
 
-    def picture(self, request: PictureRequest) -> np.ndarray | None:
-        """sRGB, as 16-bit RGB. None after a failure that `obstacle` tells from then on."""
-        if entry := request.cache.read(request.blend.key):
+    def picture(self, asked: PictureRequest, render: PartRenderer) -> np.ndarray | None:
+        """sRGB, as 16-bit RGB. None after a failure that building the frame again will tell."""
+        request, cache = asked, asked.cache
+        if entry := cache.read(request.blend.key):
             return entry.array
+        # Held from here on, as the guides are rendered only if one of them is missing.
+        latents = {each: cache.read(each.key) for each in request.blend.denoisings}
+        # Before taking a turn, since a guide may hold another diffusion fill.
+        guides: dict[str, np.ndarray] = {}
+        for name, part in request.guides.items() if not all(latents.values()) else ():
+            if (pixels := render(part)) is None:
+                return None
+            guides[name] = pixels
+        if not request.is_keyed:
+            request = request.keyed_by(guides)
         with self._turn():
             try:
-                return (request.cache.read(request.blend.key) or self._make(request)).array
+                return (cache.read(request.blend.key) or self._make(request, latents, guides)).array
             except (OutOfMemory, MemoryError) as error:
                 cause = str(error) if isinstance(error, OutOfMemory) else "ran out of memory"
-                self._failures[request.setup] = _too_large(request, cause)
+                self._failures[asked.setup] = _too_large(request, cause)
             except (LoadError, Unavailable) as error:
-                self._failures[request.model.digest] = error
+                self._failures[request.ensemble.identity] = error
         return None
 
     @contextmanager
@@ -117,21 +144,27 @@ class DiffusionProvider:
             _NETWORK.release()
             self._environment.recorder.spend("diffusion", time.perf_counter() - began)
 
-    def _make(self, request: PictureRequest) -> CachedResult:
+    def _make(
+        self,
+        request: PictureRequest,
+        latents: Mapping[Denoising, CachedResult | None],
+        guides: GuidePixels,
+    ) -> CachedResult:
         blend, cache = request.blend, request.cache
         with ExitStack() as cleanup:
             loaded: list[ModelAtWork] = []
 
             def engine() -> "ModelAtWork":
                 if not loaded:
-                    _check_runnable(request.model)
+                    _check_runnable(request.ensemble)
                     from .network.engine import running
 
                     loaded.append(cleanup.enter_context(running(request, self._environment)))
                 return loaded[0]
 
             entries = {
-                denoising: self._latent(denoising, request, engine)
+                denoising: latents.get(denoising)
+                or self._latent(denoising, request, guides, engine)
                 for denoising in blend.denoisings
             }
             latent = entries[blend.start].array
@@ -146,7 +179,11 @@ class DiffusionProvider:
         return cache.write(blend.key, CachedResult.of(pixels, tuple(notices)))
 
     def _latent(
-        self, denoising: Denoising, request: PictureRequest, engine: Callable[[], "ModelAtWork"]
+        self,
+        denoising: Denoising,
+        request: PictureRequest,
+        guides: GuidePixels,
+        engine: Callable[[], "ModelAtWork"],
     ) -> CachedResult:
         if entry := request.cache.read(denoising.key):
             return entry
@@ -154,7 +191,7 @@ class DiffusionProvider:
         with request.cache.claiming(denoisings[0].key):
             if entry := request.cache.read(denoising.key):
                 return entry
-            made = dict(zip(denoisings, ready.denoise(denoisings), strict=True))
+            made = dict(zip(denoisings, ready.denoise(denoisings, guides), strict=True))
             self._environment.recorder.report.diffusion_runs += len(denoisings)
             for other, entry in made.items():
                 request.cache.write(other.key, entry)
@@ -166,12 +203,18 @@ def _too_large(request: PictureRequest, cause: str) -> OutOfMemory:
     return OutOfMemory(f"{request.model.name} at a latent of {width}x{height} {cause}")
 
 
-def _check_runnable(model: Model) -> None:
-    if not model.source:
-        raise Unavailable(
-            f"this diffusion fill is not in the cache, and {model.name} cannot be read to make it"
-        )
+def _check_runnable(ensemble: Ensemble) -> None:
+    for member in ensemble.members:
+        if not member.source:
+            raise Unavailable(
+                f"this diffusion fill is not in the cache, and {member.name} cannot be read to "
+                "make it"
+            )
     packages.require(*packages.NETWORK)
+    if ensemble.loras:
+        packages.require("peft")
+    if ensemble.weights:
+        packages.require("torchao")
 
 
 @record(eq=False)
@@ -187,15 +230,16 @@ class DiffusionSource(Deferred):
     bound = ("provider", "request", "files", "on_made")
 
     def contents(self) -> tuple[str] | None:
-        return None if self.on_made else (str(self.request.blend.key),)
+        is_known = self.request.is_keyed and not self.on_made
+        return (str(self.request.blend.key),) if is_known else None
 
     def overhead(self, as_planes: bool) -> Overhead:
         return Overhead(bands=4, fixed_bytes=self.request.picture_bytes)
 
-    def make(self) -> np.ndarray | None:
+    def make(self, render: PartRenderer) -> np.ndarray | None:
         for file in self.files:
             verify(file.path, file.version)
-        pixels = self.provider.picture(self.request)
+        pixels = self.provider.picture(self.request, render)
         if pixels is not None and self.on_made:
             self.on_made()
         return pixels

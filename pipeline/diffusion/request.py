@@ -1,27 +1,42 @@
 """A picture that a frame wants, with all that it takes to make it."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from ...shaders.compiler.records import record
+from ..graph.nodes import Part
+from ..graph.sources import array_contents
+from ..graph.terms import NO_DIGEST
 from .cache import ResultCache
-from .inputs import StartingPicture
+from .ensemble import Ensemble
 from .keys import Denoising, LatentBlend, Setup
 from .model import Model
+
+INIT, INPAINT = "init", "inpaint"
+# The guides as they have been rendered: (height, width, channels), at the decoded picture's size.
+GuidePixels = Mapping[str, np.ndarray]
 
 
 @record(eq=False)
 class PictureRequest:
-    """One frame's picture, with the model, the cache and the files that it is made from."""
+    """One frame's picture, with the networks, the cache and the inputs that it is made from."""
 
-    model: Model
+    ensemble: Ensemble
     cache: ResultCache
     blend: LatentBlend
     # The latents that are denoised together, if any of them is.
     batch: tuple[Denoising, ...]
     # By their digests.
-    embeddings: Mapping[str, Path]
-    init: StartingPicture | None
+    files: Mapping[str, Path]
+    # The pictures that steer denoising: `INIT`, `INPAINT`, and one for each control's part.
+    guides: Mapping[str, Part]
+
+    @property
+    def model(self) -> Model:
+        return self.ensemble.model
 
     @property
     def setup(self) -> Setup:
@@ -36,6 +51,16 @@ class PictureRequest:
     @property
     def picture_bytes(self) -> int:
         return self.size[0] * self.size[1] * 3 * 2
+
+    @property
+    def is_keyed(self) -> bool:
+        """A guide that is made of arrays from Python has no fingerprint until it is rendered."""
+        return all(digest != NO_DIGEST for _, digest in self.setup.guides)
+
+    def keyed_by(self, pixels: GuidePixels) -> "PictureRequest":
+        guides = tuple((name, str(array_contents(pixels[name]))) for name, _ in self.setup.guides)
+        batch = tuple(denoising.with_guides(guides) for denoising in self.batch)
+        return replace(self, blend=self.blend.with_guides(guides), batch=batch)
 
     @property
     def is_cached(self) -> bool:

@@ -1,15 +1,18 @@
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from ...backends.errors import OutOfMemory
-from ..base.errors import located, suggestion
-from ..base.limits import checked_size
+from ..base.errors import Where, located, suggestion
+from ..base.limits import MAX_CONTROLS, MAX_LORAS, checked_size
 from ..base.region import Region, X, Y
 from ..color.space import RAW, SRGB
 from ..diffusion import layout
+from ..diffusion.addons import AddOn, AddOnChoice, AddOnKind, check_controlnet, with_autoencoder
 from ..diffusion.cache import CacheMode, ResultCache
-from ..diffusion.inputs import StartingPicture, embedding_names
+from ..diffusion.ensemble import Ensemble, WeightFormat
+from ..diffusion.inputs import embedding_names
 from ..diffusion.keys import (
+    ControlSetup,
     Denoising,
     Dtype,
     LatentBlend,
@@ -23,7 +26,7 @@ from ..diffusion.locate import SD_1_5, ModelChoice, ModelName
 from ..diffusion.mixing import LatentMix
 from ..diffusion.model import Model, ModelShape
 from ..diffusion.provider import UNUSABLE, DiffusionProvider, DiffusionSource
-from ..diffusion.request import PictureRequest
+from ..diffusion.request import INIT, INPAINT, PictureRequest
 from ..diffusion.states import (
     IDLE,
     Guidance,
@@ -35,20 +38,36 @@ from ..diffusion.states import (
     edits,
     extended,
 )
+from ..diffusion.tables import Control, Lora
 from ..graph.makers import format_of
-from ..graph.nodes import Stored
+from ..graph.nodes import Part, Stored
+from ..graph.terms import digest_of
+from ..images.movies.contents import is_movie
 from ..language.easing import parse_ease
 from ..language.paths import Pattern
 from ..language.values import Above, Range, Size
 from ..picture.context import Context
+from ..picture.keys import Mask, PathOrPicture
 from ..picture.picture import Picture
 from ..picture.scaling import fitted
 from .base import Fill
+from .diffusion_guides import Framing, Guides, space_of
 from .image import Image
 from .noise import Noise
 
 # Beyond these, a picture looks soft or distorted.
 _LARGE_ENLARGEMENT, _VISIBLE_STRETCH = 4.0, 1.03
+
+
+class _Steerers(NamedTuple):
+    """The pictures that steer a fill, before the latent's size is known."""
+
+    guides: Guides
+    # The starting picture in the working space, and as it is to be converted to sRGB.
+    start: Picture | None
+    as_seen: Picture | None
+    level: Picture | None
+    controls: list[Picture]
 
 
 class Diffusion(Fill, frozen=True):
@@ -71,7 +90,13 @@ class Diffusion(Fill, frozen=True):
     latent: Size | None = None
     window: Size | None = None
     dtype: Dtype = "auto"
-    init: Pattern | None = None
+    weights: WeightFormat | None = None
+    compile: bool = False
+    lora: tuple[Lora, ...] = ()
+    control: tuple[Control, ...] = ()
+    vae: ModelName | None = None
+    init: PathOrPicture | None = None
+    inpaint: Mask | None = None
     init_space: str | None = None
     strength: Annotated[float, Above(0), Range(0, 1)] | None = None
     states: dict[str, State] | None = None
@@ -88,9 +113,16 @@ class Diffusion(Fill, frozen=True):
             for words, file in (("prompt", "embedding"), ("negative", "negative_embedding")):
                 if getattr(table, words) is not None and getattr(table, file):
                     raise table.error(file, f"stands in for {words}; drop one of the keys")
-        for key in ("strength", "init_space"):
+        for key in ("strength", "init_space", "inpaint"):
             if getattr(self, key) is not None and not self.init:
                 raise self.error(key, "needs init, the picture to start from")
+        if self.init_space and self.init and self.init.picture:
+            raise self.error("init_space", "is only for a path; give the picture its own space")
+        for key, most in (("lora", MAX_LORAS), ("control", MAX_CONTROLS)):
+            if len(getattr(self, key)) > most:
+                raise self.error(key, f"a fill may have at most {most}")
+        if self.weights == "nvfp4" and self.dtype == "float16":
+            raise self.error("dtype", 'nvfp4 weights need "bfloat16" or "float32"')
         if IDLE in (self.states or ()):
             raise self.error("states", "idle is the fill's own prompt and cannot be redefined")
         names = [IDLE, *(self.states or ())]
@@ -99,24 +131,37 @@ class Diffusion(Fill, frozen=True):
                 raise self.error(key, f"there is no state {name}: {suggestion(name, names)}")
 
     def make(self, size: tuple[int, int] | None, context: Context) -> Picture:
-        box, shown = size or context.size, self._states_shown(context)
+        box = size or context.size
+        steerers = self._steerers(box, context)
+        picture = self._generated(box, steerers, context)
+        if steerers.start and steerers.level:
+            return steerers.guides.repainted(steerers.start, picture, steerers.level)
+        return picture
+
+    def _generated(self, box: tuple[int, int], steerers: _Steerers, context: Context) -> Picture:
+        shown = self._states_shown(context)
         provider = DiffusionProvider.of(context.inputs.environment)
-        cache = provider.cache(self.cache)
-        choice = ModelChoice(self.model, self.config, self.revision, self.allow_pickle)
         try:
-            with located(self.where.child("model")):
-                model = provider.model(choice, self.cache)
+            ensemble = self._ensemble(provider)
         except UNUSABLE as error:
             return self._noise(error, box, context)
+        model, cache = ensemble.model, provider.cache(self.cache)
         self._note_unused(model, context)
+
+        def request_for(latent: tuple[int, int]) -> PictureRequest:
+            scale = model.shape.scale
+            framing = Framing((latent[X] * scale, latent[Y] * scale), box, context.wrap)
+            guides = self._guides(steerers, framing, ensemble)
+            return self._request(ensemble, cache, latent, shown, guides, context)
+
         latent = asked = self._latent(box, model.shape, context)
-        request = self._request(model, cache, latent, shown, context)
+        request = request_for(latent)
         first_obstacle = obstacle = provider.obstacle(request)
         while obstacle:
             shrinks = self.fallback == "smaller" and isinstance(obstacle, OutOfMemory)
             if not (shrinks and (less := layout.smaller(latent, model.shape))):
                 return self._noise(obstacle, box, context)
-            request = self._request(model, cache, latent := less, shown, context)
+            request = request_for(latent := less)
             obstacle = provider.obstacle(request)
         files = context.inputs.used.snapshots.copy()
         source = DiffusionSource(provider, request, files)
@@ -130,6 +175,37 @@ class Diffusion(Fill, frozen=True):
         node = Stored(window, True, f"diffusion {model.name}", format, source)
         picture = context.converted(Picture(node, window, SRGB, False), context.working)
         return self._fitted(picture, box, context)
+
+    def _ensemble(self, provider: DiffusionProvider) -> Ensemble:
+        choice = ModelChoice(self.model, self.config, self.revision, self.allow_pickle)
+        with located(self.where.child("model")):
+            model = provider.model(choice, self.cache)
+        shape = model.shape
+        for key in ("lora", "control", "vae") if shape.family == "pixel" else ():
+            if getattr(self, key):
+                raise self.error(key, f"{shape.traits.title} takes none")
+        if shape.inpaints and not self.inpaint:
+            raise self.error(
+                "model",
+                f"{model.name} is an inpainting model, from {2 * shape.channels + 1} channels to "
+                f"{shape.channels}; give it init and inpaint",
+            )
+
+        def found(kind: AddOnKind, name: ModelName, where: Where) -> AddOn:
+            with located(where):
+                return provider.add_on(AddOnChoice(kind, name, self.allow_pickle), self.cache)
+
+        loras = [(found("lora", each.path, each.where), each.weight) for each in self.lora]
+        controls = [found("control", each.model, each.where) for each in self.control]
+        for table, control in zip(self.control, controls, strict=True):
+            with located(table.where):
+                check_controlnet(control, table.mode, model)
+        vae = found("vae", self.vae, self.where.child("vae")) if self.vae else None
+        if vae:
+            with located(self.where.child("vae")):
+                model = with_autoencoder(model, vae)
+        acting = tuple((lora, weight) for lora, weight in loras if weight)
+        return Ensemble(model, acting, tuple(controls), vae, self.weights, self.compile)
 
     def _noise(self, cause: Exception, box: tuple[int, int], context: Context) -> Picture:
         if self.fallback == "error" and isinstance(cause, OutOfMemory):
@@ -164,25 +240,32 @@ class Diffusion(Fill, frozen=True):
         for key, size in (("latent", latent), ("window", self.window or latent)):
             if min(size) < shape.multiple:
                 raise self.error(key, f"this model needs at least {shape.multiple} on each side")
+        if shape.traits.is_flow and any(side % shape.multiple for side in latent):
+            message = f"{shape.traits.title} needs each side to be a multiple of {shape.multiple}"
+            raise self.error("latent", message)
         with located(self.where.child("latent")):
             checked_size(latent[X] * shape.scale, latent[Y] * shape.scale)
         return latent
 
     def _request(
         self,
-        model: Model,
+        ensemble: Ensemble,
         cache: ResultCache,
         latent: tuple[int, int],
         shown: list[StateChange],
+        guides: dict[str, Part],
         context: Context,
     ) -> PictureRequest:
+        model, vae = ensemble.model, ensemble.vae and ensemble.vae.digest
         shape, suited = model.shape, defaults(model.shape)
         scheduler, count = self.scheduler or suited.scheduler, self.steps or suited.steps
+        if shape.traits.is_flow and scheduler != "euler":
+            raise self.error("scheduler", f'{shape.traits.title} takes only "euler"')
         if count > (most := _most_steps(shape, scheduler)):
             raise self.error("steps", f"this model and scheduler take at most {most}")
-        init, digest = self._init(cache, context)
-        strength = (self.strength or 0.8) if init else None
-        if strength and int(count * strength) < 1:
+        digest = self._file_to_start_from(cache, context)
+        strength = (self.strength or (1.0 if self.inpaint else 0.8)) if self.init else None
+        if strength and int(count * strength) < 1 and not shape.traits.is_flow:
             raise self.error(
                 "strength", f"leaves none of the {count} steps; raise one or the other"
             )
@@ -199,6 +282,14 @@ class Diffusion(Fill, frozen=True):
             init=digest,
             strength=strength,
             batch=len(visited) if self.batch else 1,
+            guides=() if digest else tuple((name, digest_of(p)) for name, p in guides.items()),
+            controls=tuple(
+                ControlSetup(control.digest, table.weight, table.start, table.end, table.mode)
+                for table, control in zip(self.control, ensemble.controls, strict=True)
+            ),
+            loras=tuple((lora.digest, weight) for lora, weight in ensemble.loras),
+            encoder=vae if self.init or (self.control and shape.traits.is_flow) else None,
+            weights=self.weights,
         )
         files: dict[str, Path] = {}
         denoisings = {
@@ -211,9 +302,8 @@ class Diffusion(Fill, frozen=True):
         while moves and moves[0][0] == start:
             moves.pop(0)
         batch = tuple(dict.fromkeys(denoisings.values())) if self.batch else ()
-        return PictureRequest(
-            model, cache, LatentBlend(start, tuple(moves), self.mix), batch, files, init
-        )
+        blend = LatentBlend(start, tuple(moves), self.mix, vae)
+        return PictureRequest(ensemble, cache, blend, batch, files, guides)
 
     def _denoising(
         self,
@@ -258,25 +348,64 @@ class Diffusion(Fill, frozen=True):
             return of_state
         return defaults(shape).guidance if self.guidance is None else self.guidance
 
-    def _init(
-        self, cache: ResultCache, context: Context
-    ) -> tuple[StartingPicture | None, str | None]:
-        if not self.init:
-            return None, None
-        with located(self.where.child("init")):
-            file = context.inputs.image(self.init).file
+    def _steerers(self, box: tuple[int, int], context: Context) -> _Steerers:
+        guides, start, as_seen = Guides(box, context), None, None
+        if self.init and self.init.picture:
+            start = guides.colors(self.init.picture)
+            as_seen = start.but(space=space_of(self.init.picture, context))
+        elif image := self._init_image(context):
+            start = image.read(context).but(extras=())
+            is_raw = image.known_space(context.inputs, context.colors, context.working) == RAW
+            as_seen = start.but(space=RAW) if is_raw else start
+        level = guides.level(self.inpaint) if self.inpaint else None
+        controls = [guides.control(control.picture) for control in self.control]
+        return _Steerers(guides, start, as_seen, level, controls)
+
+    def _init_image(self, context: Context) -> Image | None:
+        """A movie plays. Of any other file, the first picture counts."""
+        if not (self.init and (path := self.init.path)):
+            return None
         with located(self.where.child("init_space")):
-            stated = context.space(self.init_space) if self.init_space else None
-        space = stated or Image(self.init).known_space(
-            context.inputs, context.colors, context.working
+            if self.init_space:
+                context.space(self.init_space)
+        with located(self.init.where):
+            context.inputs.image(path)
+        return Image(
+            path,
+            part=None if is_movie(path.path) else 0,
+            nonfinite="keep" if self.inpaint else "error",
+            space=self.init_space,
+            where=self.init.where,
         )
-        space = space or (context.working if file.is_float else SRGB)
-        steps = context.colors.convert(space, SRGB) if space != RAW else ()
+
+    def _guides(self, steerers: _Steerers, framing: Framing, ensemble: Ensemble) -> dict[str, Part]:
+        guides, parts = steerers.guides, {}
+        if steerers.as_seen:
+            parts[INIT] = guides.color_part(steerers.as_seen, framing, not self._has_only_a_path)
+        if steerers.level:
+            parts[INPAINT] = guides.level_part(steerers.level, framing)
+        for name, picture in zip(ensemble.control_parts, steerers.controls, strict=True):
+            parts[name] = guides.color_part(picture, framing)
+        return parts
+
+    @property
+    def _has_only_a_path(self) -> bool:
+        """Whether its only guide is a file to start from, which need line up with no other."""
+        return bool(self.init and self.init.path) and not (self.inpaint or self.control)
+
+    def _file_to_start_from(self, cache: ResultCache, context: Context) -> str | None:
+        """Such a guide is keyed by its contents and colours, as the cache's first entries are."""
+        image = self._init_image(context)
+        if not (image and self._has_only_a_path) or image.plays_movie:
+            return None
+        colors = context.colors
+        space = image.known_space(context.inputs, colors, context.working)
+        space = space or (context.working if image.file(context.inputs).is_float else SRGB)
+        is_converted = space != RAW and colors.convert(space, SRGB)
         # A name can mean another space in another config, so some colours stand in for it.
-        probes = [context.colors.convert_color(rgb, space, SRGB) for rgb in _PROBES if steps]
-        colors = " ".join(f"{number:.3f}" for probe in probes for number in probe)
-        digest = context.inputs.load(self.init, "digest", cache.digest)
-        return StartingPicture(file, steps), f"{digest} {colors}"
+        probes = [colors.convert_color(rgb, space, SRGB) for rgb in _PROBES if is_converted]
+        numbers = " ".join(f"{number:.3f}" for probe in probes for number in probe)
+        return f"{context.inputs.load(image.path, 'digest', cache.digest)} {numbers}"
 
     def _note_unused(self, model: Model, context: Context) -> None:
         shape, notify = model.shape, context.inputs.notify
@@ -291,14 +420,15 @@ class Diffusion(Fill, frozen=True):
                     f"{model.name} is unconditional, so prompts have no effect; vary seed instead"
                 )
             elif negative and not is_guided(shape, guidance):
-                why = "in this model" if shape.guidance_width else "unless guidance is above 1"
+                why = "unless guidance is above 1" if is_guided(shape, 2) else "in this model"
                 notify(f"{self.where.key}: a negative has no effect {why}")
+            if guidance > 1 and shape.traits.is_flow and not defaults(shape).guidance:
+                notify(f"{self.where.key}: guidance has no effect in this model")
 
     def _fitted(self, picture: Picture, box: tuple[int, int], context: Context) -> Picture:
-        """Cut to cover the box, unless that would cut an axis that wraps."""
         own, notify = picture.display.size, context.inputs.notify
-        scales = [box[axis] / own[axis] for axis in (X, Y)]
-        stretches = any(context.wrap[axis] and scales[axis] < max(scales) for axis in (X, Y))
+        framing = Framing(own, box, context.wrap)
+        scales, stretches = framing.scales, framing.stretches
         sizes = "{}x{} to {}x{}".format(*own, *box)
         if stretches and max(scales) > _VISIBLE_STRETCH * min(scales):
             notify(

@@ -108,12 +108,16 @@ class Given(Source):
         return reading.arrays[self.name]
 
 
+# Renders a `Part` of another graph to an array; None if a deferred source in it has failed.
+PartRenderer = Callable[[Any], np.ndarray | None]
+
+
 @record(eq=False, repr=False)
 class Deferred(Source):
     """Pixels that take long to make. A frame makes them once it is due, before it is planned."""
 
     @abstractmethod
-    def make(self) -> np.ndarray | None:
+    def make(self, render: PartRenderer) -> np.ndarray | None:
         """None if that has failed. Building the frame again then degrades it, or says why."""
 
     def array(self, reading: Reading) -> np.ndarray:

@@ -1,11 +1,9 @@
-import os
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from ..base.errors import JobError, Where, located
+from ..base.errors import JobError, located
 from ..base.limits import MAX_KERNEL_SIDE
 from ..base.region import Region, Y
 from ..graph.adjoints import gathered_back, half_turned
@@ -14,34 +12,10 @@ from ..graph.makers import derived, flat, framed, reread, shifted
 from ..graph.nodes import Edge, Node, Stored
 from ..graph.terms import walk
 from ..images.read.reader import ImageFile
-from ..language.decoder import Decoder
-from ..language.paths import Pattern
-from ..language.values import Table
 from ..picture.context import Context
-from ..picture.keys import PictureKey
+from ..picture.keys import PathOrPicture
 from ..picture.picture import Picture
 from .base import REC709_LUMA, EdgeKey, Op
-
-
-class PathOrPicture(Table, frozen=True):
-    """One of the two. A file whose name starts with @ wins over the picture of that name."""
-
-    path: Pattern | None = None
-    picture: PictureKey | None = None
-
-    @classmethod
-    def from_text(cls, text: str, decoder: Decoder, where: Where) -> "PathOrPicture":
-        path = Pattern.parse(text, decoder.namespace, decoder.clock)
-        if (
-            not os.path.isfile(path.path)
-            and (key := PictureKey.from_text(text, decoder, where)).name
-        ):
-            return cls(picture=key, where=where)
-        return cls(path=path, where=where)
-
-    @classmethod
-    def from_job(cls, raw: Any, decoder: Decoder, where: Where) -> "PathOrPicture":
-        return cls(picture=PictureKey.from_job(raw, decoder, where), where=where)
 
 
 class Convolve(Op, frozen=True):

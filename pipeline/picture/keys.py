@@ -1,9 +1,11 @@
 """The keys that take a picture. Layers are declared above fills and ops, so here they are `Any`."""
 
+import os
 from typing import Any
 
 from ..base.errors import JobError, Where
 from ..language.decoder import Decoder
+from ..language.paths import Pattern
 from ..language.source import Section
 from ..language.values import Table
 from ..language.variables import CHANNEL_NAMES, substitute
@@ -56,6 +58,27 @@ class PictureKey(Table, frozen=True, eq=False):
 
     def __hash__(self) -> int:
         return hash(self.where)
+
+
+class PathOrPicture(Table, frozen=True):
+    """One of the two. A file whose name starts with @ wins over the picture of that name."""
+
+    path: Pattern | None = None
+    picture: PictureKey | None = None
+
+    @classmethod
+    def from_text(cls, text: str, decoder: Decoder, where: Where) -> "PathOrPicture":
+        path = Pattern.parse(text, decoder.namespace, decoder.clock)
+        if (
+            not os.path.isfile(path.path)
+            and (key := PictureKey.from_text(text, decoder, where)).name
+        ):
+            return cls(picture=key, where=where)
+        return cls(path=path, where=where)
+
+    @classmethod
+    def from_job(cls, raw: Any, decoder: Decoder, where: Where) -> "PathOrPicture":
+        return cls(picture=PictureKey.from_job(raw, decoder, where), where=where)
 
 
 class Mask(Table, frozen=True):

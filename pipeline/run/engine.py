@@ -3,9 +3,12 @@
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import field
+from dataclasses import field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from ...backends.device import Command
 from ...backends.errors import OutOfMemory
@@ -19,7 +22,7 @@ from ..execute.kernels import Kernels, Loaded
 from ..execute.sinks import Sink
 from ..execute.transfers import Transfers
 from ..execute.worker import Worker
-from ..graph.nodes import Graph
+from ..graph.nodes import Graph, Packed, Part
 from ..graph.sources import Deferred, Reading
 from ..graph.terms import walk
 from ..plan.planner import Plan, Planner
@@ -74,19 +77,49 @@ class Engine:
             reading = Reading(recorder, dict(order.arrays.items()))
             if not built.deliveries:
                 return
-            if built.used.is_volatile and not _make_deferred(built.deliveries, reading):
+            if built.used.is_volatile and not self._make_deferred(
+                graph_of(built.deliveries), order, reading, worker, limits
+            ):
                 continue
             prepared = self.prepare(built.deliveries, limits, recorder)
             with suppress(OutOfMemory, MemoryError):
-                self._execute(order, built.deliveries, prepared, reading, worker, limits)
+                sinks = [partial(order.sink, delivery) for delivery in built.deliveries]
+                self._execute(order, sinks, prepared, reading, worker, limits)
                 return
             recorder.notify("an allocation failed, so smaller tiles are used")
             worker.proven_memory = prepared.plan.tiling.memory.total // 2
 
+    def _make_deferred(
+        self, graph: Graph, order: Order, reading: Reading, worker: Worker, limits: Limits
+    ) -> bool:
+        """Returns whether all have been made. Each may have pictures of its own rendered."""
+
+        def render(part: Part) -> np.ndarray | None:
+            inner, window = Graph((Packed((part,)),)), part.node.window
+            if not self._make_deferred(inner, order, reading, worker, limits):
+                return None
+            pixels = np.empty((window.height, window.width, part.layout.channels), np.float32)
+            self._execute(
+                replace(order, advance=lambda progress: None, log=None),
+                [lambda transfers: transfers.array_sink(pixels, window)],
+                self._prepare(inner, 0, limits, order.recorder),
+                Reading(order.recorder, reading.arrays),
+                worker,
+                limits,
+            )
+            return pixels
+
+        for term in walk(graph):
+            if isinstance(term, Deferred) and term not in reading.arrays:
+                if (pixels := term.make(render)) is None:
+                    return False
+                reading.arrays[term] = pixels
+        return True
+
     def _execute(
         self,
         order: Order,
-        deliveries: Sequence[Delivery],
+        sink_makers: Sequence[Callable[[Transfers], Sink]],
         prepared: Prepared,
         reading: Reading,
         worker: Worker,
@@ -96,7 +129,7 @@ class Engine:
         recorder.count(tiling.count, len(prepared.kernels))
         with recorder.holding(tiling.memory.total), ExitStack() as cleanup:
             transfers = Transfers(worker, reading, tiling, limits, order.device_codecs, cleanup)
-            sinks = [order.sink(delivery, transfers) for delivery in deliveries]
+            sinks = [make(transfers) for make in sink_makers]
             for sink in sinks:
                 cleanup.callback(sink.close)
             executor = Executor(*prepared, transfers, sinks)
@@ -107,9 +140,14 @@ class Engine:
     def prepare(
         self, deliveries: Sequence[Delivery], limits: Limits, recorder: Recorder
     ) -> Prepared:
-        """A colour transform that the compiler refuses is left to the host."""
-        graph, planner = graph_of(deliveries), self._planner
         sink_bytes = sum(delivery.sink_bytes for delivery in deliveries)
+        return self._prepare(graph_of(deliveries), sink_bytes, limits, recorder)
+
+    def _prepare(
+        self, graph: Graph, sink_bytes: int, limits: Limits, recorder: Recorder
+    ) -> Prepared:
+        """A colour transform that the compiler refuses is left to the host."""
+        planner = self._planner
         while True:
             plan = planner.plan(graph, limits, sink_bytes)
             try:
@@ -136,13 +174,3 @@ class Engine:
                 loaded = {key: self.kernels.get(each, recorder) for key, each in programs.items()}
             self._loaded[template] = {each: loaded[id(each.program)] for each in template.launches}
         return self._loaded[template]
-
-
-def _make_deferred(deliveries: Sequence[Delivery], reading: Reading) -> bool:
-    """Returns whether all have been made."""
-    for term in walk(graph_of(deliveries)):
-        if isinstance(term, Deferred):
-            if (pixels := term.make()) is None:
-                return False
-            reading.arrays[term] = pixels
-    return True

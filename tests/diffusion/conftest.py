@@ -1,10 +1,15 @@
 import functools
+import gc
+import uuid
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 from tensor_render.pipeline import api
+from tensor_render.pipeline.base.store import Store, StoreKey
 from tensor_render.pipeline.diffusion import packages
+from tensor_render.pipeline.diffusion.results import CachedResult
 
 from ..conftest import missing
 
@@ -22,7 +27,15 @@ def model(tmp_path_factory):
     """From a kind of model to its folder."""
     if absent := packages.lacking(*packages.NETWORK):
         missing("diffusion", f"{absent[0]} is not installed")
+    import torch
+
     from .models import build
+
+    # A second thread only spins on models this small. And whenever a model is freed, the garbage
+    # collector would go through all that these libraries have imported.
+    torch.set_num_threads(1)
+    build("sd")
+    gc.freeze()
 
     @functools.cache
     def saved(kind):
@@ -30,7 +43,8 @@ def model(tmp_path_factory):
         build(kind).save_pretrained(folder)
         return folder
 
-    return saved
+    yield saved
+    gc.unfreeze()
 
 
 @pytest.fixture(scope="session")
@@ -75,6 +89,8 @@ class Fills:
         self.out = self.folder / f"out{self._count}"
         layer = {"fill": "diffusion", "model": self.model(kind), "steps": 3, "seed": 5}
         layer |= {} if kind == "pixel" else {"prompt": "a red fox"}
+        # Flux's own size is too large to be a default here.
+        layer |= {"latent": [8, 8]} if kind in ("flux", "schnell") else {}
         return {
             "viewport": {"size": size} | (viewport or {}),
             "layer": {key: value for key, value in (layer | keys).items() if value is not None},
@@ -94,6 +110,12 @@ class Fills:
     def still(self, *args, **keys):
         (pixels,) = self.frames(*args, **keys)
         return pixels
+
+    def cached_latent(self):
+        """The only one."""
+        (path,) = self.cache.glob("*/*.latent")
+        payload = Store(self.cache).read(StoreKey("latent", uuid.UUID(path.stem)))
+        return msgspec.msgpack.decode(payload, type=CachedResult).array
 
     def noticed(self, text):
         return any(text in notice for notice in self.report.notices)

@@ -39,13 +39,123 @@ def _unet(**changes):
     return diffusers.UNet2DConditionModel(**config | changes)
 
 
-def _vae():
+def _vae(**changes):
     return diffusers.AutoencoderKL(
         block_out_channels=(8, 16),
         norm_num_groups=4,
         down_block_types=("DownEncoderBlock2D",) * 2,
         up_block_types=("UpDecoderBlock2D",) * 2,
+        **changes,
     )
+
+
+def _t5():
+    """An encoder and its tokenizer."""
+    pieces = ["<pad>", "</s>", "<unk>", "\u2581", *string.ascii_lowercase, ","]
+    tokenizer = transformers.T5Tokenizer(vocab=[(piece, -1.0) for piece in pieces], extra_ids=0)
+    sizes = {"d_model": 2 * WIDTH + 16, "d_kv": 8, "d_ff": 32, "num_layers": 1, "num_heads": 1}
+    return transformers.T5EncoderModel(transformers.T5Config(vocab_size=64, **sizes)), tokenizer
+
+
+_TRANSFORMER = {
+    "attention_head_dim": 16,
+    "num_attention_heads": 2,
+    "joint_attention_dim": 2 * WIDTH + 16,
+}
+_SD3 = _TRANSFORMER | {
+    "sample_size": 8,
+    "in_channels": 16,
+    "out_channels": 16,
+    "caption_projection_dim": 32,
+    "pooled_projection_dim": 2 * WIDTH,
+    "pos_embed_max_size": 12,
+}
+_FLUX = _TRANSFORMER | {
+    "in_channels": 64,
+    "pooled_projection_dim": WIDTH,
+    "axes_dims_rope": (4, 6, 6),
+}
+
+
+def _flow_model(kind):
+    quantless = {"use_quant_conv": False, "use_post_quant_conv": False}
+    vae = _vae(latent_channels=16, scaling_factor=1.5, shift_factor=0.3, **quantless)
+    t5, t5_tokenizer = _t5()
+    if kind.startswith("sd3"):
+        has_t5 = kind == "sd3"
+        return diffusers.StableDiffusion3Pipeline(
+            diffusers.SD3Transformer2DModel(num_layers=3, **_SD3),
+            diffusers.FlowMatchEulerDiscreteScheduler(shift=3),
+            vae,
+            _text_encoder(transformers.CLIPTextModelWithProjection),
+            _tokenizer(),
+            _text_encoder(transformers.CLIPTextModelWithProjection),
+            _tokenizer(),
+            t5 if has_t5 else None,
+            t5_tokenizer if has_t5 else None,
+        )
+    is_dev = kind == "flux"
+    return diffusers.FluxPipeline(
+        diffusers.FlowMatchEulerDiscreteScheduler(use_dynamic_shifting=is_dev),
+        vae,
+        _text_encoder(transformers.CLIPTextModel),
+        _tokenizer(),
+        t5,
+        t5_tokenizer,
+        diffusers.FluxTransformer2DModel(
+            num_layers=2, num_single_layers=2, guidance_embeds=is_dev, **_FLUX
+        ),
+    )
+
+
+def controlnet(kind, seed=1, **changes):
+    """Its layers that start as zeros are filled in, as training would."""
+    torch.manual_seed(seed)
+    if kind == "sd3":
+        network = diffusers.SD3ControlNetModel(**_SD3 | {"num_layers": 2} | changes)
+    elif kind == "flux":
+        depth = {"num_layers": 1, "num_single_layers": 1, "guidance_embeds": True}
+        network = diffusers.FluxControlNetModel(**_FLUX | depth | changes)
+    else:
+        network = diffusers.ControlNetModel.from_unet(
+            build(kind, seed).unet, conditioning_embedding_out_channels=(8, 16)
+        )
+    for tensor in network.parameters():
+        if tensor.ndim > 1 and not tensor.any():
+            torch.nn.init.normal_(tensor, std=0.15)
+    return network
+
+
+def tiny_vae():
+    torch.manual_seed(2)
+    widths = {"encoder_block_out_channels": (8, 8), "decoder_block_out_channels": (8, 8)}
+    vae = diffusers.AutoencoderTiny(**widths, num_encoder_blocks=(1, 1), num_decoder_blocks=(1, 1))
+    with torch.no_grad():
+        vae.decoder.layers[-1].weight *= 20
+        vae.decoder.layers[-1].bias.fill_(0.5)
+    return vae
+
+
+def save_lora(pipeline, path, seed=3, kohya=False):
+    """For some attention layers of the denoiser and of the first text encoder."""
+    generator, tensors = torch.Generator().manual_seed(seed), {}
+    denoiser = "unet" if hasattr(pipeline, "unet") else "transformer"
+    for part in (denoiser, "text_encoder"):
+        for name, layer in getattr(pipeline, part).named_modules():
+            if not name.endswith(("to_q", "to_v", "q_proj", "out_proj")):
+                continue
+            down = torch.randn(4, layer.in_features, generator=generator) * 0.3
+            up = torch.randn(layer.out_features, 4, generator=generator) * 0.3
+            if not kohya:
+                tensors[f"{part}.{name}.lora_A.weight"] = down
+                tensors[f"{part}.{name}.lora_B.weight"] = up
+                continue
+            name = name.removeprefix("text_model.").replace(".", "_")
+            stem = f"lora_unet_{name}" if part == "unet" else f"lora_te_text_model_{name}"
+            tensors[f"{stem}.lora_down.weight"], tensors[f"{stem}.lora_up.weight"] = down, up
+            tensors[f"{stem}.alpha"] = torch.tensor(2.0)
+    save_file(tensors, path)
+    return path
 
 
 def build(kind, seed=0):
@@ -56,6 +166,8 @@ def build(kind, seed=0):
             16, block_out_channels=(8, 16), layers_per_block=1, norm_num_groups=4, **blocks
         )
         return diffusers.DDPMPipeline(unet, diffusers.DDPMScheduler())
+    if kind in ("sd3", "sd3 without t5", "flux", "schnell"):
+        return _flow_model(kind)
     betas = {"beta_start": 0.00085, "beta_end": 0.012, "beta_schedule": "scaled_linear"}
     parts = {
         "vae": _vae(),
@@ -89,7 +201,7 @@ def build(kind, seed=0):
     scheduler = diffusers.PNDMScheduler(
         **betas, steps_offset=1, skip_prk_steps=True, prediction_type=target
     )
-    unet = _unet(use_linear_projection=kind == "sd2")
+    unet = _unet(use_linear_projection=kind == "sd2", in_channels=9 if kind == "inpainting" else 4)
     return diffusers.StableDiffusionPipeline(**parts, unet=unet, scheduler=scheduler)
 
 

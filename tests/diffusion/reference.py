@@ -3,11 +3,12 @@
 import numpy as np
 
 
-def pipeline_in(folder, scheduler="DDIMScheduler", cls="DiffusionPipeline", **changes):
+def pipeline_in(folder, scheduler="DDIMScheduler", cls="DiffusionPipeline", parts=None, **changes):
+    """A transformer keeps its own scheduler."""
     import diffusers
 
-    pipeline = getattr(diffusers, cls).from_pretrained(folder)
-    if scheduler:
+    pipeline = getattr(diffusers, cls).from_pretrained(folder, **parts or {})
+    if scheduler and hasattr(pipeline, "unet"):
         config = dict(pipeline.scheduler.config) | {"clip_sample": False} | changes
         config.pop("_use_default_values", None)
         pipeline.scheduler = getattr(diffusers, scheduler).from_config(config)
@@ -30,7 +31,8 @@ def decoded(pipeline, latent):
     import torch
 
     with torch.no_grad():
-        image = pipeline.vae.decode(latent / pipeline.vae.config.scaling_factor).sample
+        config = pipeline.vae.config
+        image = pipeline.vae.decode(latent / config.scaling_factor + (config.shift_factor or 0))[0]
     return (image[0] / 2 + 0.5).clamp(0, 1).permute(1, 2, 0).numpy() * 255
 
 

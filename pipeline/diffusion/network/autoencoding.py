@@ -5,14 +5,18 @@ from typing import Any
 
 import numpy as np
 import torch
+from diffusers import AutoencoderTiny
 from diffusers.models.autoencoders.vae import DiagonalGaussianDistribution
 
 from ...base.errors import RenderError
 from ..keys import Setup
 from ..layout import decodes_whole, survey_indices, tiles_along
-from .denoising import StepCallback
 from .local import SurveyPass, TilePass, layers_of, reach_of
 from .runner import Network, TorchRunner
+
+StepCallback = Callable[[str, int, int], None]
+# Draws a picture's latent from a generator. With None for that, it gives their mean.
+Encoding = Callable[[Any], Any]
 
 
 class _Decoder(torch.nn.Module):
@@ -40,7 +44,10 @@ class Autoencoder:
         self._vae, self._scale = runner.part("vae"), runner.model.shape.scale
         self._whole = decodes_whole(setup.size, setup.wrap, runner.model.shape)
         config, self._mean, self._spread = self._vae.config, 0.0, 1.0
-        if config.latents_mean and config.latents_std:
+        self._is_tiny = isinstance(self._vae, AutoencoderTiny)
+        if runner.model.shape.traits.is_flow:
+            self._mean = config.shift_factor or 0.0
+        elif config.get("latents_mean") and config.get("latents_std"):
             self._mean, self._spread = (
                 torch.tensor(numbers).view(1, -1, 1, 1)
                 for numbers in (config.latents_mean, config.latents_std)
@@ -57,14 +64,21 @@ class Autoencoder:
             pixels[place] = codes.to(torch.int32).to(torch.uint16).contiguous().cpu().numpy()
         return pixels
 
-    def encode(self, picture: Any) -> Callable[[Any], Any]:
-        """From values of -1 to 1. The result draws a latent from a generator."""
-        width, height = self._setup.size
-        moments = torch.empty(1, 2 * self._runner.model.shape.channels, height, width)
+    def encode(self, picture: Any, shifts: bool) -> Encoding:
+        """From values of -1 to 1. Unless it `shifts`, the latents' mean is left in."""
+        (width, height), channels = self._setup.size, self._runner.model.shape.channels
+        moments = torch.empty(1, channels if self._is_tiny else 2 * channels, height, width)
         for place, part in self._parts(picture, False):
             moments[(..., *place)] = part.cpu()
-        spread, factor = DiagonalGaussianDistribution(moments), self._vae.config.scaling_factor
-        return lambda generator: (spread.sample(generator) - self._mean) * factor / self._spread
+        mean, factor = self._mean if shifts else 0.0, self._vae.config.scaling_factor
+
+        def drawn(generator: Any) -> Any:
+            latent = moments[:, :channels]
+            if generator and not self._is_tiny:
+                latent = DiagonalGaussianDistribution(moments).sample(generator)
+            return (latent - mean) * factor / self._spread
+
+        return drawn
 
     def _parts(self, source: Any, decodes: bool) -> Iterator[tuple[tuple[slice, slice], Any]]:
         """The rows and columns of each part of the result, and the part."""
@@ -76,6 +90,8 @@ class Autoencoder:
         if self._whole:
             if decodes:
                 (result,) = runner.network("decoder", lambda: _Decoder(vae))(placed(source))
+            elif self._is_tiny:
+                result = vae.encode(placed(source)).latents
             else:
                 result = vae.encode(placed(source)).latent_dist.parameters
             yield (slice(None), slice(None)), result
@@ -97,7 +113,8 @@ class Autoencoder:
         tiles = [(y, x) for y in down for x in across]
         label = "tiles decoded" if decodes else "tiles encoded"
         self._progress(label, 0, len(tiles))
-        findings = survey(cut(survey_indices(height), survey_indices(width)))
+        # A tiny autoencoder has only convolutions, and so nothing to survey.
+        findings = [] if self._is_tiny else survey(cut(*map(survey_indices, (height, width))))
         for done, (y, x) in enumerate(tiles, 1):
             (part,) = tiled(cut(y.indices, x.indices), *findings)
             kept = (slice(t.skip * outer, (t.skip + t.length) * outer) for t in (y, x))

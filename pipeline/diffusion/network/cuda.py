@@ -44,20 +44,32 @@ class _Graph:
 
 
 class CudaRunner(TorchRunner):
-    """Runs a model on an NVIDIA GPU, with fused layers and the denoiser as a CUDA graph."""
+    """Runs a model on an NVIDIA GPU, with fused layers and a UNet as a CUDA graph."""
 
     device = torch.device("cuda", 0)
-    default_dtype = "float16"
+
+    @classmethod
+    def dtype_for(cls, request: PictureRequest) -> str:
+        """Transformers overflow in float16, and the matrix units for fewer bits give bfloat16."""
+        if request.setup.dtype != "auto":
+            return request.setup.dtype
+        return (
+            "bfloat16" if request.model.shape.traits.is_flow or request.setup.weights else "float16"
+        )
 
     @property
     def name(self) -> str:
         return f"{torch.cuda.get_device_name(self.device)} (torch, CUDA)"
 
-    def _placed(self, module: Any) -> Any:
-        return fuse(torch.nn.Module.to(module, self.device))
+    def _placed(self, module: Any, part: str) -> Any:
+        # Quantizing has moved it, and the fused layers read plain weights.
+        return module if self._is_quantized(part) else fuse(torch.nn.Module.to(module, self.device))
 
     def network(self, name: str, build: Callable[[], Any]) -> Network:
-        return partial(self._replay, build()) if name == "denoiser" else build()
+        # A transformer's launches are long enough to hide Python, and unpacking cannot be recorded.
+        ensemble = self.ensemble
+        is_plain = not (self.model.shape.traits.is_flow or ensemble.weights or ensemble.compiles)
+        return partial(self._replay, build()) if name == "denoiser" and is_plain else build()
 
     def forget(self) -> None:
         torch.cuda.current_stream().synchronize()

@@ -1,7 +1,7 @@
 """Chooses the device, keeps the last model loaded, and makes a request's latents and picture."""
 
 import gc
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,13 +13,14 @@ from ....backends.host import defaults_in_environment
 from ...base.environment import Environment
 from ...base.errors import RenderError
 from ..keys import Denoising
-from ..request import PictureRequest
+from ..request import GuidePixels, PictureRequest
 from ..results import CachedResult
 from .autoencoding import Autoencoder, check_finite
 from .denoising import denoise
 from .loading import is_out_of_memory
 from .prompts import Conditions
 from .runner import TorchRunner
+from .steering import Steering
 
 # At most one, so that the next job in this process finds its model warm.
 _LOADED: dict[tuple[Any, ...], TorchRunner] = {}
@@ -33,7 +34,7 @@ def release() -> None:
         torch.cuda.empty_cache()
 
 
-def _runner_class(environment: Environment) -> type[TorchRunner]:
+def _runner_class(request: PictureRequest, environment: Environment) -> type[TorchRunner]:
     obstacle = None
     if environment.device.backend == "cuda":
         if torch.cuda.is_available():
@@ -44,7 +45,7 @@ def _runner_class(environment: Environment) -> type[TorchRunner]:
     elif environment.device.backend == "wgpu":
         from . import webgpu
 
-        if not (obstacle := webgpu.obstacle()):
+        if not (obstacle := webgpu.unsuited(request.ensemble) or webgpu.obstacle()):
             return webgpu.WebGpuRunner
     if obstacle:
         environment.recorder.notify(
@@ -65,35 +66,28 @@ class ModelAtWork:
         self._environment.check_stop()
         self._environment.recorder.observer.stepped(label, done, total)
 
-    def denoise(self, denoisings: Sequence[Denoising]) -> list[CachedResult]:
+    def denoise(self, denoisings: Sequence[Denoising], guides: GuidePixels) -> list[CachedResult]:
         runner = self._runner
         conditions = [
-            Conditions(denoising, runner, self._request.embeddings) for denoising in denoisings
+            Conditions(denoising, runner, self._request.files) for denoising in denoisings
         ]
-        for notice in (notice for found in conditions for notice in found.notices):
-            self._environment.recorder.notify(notice)
         rows = [found.rows for found in conditions]
-        latents = denoise(denoisings, rows, self._start(), runner, self._progress)
+        steering = Steering(runner, self._request.setup, guides, self._progress)
+        notices = []
+        if steering.mask is not None and not steering.mask.any():
+            notices.append("inpaint repaints nothing: no latent pixel of its mask is half white")
+        for notice in (*notices, *(notice for found in conditions for notice in found.notices)):
+            self._environment.recorder.notify(notice)
+        latents = denoise(denoisings, rows, steering, runner, self._progress)
         for latent in latents:
             check_finite(latent, runner)
         return [
-            CachedResult.of(latent.cpu().numpy(), tuple(found.notices))
+            CachedResult.of(latent.cpu().numpy(), (*notices, *found.notices))
             for latent, found in zip(latents, conditions, strict=True)
         ]
 
     def decode(self, latent: np.ndarray) -> np.ndarray:
         return Autoencoder(self._runner, self._request.setup, self._progress).decode(latent)
-
-    def _start(self) -> Callable[[Any], Any] | None:
-        request, shape = self._request, self._request.model.shape
-        if not request.init:
-            return None
-        picture = (
-            torch.from_numpy(request.init.pixels(*request.size)).permute(2, 0, 1)[None] * 2 - 1
-        )
-        if shape.family != "pixel":
-            return Autoencoder(self._runner, request.setup, self._progress).encode(picture)
-        return lambda _: picture if shape.channels == 3 else picture.mean(1, keepdim=True)
 
 
 @contextmanager
@@ -108,11 +102,12 @@ def running(request: PictureRequest, environment: Environment) -> Iterator[Model
 
 @contextmanager
 def _running(request: PictureRequest, environment: Environment) -> Iterator[ModelAtWork]:
-    cls, model = _runner_class(environment), request.model
-    identity = cls, model.digest, model.source, model.checkpoint, request.setup.dtype
+    cls, model = _runner_class(request, environment), request.model
+    dtype = cls.dtype_for(request)
+    identity = cls, model.digest, model.source, model.checkpoint, dtype
     if identity not in _LOADED:
         release()
-        _LOADED[identity] = cls(model, request.setup.dtype, environment)
+        _LOADED[identity] = cls(request.ensemble, dtype, environment)
     runner = _LOADED[identity]
     try:
         with runner.working(request, environment):

@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
+from diffusers import AutoencoderTiny
 from diffusers.models.attention_processor import Attention
-from diffusers.models.downsampling import Downsample2D
 from diffusers.models.resnet import ResnetBlock2D
 from diffusers.models.upsampling import Upsample2D
 from torch.nn import functional
@@ -21,6 +21,8 @@ from ...base.errors import RenderError
 
 def layers_of(vae: Any, decodes: bool) -> list[Any]:
     half = vae.decoder if decodes else vae.encoder
+    if isinstance(vae, AutoencoderTiny):
+        return [half]
     blocks = [half.mid_block, *half.up_blocks] if decodes else [*half.down_blocks, half.mid_block]
     layers = [vae.post_quant_conv if decodes else None, half.conv_in]
     for block in blocks:
@@ -38,11 +40,12 @@ def layers_of(vae: Any, decodes: bool) -> list[Any]:
 def reach_of(layers: Sequence[Any], pixel: float) -> int:
     """How far a result looks, in latent pixels, when a pixel of the input is `pixel` of them."""
     reach = 0.0
-    for layer in layers:
-        pixel /= 2 if isinstance(layer, Upsample2D) else 1
+    # The half of a tiny autoencoder is a sequence of plain layers.
+    for layer in (inner for outer in layers for inner in getattr(outer, "layers", [outer])):
+        pixel /= 2 if isinstance(layer, Upsample2D | torch.nn.Upsample) else 1
         convs = [part for part in layer.modules() if isinstance(part, torch.nn.Conv2d)]
         reach += pixel * sum(conv.kernel_size[0] // 2 for conv in convs)
-        if isinstance(layer, Downsample2D):
+        if any(conv.stride[0] == 2 for conv in convs):
             reach, pixel = reach + pixel, 2 * pixel
     return math.ceil(reach)
 

@@ -1,6 +1,5 @@
 """Turns a state's prompt, negative and guidance into the denoiser's inputs."""
 
-import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -42,34 +41,29 @@ class Conditions:
                     f"{negative[0].shape[1]}; give an embedding and a negative_embedding that agree"
                 )
             self.rows.insert(0, negative)
-        extras = []
-        if shape.family == "sdxl":
-            width, height = (side * shape.scale for side in denoising.setup.window)
-            extras.append(torch.tensor([[height, width, 0, 0, height, width]]))
-        if shape.guidance_width:
-            extras.append(_guidance_embedding(denoising.guidance, shape.guidance_width))
+        extras = runner.adapter.extras(denoising.setup, denoising.guidance)
         self.rows = [
             [tensor.to(runner.device, runner.dtype) for tensor in (*row, *extras)]
             for row in self.rows
         ]
 
     def _embedded(self, text: Prompt) -> list[Any]:
-        """The tokens' embedding; then, for SDXL, the pooled one."""
+        """The tokens' embedding, and any pooled one."""
         if text.embedding:
             return self._read(self._files[text.embedding])
-        if self._runner.model.shape.family == "sd":
-            return [self._encoded(text.words or "", "").last_hidden_state]
-        first, second = (self._encoded(text.words or "", suffix) for suffix in ("", "_2"))
-        tokens = torch.cat([first.hidden_states[-2], second.hidden_states[-2]], -1)
-        return [tokens, second.text_embeds]
+        return self._runner.adapter.embedded(text.words or "", self)
 
-    def _encoded(self, words: str, suffix: str) -> Any:
-        tokenizer, encoder = (self._runner.part(p + suffix) for p in ("tokenizer", "text_encoder"))
-        limit = min(tokenizer.model_max_length, encoder.config.max_position_embeddings)
-        # Two of the tokens mark the start and the end.
-        if lost := tokenizer(words, verbose=False).input_ids[limit - 1 : -1]:
+    def encoded(self, part: str, words: str, length: int | None = None) -> Any:
+        tokenizer = self._runner.part(part.replace("text_encoder", "tokenizer"))
+        encoder = self._runner.part(part)
+        limit = length or min(tokenizer.model_max_length, encoder.config.max_position_embeddings)
+        # Some of the tokens mark the start and the end.
+        room = limit - tokenizer.num_special_tokens_to_add()
+        if lost := tokenizer(words, add_special_tokens=False, verbose=False).input_ids[room:]:
+            # A transformer has another encoder that reads further.
+            whose = f"{part}'s" if self._runner.model.shape.traits.is_flow else "model's"
             self.notices.append(
-                f"a prompt is longer than the model's {limit - 2} tokens, "
+                f"a prompt is longer than the {whose} {room} tokens, "
                 f"so this is left out: {tokenizer.decode(lost)[:200]}"
             )
         tokens = tokenizer(
@@ -77,7 +71,7 @@ class Conditions:
         ).to(self._runner.device)
         masks = getattr(encoder.config, "use_attention_mask", False)
         mask = tokens.attention_mask if masks else None
-        return encoder(tokens.input_ids, attention_mask=mask, output_hidden_states=True)
+        return encoder(tokens.input_ids, attention_mask=mask, output_hidden_states=not length)
 
     def _read(self, path: Path) -> list[Any]:
         try:
@@ -91,11 +85,3 @@ class Conditions:
         if not all(tensor.isfinite().all() for tensor in (tokens, *pooled)):
             raise RenderError(f"{path} has a NaN or an infinity")
         return [tokens.reshape(1, *tokens.shape[-2:]), *(p.reshape(1, -1) for p in pooled)]
-
-
-def _guidance_embedding(guidance: float, width: int) -> Any:
-    """Of a consistency model (Luo et al. 2023), whose own scale is one less than the usual."""
-    half = width // 2
-    rates = torch.exp(torch.arange(half) * -(torch.tensor(math.log(10000)) / (half - 1)))
-    angles = torch.tensor(guidance - 1.0) * 1000 * rates
-    return torch.cat([angles.sin(), angles.cos(), torch.zeros(width % 2)])[None]

@@ -7,7 +7,7 @@ import diffusers
 
 from ...base.errors import RenderError
 from ..keys import Scheduler, Setup
-from ..model import ModelShape
+from .adapters import Adapter
 from .loading import quietly
 
 _DPM = {"algorithm_type": "dpmsolver++", "solver_type": "midpoint"}
@@ -25,9 +25,12 @@ _CLASSES: dict[Scheduler, tuple[str, dict[str, Any]]] = {
 }
 
 
-def scheduled(setup: Setup, shape: ModelShape) -> tuple[Any, Sequence[Any]]:
+def scheduled(setup: Setup, adapter: Adapter) -> tuple[Any, Sequence[Any]]:
     """A scheduler, and the timesteps that are left to take. They stay on the CPU."""
-    name, changes = _CLASSES[setup.scheduler]
+    shape, is_flow = adapter.shape, adapter.shape.traits.is_flow
+    name, changes = (
+        ("FlowMatchEulerDiscreteScheduler", {}) if is_flow else _CLASSES[setup.scheduler]
+    )
     config = shape.scheduler | changes
     consistency = shape.pipeline.startswith("LatentConsistency")
     if shape.family != "pixel":
@@ -41,10 +44,12 @@ def scheduled(setup: Setup, shape: ModelShape) -> tuple[Any, Sequence[Any]]:
         if setup.strength and consistency and setup.scheduler == "lcm":
             scheduler.set_timesteps(setup.steps, strength=setup.strength)
             return scheduler, scheduler.timesteps
-        scheduler.set_timesteps(setup.steps)
+        scheduler.set_timesteps(setup.steps, **adapter.schedule(setup))
     except (ValueError, NotImplementedError) as error:
         raise RenderError(f"the {setup.scheduler} scheduler cannot run this: {error}") from None
-    skipped = (setup.steps - int(setup.steps * (setup.strength or 1))) * scheduler.order
+    taken = setup.steps * (setup.strength or 1)
+    # The pipelines of transformers round a part of a step up, and the others round it down.
+    skipped = (int(setup.steps - taken) if is_flow else setup.steps - int(taken)) * scheduler.order
     if hasattr(scheduler, "set_begin_index"):
         scheduler.set_begin_index(skipped)
     return scheduler, scheduler.timesteps[skipped:]

@@ -20,9 +20,8 @@ from ...base.errors import RenderError
 from ...base.store import Store, version_line
 from ...base.temporary import remove
 from .. import packages
-from ..keys import Dtype
+from ..ensemble import Ensemble
 from ..memory import attention_bytes, host_bytes, working_bytes
-from ..model import Model
 from ..request import PictureRequest
 from ..results import key_of
 from .loading import quietly
@@ -86,16 +85,29 @@ def obstacle() -> str | None:
     return None
 
 
+def unsuited(ensemble: Ensemble) -> str | None:
+    """Why those networks are not exported."""
+    if ensemble.model.shape.traits.is_flow:
+        return f"{ensemble.model.shape.traits.title} does not run on WebGPU"
+    if ensemble.weights:
+        return f"{ensemble.weights} weights do not run on WebGPU"
+    return "compile = true is for torch, and not for WebGPU" if ensemble.compiles else None
+
+
 class WebGpuRunner(TorchRunner):
     """Runs a model's exported networks in ONNX Runtime sessions."""
 
     groups_windows = False
 
-    def __init__(self, model: Model, dtype: Dtype, environment: Environment) -> None:
-        super().__init__(model, "float32", environment)
+    def __init__(self, ensemble: Ensemble, dtype: str, environment: Environment) -> None:
+        super().__init__(ensemble, dtype, environment)
         self._disk: Store | None = None
         # By network: the shapes that its session takes, and the session.
         self._sessions: dict[str, tuple[list[tuple[int, ...]], Any]] = {}
+
+    @classmethod
+    def dtype_for(cls, request: PictureRequest) -> str:
+        return "float32"
 
     @property
     def name(self) -> str:
@@ -105,7 +117,7 @@ class WebGpuRunner(TorchRunner):
     def forget(self) -> None:
         self._sessions.clear()
 
-    def _placed(self, module: Any) -> Any:
+    def _placed(self, module: Any, part: str) -> Any:
         return module
 
     def network(self, name: str, build: Callable[[], Any]) -> Network:
@@ -131,7 +143,10 @@ class WebGpuRunner(TorchRunner):
             map(metadata.version, ("tensor-render", "torch", "diffusers", "onnxscript"))
         )
         shapes = [tuple(tensor.shape) for tensor in inputs]
-        key, disk = key_of("export", self.model.digest, name, shapes, versions), self._disk
+        parts = self.ensemble.denoising_parts if name == "denoiser" else ["vae"]
+        # For a plain model this is only its digest, as it was in the first entries.
+        identity = [item for part in parts for item in self.ensemble.identity_of(part) if item]
+        key, disk = key_of("export", *identity, name, shapes, versions), self._disk
         if disk and (folder := disk.find(key)):
             if _seal(folder) == _stored_seal(folder):
                 yield folder
@@ -143,7 +158,8 @@ class WebGpuRunner(TorchRunner):
             program = torch.onnx.export(
                 build().eval(), tuple(inputs), input_names=names, dynamo=True, verbose=False
             )
-        self._parts.pop("unet", None)
+        for part in self.ensemble.denoising_parts:
+            self._parts.pop(part, None)
         self._environment.recorder.observer.stepped("networks exported", 1, 1)
         self._environment.check_stop()
         if disk:
@@ -176,7 +192,7 @@ class WebGpuRunner(TorchRunner):
             self._environment.recorder.notify(
                 f"WebGPU runs the network in float32, not {request.setup.dtype}"
             )
-        weights = self.files.parameters * 4
+        weights = self.files.weight_bytes(4)
         on_device = weights + working_bytes(request, 4) + attention_bytes(request)
         free = self._environment.device.memory or 0
         if self._sessions:

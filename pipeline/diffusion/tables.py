@@ -1,0 +1,42 @@
+"""The tables by which a fill adds networks to its model."""
+
+from typing import Annotated, Any
+
+from ..base.errors import Where
+from ..language.decoder import Decoder
+from ..language.values import Range, Table
+from ..picture.keys import PictureKey
+from .locate import ModelName
+
+Share = Annotated[float, Range(0, 1)]
+Weight = Annotated[float, Range(-100, 100)]
+
+
+class Lora(Table, frozen=True):
+    """One of a fill's `lora`: a change to the model's weights. A string is only a `path`."""
+
+    path: ModelName
+    weight: Weight = 1.0
+
+    @classmethod
+    def from_job(cls, raw: Any, decoder: Decoder, where: Where) -> "Lora":
+        if isinstance(raw, str):
+            return cls(ModelName.from_job(raw, decoder, where), where=where)
+        return decoder.table(cls, raw, where)
+
+
+class Control(Table, frozen=True):
+    """One of a fill's `control`: a ControlNet, and the picture that it follows."""
+
+    model: ModelName
+    picture: PictureKey
+    weight: Weight = 1.0
+    # The part of the steps in which it acts.
+    start: Share = 0.0
+    end: Share = 1.0
+    # Which kind of picture this is, for a ControlNet that knows several.
+    mode: Annotated[int, Range(0, 1000)] | None = None
+
+    def __post_init__(self) -> None:
+        if self.start >= self.end:
+            raise self.error("start", f"must be below end ({self.end:g})")

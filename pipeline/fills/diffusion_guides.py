@@ -1,0 +1,157 @@
+"""The pictures that steer a diffusion fill, as graphs for the engine to render."""
+
+from typing import Any, NamedTuple
+
+from ...shaders.compiler.ir.values import Layout
+from ..base.errors import JobError, located
+from ..base.limits import checked_size
+from ..base.region import Region, X, Y
+from ..color.space import RAW, SRGB, Space
+from ..graph.makers import colored, derived, framed, half_up, reread, transparent
+from ..graph.nodes import Formula, Node, Part, Shade, call, floats
+from ..graph.terms import walk
+from ..images.read.source import NoPicture
+from ..picture.context import Context
+from ..picture.keys import Mask, PictureKey
+from ..picture.picture import Picture
+from ..picture.scaling import fitted, resized
+from .plate import Plate
+
+Pair = tuple[int, int]
+
+
+class Framing(NamedTuple):
+    """How the model's picture fills the layer's box."""
+
+    size: Pair
+    box: Pair
+    wrap: tuple[bool, bool]
+
+    @property
+    def scales(self) -> tuple[float, float]:
+        return self.box[X] / self.size[X], self.box[Y] / self.size[Y]
+
+    @property
+    def stretches(self) -> bool:
+        """It is cut to cover the box, unless that would cut an axis that wraps."""
+        return any(self.wrap[axis] and self.scales[axis] < max(self.scales) for axis in (X, Y))
+
+    def region_of(self, guide: Picture) -> Region:
+        """Where the model's picture lies in a guide, when both cover the box."""
+        own, aspect = guide.display, guide.pixel_aspect
+        covering = max(self.box[X] / (own.width * aspect), self.box[Y] / own.height)
+        across, down = self.scales if self.stretches else (max(self.scales),) * 2
+        width, height = checked_size(
+            max(1, half_up(self.size[X] * across / covering / aspect)),
+            max(1, half_up(self.size[Y] * down / covering)),
+        )
+        corner = own.x0 + (own.width - width) // 2, own.y0 + (own.height - height) // 2
+        return Region.of_size(width, height, *corner)
+
+
+class Guides:
+    """Builds one fill's guides. The fill's box is their canvas."""
+
+    def __init__(self, box: Pair, context: Context) -> None:
+        self._box = box
+        if box != context.canvas.box.size or box != context.size:
+            context = context.on(Region.of_size(*box), context.spanned(box))
+        self._context = context
+
+    def colors(self, key: PictureKey) -> Picture:
+        """In the working space."""
+        context = self._context
+        if _is_bare_image(key):
+            return context.but(scale=1.0).picture(key).but(extras=())
+        box = context.canvas.box
+        return context.pictures.drawn(
+            key, Picture(transparent(box), box, context.working, True), context
+        )
+
+    def control(self, key: PictureKey) -> Picture:
+        """A name stands for a picture as it is seen. A path or a table is read raw."""
+        if key.name:
+            return self.colors(key).but(space=space_of(key, self._context))
+        if _is_bare_image(key):
+            return self._context.but(scale=1.0).picture(key, raw=True).but(space=RAW)
+        context = self._context
+        matte = context.pictures.matte(Mask(key), context.canvas.box, context)
+        return matte.picture.but(display=context.canvas.box, space=RAW)
+
+    def level(self, mask: Mask) -> Picture:
+        """How much of each pixel is repainted, in all four channels."""
+        context, aspect = self._context, 1.0
+        if _is_bare_image(mask.picture):
+            context = context.but(scale=1.0)
+            image = context.picture(mask.picture, raw=not mask.picture.name)
+            context, aspect = context.on(image.display, context.wrap), image.pixel_aspect
+        box = context.canvas.box
+        matte = context.pictures.matte(mask, box, context)
+        node = framed(matte.picture.node, box, matte.moves)
+        level = call("mask_level", node, matte.picture.has_alpha)
+        level = call("complement", level) if mask.invert else level
+        node = Formula(box, False, "inpaint", call("fade", floats(1, 1, 1, 1), level))
+        return Picture(node, box, RAW, True, pixel_aspect=aspect)
+
+    def color_part(self, picture: Picture, framing: Framing, aligned: bool = True) -> Part:
+        """sRGB over black. If it is not `aligned` with the box, it covers the model's picture."""
+        node = self._context.converted(picture.but(extras=()), SRGB).node
+        node = colored(node, [Shade("clamp", call("clamp_color", floats(0), floats(1)))])
+        picture = picture.but(framed(node, picture.display)).over_black()
+        if aligned:
+            return self._part(self._aligned(picture, framing, "lanczos3"), 3)
+        edges = self._context.edges("clamp")
+        return self._part(fitted(picture, framing.size, "cover", "lanczos3", edges).node, 3)
+
+    def level_part(self, level: Picture, framing: Framing) -> Part:
+        return self._part(self._aligned(level, framing, "triangle"), 1)
+
+    def _aligned(self, picture: Picture, framing: Framing, filter: str) -> Node:
+        region = framing.region_of(picture)
+        if region != picture.display:
+            picture = picture.but(reread(picture.node, region), display=region)
+        return resized(picture, framing.size, filter, self._context.edges(None)).node
+
+    def _part(self, node: Node, channels: int) -> Part:
+        if self._context.inputs.used.lacks_picture:
+            for term in walk(node):
+                if isinstance(term, NoPicture):
+                    raise JobError(term.problem)
+        return Part(
+            derived(node, "guide", "unchanged", opaque=node.opaque), Layout("float32", channels)
+        )
+
+    def repainted(self, start: Picture, painted: Picture, level: Picture) -> Picture:
+        """Where the level is 0, the starting picture keeps its very values."""
+        edges, box = self._context.edges(None), painted.display
+        start = fitted(start, self._box, "cover", "auto", edges)
+        share = call("mask_level", fitted(level, self._box, "cover", "triangle", edges).node, True)
+        mixed = call("mixed", start.node, framed(painted.node, box), share)
+        node = Formula(box, start.node.opaque and painted.node.opaque, "inpaint", mixed)
+        return painted.but(node, has_alpha=start.has_alpha)
+
+
+def space_of(key: PictureKey, context: Context) -> Space:
+    """An image that is said to be raw holds numbers, which no conversion should touch."""
+    plate = _layers_under(key)[-1].fill
+    if isinstance(plate, Plate) and plate.space is not None:
+        with located(plate.where.child("space")):
+            if context.space(plate.space) == RAW:
+                return RAW
+    return context.working
+
+
+def _layers_under(key: PictureKey) -> list[Any]:
+    """Its layer, the one that that names as its fill, and so on."""
+    layers = [key.layer]
+    while target := layers[-1].target:
+        layers.append(target)
+    return layers
+
+
+def _is_bare_image(key: PictureKey) -> bool:
+    """Whether it is an image that nothing gives a place or a size."""
+    layers = _layers_under(key)
+    plate = layers[-1].fill
+    is_placed = any(layer.at or layer.anchor or layer.size for layer in layers)
+    return isinstance(plate, Plate) and not (is_placed or plate.fit or plate.repeat)

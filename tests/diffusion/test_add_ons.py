@@ -1,0 +1,115 @@
+"""LoRAs, other autoencoders, and weights of fewer bits."""
+
+import shutil
+
+import numpy as np
+import pytest
+from tensor_render.pipeline import api
+from tensor_render.pipeline.diffusion import layout
+
+from .reference import codes_apart, drawn, pipeline_in
+from .test_guides import RAMP, noise_file
+
+FOX = {"prompt": "a red fox", "width": 16, "height": 16}
+
+
+def lora_for(fills, kind, name="style", **options):
+    from .models import build, save_lora
+
+    return save_lora(build(kind), fills.folder / f"{name}.safetensors", **options)
+
+
+@pytest.mark.parametrize("kind", ["sd", "sdxl", "sd3", "flux"])
+def test_loras_equal_their_pipeline(fills, kind):
+    """The pipeline keeps them apart from the weights, where a fill merges them."""
+    first, second = lora_for(fills, kind), lora_for(fills, kind, "b", seed=4, kohya=kind == "sd")
+    pipeline = pipeline_in(fills.model(kind))
+    pipeline.load_lora_weights(first, "first")
+    pipeline.load_lora_weights(second, "second")
+    pipeline.set_adapters(["first", "second"], [1.0, 0.6])
+    expected, plain = drawn(pipeline, **FOX), fills.still(kind)
+    found = fills.still(kind, lora=[first, {"path": second, "weight": 0.6}])
+    assert codes_apart(found, expected) < 0.5 and codes_apart(plain, expected) > 5
+    if kind == "sd":
+        assert np.array_equal(fills.still(options={"fresh": True}), plain)
+
+
+def test_a_lora_and_its_weight_are_in_the_key_and_need_not_be_there_offline(fills):
+    path = lora_for(fills, "sd")
+
+    def runs(weight, **keys):
+        fills.still(lora=[{"path": path, "weight": weight}], steps=1, **keys)
+        return fills.report.diffusion_runs
+
+    assert [runs(1), runs(0.5), runs(1, ops=[{"op": "exposure", "stops": 1}])] == [1, 1, 0]
+    lora_for(fills, "sd", seed=7)
+    assert runs(1) == 1
+    path.unlink()
+    assert runs(1, options={"offline": True}) == 0
+    with pytest.raises(api.Unavailable, match=r"style\.safetensors cannot be read"):
+        runs(0.2, options={"offline": True})
+
+
+def test_a_lora_that_does_not_fit_is_an_error(fills):
+    import torch
+    from safetensors.torch import load_file, save_file
+
+    with pytest.raises(api.RenderError, match="layers that the model lacks"):
+        fills.still(lora=[lora_for(fills, "sd"), lora_for(fills, "sd3", "other")], steps=1)
+    with pytest.raises(api.RenderError, match="cannot load the LoRA"):
+        fills.still(lora=[lora_for(fills, "sdxl")], steps=1)
+    tensors = {name: t.clone() for name, t in load_file(lora_for(fills, "sd")).items()}
+    extra = {f"unet.up_blocks.7.to_q.lora_{side}.weight": torch.ones(4, 4) for side in "AB"}
+    save_file(tensors | extra, partly := fills.folder / "partly.safetensors")
+    with pytest.raises(api.RenderError, match="layers that the model lacks"):
+        fills.still(lora=[partly], steps=1)
+    torch.save(tensors, pickle := fills.folder / "style.bin")
+    with pytest.raises(api.JobError, match="allow_pickle"):
+        fills.still(lora=[pickle])
+    with pytest.raises(api.JobError, match="is not a LoRA"):
+        fills.still(lora=[fills.model("sd") / "unet"])
+
+
+@pytest.fixture
+def tiny(fills):
+    from .models import tiny_vae
+
+    (vae := tiny_vae()).save_pretrained(folder := fills.folder / "tiny")
+    return vae, folder
+
+
+def test_a_tiny_autoencoder_decodes_the_same_latent_and_encodes_too(fills, tiny):
+    plain, parts = fills.still(), {"vae": tiny[0]}
+    found = fills.still(vae=tiny[1])
+    assert fills.report.diffusion_runs == 0 and codes_apart(found, plain) > 20
+    assert codes_apart(found, drawn(pipeline_in(fills.model("sd"), parts=parts), **FOX)) < 0.5
+    image, path = noise_file(fills)
+    pipeline = pipeline_in(fills.model("sd"), cls="AutoPipelineForImage2Image", parts=parts)
+    fills.still(init=path)
+    expected = drawn(pipeline, image=image, prompt="a red fox")
+    assert codes_apart(fills.still(vae=tiny[1], init=path), expected) < 0.5
+
+
+def test_the_tiles_of_a_tiny_autoencoder_join(fills, tiny, monkeypatch):
+    from tensor_render.pipeline.diffusion.network import autoencoding
+
+    keys = {"size": (80, 16), "latent": [40, 8], "vae": tiny[1], "init": RAMP, "steps": 2}
+    whole = fills.still(**keys)
+    monkeypatch.setattr(layout, "TILE", 8)
+    monkeypatch.setattr(autoencoding, "decodes_whole", lambda *_: False)
+    assert codes_apart(fills.still(**keys, options={"fresh": True}), whole) < 0.05
+
+
+def test_another_full_autoencoder_as_a_folder_or_a_file(fills):
+    from .models import build, save_single_file
+
+    other = build("sd", seed=1)
+    other.vae.save_pretrained(folder := fills.folder / "other")
+    save_single_file(other, file := fills.folder / "other.safetensors")
+    expected = drawn(pipeline_in(fills.model("sd"), parts={"vae": other.vae}), **FOX)
+    for vae in (folder, file):
+        assert codes_apart(fills.still(vae=vae), expected) < 0.5
+    with pytest.raises(api.JobError, match="has latents of 16 channels"):
+        fills.still(vae=fills.model("flux"))
+    with pytest.raises(api.JobError, match="not an AutoencoderKL"):
+        fills.still(vae=shutil.copytree(fills.model("sd") / "unet", fills.folder / "unet"))
