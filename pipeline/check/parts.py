@@ -47,6 +47,9 @@ def open_parts(path: Path) -> Iterator[list[FilePart]]:
     if path.suffix.lower() == ".npy":
         yield [_tensor(path)]
         return
+    if path.suffix.lower() == ".safetensors":
+        yield [_latent(path)]
+        return
     file = open_input(path)
     try:
         parts: list[FilePart] = []
@@ -136,6 +139,18 @@ def _rows(
         name: decode(i, i + 1, "uint")[..., 0] if type == ID_TYPE else floats[..., i]
         for i, (name, type) in enumerate(channels.items())
     }
+
+
+def _latent(path: Path) -> FilePart:
+    from ..diffusion.latent_files import read_latent
+
+    latent = read_latent(path)
+    window, names = Region.of_size(*latent.shape[:0:-1]), list(map(str, range(len(latent))))
+
+    def read(first: int, end: int) -> dict[str, np.ndarray]:
+        return dict(zip(names, latent[:, first:end], strict=True))
+
+    return FilePart("0", window, window, dict.fromkeys(names, "float"), {}, read)
 
 
 def _tensor(path: Path) -> FilePart:

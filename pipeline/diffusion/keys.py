@@ -56,6 +56,8 @@ class Setup(msgspec.Struct, frozen=True, omit_defaults=True):
     # The digest of an autoencoder that is not the model's own, if it encodes a guide.
     encoder: str | None = None
     weights: WeightFormat | None = None
+    # The digest of a file that holds the finished latent, so that nothing is denoised.
+    given: str | None = None
 
 
 class Prompt(msgspec.Struct, frozen=True):
@@ -65,7 +67,7 @@ class Prompt(msgspec.Struct, frozen=True):
     embedding: str | None = None
 
 
-class Denoising(msgspec.Struct, frozen=True):
+class Denoising(msgspec.Struct, frozen=True, omit_defaults=True):
     """All that shapes one state's latent."""
 
     setup: Setup
@@ -73,13 +75,23 @@ class Denoising(msgspec.Struct, frozen=True):
     prompt: Prompt
     negative: Prompt
     guidance: float
+    # Moves of its embeddings, guidance and noise, each part of the way towards another state's.
+    moves: "tuple[tuple[Denoising, float], ...]" = ()
+
+    @property
+    def walked_guidance(self) -> float:
+        guidance = self.guidance
+        for other, amount in self.moves:
+            guidance += (other.guidance - guidance) * amount
+        return guidance
 
     @property
     def key(self) -> StoreKey:
         return key_of("latent", self)
 
     def with_guides(self, guides: GuideDigests) -> "Denoising":
-        return replace(self, setup=replace(self.setup, guides=guides))
+        moves = tuple((other.with_guides(guides), amount) for other, amount in self.moves)
+        return replace(self, setup=replace(self.setup, guides=guides), moves=moves)
 
 
 class LatentBlend(msgspec.Struct, frozen=True):

@@ -55,6 +55,8 @@ class ModelChoice(NamedTuple):
     config: ModelName | None
     revision: str | None
     allow_pickle: bool
+    # If so, the weights of its other parts are neither read nor downloaded.
+    only_decodes: bool = False
 
 
 class _Recorded(Protocol):
@@ -80,7 +82,8 @@ def locate(choice: ModelChoice, cache: ResultCache, environment: Environment) ->
     def examine(known: Model | None) -> Model:
         return _examine(choice, cache, environment)
 
-    keys = record_keys(choice.model, choice.config and choice.config.text, choice.revision)
+    config, use = choice.config and choice.config.text, ["vae"] if choice.only_decodes else []
+    keys = record_keys(choice.model, config, choice.revision, *use)
     return remembered(Model, keys, choice.model, choice.allow_pickle, examine, cache, environment)
 
 
@@ -155,7 +158,7 @@ def _examine(choice: ModelChoice, cache: ResultCache, environment: Environment) 
             shape.scheduler["prediction_type"] = "v_prediction"
         if "ztsnr" in marks:
             shape.scheduler.update(rescale_betas_zero_snr=True, timestep_spacing="trailing")
-    parts = () if checkpoint else shape.parts
+    parts = [] if checkpoint else [p for p in shape.parts if p == "vae" or not choice.only_decodes]
     weights = {part: weights_of(listing, part, choice.allow_pickle) for part in parts}
     texts = listing.texts(shape)
     files = [*texts, *(file for part in weights.values() for file in part.files)]

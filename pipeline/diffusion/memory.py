@@ -14,7 +14,13 @@ _LATENT_COPIES = 12
 
 def share_of_cap(cap: int, request: PictureRequest) -> int:
     """What is left of the user's cap when the frames have their part, and the picture."""
-    return cap - max(min(cap // 4, 1 << 30), cap // 8) - request.picture_bytes
+    return cap - max(min(cap // 4, 1 << 30), cap // 8) - request.result_bytes
+
+
+def least_bytes(request: PictureRequest) -> int:
+    """What it takes even with no network: a copy while it is read, and an upscaler's sums."""
+    is_upscaled = request.upscaling and not request.cache.has(request.key)
+    return request.result_bytes * (4 if is_upscaled else 1)
 
 
 def host_bytes(request: PictureRequest) -> int:
@@ -36,6 +42,7 @@ def working_bytes(request: PictureRequest, element_bytes: int) -> int:
     decoded = area if decodes_whole(setup.size, setup.wrap, shape) else SURVEY**2 * 1.1
     decoder = decoded * shape.scale**2 * shape.decoder_width * _DECODER_TENSORS
     decoder *= 4 if shape.upcasts else element_bytes
+    denoiser, decoder = 0 if setup.given else denoiser, 0 if request.wants_latent else decoder
     return int(max(denoiser, decoder)) + area * shape.channels * 4 * _LATENT_COPIES * setup.batch
 
 
@@ -48,6 +55,6 @@ def attention_bytes(request: PictureRequest) -> int:
 
 def _samples_per_window(request: PictureRequest) -> int:
     """A guided state is run twice: with its negative, and with its prompt."""
-    guidances = (denoising.guidance for denoising in request.blend.denoisings)
+    guidances = (denoising.walked_guidance for denoising in request.blend.denoisings)
     guided = any(is_guided(request.model.shape, guidance) for guidance in guidances)
     return request.setup.batch * (2 if guided else 1)

@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from ...backends.errors import Unavailable
 
 NETWORK = ("torch", "diffusers", "transformers", "accelerate")
+UPSCALER = ("onnxruntime", "onnx")
 WEBGPU = ("onnxruntime", "onnxruntime_ep_webgpu", "onnxscript")
 
 

@@ -19,12 +19,14 @@ from .addons import AddOn, AddOnChoice, locate_add_on
 from .cache import CacheMode, ResultCache
 from .ensemble import Ensemble
 from .keys import Denoising
-from .locate import ModelChoice, locate
-from .memory import share_of_cap
+from .latent_files import read_latent
+from .locate import ModelChoice, ModelName, locate
+from .memory import least_bytes, share_of_cap
 from .mixing import mixed
 from .model import LoadError, Model
 from .request import GuidePixels, PictureRequest
 from .results import CachedResult
+from .upscaler import UpscalerModel, locate_upscaler, upscaled
 
 if TYPE_CHECKING:
     from .network.engine import ModelAtWork
@@ -65,6 +67,9 @@ class DiffusionProvider:
     def add_on(self, choice: AddOnChoice, mode: CacheMode) -> AddOn:
         return self._once(locate_add_on, choice, mode)
 
+    def upscaler(self, name: ModelName, mode: CacheMode) -> UpscalerModel:
+        return self._once(locate_upscaler, name, mode)
+
     def _once(
         self,
         find: Callable[[Any, ResultCache, Environment], Found],
@@ -90,33 +95,39 @@ class DiffusionProvider:
 
     def obstacle(self, request: PictureRequest) -> Exception | None:
         """Why the request cannot be met, as far as is known by now."""
-        # Even a picture from the disk is held twice while it is read.
-        if (cap := self._environment.memory) and share_of_cap(cap, request) < request.picture_bytes:
-            picture = "{}x{} pixels".format(*request.size)
+        if (cap := self._environment.memory) and share_of_cap(cap, request) < least_bytes(request):
+            picture = "{}x{} pixels".format(*request.result_size)
             return _too_large(
                 request, f"makes a picture of {picture}, too large for the memory allowed"
             )
         failures = self._failures
-        if failure := failures.get(request.setup) or failures.get(request.ensemble.identity):
+        if failure := failures.get(request.setup) or failures.get(_networks_of(request)):
             # Reading proves the entry whole. A damaged one would be planned again for ever.
-            return None if request.cache.read(request.blend.key) else failure
+            return None if request.cache.read(request.key) else failure
         try:
-            if request.is_keyed and not request.is_cached:
+            if request.is_keyed and request.needs_network:
                 _check_runnable(request.ensemble)
+            if request.is_keyed and request.upscaling and not request.cache.has(request.key):
+                _check_here(request.upscaling.model)
+                packages.require(*packages.UPSCALER)
         except Unavailable as error:
             return error
         return None
 
-    def picture(self, asked: PictureRequest, render: PartRenderer) -> np.ndarray | None:
-        """sRGB, as 16-bit RGB. None after a failure that building the frame again will tell."""
+    def result(self, asked: PictureRequest, render: PartRenderer) -> np.ndarray | None:
+        """sRGB, as 16-bit RGB; or a latent's channels, one below the other.
+
+        None after a failure that building the frame again will tell.
+        """
         request, cache = asked, asked.cache
-        if entry := cache.read(request.blend.key):
+        if entry := cache.read(request.key):
             return entry.array
-        # Held from here on, as the guides are rendered only if one of them is missing.
-        latents = {each: cache.read(each.key) for each in request.blend.denoisings}
+        # What the cache has is held from here on, as the guides are rendered only if it lacks some.
+        decoded = cache.read(request.blend.key) if request.upscaling else None
+        latents = {} if decoded else {d: cache.read(d.key) for d in request.blend.denoisings}
         # Before taking a turn, since a guide may hold another diffusion fill.
         guides: dict[str, np.ndarray] = {}
-        for name, part in request.guides.items() if not all(latents.values()) else ():
+        for name, part in () if all(latents.values()) else request.guides.items():
             if (pixels := render(part)) is None:
                 return None
             guides[name] = pixels
@@ -124,13 +135,23 @@ class DiffusionProvider:
             request = request.keyed_by(guides)
         with self._turn():
             try:
-                return (cache.read(request.blend.key) or self._make(request, latents, guides)).array
+                if entry := cache.read(request.key):
+                    return entry.array
+                return self._upscaled(decoded or self._make(request, latents, guides), request)
             except (OutOfMemory, MemoryError) as error:
                 cause = str(error) if isinstance(error, OutOfMemory) else "ran out of memory"
                 self._failures[asked.setup] = _too_large(request, cause)
             except (LoadError, Unavailable) as error:
-                self._failures[request.ensemble.identity] = error
+                self._failures[_networks_of(request)] = error
         return None
+
+    def _upscaled(self, decoded: CachedResult, request: PictureRequest) -> np.ndarray:
+        if not request.upscaling:
+            return decoded.array
+        _check_here(request.upscaling.model)
+        packages.require(*packages.UPSCALER)
+        pixels = upscaled(decoded.array, request.upscaling, request.setup.wrap, self._environment)
+        return request.cache.write(request.key, CachedResult.of(pixels, decoded.notices)).array
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
@@ -151,6 +172,9 @@ class DiffusionProvider:
         guides: GuidePixels,
     ) -> CachedResult:
         blend, cache = request.blend, request.cache
+        # Another frame may have decoded it while this one waited.
+        if request.upscaling and (decoded := cache.read(blend.key)):
+            return decoded
         with ExitStack() as cleanup:
             loaded: list[ModelAtWork] = []
 
@@ -170,6 +194,8 @@ class DiffusionProvider:
             latent = entries[blend.start].array
             for denoising, amount in blend.moves:
                 latent = mixed(latent, entries[denoising].array, amount, blend.mix)
+            if request.wants_latent:
+                return CachedResult.of(latent.reshape(-1, latent.shape[2], 1))
             if request.model.shape.family == "pixel":
                 levels = np.moveaxis(latent / 2 + 0.5, 0, 2).clip(0, 1)
                 pixels = np.rint(levels * 65535).astype(np.uint16).repeat(3 // len(latent), 2)
@@ -185,9 +211,11 @@ class DiffusionProvider:
         guides: GuidePixels,
         engine: Callable[[], "ModelAtWork"],
     ) -> CachedResult:
+        if given := denoising.setup.given:
+            return CachedResult.of(read_latent(request.files[given]))
         if entry := request.cache.read(denoising.key):
             return entry
-        denoisings, ready = request.batch or (denoising,), engine()
+        denoisings, ready = request.batch if denoising in request.batch else (denoising,), engine()
         with request.cache.claiming(denoisings[0].key):
             if entry := request.cache.read(denoising.key):
                 return entry
@@ -203,13 +231,20 @@ def _too_large(request: PictureRequest, cause: str) -> OutOfMemory:
     return OutOfMemory(f"{request.model.name} at a latent of {width}x{height} {cause}")
 
 
+def _networks_of(request: PictureRequest) -> Hashable:
+    return request.ensemble.identity, request.upscaling
+
+
+def _check_here(member: Model | AddOn | UpscalerModel) -> None:
+    if not member.source:
+        raise Unavailable(
+            f"this diffusion fill is not in the cache, and {member.name} cannot be read to make it"
+        )
+
+
 def _check_runnable(ensemble: Ensemble) -> None:
     for member in ensemble.members:
-        if not member.source:
-            raise Unavailable(
-                f"this diffusion fill is not in the cache, and {member.name} cannot be read to "
-                "make it"
-            )
+        _check_here(member)
     packages.require(*packages.NETWORK)
     if ensemble.loras:
         packages.require("peft")
@@ -219,7 +254,7 @@ def _check_runnable(ensemble: Ensemble) -> None:
 
 @record(eq=False)
 class DiffusionSource(Deferred):
-    """The picture of a request."""
+    """The result of a request."""
 
     provider: DiffusionProvider
     request: PictureRequest
@@ -231,15 +266,15 @@ class DiffusionSource(Deferred):
 
     def contents(self) -> tuple[str] | None:
         is_known = self.request.is_keyed and not self.on_made
-        return (str(self.request.blend.key),) if is_known else None
+        return (str(self.request.key),) if is_known else None
 
     def overhead(self, as_planes: bool) -> Overhead:
-        return Overhead(bands=4, fixed_bytes=self.request.picture_bytes)
+        return Overhead(bands=4, fixed_bytes=self.request.result_bytes)
 
     def make(self, render: PartRenderer) -> np.ndarray | None:
         for file in self.files:
             verify(file.path, file.version)
-        pixels = self.provider.picture(self.request, render)
+        pixels = self.provider.result(self.request, render)
         if pixels is not None and self.on_made:
             self.on_made()
         return pixels

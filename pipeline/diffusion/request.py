@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ...shaders.compiler.records import record
+from ..base.store import StoreKey
 from ..graph.nodes import Part
 from ..graph.sources import array_contents
 from ..graph.terms import NO_DIGEST
@@ -14,6 +15,8 @@ from .cache import ResultCache
 from .ensemble import Ensemble
 from .keys import Denoising, LatentBlend, Setup
 from .model import Model
+from .results import key_of
+from .upscaler import Upscaling
 
 INIT, INPAINT = "init", "inpaint"
 # The guides as they have been rendered: (height, width, channels), at the decoded picture's size.
@@ -33,6 +36,9 @@ class PictureRequest:
     files: Mapping[str, Path]
     # The pictures that steer denoising: `INIT`, `INPAINT`, and one for each control's part.
     guides: Mapping[str, Part]
+    upscaling: Upscaling | None = None
+    # Whether the latent is wanted in place of the picture.
+    wants_latent: bool = False
 
     @property
     def model(self) -> Model:
@@ -44,13 +50,32 @@ class PictureRequest:
 
     @property
     def size(self) -> tuple[int, int]:
-        """Of the picture."""
+        """Of the picture, as it is decoded."""
         (width, height), scale = self.setup.size, self.model.shape.scale
         return width * scale, height * scale
 
     @property
     def picture_bytes(self) -> int:
         return self.size[0] * self.size[1] * 3 * 2
+
+    @property
+    def result_size(self) -> tuple[int, int]:
+        scale = self.upscaling.model.scale if self.upscaling else 1
+        return self.size[0] * scale, self.size[1] * scale
+
+    @property
+    def result_bytes(self) -> int:
+        return self.result_size[0] * self.result_size[1] * 3 * 2
+
+    @property
+    def key(self) -> StoreKey:
+        """Of its result. A latent that is mixed from others is quickly made, and is not kept."""
+        if self.wants_latent:
+            return key_of("latent", "mixed", self.blend.key.id)
+        if not self.upscaling:
+            return self.blend.key
+        model, tile, margin = self.upscaling
+        return key_of("picture", self.blend.key.id, model.digests, tile, margin)
 
     @property
     def is_keyed(self) -> bool:
@@ -63,9 +88,11 @@ class PictureRequest:
         return replace(self, blend=self.blend.with_guides(guides), batch=batch)
 
     @property
-    def is_cached(self) -> bool:
-        """Whether it can be made without running a network."""
-        return self.cache.has(self.blend.key) or (
-            self.model.shape.family == "pixel"
-            and all(self.cache.has(denoising.key) for denoising in self.blend.denoisings)
-        )
+    def needs_network(self) -> bool:
+        """Whether the model must run, for all that the cache holds."""
+        cache = self.cache
+        if cache.has(self.key) or (self.upscaling and cache.has(self.blend.key)):
+            return False
+        if self.model.shape.family != "pixel" and not self.wants_latent:
+            return True
+        return not (self.setup.given or all(cache.has(d.key) for d in self.blend.denoisings))

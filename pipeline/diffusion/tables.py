@@ -3,8 +3,9 @@
 from typing import Annotated, Any
 
 from ..base.errors import Where
+from ..base.limits import MAX_TILE, MIN_TILE
 from ..language.decoder import Decoder
-from ..language.values import Range, Table
+from ..language.values import Fixed, Range, Table
 from ..picture.keys import PictureKey
 from .locate import ModelName
 
@@ -25,7 +26,7 @@ class Lora(Table, frozen=True):
         return decoder.table(cls, raw, where)
 
 
-class Control(Table, frozen=True):
+class ControlNet(Table, frozen=True):
     """One of a fill's `control`: a ControlNet, and the picture that it follows."""
 
     model: ModelName
@@ -40,3 +41,22 @@ class Control(Table, frozen=True):
     def __post_init__(self) -> None:
         if self.start >= self.end:
             raise self.error("start", f"must be below end ({self.end:g})")
+
+
+class Upscaler(Table, frozen=True):
+    """A fill's `upscaler`: a super-resolution model, and its tiles. A string is only a `path`."""
+
+    path: ModelName
+    tile: Annotated[int, Range(MIN_TILE, MAX_TILE), Fixed] = 256
+    # How much of each side of a tile is dropped, for having seen too little round it.
+    margin: Annotated[int, Range(0, MAX_TILE), Fixed] = 32
+
+    def __post_init__(self) -> None:
+        if self.tile < 4 * self.margin:
+            raise self.error("tile", f"must be at least 4 times margin ({self.margin})")
+
+    @classmethod
+    def from_job(cls, raw: Any, decoder: Decoder, where: Where) -> "Upscaler":
+        if isinstance(raw, str):
+            return cls(ModelName.from_job(raw, decoder, where), where=where)
+        return decoder.table(cls, raw, where)

@@ -1,5 +1,9 @@
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
+
+import msgspec
 
 from ...backends.errors import OutOfMemory
 from ..base.errors import Where, located, suggestion
@@ -22,8 +26,8 @@ from ..diffusion.keys import (
     defaults,
     is_guided,
 )
+from ..diffusion.latent_files import latent_size
 from ..diffusion.locate import SD_1_5, ModelChoice, ModelName
-from ..diffusion.mixing import LatentMix
 from ..diffusion.model import Model, ModelShape
 from ..diffusion.provider import UNUSABLE, DiffusionProvider, DiffusionSource
 from ..diffusion.request import INIT, INPAINT, PictureRequest
@@ -38,7 +42,8 @@ from ..diffusion.states import (
     edits,
     extended,
 )
-from ..diffusion.tables import Control, Lora
+from ..diffusion.tables import ControlNet, Lora, Upscaler
+from ..diffusion.upscaler import Upscaling
 from ..graph.makers import format_of
 from ..graph.nodes import Part, Stored
 from ..graph.terms import digest_of
@@ -87,14 +92,15 @@ class Diffusion(Fill, frozen=True):
     steps: Annotated[int, Range(1, 1000)] | None = None
     guidance: Guidance | None = None
     scheduler: Scheduler | None = None
-    latent: Size | None = None
+    latent: Size | Pattern | None = None
     window: Size | None = None
     dtype: Dtype = "auto"
     weights: WeightFormat | None = None
     compile: bool = False
     lora: tuple[Lora, ...] = ()
-    control: tuple[Control, ...] = ()
+    control: tuple[ControlNet, ...] = ()
     vae: ModelName | None = None
+    upscaler: Upscaler | None = None
     init: PathOrPicture | None = None
     inpaint: Mask | None = None
     init_space: str | None = None
@@ -103,7 +109,7 @@ class Diffusion(Fill, frozen=True):
     state: str = IDLE
     events: tuple[tuple[Any, str], ...] = ()
     transition: Transition = Transition()
-    mix: LatentMix = "slerp"
+    mix: Literal["slerp", "lerp", "prompt"] = "slerp"
     batch: bool = False
     cache: CacheMode = "disk"
     fallback: Literal["error", "smaller", "noise"] = "error"
@@ -142,23 +148,34 @@ class Diffusion(Fill, frozen=True):
         shown = self._states_shown(context)
         provider = DiffusionProvider.of(context.inputs.environment)
         try:
-            ensemble = self._ensemble(provider)
+            ensemble, upscaling = self._ensemble(provider), self._upscaling(provider)
         except UNUSABLE as error:
             return self._noise(error, box, context)
         model, cache = ensemble.model, provider.cache(self.cache)
-        self._note_unused(model, context)
+        given = self.latent if isinstance(self.latent, Pattern) else None
+        if not given:
+            self._note_unused(model, context)
 
         def request_for(latent: tuple[int, int]) -> PictureRequest:
             scale = model.shape.scale
             framing = Framing((latent[X] * scale, latent[Y] * scale), box, context.wrap)
-            guides = self._guides(steerers, framing, ensemble)
-            return self._request(ensemble, cache, latent, shown, guides, context)
+            if given:
+                request = self._decoding(given, ensemble, cache, latent, context)
+            else:
+                guides = self._guides(steerers, framing, ensemble)
+                request = self._request(ensemble, cache, latent, shown, guides, context)
+            if not upscaling or max(framing.scales) <= 1:
+                return request
+            request = replace(request, upscaling=upscaling)
+            with located(self.where.child("upscaler")):
+                checked_size(*request.result_size)
+            return request
 
-        latent = asked = self._latent(box, model.shape, context)
+        latent = asked = self._latent(box, model, context)
         request = request_for(latent)
         first_obstacle = obstacle = provider.obstacle(request)
         while obstacle:
-            shrinks = self.fallback == "smaller" and isinstance(obstacle, OutOfMemory)
+            shrinks = self.fallback == "smaller" and isinstance(obstacle, OutOfMemory) and not given
             if not (shrinks and (less := layout.smaller(latent, model.shape))):
                 return self._noise(obstacle, box, context)
             request = request_for(latent := less)
@@ -171,20 +188,21 @@ class Diffusion(Fill, frozen=True):
                 provider, request, files, lambda: self._degrade(what, first_obstacle, context)
             )
         provider.reserve(request)
-        window, format = Region.of_size(*request.size), format_of("uint16", 3, False)
+        window, format = Region.of_size(*request.result_size), format_of("uint16", 3, False)
         node = Stored(window, True, f"diffusion {model.name}", format, source)
         picture = context.converted(Picture(node, window, SRGB, False), context.working)
         return self._fitted(picture, box, context)
 
     def _ensemble(self, provider: DiffusionProvider) -> Ensemble:
-        choice = ModelChoice(self.model, self.config, self.revision, self.allow_pickle)
+        decodes = isinstance(self.latent, Pattern)
+        choice = ModelChoice(self.model, self.config, self.revision, self.allow_pickle, decodes)
         with located(self.where.child("model")):
             model = provider.model(choice, self.cache)
         shape = model.shape
         for key in ("lora", "control", "vae") if shape.family == "pixel" else ():
             if getattr(self, key):
                 raise self.error(key, f"{shape.traits.title} takes none")
-        if shape.inpaints and not self.inpaint:
+        if shape.inpaints and not (self.inpaint or decodes):
             raise self.error(
                 "model",
                 f"{model.name} is an inpainting model, from {2 * shape.channels + 1} channels to "
@@ -195,17 +213,25 @@ class Diffusion(Fill, frozen=True):
             with located(where):
                 return provider.add_on(AddOnChoice(kind, name, self.allow_pickle), self.cache)
 
+        vae = found("vae", self.vae, self.where.child("vae")) if self.vae else None
+        if vae:
+            with located(self.where.child("vae")):
+                model = with_autoencoder(model, vae)
+        if decodes:
+            return Ensemble(model, vae=vae)
         loras = [(found("lora", each.path, each.where), each.weight) for each in self.lora]
         controls = [found("control", each.model, each.where) for each in self.control]
         for table, control in zip(self.control, controls, strict=True):
             with located(table.where):
                 check_controlnet(control, table.mode, model)
-        vae = found("vae", self.vae, self.where.child("vae")) if self.vae else None
-        if vae:
-            with located(self.where.child("vae")):
-                model = with_autoencoder(model, vae)
         acting = tuple((lora, weight) for lora, weight in loras if weight)
         return Ensemble(model, acting, tuple(controls), vae, self.weights, self.compile)
+
+    def _upscaling(self, provider: DiffusionProvider) -> Upscaling | None:
+        if not (table := self.upscaler):
+            return None
+        with located(table.where):
+            return Upscaling(provider.upscaler(table.path, self.cache), table.tile, table.margin)
 
     def _noise(self, cause: Exception, box: tuple[int, int], context: Context) -> Picture:
         if self.fallback == "error" and isinstance(cause, OutOfMemory):
@@ -234,9 +260,14 @@ class Diffusion(Fill, frozen=True):
             ease = parse_ease(transition.ease)
         return blend_at(context.inputs.frame, self.state, events, duration, ease)
 
-    def _latent(self, box: tuple[int, int], shape: ModelShape, context: Context) -> tuple[int, int]:
-        in_layout = box[X] / context.scale, box[Y] / context.scale
-        latent = self.latent or context.latent or layout.default_latent(in_layout, shape)
+    def _latent(self, box: tuple[int, int], model: Model, context: Context) -> tuple[int, int]:
+        shape, in_layout = model.shape, (box[X] / context.scale, box[Y] / context.scale)
+        if isinstance(self.latent, Pattern):
+            with located(self.where.child("latent")):
+                how = "latent", model.digest
+                latent = context.inputs.load(self.latent, how, partial(latent_size, model=model))
+        else:
+            latent = self.latent or context.latent or layout.default_latent(in_layout, shape)
         for key, size in (("latent", latent), ("window", self.window or latent)):
             if min(size) < shape.multiple:
                 raise self.error(key, f"this model needs at least {shape.multiple} on each side")
@@ -247,6 +278,33 @@ class Diffusion(Fill, frozen=True):
             checked_size(latent[X] * shape.scale, latent[Y] * shape.scale)
         return latent
 
+    def _decoding(
+        self,
+        file: Pattern,
+        ensemble: Ensemble,
+        cache: ResultCache,
+        latent: tuple[int, int],
+        context: Context,
+    ) -> PictureRequest:
+        """The keys that only shape denoising play no part."""
+        digest = context.inputs.load(file, "digest", cache.digest)
+        setup = Setup(
+            model=ensemble.model.digest,
+            dtype=self.dtype,
+            size=latent,
+            wrap=context.wrap,
+            window=latent,
+            scheduler="euler",
+            steps=0,
+            init=None,
+            strength=None,
+            batch=1,
+            given=digest,
+        )
+        finished = Denoising(setup, 0, Prompt(), Prompt(), 0.0)
+        blend = LatentBlend(finished, (), "slerp", ensemble.vae.digest if ensemble.vae else None)
+        return PictureRequest(ensemble, cache, blend, (), {digest: file.path}, {})
+
     def _request(
         self,
         ensemble: Ensemble,
@@ -256,7 +314,7 @@ class Diffusion(Fill, frozen=True):
         guides: dict[str, Part],
         context: Context,
     ) -> PictureRequest:
-        model, vae = ensemble.model, ensemble.vae and ensemble.vae.digest
+        model, vae = ensemble.model, ensemble.vae.digest if ensemble.vae else None
         shape, suited = model.shape, defaults(model.shape)
         scheduler, count = self.scheduler or suited.scheduler, self.steps or suited.steps
         if shape.traits.is_flow and scheduler != "euler":
@@ -302,7 +360,11 @@ class Diffusion(Fill, frozen=True):
         while moves and moves[0][0] == start:
             moves.pop(0)
         batch = tuple(dict.fromkeys(denoisings.values())) if self.batch else ()
-        blend = LatentBlend(start, tuple(moves), self.mix, vae)
+        if self.mix == "prompt":
+            walk = tuple((other, round(amount, 9)) for other, amount in moves)
+            blend = LatentBlend(msgspec.structs.replace(start, moves=walk), (), "slerp", vae)
+        else:
+            blend = LatentBlend(start, tuple(moves), self.mix, vae)
         return PictureRequest(ensemble, cache, blend, batch, files, guides)
 
     def _denoising(
@@ -438,7 +500,7 @@ class Diffusion(Fill, frozen=True):
         if max(scales) >= _LARGE_ENLARGEMENT:
             notify(
                 f"{self.where.key} is enlarged {max(scales):.3g} times, from {sizes}; "
-                "a larger latent gives more detail"
+                "a larger latent, or an upscaler, gives more detail"
             )
         return fitted(
             picture, box, "stretch" if stretches else "cover", "auto", context.edges(None)

@@ -18,6 +18,8 @@ FINGERPRINT_KEY = "tensor-render:fingerprint"
 INTEROP_KEY = "colorInteropID"
 # In the place of an extension, and unlike any.
 RAW_PIXELS = "raw pixels"
+# An output with this extension holds a diffusion model's latent, and no picture.
+LATENT_EXTENSION = "safetensors"
 TEXTURE = "tx"
 TIFF = ("tif", "tiff", TEXTURE)
 # Plain TIFF, under other names that renderers give it.

@@ -12,7 +12,7 @@ from ..base.limits import MAX_PANELS
 from ..base.region import Region
 from ..graph.nodes import Node, Packed
 from ..graph.terms import walk
-from ..images.header import Film, Header
+from ..images.header import LATENT_EXTENSION, Film, Header
 from ..images.write.formats import writer_overhead
 from ..job.output import Output
 from ..job.schema import Viewport
@@ -84,7 +84,11 @@ def deliver(
     context: Context,
 ) -> Delivery:
     """There is a picture, and what it is made from, for each of the output's parts."""
-    if output.parts:
+    if output.extension == LATENT_EXTENSION:
+        from .latents import latent_content
+
+        contents = [latent_content(output, pictures[0])]
+    elif output.parts:
         contents = named_parts(output, viewport, pictures, originals, context)
     else:
         contents = contents_of(output, viewport, pictures[0], originals[0], context)

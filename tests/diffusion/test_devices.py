@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from tensor_render.pipeline.diffusion import packages
+from tensor_render.pipeline.diffusion import packages, sessions
 
 from ..conftest import device_for, missing
 from .reference import codes_apart
@@ -12,7 +12,7 @@ WRAPPED = {"size": (32, 16), "latent": [16, 8], "window": [8, 8], "viewport": {"
 
 @pytest.fixture
 def webgpu(model):
-    from tensor_render.pipeline.diffusion.network.webgpu import obstacle
+    from tensor_render.pipeline.diffusion.sessions import obstacle
 
     device_for("wgpu")
     if reason := obstacle():
@@ -40,11 +40,9 @@ def test_webgpu_equals_torch_and_exports_once(fills, webgpu, monkeypatch, kind, 
 
 
 def test_without_its_extra_wgpu_says_that_the_cpu_ran_the_network(fills, monkeypatch):
-    from tensor_render.pipeline.diffusion.network import webgpu
-
     device_for("wgpu")
     monkeypatch.setattr(packages, "WEBGPU", ("not_installed",))
-    monkeypatch.setattr(webgpu, "obstacle", webgpu.obstacle.__wrapped__)
+    monkeypatch.setattr(sessions, "obstacle", sessions.obstacle.__wrapped__)
     fills.still(options={"backend": "wgpu"})
     assert fills.report.diffusion_device == "cpu (torch)"
     assert fills.noticed("pip install '.[diffusion-webgpu]'")

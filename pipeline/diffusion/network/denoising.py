@@ -9,6 +9,7 @@ import torch
 
 from ..keys import Denoising, Setup
 from ..layout import group_size, window_spans
+from ..mixing import mixed
 from .adapters import Hint, Residuals
 from .autoencoding import StepCallback
 from .runner import TorchRunner
@@ -115,9 +116,13 @@ class _Walk:
 
     def __init__(self, denoising: Denoising, runner: TorchRunner, steering: Steering) -> None:
         setup, shape, device = denoising.setup, runner.model.shape, runner.device
-        self._guidance, self._is_flow = denoising.guidance, shape.traits.is_flow
+        self._guidance, self._is_flow = denoising.walked_guidance, shape.traits.is_flow
         self._scheduler, self.timesteps = scheduled(setup, runner.adapter)
         generator, noise, start, self.planes = steering.drawn(denoising.seed)
+        for other, amount in denoising.moves:
+            # Along the sphere, since noise that is averaged is too weak.
+            target = steering.drawn(other.seed).noise.numpy()
+            noise = torch.from_numpy(mixed(noise.numpy(), target, amount, "slerp"))
         draws = "generator" in inspect.signature(self._scheduler.step).parameters
         self._options = {"generator": generator} if draws else {}
         if start is None or (steering.mask is not None and setup.strength == 1):

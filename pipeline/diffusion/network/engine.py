@@ -12,6 +12,7 @@ from ....backends.errors import OutOfMemory
 from ....backends.host import defaults_in_environment
 from ...base.environment import Environment
 from ...base.errors import RenderError
+from .. import sessions
 from ..keys import Denoising
 from ..request import GuidePixels, PictureRequest
 from ..results import CachedResult
@@ -45,7 +46,7 @@ def _runner_class(request: PictureRequest, environment: Environment) -> type[Tor
     elif environment.device.backend == "wgpu":
         from . import webgpu
 
-        if not (obstacle := webgpu.unsuited(request.ensemble) or webgpu.obstacle()):
+        if not (obstacle := webgpu.unsuited(request.ensemble) or sessions.obstacle()):
             return webgpu.WebGpuRunner
     if obstacle:
         environment.recorder.notify(

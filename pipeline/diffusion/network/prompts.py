@@ -28,24 +28,33 @@ class Conditions:
         self.rows: list[list[Any]] = [[]]
         if shape.family == "pixel":
             return
-        prompt = self._embedded(denoising.prompt)
-        self.rows = [prompt]
-        if is_guided(shape, denoising.guidance):
-            zeros = denoising.negative == Prompt() and shape.zeros_for_empty
-            negative = (
-                list(map(torch.zeros_like, prompt)) if zeros else self._embedded(denoising.negative)
-            )
-            if negative[0].shape != prompt[0].shape:
-                raise RenderError(
-                    f"the prompt's embedding has {prompt[0].shape[1]} tokens and the negative's "
-                    f"{negative[0].shape[1]}; give an embedding and a negative_embedding that agree"
-                )
-            self.rows.insert(0, negative)
-        extras = runner.adapter.extras(denoising.setup, denoising.guidance)
+        guidance = denoising.walked_guidance
+        guided = is_guided(shape, guidance)
+        self.rows = self._texts(denoising, guided)
+        for other, amount in denoising.moves:
+            rows = self._texts(other, guided)
+            _check_lengths(self.rows[-1], rows[-1], "another state's", "give them embeddings")
+            self.rows = [
+                [torch.lerp(a, b, amount) for a, b in zip(own, others, strict=True)]
+                for own, others in zip(self.rows, rows, strict=True)
+            ]
+        extras = runner.adapter.extras(denoising.setup, guidance)
         self.rows = [
             [tensor.to(runner.device, runner.dtype) for tensor in (*row, *extras)]
             for row in self.rows
         ]
+
+    def _texts(self, denoising: Denoising, guided: bool) -> list[list[Any]]:
+        """The embeddings of each row, in float32."""
+        prompt = self._embedded(denoising.prompt)
+        rows = [prompt]
+        if guided and denoising.negative == Prompt() and self._runner.model.shape.zeros_for_empty:
+            rows.insert(0, list(map(torch.zeros_like, prompt)))
+        elif guided:
+            rows.insert(0, self._embedded(denoising.negative))
+            remedy = "give an embedding and a negative_embedding"
+            _check_lengths(prompt, rows[0], "the negative's", remedy)
+        return [[tensor.to(self._runner.device, torch.float32) for tensor in row] for row in rows]
 
     def _embedded(self, text: Prompt) -> list[Any]:
         """The tokens' embedding, and any pooled one."""
@@ -85,3 +94,11 @@ class Conditions:
         if not all(tensor.isfinite().all() for tensor in (tokens, *pooled)):
             raise RenderError(f"{path} has a NaN or an infinity")
         return [tokens.reshape(1, *tokens.shape[-2:]), *(p.reshape(1, -1) for p in pooled)]
+
+
+def _check_lengths(prompt: list[Any], other: list[Any], whose: str, remedy: str) -> None:
+    if prompt[0].shape != other[0].shape:
+        raise RenderError(
+            f"the prompt's embedding has {prompt[0].shape[1]} tokens and {whose} "
+            f"{other[0].shape[1]}; {remedy} that agree"
+        )

@@ -6,83 +6,27 @@ Each is exported from torch once for each shape. The encoders run once a latent,
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from ....backends.webgpu.adapters import quiet_drivers
 from ...base.digests import file_digest
 from ...base.environment import Environment
 from ...base.errors import RenderError
 from ...base.store import Store, version_line
 from ...base.temporary import remove
-from .. import packages
 from ..ensemble import Ensemble
 from ..memory import attention_bytes, host_bytes, working_bytes
 from ..request import PictureRequest
 from ..results import key_of
+from ..sessions import translated_errors, webgpu_session
 from .loading import quietly
 from .runner import Network, TorchRunner
 
 _FILE = "network.onnx"
-_ERRORS_ONLY = 3
-
-
-@cache
-def _devices() -> list[Any]:
-    import onnxruntime
-    import onnxruntime_ep_webgpu as plugin
-
-    onnxruntime.disable_telemetry_events()
-    onnxruntime.set_default_logger_severity(_ERRORS_ONLY)
-    if not any(device.ep_name == plugin.get_ep_name() for device in onnxruntime.get_ep_devices()):
-        onnxruntime.register_execution_provider_library("webgpu", plugin.get_library_path())
-    return [d for d in onnxruntime.get_ep_devices() if d.ep_name == plugin.get_ep_name()]
-
-
-@contextmanager
-def _translated_errors() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # ONNX Runtime's own have no common base.
-        if not type(error).__module__.startswith("onnxruntime"):
-            raise
-        raise RuntimeError(" ".join(str(error).split())[-400:]) from None
-
-
-def _session(model: Path | bytes) -> Any:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = _ERRORS_ONLY + 1
-    options.add_provider_for_devices(_devices()[:1], {"powerPreference": "high-performance"})
-    # Left to itself, it would carry on with the CPU.
-    with quiet_drivers():
-        session = onnxruntime.InferenceSession(model, options, enable_fallback=False)
-    if _devices()[0].ep_name not in session.get_providers():
-        raise RuntimeError("ONNX Runtime did not take the WebGPU provider")
-    return session
-
-
-@cache
-def obstacle() -> str | None:
-    """Why WebGPU cannot be used. Only a session shows whether the provider has an adapter."""
-    if absent := packages.lacking(*packages.WEBGPU):
-        return f"{absent[0]} is not installed; {packages.install_hint('diffusion-webgpu')}"
-    from onnx import parser
-
-    trial = '<ir_version: 9, opset_import: ["": 18]> g (float[4] x) => (float[4] y) { y = Neg(x) }'
-    try:
-        with _translated_errors():
-            if not _devices():
-                return "ONNX Runtime finds no GPU for WebGPU"
-            _session(parser.parse_model(trial).SerializeToString())
-    except RuntimeError as error:
-        return f"ONNX Runtime cannot start WebGPU: {str(error)[-200:]}"
-    return None
 
 
 def unsuited(ensemble: Ensemble) -> str | None:
@@ -125,11 +69,11 @@ class WebGpuRunner(TorchRunner):
 
     def _run(self, name: str, build: Callable[[], Any], *inputs: Any) -> list[Any]:
         shapes = [tuple(tensor.shape) for tensor in inputs]
-        with _translated_errors():
+        with translated_errors():
             if name not in self._sessions or self._sessions[name][0] != shapes:
                 self._sessions.pop(name, None)
                 with self._exported(name, build, inputs) as folder:
-                    self._sessions[name] = shapes, _session(folder / _FILE)
+                    self._sessions[name] = shapes, webgpu_session(folder / _FILE)
             session = self._sessions[name][1]
             arrays = {f"input{i}": tensor.contiguous().numpy() for i, tensor in enumerate(inputs)}
             feed = {wanted.name: arrays[wanted.name] for wanted in session.get_inputs()}

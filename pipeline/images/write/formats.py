@@ -18,6 +18,7 @@ from ..conventions import CONVENTIONS, convention_of
 from ..header import (
     JPEG_2000,
     JXL_CURVES,
+    LATENT_EXTENSION,
     RAW_PIXELS,
     TEXTURE,
     TIFF,
@@ -202,6 +203,8 @@ def keeps_data(compression: str, channels: Sequence[tuple[str, str]]) -> bool:
 
 def writer_overhead(header: Header) -> int:
     """The bytes that writing takes, besides the rows handed over."""
+    if header.extension == LATENT_EXTENSION:
+        return 0
     if header.film and header.film.codec:
         return CODECS[header.film.codec].bytes_a_pixel * header.window.area
     if header.film and header.film.grid:
@@ -243,6 +246,10 @@ def _open_one_part(path: Path, header: Header, codecs: Codecs) -> Writer:
         from .raw import RawWriter
 
         return RawWriter(path)
+    if header.extension == LATENT_EXTENSION:
+        from .latent import LatentWriter
+
+        return LatentWriter(path, header)
     if header.tile:
         from .tiled import TiledWriter
 

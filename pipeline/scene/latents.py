@@ -1,0 +1,48 @@
+"""The output that holds a diffusion fill's latent, and not its picture."""
+
+from dataclasses import replace
+
+import msgspec
+
+from ...shaders.compiler.ir.values import Layout
+from ..base.region import Region
+from ..color.space import RAW
+from ..diffusion.latent_files import FAMILY_KEY
+from ..diffusion.provider import DiffusionSource
+from ..graph.makers import derived, format_of
+from ..graph.nodes import Part, Stored
+from ..graph.terms import walk
+from ..images.header import LATENT_EXTENSION, Header
+from ..images.write.latent import CHANNELS_KEY
+from ..job.output import Output
+from ..picture.picture import Picture
+from .encoding import Content
+
+_KEYS = ("path", "name", "picture", "viewports", "frames", "where", "animated")
+_LAYOUT = Layout("float32", 1)
+
+
+def latent_content(output: Output, picture: Picture) -> Content:
+    """Of the one diffusion fill that the picture is made from."""
+    plain = Output(output.path)
+    for key, value in msgspec.structs.asdict(output).items():
+        if key not in _KEYS and value != getattr(plain, key):
+            raise output.error(key, "a .safetensors file holds a latent as it is; drop this key")
+    found = (term for term in walk(picture.node) if isinstance(term, DiffusionSource))
+    sources = list({source.request.blend: source for source in found}.values())
+    if len(sources) != 1:
+        remedy = '; choose one with picture = "@NAME"' if sources else ""
+        raise output.error(
+            "path",
+            "a .safetensors file holds the latent of a diffusion fill, "
+            f"and this picture has {len(sources) or 'none'}{remedy}",
+        )
+    request = replace(sources[0].request, wants_latent=True, upscaling=None)
+    (width, height), shape = request.setup.size, request.model.shape
+    window, format = Region.of_size(width, height * shape.channels), format_of(*_LAYOUT, False)
+    node = Stored(window, True, "latent", format, replace(sources[0], request=request))
+    metadata = {CHANNELS_KEY: ("int", shape.channels), FAMILY_KEY: ("string", shape.family)}
+    header = Header(
+        LATENT_EXTENSION, window, window, _LAYOUT, 32, RAW, None, 1.0, None, metadata, False
+    )
+    return Content(header, [Part(derived(node, "copy", "unchanged", opaque=True), _LAYOUT)], ())
