@@ -17,7 +17,9 @@ class Lora(Table, frozen=True):
     """One of a fill's `lora`: a change to the model's weights. A string is only a `path`."""
 
     path: ModelName
+    """A file; or a folder or a name on the hub, if that holds only one."""
     weight: Weight = 1.0
+    """How much of its change is made."""
 
     @classmethod
     def from_job(cls, raw: Any, decoder: Decoder, where: Where) -> "Lora":
@@ -30,13 +32,17 @@ class ControlNet(Table, frozen=True):
     """One of a fill's `control`: a ControlNet, and the picture that it follows."""
 
     model: ModelName
+    """A folder, or a name on the hub."""
     picture: PictureKey
+    """Edges, depth, a pose: whatever the ControlNet was trained on."""
     weight: Weight = 1.0
-    # The part of the steps in which it acts.
+    """How strongly it is followed."""
     start: Share = 0.0
+    """The share of the steps after which it begins to act."""
     end: Share = 1.0
-    # Which kind of picture this is, for a ControlNet that knows several.
+    """The share of the steps after which it acts no more."""
     mode: Annotated[int, Range(0, 1000)] | None = None
+    """For a Flux ControlNet that knows several kinds of picture: which this is."""
 
     def __post_init__(self) -> None:
         if self.start >= self.end:
@@ -47,9 +53,11 @@ class Upscaler(Table, frozen=True):
     """A fill's `upscaler`: a super-resolution model, and its tiles. A string is only a `path`."""
 
     path: ModelName
+    """An `.onnx` file."""
     tile: Annotated[int, Range(MIN_TILE, MAX_TILE), Fixed] = 256
-    # How much of each side of a tile is dropped, for having seen too little round it.
+    """The side of what it is given at once, unless it takes only one size."""
     margin: Annotated[int, Range(0, MAX_TILE), Fixed] = 32
+    """How much of each side of a tile is dropped, for having seen too little round it."""
 
     def __post_init__(self) -> None:
         if self.tile < 4 * self.margin:

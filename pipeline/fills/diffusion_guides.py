@@ -7,17 +7,24 @@ from ..base.errors import JobError, located
 from ..base.limits import checked_size
 from ..base.region import Region, X, Y
 from ..color.space import RAW, SRGB, Space
+from ..diffusion.cache import ResultCache
+from ..diffusion.ensemble import Ensemble
+from ..diffusion.request import INIT, INPAINT
 from ..graph.makers import colored, derived, framed, half_up, reread, transparent
 from ..graph.nodes import Formula, Node, Part, Shade, call, floats
 from ..graph.terms import walk
+from ..images.movies.contents import is_movie
 from ..images.read.source import NoPicture
 from ..picture.context import Context
 from ..picture.keys import Mask, PictureKey
 from ..picture.picture import Picture
 from ..picture.scaling import fitted, resized
+from .diffusion_keys import DiffusionKeys
+from .image import Image
 from .plate import Plate
 
 Pair = tuple[int, int]
+_PROBES = ((0.18, 0.18, 0.18), (0.6, 0.3, 0.2), (0.2, 0.6, 0.3), (0.3, 0.2, 0.6))
 
 
 class Framing(NamedTuple):
@@ -52,13 +59,84 @@ class Framing(NamedTuple):
 class Guides:
     """Builds one fill's guides. The fill's box is their canvas."""
 
-    def __init__(self, box: Pair, context: Context) -> None:
-        self._box = box
+    def __init__(self, keys: DiffusionKeys, box: Pair, context: Context) -> None:
+        self._keys, self._box, self._wrap = keys, box, context.wrap
         if box != context.canvas.box.size or box != context.size:
             context = context.on(Region.of_size(*box), context.spanned(box))
         self._context = context
+        # In the working space; and the space that its values stand for.
+        self._start: Picture | None = None
+        self._start_space = context.working
+        self._image = image = self._image_at_path()
+        if image:
+            self._start = image.read(context).but(extras=())
+            if image.known_space(context.inputs, context.colors, context.working) == RAW:
+                self._start_space = RAW
+        elif keys.init and (key := keys.init.picture):
+            self._start, self._start_space = self._colors(key), _space_of(key, context)
+        self._level = self._level_of(keys.inpaint) if keys.inpaint else None
+        self._controls = [self._control(control.picture) for control in keys.control]
+        # A file that is the only guide need line up with no other.
+        self._is_lone_file = bool(image) and not (keys.inpaint or keys.control)
 
-    def colors(self, key: PictureKey) -> Picture:
+    def parts(self, latent: Pair, ensemble: Ensemble) -> dict[str, Part]:
+        """By their names, at the size of that latent's picture."""
+        scale, parts = ensemble.model.shape.scale, {}
+        framing = Framing((latent[X] * scale, latent[Y] * scale), self._box, self._wrap)
+        if self._start:
+            start = self._start.but(space=self._start_space)
+            parts[INIT] = self._color_part(start, framing, not self._is_lone_file)
+        if self._level:
+            parts[INPAINT] = self._part(self._aligned(self._level, framing, "triangle"), 1)
+        for name, picture in zip(ensemble.control_parts, self._controls, strict=True):
+            parts[name] = self._color_part(picture, framing)
+        return parts
+
+    def file_key(self, cache: ResultCache) -> str | None:
+        """A lone still is keyed by its contents and colours, as in the cache's oldest entries."""
+        image, context = self._image, self._context
+        if not (image and self._is_lone_file) or image.plays_movie:
+            return None
+        colors = context.colors
+        space = image.known_space(context.inputs, colors, context.working)
+        space = space or (context.working if image.file(context.inputs).is_float else SRGB)
+        is_converted = space != RAW and colors.convert(space, SRGB)
+        # A name can mean another space in another config, so some colours stand in for it.
+        probes = [colors.convert_color(rgb, space, SRGB) for rgb in _PROBES if is_converted]
+        numbers = " ".join(f"{number:.3f}" for probe in probes for number in probe)
+        return f"{context.inputs.load(image.path, 'digest', cache.digest)} {numbers}"
+
+    def repainted(self, painted: Picture) -> Picture:
+        """Where `inpaint` is black, the starting picture keeps its very values."""
+        if not (self._start and self._level):
+            return painted
+        edges, box = self._context.edges(None), painted.display
+        start = fitted(self._start, self._box, "cover", "auto", edges)
+        level = fitted(self._level, self._box, "cover", "triangle", edges)
+        share = call("mask_level", level.node, True)
+        mixed = call("mixed", start.node, framed(painted.node, box), share)
+        node = Formula(box, start.node.opaque and painted.node.opaque, "inpaint", mixed)
+        return painted.but(node, has_alpha=start.has_alpha)
+
+    def _image_at_path(self) -> Image | None:
+        """A movie plays. Of any other file, the first picture counts."""
+        keys, context = self._keys, self._context
+        if not (keys.init and (path := keys.init.path)):
+            return None
+        with located(keys.where.child("init_space")):
+            if keys.init_space:
+                context.space(keys.init_space)
+        with located(keys.init.where):
+            context.inputs.image(path)
+        return Image(
+            path,
+            part=None if is_movie(path.path) else 0,
+            nonfinite="keep" if keys.inpaint else "error",
+            space=keys.init_space,
+            where=keys.init.where,
+        )
+
+    def _colors(self, key: PictureKey) -> Picture:
         """In the working space."""
         context = self._context
         if _is_bare_image(key):
@@ -68,17 +146,17 @@ class Guides:
             key, Picture(transparent(box), box, context.working, True), context
         )
 
-    def control(self, key: PictureKey) -> Picture:
+    def _control(self, key: PictureKey) -> Picture:
         """A name stands for a picture as it is seen. A path or a table is read raw."""
         if key.name:
-            return self.colors(key).but(space=space_of(key, self._context))
+            return self._colors(key).but(space=_space_of(key, self._context))
         if _is_bare_image(key):
             return self._context.but(scale=1.0).picture(key, raw=True).but(space=RAW)
         context = self._context
         matte = context.pictures.matte(Mask(key), context.canvas.box, context)
         return matte.picture.but(display=context.canvas.box, space=RAW)
 
-    def level(self, mask: Mask) -> Picture:
+    def _level_of(self, mask: Mask) -> Picture:
         """How much of each pixel is repainted, in all four channels."""
         context, aspect = self._context, 1.0
         if _is_bare_image(mask.picture):
@@ -93,7 +171,7 @@ class Guides:
         node = Formula(box, False, "inpaint", call("fade", floats(1, 1, 1, 1), level))
         return Picture(node, box, RAW, True, pixel_aspect=aspect)
 
-    def color_part(self, picture: Picture, framing: Framing, aligned: bool = True) -> Part:
+    def _color_part(self, picture: Picture, framing: Framing, aligned: bool = True) -> Part:
         """sRGB over black. If it is not `aligned` with the box, it covers the model's picture."""
         node = self._context.converted(picture.but(extras=()), SRGB).node
         node = colored(node, [Shade("clamp", call("clamp_color", floats(0), floats(1)))])
@@ -102,9 +180,6 @@ class Guides:
             return self._part(self._aligned(picture, framing, "lanczos3"), 3)
         edges = self._context.edges("clamp")
         return self._part(fitted(picture, framing.size, "cover", "lanczos3", edges).node, 3)
-
-    def level_part(self, level: Picture, framing: Framing) -> Part:
-        return self._part(self._aligned(level, framing, "triangle"), 1)
 
     def _aligned(self, picture: Picture, framing: Framing, filter: str) -> Node:
         region = framing.region_of(picture)
@@ -121,17 +196,8 @@ class Guides:
             derived(node, "guide", "unchanged", opaque=node.opaque), Layout("float32", channels)
         )
 
-    def repainted(self, start: Picture, painted: Picture, level: Picture) -> Picture:
-        """Where the level is 0, the starting picture keeps its very values."""
-        edges, box = self._context.edges(None), painted.display
-        start = fitted(start, self._box, "cover", "auto", edges)
-        share = call("mask_level", fitted(level, self._box, "cover", "triangle", edges).node, True)
-        mixed = call("mixed", start.node, framed(painted.node, box), share)
-        node = Formula(box, start.node.opaque and painted.node.opaque, "inpaint", mixed)
-        return painted.but(node, has_alpha=start.has_alpha)
 
-
-def space_of(key: PictureKey, context: Context) -> Space:
+def _space_of(key: PictureKey, context: Context) -> Space:
     """An image that is said to be raw holds numbers, which no conversion should touch."""
     plate = _layers_under(key)[-1].fill
     if isinstance(plate, Plate) and plate.space is not None:

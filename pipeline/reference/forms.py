@@ -23,9 +23,8 @@ from ..language.frames import Frames
 from ..language.paths import Pattern
 from ..language.values import Above, Color, Fixed, Length, Range, Table
 from ..ops.base import Op
-from ..ops.convolve import PathOrPicture
 from ..ops.shuffle import ChannelName
-from ..picture.keys import Mask, PictureKey
+from ..picture.keys import Mask, PathOrPicture, PictureKey
 from ..picture.shader_code import ShaderCode
 
 # A limit beyond this is not worth a reader's time.

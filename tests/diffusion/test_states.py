@@ -99,3 +99,30 @@ def test_a_frame_alone_starts_from_the_same_noise_as_within_its_range(fills):
     (third,) = fills.frames(**job, options={"fresh": True, "frames": "3"})
     assert np.array_equal(third, every[2])
     assert not np.array_equal(third, every[1])
+
+
+def test_a_walk_between_prompts_equals_diffusers_on_mixed_embeddings(fills):
+    import torch
+
+    keys = {"states": {"owl": {"prompt": "a blue owl", "negative": "dull", "guidance": 3.5}}}
+    timing = {"events": [[0, "owl"]], "transition": {"duration": 4, "ease": "linear"}}
+    first, between, last = fills.frames(**keys, **timing, mix="prompt", top={"frames": "0,1,4"})
+    assert fills.report.diffusion_runs == 3
+    pipeline = pipeline_in(fills.model("sd"))
+    with torch.no_grad():
+        fox = pipeline.encode_prompt("a red fox", "cpu", 1, True)
+        owl = pipeline.encode_prompt("a blue owl", "cpu", 1, True, "dull")
+    prompt, negative = (a.lerp(b, 0.25) for a, b in zip(fox, owl, strict=True))
+    theirs = {"prompt_embeds": prompt, "negative_prompt_embeds": negative, "guidance_scale": 6.5}
+    assert codes_apart(between, drawn(pipeline, **theirs)) < 0.5
+    assert codes_apart(between, fills.still(**keys, **timing, top={"frames": "1"})) > 2
+    assert np.array_equal(first, fills.still())
+    assert np.array_equal(last, fills.still(**keys, state="owl"))
+    assert fills.report.diffusion_runs == 0
+
+
+def test_a_walk_between_seeds_ends_at_the_other_seed(fills):
+    keys = {"states": {"other": {"seed": 9}}, "events": [[0, "other"]], "mix": "prompt"}
+    keys["transition"] = {"duration": 10000, "ease": "linear"}
+    start, nearly, end = fills.frames(**keys, top={"frames": "0,9999,10000"})
+    assert 0 < codes_apart(nearly, end) < 1 and codes_apart(start, end) > 20
