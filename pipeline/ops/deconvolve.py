@@ -9,10 +9,11 @@ from ..graph.makers import derived, flat, reread
 from ..graph.nodes import Node
 from ..language.values import Fixed, Length, Point, Range
 from ..picture.context import Context
+from ..picture.keys import PathOrPicture
 from ..picture.picture import Picture
 from .base import EdgeKey, Op
 from .blur import Blur
-from .convolve import Convolve, PathOrPicture
+from .convolve import Convolve
 
 
 class Deconvolve(Op, frozen=True):

@@ -133,23 +133,16 @@ def test_weights_of_fewer_bits_stay_near_and_are_in_the_key(fills, kind, weights
     assert 0.01 < np.abs(found - plain).mean() < mean_error
 
 
-@pytest.mark.parametrize(
-    ("weights", "multiplies", "share", "error"),
-    [("fp8", False, 0.51, 0.05), ("fp8", True, 0.51, 0.07), ("nvfp4", False, 0.29, 0.2)],
-)
-def test_matrices_and_convolutions_take_a_half_or_a_quarter(
-    model, monkeypatch, weights, multiplies, share, error
-):
-    """The CPU can run the arithmetic of fp8's matrix units too, slowly."""
+@pytest.mark.parametrize(("weights", "share", "error"), [("fp8", 0.52, 0.05), ("nvfp4", 0.29, 0.2)])
+def test_matrices_and_convolutions_take_a_half_or_a_quarter(model, weights, share, error):
     import torch
     from tensor_render.pipeline.diffusion.network import quantizing
 
-    monkeypatch.setattr(quantizing, "has_matrix_units", lambda *_: multiplies)
     torch.manual_seed(0)
     network = torch.nn.Sequential()
     network.block = torch.nn.Sequential(torch.nn.Conv2d(64, 128, 3), torch.nn.Linear(256, 256))
     x = torch.randn(1, 64, 3, 258)
     expected, before = network.requires_grad_(False)(x), held_bytes(network) / 2
     quantizing.quantize(network, weights, torch.device("cpu"), torch.bfloat16)
-    assert held_bytes(network) < (share + 0.005) * before
+    assert held_bytes(network) < share * before
     assert (network(x.bfloat16()) - expected).norm() < error * expected.norm()

@@ -1,5 +1,7 @@
 """Upscaling in tiles, against torch in one piece."""
 
+import itertools
+
 import numpy as np
 import pytest
 from tensor_render.pipeline import api
@@ -19,7 +21,7 @@ class Network:
         random = np.random.default_rng(seed)
         self.kernels = [
             random.normal(0, (9 * inputs) ** -0.5, (outputs, inputs, 3, 3)).astype(np.float32)
-            for inputs, outputs in zip(widths, widths[1:], strict=False)
+            for inputs, outputs in itertools.pairwise(widths)
         ]
 
     def save(self, path, shape=(1, 3, "height", "width"), **options):

@@ -35,7 +35,7 @@ def _recipe(format: WeightFormat, multiplies: bool) -> Any:
         from torchao.prototype import mx_formats
 
         if multiplies:
-            return mx_formats.NVFP4DynamicActivationNVFP4WeightConfig()
+            return mx_formats.NVFP4DynamicActivationNVFP4WeightConfig(use_triton_kernel=False)
         return mx_formats.NVFP4WeightOnlyConfig()
     if multiplies:
         # The floor keeps a row of zeros from being divided by a scale of 0.
@@ -80,3 +80,5 @@ def quantize(network: Any, format: WeightFormat, device: Any, dtype: Any) -> Non
             quantize_(packed.matrix, _recipe(format, multiplies=False))
         else:
             quantize_(layer, _recipe(format, multiplies))
+            # torch multiplies a strided input in a way that NVFP4's tensors do not implement.
+            layer.register_forward_pre_hook(lambda _, inputs: inputs[0].contiguous())
