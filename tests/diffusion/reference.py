@@ -40,3 +40,12 @@ def codes_apart(found, expected):
     assert found.shape == expected.shape
     assert expected.std() > 5, "a flat picture would prove nothing"
     return np.abs(found - expected).max()
+
+
+def held_bytes(network):
+    """Of the tensors that really hold its weights."""
+    return sum(
+        getattr(tensor, name).nbytes if name else tensor.nbytes
+        for tensor in network.parameters()
+        for name in getattr(tensor, "__tensor_flatten__", lambda: [[None]])()[0]
+    )

@@ -7,7 +7,7 @@ import pytest
 from tensor_render.pipeline import api
 from tensor_render.pipeline.diffusion import layout
 
-from .reference import codes_apart, drawn, pipeline_in
+from .reference import codes_apart, drawn, held_bytes, pipeline_in
 from .test_guides import RAMP, noise_file
 
 FOX = {"prompt": "a red fox", "width": 16, "height": 16}
@@ -113,15 +113,6 @@ def test_another_full_autoencoder_as_a_folder_or_a_file(fills):
         fills.still(vae=fills.model("flux"))
     with pytest.raises(api.JobError, match="not an AutoencoderKL"):
         fills.still(vae=shutil.copytree(fills.model("sd") / "unet", fills.folder / "unet"))
-
-
-def held_bytes(network):
-    """Of the tensors that really hold its weights."""
-    return sum(
-        getattr(tensor, name).nbytes if name else tensor.nbytes
-        for tensor in network.parameters()
-        for name in getattr(tensor, "__tensor_flatten__", lambda: [[None]])()[0]
-    )
 
 
 @pytest.mark.parametrize(("weights", "mean_error"), [("fp8", 2), ("nvfp4", 8)])

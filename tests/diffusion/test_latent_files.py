@@ -56,8 +56,8 @@ def test_a_latent_that_diffusers_saved_is_decoded(fills):
 def test_goldens_of_latents_are_compared(fills):
     options = {"golden": fills.folder / "golden", "backend": "cpu", "cache_dir": fills.cache}
     api.check(denoised(fills, "pixel")[0], update=True, **options)
-    assert api.check(denoised(fills, "pixel")[0], **options).passed
-    assert not api.check(denoised(fills, "pixel", seed=6)[0], **options).passed
+    verdicts = (api.check(denoised(fills, "pixel", seed=seed)[0], **options) for seed in (5, 6))
+    assert [verdict.outcome for (verdict,) in verdicts] == ["same", "different"]
 
 
 def test_the_output_needs_one_fill_and_takes_no_ops(fills):

@@ -19,7 +19,7 @@ def test_the_button_takes_three_runs(fills, monkeypatch):
 
 
 def test_the_trained_samples_are_valid(fills, trained):
-    for name in ("still", "wrapped"):
+    for name in ("still", "wrapped", "inpaint"):
         job = Path(shutil.copy(SAMPLES / f"{name}.toml", fills.folder))
         summary = api.plan(job, backend="cpu", cache_dir=fills.cache)
         assert summary["frames"] == 1 and not summary["notices"]
