@@ -113,6 +113,8 @@ class _Baker:
         places = np.random.default_rng(octave).random((_TRIALS, 3)) * (count, side, side)
         places[:, 0] += octave * count
         places = places[trusted[*places.astype(int).T]]
+        if not len(places):
+            return 0.0
         strays = self._in_codes(self._interpolated(places) - self._exact(*places.T))
         return float(np.nan_to_num(strays, nan=np.inf).max(initial=0))
 

@@ -1,6 +1,5 @@
 """Turns an OpenColorIO processor into steps of a kernel."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
@@ -19,9 +18,8 @@ from ..graph.nodes import Affine, Apply, Conversion, Shade, Step, call, ints
 _FLAGS = ocio.OptimizationFlags(
     int(ocio.OPTIMIZATION_COMP_MATRIX) | int(ocio.OPTIMIZATION_NO_DYNAMIC_PROPERTIES)
 )
-# A look-up in a baked table costs about as much as this many of a shader's slow calls.
-_LEAST_SLOW_CALLS = 8
-_SLOW_CALL = re.compile(r"\b(?:pow|exp|log|log2|atan|sin|cos)\(")
+# The shader of a curve has about 1,000 characters, and that of a view of ACES 1 or 2 over 12,000.
+_SLOW_LENGTH = 6000
 
 
 @contextmanager
@@ -78,7 +76,7 @@ def _shade(label: str, processor: Any, is_formula: bool) -> Shade:
     text = shader.getShaderText()
     source = ShaderText("glsl", f"OpenColorIO {xxhash.xxh3_64_hexdigest(text.encode())}", text)
     apply = Apply("OCIOMain", (), source, imports=tuple(samplers))
-    is_slow = len(_SLOW_CALL.findall(text)) >= _LEAST_SLOW_CALLS
+    is_slow = len(text) >= _SLOW_LENGTH
     return Shade(label, apply, partial(_apply_on_host, processor), is_formula, is_slow)
 
 

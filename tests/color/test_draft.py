@@ -147,6 +147,17 @@ def test_ten_bits_leave_no_room_for_a_resize(tmp_path):
     assert not found and "it is resized after its view" in notices
 
 
+@pytest.mark.parametrize(
+    ("view", "is_baked"), [("ACES 1.0 - SDR Video", True), ("Un-tone-mapped", False)]
+)
+def test_only_a_costly_view_is_baked(tmp_path, monkeypatch, view, is_baked):
+    monkeypatch.setattr(draft, "GRIDS", [baking.Grid(8, 1, 8, 1)])
+    monkeypatch.setattr(baking, "_TRIALS", 256)
+    job = job_in(tmp_path, ops=[{"op": "view", "view": view}])
+    job["color"] = {"config": "ocio://cg-config-v2.2.0_aces-v1.3_ocio-v2.4"}
+    assert outline(job)[0] == is_baked
+
+
 def test_a_bake_that_strays_is_not_used(tmp_path, monkeypatch):
     monkeypatch.setenv("TENSOR_RENDER_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setattr(draft, "GRIDS", [baking.Grid(8, 1, 8, 1)])
