@@ -7,9 +7,10 @@ left to that.
 import re
 import typing
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Literal
 
+from ...shaders.compiler.records import record
 from ..diffusion.locate import ModelName
 from ..fills.group import Layers
 from ..job.attributes import Attributes
@@ -31,21 +32,21 @@ from ..picture.shader_code import ShaderCode
 _LARGEST_SAID = 1 << 31
 
 
-@dataclass(frozen=True)
+@record
 class AnyText:
     """A string in which that regular expression is found."""
 
     pattern: str = ""
 
 
-@dataclass(frozen=True)
+@record
 class OneOf:
     """One of some names or numbers."""
 
     values: tuple[str | int, ...]
 
 
-@dataclass(frozen=True)
+@record
 class AnyNumber:
     """A number, within the `Range` and `Above` among its marks."""
 
@@ -53,12 +54,12 @@ class AnyNumber:
     marks: tuple[Any, ...] = ()
 
 
-@dataclass(frozen=True)
+@record
 class Truth:
     """True or false."""
 
 
-@dataclass(frozen=True)
+@record
 class ListOf:
     """A list of just these items, or with `repeats` of any number like the one."""
 
@@ -66,14 +67,14 @@ class ListOf:
     repeats: bool = False
 
 
-@dataclass(frozen=True)
+@record
 class NamesOf:
     """A table whose keys are the user's own."""
 
     value: "ValueForm"
 
 
-@dataclass(frozen=True)
+@record
 class KeysOf:
     """A table with the keys of a class. For `Layer` and `Op`, also those of its fill or op."""
 
@@ -83,7 +84,7 @@ class KeysOf:
 Way = AnyText | OneOf | AnyNumber | Truth | ListOf | NamesOf | KeysOf
 
 
-@dataclass(frozen=True)
+@record
 class ValueForm:
     """The ways to write a value. With none, anything goes."""
 
