@@ -35,37 +35,81 @@ fn line_of(q: Picture, p: vec2i, axis: i32, start: i32, count: i32, step: i32, o
     return Line(q, first, axis, clear, row, first.x - q.origin.x);
 }
 
-fn tap(line: Line, clear: bool, k: i32) -> vec4f {
+// How a line's taps are read. Each way has its own loop, so that none takes another's registers.
+const TAPS_SAMPLED = 0;
+const TAPS_CLEAR = 1;
+const TAPS_ZIPPED = 2;
+
+// For a clear line whose lanes all have the same weights.
+fn fastest_taps(line: Line, step: i32) -> i32 {
+    return select(TAPS_CLEAR, TAPS_ZIPPED, step <= 1 && stays_zipped(line.picture.format));
+}
+
+fn tap(line: Line, way: i32, k: i32) -> vec4f {
     let q = line.picture;
-    var pixel: vec4f;
-    if clear {
-        let y = line.row + k * line.axis;
-        let row = select(y, y - q.period.y, line.axis == 1 && y >= q.period.y);
-        pixel = pixel_at(q, row * (q.pitch * q.format.planes) + k * (1 - line.axis) + line.column);
-    } else {
-        pixel = sample(q, moved_to(line.first, line.axis, line.first[line.axis] + k));
+    if way == TAPS_SAMPLED {
+        return sample(q, moved_to(line.first, line.axis, line.first[line.axis] + k));
     }
-    return pixel;
+    return stored_tap(q, way, tap_index(line, k));
+}
+
+fn stored_tap(q: Picture, way: i32, index: i32) -> vec4f {
+    if way == TAPS_ZIPPED {
+        return zipped_at(q.format, index);
+    }
+    return pixel_at(q, index);
+}
+
+fn tap_index(line: Line, k: i32) -> i32 {
+    let q = line.picture;
+    let y = line.row + k * line.axis;
+    let row = select(y, y - q.period.y, line.axis == 1 && y >= q.period.y);
+    return row * (q.pitch * q.format.planes) + line.column + k * (1 - line.axis);
 }
 
 // The middle weight, or the one before it, is on the pixel.
 fn weigh_line(picture: Picture, p: vec2i, axis: i32, weights: Table) -> vec4f {
     let offset = -((weights.count - 1) / 2);
     let line = line_of(picture, p, axis, p[axis] + offset, weights.count, 1, offset);
-    // Two loops, so that the gathers of one do not take the other's registers.
     var total: vec4f;
     if line.clear {
-        total = weigh_taps(line, true, weights);
+        total = weigh_taps(line, fastest_taps(line, 1), weights.count, weights.start, 1);
     } else {
-        total = weigh_taps(line, false, weights);
+        total = weigh_taps(line, TAPS_SAMPLED, weights.count, weights.start, 1);
     }
     return total;
 }
 
-fn weigh_taps(line: Line, clear: bool, weights: Table) -> vec4f {
+// The weights are among the tables, `apart` words from one another.
+fn weigh_taps(line: Line, way: i32, count: i32, first: i32, apart: i32) -> vec4f {
     var total = vec4f(0.0);
-    for (var k = 0; k < weights.count; k++) {
-        total += bitcast<f32>(load(TABLES, weights.start + k, 0)) * tap(line, clear, k);
+    var weights = 0.0;
+    // The last taps are the ones that no earlier pixel has read.
+    var end = count;
+    if way != TAPS_SAMPLED {
+        end = with_prefetch(end, line.picture, tap_index(line, count - 1) + LOOK_AHEAD);
+    }
+    let q = line.picture;
+    let stride = q.pitch * q.format.planes;
+    // A ring's rows start again here.
+    let last = (q.period.y - 1) * stride;
+    var row = line.row * stride;
+    var at = first;
+    for (var k = 0; k < end; k++) {
+        let weight = bitcast<f32>(load(TABLES, at, 0));
+        if way == TAPS_SAMPLED {
+            total += weight * tap(line, way, k);
+        } else {
+            total += weight * stored_tap(q, way, row + line.column + k * (1 - line.axis));
+        }
+        weights += weight;
+        at += apart;
+        if line.axis == 1 {
+            row = select(row + stride, 0, row == last);
+        }
+    }
+    if way == TAPS_ZIPPED {
+        total = unzipped(line.picture.format, total, weights);
     }
     return total;
 }
@@ -100,18 +144,80 @@ fn resample(picture: Picture, p: vec2i, axis: i32, taps: Taps, limited: bool, lo
         start = taps.step * p[axis] + offset;
     }
     let line = line_of(picture, p, axis, start, taps.count, taps.step, offset);
-    var total = vec4f(0.0);
+    var span: Span;
+    if line.clear {
+        let way = fastest_taps(line, taps.step);
+        let first = taps.weights.start + clamp(i, 0, taps.starts.count - 1);
+        span = main_lobe(line, way, taps, first, lobe);
+        span.total = weigh_taps(line, way, taps.count, first, taps.starts.count);
+    } else {
+        span = gathered_span(line, taps, i, lobe);
+    }
+    return select(span.total, within_bounds(span.total, span.low, span.high), limited);
+}
+
+// What a line's taps come to. `low` and `high` bound those under the filter's main lobe.
+struct Span {
+    total: vec4f,
+    low: vec4f,
+    high: vec4f,
+}
+
+fn empty_span() -> Span { return Span(vec4f(0.0), vec4f(3e38), vec4f(-3e38)); }
+
+// These keep a NaN in their first argument and drop one in their second, as one instruction does.
+fn lower_of(a: vec4f, b: vec4f) -> vec4f { return select(a, b, b < a); }
+fn higher_of(a: vec4f, b: vec4f) -> vec4f { return select(a, b, b > a); }
+
+fn within_bounds(pixel: vec4f, low: vec4f, high: vec4f) -> vec4f {
+    return select(higher_of(pixel, low), high, pixel > high);
+}
+
+// The bounds alone, for a clear line.
+fn main_lobe(line: Line, way: i32, taps: Taps, first: i32, lobe: f32) -> Span {
     var low = vec4f(3e38);
     var high = vec4f(-3e38);
     for (var k = 0; k < taps.count; k++) {
-        let weight = table_float(taps.weights, k * taps.starts.count + i);
-        let pixel = tap(line, line.clear, k);
-        total += weight * pixel;
-        low = select(low, pixel, (pixel < low) & vec4(weight > lobe));
-        high = select(high, pixel, (pixel > high) & vec4(weight > lobe));
+        if bitcast<f32>(load(TABLES, first + k * taps.starts.count, 0)) > lobe {
+            let pixel = tap(line, way, k);
+            low = lower_of(low, pixel);
+            high = higher_of(high, pixel);
+        }
     }
-    let within_range = select(select(total, low, total < low), high, total > high);
-    return select(total, within_range, limited);
+    if way == TAPS_ZIPPED {
+        low = unzipped(line.picture.format, low, 1.0);
+        high = unzipped(line.picture.format, high, 1.0);
+    }
+    return Span(vec4f(0.0), low, high);
+}
+
+fn gathered_span(line: Line, taps: Taps, i: i32, lobe: f32) -> Span {
+    let q = line.picture;
+    var span = empty_span();
+    var done = 0;
+    // Along x, four taps that meet no edge are one short load for each lane.
+    let end = min(q.high.x, q.origin.x + q.held.x) - taps.count;
+    if line.axis == 0 && taps.step == 0 && all_lanes((line.first.x >= max(q.low.x, q.origin.x)) & (line.first.x <= end)) {
+        for (; done + 4 <= taps.count; done += 4) {
+            let weights = vec4f(tap_weight(taps, i, done), tap_weight(taps, i, done + 1), tap_weight(taps, i, done + 2), tap_weight(taps, i, done + 3));
+            span = with_weighed(span, weights.x, tap(line, TAPS_CLEAR, done), lobe);
+            span = with_weighed(span, weights.y, tap(line, TAPS_CLEAR, done + 1), lobe);
+            span = with_weighed(span, weights.z, tap(line, TAPS_CLEAR, done + 2), lobe);
+            span = with_weighed(span, weights.w, tap(line, TAPS_CLEAR, done + 3), lobe);
+        }
+    }
+    for (var k = done; k < taps.count; k++) {
+        span = with_weighed(span, tap_weight(taps, i, k), tap(line, TAPS_SAMPLED, k), lobe);
+    }
+    return span;
+}
+
+fn tap_weight(taps: Taps, i: i32, k: i32) -> f32 { return table_float(taps.weights, k * taps.starts.count + i); }
+
+fn with_weighed(span: Span, weight: f32, pixel: vec4f, lobe: f32) -> Span {
+    // A NaN changes no bound.
+    let counted = bitcast<vec4f>(bitcast<vec4u>(pixel) | vec4u(select(0xffffffffu, 0u, weight > lobe)));
+    return Span(span.total + weight * pixel, lower_of(span.low, counted), higher_of(span.high, counted));
 }
 
 // A kernel's gain applies to light, not to coverage: what its weights lack of 1 is made up here.
@@ -142,26 +248,40 @@ fn nudge(picture: Picture, p: vec2i, by: vec2f) -> vec4f {
 }
 
 // Catmull-Rom between b and c, kept between them so that highlights do not ring.
-fn limited_cubic(a: vec4f, b: vec4f, c: vec4f, d: vec4f, t: f32) -> vec4f {
-    let bend = 2.0 * a - 5.0 * b + 4.0 * c - d + t * (3.0 * (b - c) + d - a);
-    return clamp(b + 0.5 * t * (c - a + t * bend), min(b, c), max(b, c));
+fn limited_cubic(a: vec4f, b: vec4f, c: vec4f, d: vec4f, weights: vec4f) -> vec4f {
+    let curve = weights.x * a + weights.y * b + weights.z * c + weights.w * d;
+    let number = select(c, b, c != c);
+    return lower_of(higher_of(number, b), higher_of(lower_of(number, b), curve));
 }
 
-fn cubic_row(picture: Picture, p: vec2i, t: f32) -> vec4f {
+fn sampled_cubic(picture: Picture, p: vec2i, weights: vec4f) -> vec4f {
     let x = vec2i(1, 0);
-    return limited_cubic(sample(picture, p - x), sample(picture, p), sample(picture, p + x), sample(picture, p + 2 * x), t);
+    return limited_cubic(sample(picture, p), sample(picture, p + x), sample(picture, p + 2 * x), sample(picture, p + 3 * x), weights);
 }
 
-// `back` holds the rows of the matrix from output to input.
+fn square_cubic(s: Square, y: i32, weights: vec4f) -> vec4f {
+    return limited_cubic(square_pixel(s, 0, y), square_pixel(s, 1, y), square_pixel(s, 2, y), square_pixel(s, 3, y), weights);
+}
+
+// `back` holds the rows of the matrix from output to input. The picture's edges are black.
 fn rotate(picture: Picture, p: vec2i, center: vec2f, back: vec4f) -> vec4f {
     let position = rotated_back(p, center, back);
-    let corner = vec2i(floor(position));
-    let t = fract(position);
-    var rows: array<vec4f, 4>;
-    for (var y = -1; y < 3; y++) {
-        rows = array(rows[1], rows[2], rows[3], cubic_row(picture, corner + vec2i(0, y), t.x));
+    let corner = vec2i(floor(position)) - 1;
+    let across = cubic_weights(fract(position.x), 0.0, 0.5);
+    let down = cubic_weights(fract(position.y), 0.0, 0.5);
+    var pixel = vec4f(0.0);
+    if has_square(picture, corner, 4) {
+        let s = square_at(picture, corner, 4, back.xz);
+        pixel = limited_cubic(square_cubic(s, 0, across), square_cubic(s, 1, across), square_cubic(s, 2, across), square_cubic(s, 3, across), down);
+        pixel.a = select(pixel.a, 1.0, picture.format.alpha < 0);
+    } else if is_inside(corner, picture.low - 2, picture.high - 1) {
+        var rows: array<vec4f, 4>;
+        for (var y = 0; y < 4; y++) {
+            rows = array(rows[1], rows[2], rows[3], sampled_cubic(picture, corner + vec2i(0, y), across));
+        }
+        pixel = limited_cubic(rows[0], rows[1], rows[2], rows[3], down);
     }
-    return limited_cubic(rows[0], rows[1], rows[2], rows[3], t.y);
+    return pixel;
 }
 
 fn rotate_nearest(picture: Picture, p: vec2i, center: vec2f, back: vec4f) -> vec4f {

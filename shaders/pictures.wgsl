@@ -42,6 +42,10 @@ fn stored_at(i: i32, edge: i32, low: i32, high: i32, origin: i32, period: i32, h
         let remainder = (i - low) % (high - low);
         inside = remainder + select(low, high, remainder < 0);
     }
+    return held_at(inside, origin, period, held);
+}
+
+fn held_at(inside: i32, origin: i32, period: i32, held: i32) -> i32 {
     let local = inside - origin;
     return clamp(select(local, local + period, local < 0), 0, held - 1);
 }
@@ -54,7 +58,10 @@ fn channel_at(picture: Picture, index: i32, channel: i32) -> f32 {
     if format.planes > 1 {
         return f32(load(format.slot, index + channel * picture.pitch, 0));
     }
-    let code = f32(load(format.slot, index, channel));
+    return level_of(format, f32(load(format.slot, index, channel)));
+}
+
+fn level_of(format: Format, code: f32) -> f32 {
     // The top code must give exactly 1, which a GPU's division does not promise.
     return select(code * (1.0 / format.unit), 1.0, format.unit != 1.0 && code == format.unit);
 }
@@ -68,6 +75,69 @@ fn pixel_at(picture: Picture, index: i32) -> vec4f {
         channel_at(picture, index, format.blue),
     );
     return vec4f(select(color, color * alpha, format.straight), alpha);
+}
+
+// Whether a filter whose lanes all have the same weights can leave the channels mixed up as they
+// lie, and sort out only its result.
+fn stays_zipped(format: Format) -> bool {
+    return format.planes == 1 && channels_of(format.slot) > 1 && !format.straight;
+}
+
+fn zipped_at(format: Format, index: i32) -> vec4f {
+    let codes = load_zipped(format.slot, index);
+    return vec4f(level_of(format, codes.x), level_of(format, codes.y), level_of(format, codes.z), level_of(format, codes.w));
+}
+
+// `alpha` is for a picture that has none.
+fn unzipped(format: Format, zipped: vec4f, alpha: f32) -> vec4f {
+    let slot = format.slot;
+    let color = vec3f(unzip(slot, zipped, format.red), unzip(slot, zipped, format.green), unzip(slot, zipped, format.blue));
+    return vec4f(color, select(unzip(slot, zipped, max(format.alpha, 0)), alpha, format.alpha < 0));
+}
+
+// Gives back `value`, and tells a processor to start fetching the pixel that is stored at `index`.
+fn with_prefetch(value: i32, q: Picture, index: i32) -> i32 {
+    var passed = prefetched(value, q.format.slot, index);
+    if q.format.planes > 1 {
+        passed = prefetched(passed, q.format.slot, index + q.pitch);
+        passed = prefetched(passed, q.format.slot, index + 2 * q.pitch);
+    }
+    if q.format.planes > 3 {
+        passed = prefetched(passed, q.format.slot, index + 3 * q.pitch);
+    }
+    return passed;
+}
+
+// How many pixels ahead of its own a kernel prefetches.
+const LOOK_AHEAD = 64;
+
+// A square of pixels that meets no edge. SIMD lanes load each of its rows in a few pieces.
+struct Square {
+    picture: Picture,
+    corner: vec2i,
+    column: i32,
+}
+
+fn has_square(q: Picture, corner: vec2i, side: i32) -> bool {
+    return is_inside(corner, q.low, q.high - (side - 1)) & (q.held.x >= side);
+}
+
+// `heading` is how far the square moves for each pixel to the right.
+fn square_at(q: Picture, corner: vec2i, side: i32, heading: vec2f) -> Square {
+    let soon = corner + side / 2 + vec2i(heading * LOOK_AHEAD);
+    let row = held_at(soon.y, q.origin.y, q.period.y, q.held.y) * (q.pitch * q.format.planes);
+    let column = clamp(corner.x - q.origin.x, 0, q.held.x - side);
+    return Square(q, corner, with_prefetch(column, q, row + soon.x - q.origin.x));
+}
+
+fn square_pixel(square: Square, x: i32, y: i32) -> vec4f {
+    let q = square.picture;
+    let row = held_at(square.corner.y + y, q.origin.y, q.period.y, q.held.y) * (q.pitch * q.format.planes);
+    // A part that wraps round the picture may be cut anywhere.
+    if q.edge_x == EDGE_WRAP {
+        return pixel_at(q, row + held_at(square.corner.x + x, q.origin.x, q.period.x, q.held.x));
+    }
+    return pixel_at(q, row + square.column + x);
 }
 
 fn sample(picture: Picture, p: vec2i) -> vec4f {

@@ -31,7 +31,7 @@ fn is_beyond_one_side(picture: Picture, start: i32, count: i32) -> bool {
 fn extreme_of_line(found: vec4f, highest: bool, line: Line, clear: bool, count: i32) -> vec4f {
     var result = found;
     for (var k = 0; k < count; k++) {
-        result = more_extreme(result, highest, tap(line, clear, k));
+        result = more_extreme(result, highest, tap(line, select(TAPS_SAMPLED, TAPS_CLEAR, clear), k));
     }
     return result;
 }

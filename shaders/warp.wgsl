@@ -17,6 +17,10 @@ const FILTER_GAUSSIAN = 8;
 const LEVEL_STEP = 4.0;
 const HANDOVER = 1.25;
 const LONGEST_ELLIPSE = 20.0;
+// An ellipse that is longer than a pixel by no more than this is a pixel, and the rest is rounding.
+const SLOPE_ROUNDING = 1e-3;
+// A tap whose weight along each axis is above this is under the filter's main lobe.
+const MAIN_LOBE = 0.06;
 // Positions and their derivatives are kept within this, which no picture reaches.
 const FAR_AWAY = 1e8;
 // See `taps_in_step`.
@@ -36,11 +40,20 @@ fn filter_radius(kind: i32) -> f32 {
     return radius;
 }
 
-// Mitchell and Netravali's family, times 6.
+// Mitchell and Netravali's family: up to 1 from the centre, and then by what is left to 2.
+fn cubic_near(x: f32, b: f32, c: f32) -> f32 {
+    return ((2.0 - 1.5 * b - c) * x + (2.0 * b + c - 3.0)) * x * x + (1.0 - b / 3.0);
+}
+
+fn cubic_far(rest: f32, b: f32, c: f32) -> f32 { return ((b / 6.0 + c) * rest - c) * rest * rest; }
+
 fn cubic_weight(x: f32, b: f32, c: f32) -> f32 {
-    let near = ((12.0 - 9.0 * b - 6.0 * c) * x + (12.0 * b + 6.0 * c - 18.0)) * x * x + (6.0 - 2.0 * b);
-    let rest = 2.0 - x;
-    return select(((b + 6.0 * c) * rest - 6.0 * c) * rest * rest, near, x < 1.0);
+    return select(cubic_far(2.0 - x, b, c), cubic_near(x, b, c), x < 1.0);
+}
+
+// Of four pixels in a row, for a position that is t past the second.
+fn cubic_weights(t: f32, b: f32, c: f32) -> vec4f {
+    return vec4f(cubic_far(1.0 - t, b, c), cubic_near(t, b, c), cubic_near(1.0 - t, b, c), cubic_far(t, b, c));
 }
 
 // Exactly 0 at the other pixels' centres, so that a move by whole pixels changes nothing.
@@ -59,9 +72,9 @@ fn filter_weight(kind: i32, offset: f32) -> f32 {
     } else if kind == FILTER_TRIANGLE {
         weight = 1.0 - x;
     } else if kind == FILTER_CATMULL_ROM {
-        weight = cubic_weight(x, 0.0, 0.5) * (1.0 / 6.0);
+        weight = cubic_weight(x, 0.0, 0.5);
     } else if kind == FILTER_MITCHELL {
-        weight = cubic_weight(x, 1.0 / 3.0, 1.0 / 3.0) * (1.0 / 6.0);
+        weight = cubic_weight(x, 1.0 / 3.0, 1.0 / 3.0);
     } else if kind == FILTER_BLACKMAN_HARRIS {
         let c = cos(x * (PI / 1.5));
         weight = 0.35875 + 0.48829 * c + 0.14128 * (2.0 * c * c - 1.0) + 0.01168 * c * (4.0 * c * c - 3.0);
@@ -117,6 +130,122 @@ struct Grid {
     sizes: vec2f,
 }
 
+// The weights of six pixels in a row, for a position that is t past the third.
+struct SixWeights {
+    before: vec3f,
+    after: vec3f,
+}
+
+fn six_weights(kind: i32, t: f32) -> SixWeights {
+    var four = vec4f(0.0, 1.0 - t, t, 0.0);
+    if kind == FILTER_CATMULL_ROM {
+        four = cubic_weights(t, 0.0, 0.5);
+    } else if kind == FILTER_MITCHELL {
+        four = cubic_weights(t, 1.0 / 3.0, 1.0 / 3.0);
+    } else if kind != FILTER_TRIANGLE {
+        return six_lanczos_weights(t);
+    }
+    return SixWeights(vec3f(0.0, four.xy), vec3f(four.zw, 0.0));
+}
+
+// All six share one sine, and the window's repeat after three pixels.
+fn six_lanczos_weights(t: f32) -> SixWeights {
+    let fast = polynomial_sin(PI * min(t, 1.0 - t)) * (3.0 / (PI * PI));
+    let third = polynomial_sin((PI / 3.0) * t);
+    let fourth = polynomial_sin((PI / 3.0) * (1.0 - t));
+    let left = vec3f(2.0, 1.0, 0.0) + t;
+    let right = vec3f(1.0, 2.0, 3.0) - t;
+    let before = fast * vec3f(fourth, -(third + fourth), third) / (left * left);
+    let after = fast * vec3f(fourth, -(third + fourth), third) / (right * right);
+    return SixWeights(vec3f(before.xy, select(before.z, 1.0, left.z < 1e-4)), vec3f(select(after.x, 1.0, right.x < 1e-4), after.yz));
+}
+
+// A weighted sum, and the sum of its weights.
+struct Weighed {
+    total: vec4f,
+    weight: f32,
+}
+
+fn plus_weighed(sum: Weighed, weight: f32, part: Weighed) -> Weighed {
+    return Weighed(fma(vec4f(weight), part.total, sum.total), fma(weight, part.weight, sum.weight));
+}
+
+// Rows and columns count from the third of six.
+fn square_part(s: Square, radius: i32, x: i32, y: i32) -> Weighed {
+    return Weighed(square_pixel(s, x + radius - 1, y + radius - 1), 1.0);
+}
+
+fn weigh_square_row(s: Square, radius: i32, y: i32, w: SixWeights) -> Weighed {
+    var sum = Weighed(w.before.z * square_part(s, radius, 0, y).total, w.before.z);
+    sum = plus_weighed(sum, w.after.x, square_part(s, radius, 1, y));
+    if radius > 1 {
+        sum = plus_weighed(sum, w.before.y, square_part(s, radius, -1, y));
+        sum = plus_weighed(sum, w.after.y, square_part(s, radius, 2, y));
+    }
+    if radius > 2 {
+        sum = plus_weighed(sum, w.before.x, square_part(s, radius, -2, y));
+        sum = plus_weighed(sum, w.after.z, square_part(s, radius, 3, y));
+    }
+    return sum;
+}
+
+fn weigh_square(s: Square, radius: i32, across: SixWeights, down: SixWeights) -> vec4f {
+    let third = weigh_square_row(s, radius, 0, across);
+    var sum = Weighed(down.before.z * third.total, down.before.z * third.weight);
+    sum = plus_weighed(sum, down.after.x, weigh_square_row(s, radius, 1, across));
+    if radius > 1 {
+        sum = plus_weighed(sum, down.before.y, weigh_square_row(s, radius, -1, across));
+        sum = plus_weighed(sum, down.after.y, weigh_square_row(s, radius, 2, across));
+    }
+    if radius > 2 {
+        sum = plus_weighed(sum, down.before.x, weigh_square_row(s, radius, -2, across));
+        sum = plus_weighed(sum, down.after.z, weigh_square_row(s, radius, 3, across));
+    }
+    let mixed = select(sum.total / sum.weight, sum.total, sum.weight == 1.0);
+    return vec4f(mixed.rgb, select(mixed.a, 1.0, s.picture.format.alpha < 0));
+}
+
+// Only the middle four pixels can be under the main lobe.
+fn within_lobe(pixel: vec4f, s: Square, across: SixWeights, down: SixWeights) -> vec4f {
+    var span = empty_span();
+    span = with_weighed(span, min(across.before.z, down.before.z), square_pixel(s, 2, 2), MAIN_LOBE);
+    span = with_weighed(span, min(across.after.x, down.before.z), square_pixel(s, 3, 2), MAIN_LOBE);
+    span = with_weighed(span, min(across.before.z, down.after.x), square_pixel(s, 2, 3), MAIN_LOBE);
+    span = with_weighed(span, min(across.after.x, down.after.x), square_pixel(s, 3, 3), MAIN_LOBE);
+    return within_bounds(pixel, span.low, span.high);
+}
+
+// A pixel, unless it is left to `filtered`.
+struct Attempt {
+    pixel: vec4f,
+    is_done: bool,
+}
+
+// Where nothing shrinks, the filter is a row of weights times a column. This leaves out the pixels
+// that are near an edge, or near a value that is not finite, which a weight of 0 must not spread.
+fn interpolated(level: Picture, grid: Grid, in_input: vec2f, heading: vec2f, longest: f32, kind: i32) -> Attempt {
+    var attempt = Attempt(vec4f(0.0), false);
+    if kind != FILTER_NEAREST && fract(filter_radius(kind)) == 0.0 {
+        let radius = i32(filter_radius(kind));
+        let position = (in_input - grid.origin) * grid.density;
+        let is_left = fract(position) < vec2f(0.5);
+        let corner = grid.anchor + vec2i(floor(position)) - vec2i(is_left) + (1 - radius);
+        let t = fract(position) + select(vec2f(-0.5), vec2f(0.5), is_left);
+        let is_sharp = longest * max(grid.density.x, grid.density.y) <= 1.0 + SLOPE_ROUNDING;
+        if is_sharp & has_square(level, corner, 2 * radius) {
+            let s = square_at(level, corner, 2 * radius, heading * grid.density);
+            let across = six_weights(kind, t.x);
+            let down = six_weights(kind, t.y);
+            let pixel = weigh_square(s, radius, across, down);
+            attempt = Attempt(pixel, is_finite(pixel.r + pixel.g + pixel.b + pixel.a));
+            if kind == FILTER_AUTO {
+                attempt.pixel = within_lobe(pixel, s, across, down);
+            }
+        }
+    }
+    return attempt;
+}
+
 // The level at the position in the input that pixel p reads. Whole coordinates lie between pixels.
 fn filtered(level: Picture, p: vec2i, grid: Grid, in_input: vec2f, slopes: Slopes, kind: i32) -> vec4f {
     let position = (in_input - grid.origin) * grid.density;
@@ -145,10 +274,13 @@ struct Stencil {
     last_row: i32,
 }
 
+// With no step, so that backends that round differently still agree.
+fn less_rounding(length: f32) -> f32 { return clamp(2.0 * length - (1.0 + 2.0 * SLOPE_ROUNDING), 1.0, length); }
+
 fn stencil_of(kind: i32, nearest: vec2i, center: vec2f, ellipse: Ellipse) -> Stencil {
     // Only the last level of a pyramid meets larger ones, and these span all of it.
-    let longest = min(ellipse.longest, LONGEST_ELLIPSE);
-    let shortest = min(ellipse.shortest, LEVEL_STEP * HANDOVER);
+    let longest = min(less_rounding(ellipse.longest), LONGEST_ELLIPSE);
+    let shortest = min(less_rounding(ellipse.shortest), LEVEL_STEP * HANDOVER);
     let uneven = 0.5 * (longest - shortest) * ellipse.slant;
     let mean = 0.5 * (longest + shortest);
     let stretch = vec3f(mean + uneven.x, uneven.y, mean - uneven.x);
@@ -190,7 +322,7 @@ fn with_tap(tally: Tally, stencil: Stencil, row: StencilRow, x: i32, pixel: vec4
     let along = vec2f(filter_weight(stencil.kind, offset.x), filter_weight(stencil.kind, offset.y));
     let weight = along.x * along.y;
     let has_weight = counts & (weight != 0.0);
-    let is_under_lobe = vec4(counts & (min(along.x, along.y) > 0.06));
+    let is_under_lobe = vec4(counts & (min(along.x, along.y) > MAIN_LOBE));
     return Tally(
         select(tally.total, tally.total + weight * pixel, has_weight),
         select(tally.weight, tally.weight + weight, has_weight),
@@ -264,22 +396,30 @@ struct Projection {
     x: vec3f,
     y: vec3f,
     depth: vec3f,
+    // Compiled in. Then every pixel has the same slopes.
+    is_affine: bool,
 }
 
 // What one level gives to a pixel of a transform.
 fn project(level: Picture, p: vec2i, back: Projection, grid: Grid, kind: i32) -> vec4f {
     let here = vec3f(vec2f(p - back.pivot), 1.0);
-    let depth = dot(back.depth, here);
+    let lean = select(back.depth, vec3f(0.0, 0.0, back.depth.z), back.is_affine);
+    let depth = dot(lean, here);
     let nearness = select(1.0 / max(depth, 1e-12), 1.0, depth == 1.0);
     let position = within_reach(vec2f(dot(back.x, here), dot(back.y, here)) * nearness);
     let slopes = Slopes(
-        within_reach((vec2f(back.x.x, back.y.x) - position * back.depth.x) * nearness),
-        within_reach((vec2f(back.x.y, back.y.y) - position * back.depth.y) * nearness),
+        within_reach((vec2f(back.x.x, back.y.x) - position * lean.x) * nearness),
+        within_reach((vec2f(back.x.y, back.y.y) - position * lean.y) * nearness),
     );
-    let share = level_share(ellipse_size(ellipse_of(slopes)), grid.sizes);
+    let ellipse = ellipse_of(slopes);
+    let share = level_share(ellipse_size(ellipse), grid.sizes);
     var pixel = vec4f(0.0);
     if (share > 0.0) & (depth > 0.0) {
-        pixel = share * filtered(level, p, grid, position, slopes, kind);
+        var attempt = interpolated(level, grid, position, slopes.across, ellipse.longest, kind);
+        if !attempt.is_done {
+            attempt.pixel = filtered(level, p, grid, position, slopes, kind);
+        }
+        pixel = share * attempt.pixel;
     }
     return pixel;
 }
@@ -342,7 +482,11 @@ fn map_level(level: Picture, places: Picture, piece: vec4i, map: Picture, p: vec
     let share = level_share(place.z, grid.sizes);
     var pixel = vec4f(0.0);
     if (share > 0.0) & is_inside(vec2i(floor(place.xy)), piece.xy, piece.zw) {
-        pixel = share * filtered(level, p, grid, place.xy, map_slopes(map, p, mapping), kind);
+        var attempt = interpolated(level, grid, place.xy, vec2f(1.0, 0.0), place.w, kind);
+        if !attempt.is_done {
+            attempt.pixel = filtered(level, p, grid, place.xy, map_slopes(map, p, mapping), kind);
+        }
+        pixel = share * attempt.pixel;
     }
     return pixel;
 }

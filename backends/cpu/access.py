@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from ...shaders.compiler.ir.values import Layout, ScalarType
-from .writer import SCALARS, LlvmText
+from ...shaders.compiler.ir.values import Layout
+from .writer import LlvmText
 
 # Those of a picture's planes. A pass of a Fourier transform has many more.
 FEW_STORES = 4
-_PREFETCH_BYTES = 128
+_CACHE_LINE, _PREFETCH_BYTES = 64, 128
 _ELEMENTS = {"uint8": "i8", "uint16": "i16", "uint32": "i32", "float16": "half", "float32": "float"}
 _WIDEN = {"i8": "zext", "i16": "zext", "half": "fpext"}
 _NARROW = {"i8": "trunc", "i16": "trunc", "half": "fptrunc"}
@@ -19,45 +19,105 @@ def _address(w: LlvmText, buffer: str, layout: Layout, index: str, channel: int 
     return w.let(f"getelementptr {pixel}, ptr {buffer}, {index}, i32 {channel}")
 
 
-def load(
-    w: LlvmText, buffer: str, layout: Layout, channel: int, index: str, step: int | None
-) -> str:
-    """`index` is the first lane's, and grows by `step` in each; with no step, it is a vector."""
-    element, count = _ELEMENTS[layout.element], layout.channels
-    type = element if step == 0 else w.vector(element)
+def pixel_address(w: LlvmText, start: str, layout: Layout, index: str) -> str:
+    return _address(w, start, layout, f"i32 {index}")
+
+
+def in_register(w: LlvmText, address: str) -> str:
+    """Keeps LLVM from folding the address's sum into each of several loads.
+
+    On Intel's processors, an index takes a second slot in any arithmetic that loads through it.
+    """
+    return w.let(f'call ptr asm "", "=r,0"(ptr {address}) nounwind willreturn memory(none)')
+
+
+def load_run(w: LlvmText, address: str, layout: Layout, channel: int, step: int) -> str:
+    """The first lane's pixel is at `address`, and each of the others `step` pixels further."""
+    element, count = _ELEMENTS[layout.element], layout.channels * step
     if step == 0:
-        name = w.let(f"load {type}, ptr {_address(w, buffer, layout, f'i32 {index}', channel)}")
-    elif step:
-        count *= step
-        whole = w.vector(element, w.lanes * count)
-        name = w.let(f"load {whole}, ptr {_address(w, buffer, layout, f'i32 {index}')}, align 1")
-        name = w.shuffle(whole, name, "poison", range(channel, w.lanes * count, count))
-    else:
-        addresses = _address(w, buffer, layout, f"{w.vector('i32')} {index}", channel)
-        name = w.intrinsic(
-            "masked.gather",
-            type,
-            (w.vector("ptr"), addresses),
-            ("i32", str(layout.element_bytes)),
-            (w.vector("i1"), "splat (i1 true)"),
-            (type, "poison"),
-            like=type,
-        )
+        name = w.let(f"load {element}, ptr {_address(w, address, layout, 'i32 0', channel)}")
+        return _widened(w, layout, name, wide=False)
+    whole = w.vector(element, w.lanes * count)
+    name = w.let(f"load {whole}, ptr {address}, align 1")
+    order = range(channel, w.lanes * count, count)
+    return _widened(w, layout, w.shuffle(whole, name, "poison", order))
+
+
+def gather(w: LlvmText, buffer: str, layout: Layout, channel: int, indices: str) -> str:
+    type = w.vector(_ELEMENTS[layout.element])
+    addresses = _address(w, buffer, layout, f"{w.vector('i32')} {indices}", channel)
+    name = w.intrinsic(
+        "masked.gather",
+        type,
+        (w.vector("ptr"), addresses),
+        ("i32", str(layout.element_bytes)),
+        (w.vector("i1"), "splat (i1 true)"),
+        (type, "poison"),
+        like=type,
+    )
+    return _widened(w, layout, name)
+
+
+def _widened(w: LlvmText, layout: Layout, name: str, wide: bool = True) -> str:
+    element = _ELEMENTS[layout.element]
     if element not in _WIDEN:
         return name
-    return w.let(f"{_WIDEN[element]} {type} {name} to {w.type(layout.type, step != 0)}")
+    type = w.vector(element) if wide else element
+    return w.let(f"{_WIDEN[element]} {type} {name} to {w.type(layout.type, wide)}")
 
 
-def load_words(w: LlvmText, buffer: str, indices: str, type: ScalarType) -> list[str]:
-    """The four words from each lane's index on. This takes less time than one gather."""
-    element, rows = SCALARS[type.value], []
+def load_zipped(w: LlvmText, first: str, layout: Layout, part: int) -> str:
+    """One vector's worth of the elements from the address `first` on, as they lie."""
+    type = w.vector(_ELEMENTS[layout.element])
+    address = w.let(f"getelementptr {type}, ptr {first}, i32 {part}")
+    return _widened(w, layout, w.let(f"load {type}, ptr {address}, align 1"))
+
+
+def unzipped(w: LlvmText, parts: Sequence[str], channel: int) -> str:
+    order = range(channel, w.lanes * len(parts), len(parts))
+    return _picked(w, "float", parts, order)
+
+
+def _picked(w: LlvmText, element: str, vectors: Sequence[str], order: Sequence[int]) -> str:
+    """Those lanes of up to four vectors, numbered on through them."""
+    a, b, c, d = [*vectors, "poison", "poison", "poison"][:4]
+    halves = [w.shuffle(w.vector(element), *pair, range(2 * w.lanes)) for pair in ((a, b), (c, d))]
+    return w.shuffle(w.vector(element, 2 * w.lanes), halves[0], halves[1], order)
+
+
+def lane_offsets(w: LlvmText, layout: Layout, indices: str) -> list[str]:
+    """The elements that each lane's index stands for.
+
+    They pass through memory, which leaves the vector units to the work that follows.
+    """
+    type = w.vector("i32")
+    offsets = w.let(f"mul {type} {indices}, splat (i32 {layout.channels})")
+    place = w.on_stack("%offsets", type)
+    w.do(f"store volatile {type} {offsets}, ptr {place}")
+    lanes = (w.let(f"getelementptr i32, ptr {place}, i32 {lane}") for lane in range(w.lanes))
+    return [w.let(f"load volatile i32, ptr {lane}") for lane in lanes]
+
+
+def element_of(w: LlvmText, layout: Layout, words: Sequence[str], offset: int) -> str:
+    """What lies `offset` bytes into what `load_words` gave."""
+    whole, name = w.vector("i32"), words[offset // 4]
+    if layout.element_bytes < 4:
+        shifted = w.let(f"lshr {whole} {name}, splat (i32 {8 * (offset % 4)})")
+        narrow = w.vector(f"i{8 * layout.element_bytes}")
+        name, whole = w.let(f"trunc {whole} {shifted} to {narrow}"), narrow
+    name = w.let(f"bitcast {whole} {name} to {w.vector(_ELEMENTS[layout.element])}")
+    return _widened(w, layout, name)
+
+
+def load_words(w: LlvmText, start: str, layout: Layout, offsets: Sequence[str]) -> list[str]:
+    """The four words from each lane's offset on. This takes less time than two gathers."""
+    element, rows = "i32", []
     quad, whole = w.vector(element, 4), w.vector(element)
+    unit = _ELEMENTS[layout.element]
     for first in range(4):
-        pieces = []
-        for lane in range(first, w.lanes, 4):
-            index = w.let(f"extractelement {w.vector('i32')} {indices}, i32 {lane}")
-            address = w.let(f"getelementptr i32, ptr {buffer}, i32 {index}")
-            pieces.append(w.let(f"load {quad}, ptr {address}, align 1"))
+        lanes = offsets[first::4]
+        addresses = [w.let(f"getelementptr {unit}, ptr {start}, i32 {at}") for at in lanes]
+        pieces = [w.let(f"load {quad}, ptr {address}, align 1") for address in addresses]
         while len(pieces) > 1:
             size, pairs = w.lanes // len(pieces), zip(pieces[::2], pieces[1::2], strict=True)
             pieces = [w.shuffle(w.vector(element, size), a, b, range(2 * size)) for a, b in pairs]
@@ -70,6 +130,23 @@ def load_words(w: LlvmText, buffer: str, indices: str, type: ScalarType) -> list
 
     halves = [[mixed(rows[i], rows[i + 1], picks) for i in (0, 2)] for picks in _UNPACK_WORDS]
     return [mixed(a, b, picks) for a, b in halves for picks in _UNPACK_PAIRS]
+
+
+def prefetch(w: LlvmText, buffer: str, layout: Layout, index: str, varies: bool) -> None:
+    """Where lanes differ, each is taken to be near the next, so one stands for four."""
+    if varies:
+        for lane in range(0, w.lanes, 4):
+            own = w.let(f"extractelement {w.vector('i32')} {index}, i32 {lane}")
+            _prefetch(w, _address(w, buffer, layout, f"i32 {own}"), 0)
+    else:
+        for offset in range(0, w.lanes * layout.pixel_bytes, _CACHE_LINE):
+            _prefetch(w, _address(w, buffer, layout, f"i32 {index}"), offset)
+
+
+def _prefetch(w: LlvmText, address: str, offset: int, to_write: bool = False) -> None:
+    ahead = w.let(f"getelementptr i8, ptr {address}, i32 {offset}")
+    w.declarations.add("declare void @llvm.prefetch.p0(ptr, i32, i32, i32)")
+    w.do(f"call void @llvm.prefetch.p0(ptr {ahead}, i32 {int(to_write)}, i32 3, i32 1)")
 
 
 def store(
@@ -87,9 +164,7 @@ def store(
         w.do(f"store {type} {_interleaved(w, layout, channels)}, ptr {into}, align 1")
         if len(pixels) > FEW_STORES:
             # The processor's own prefetcher does not follow so many streams.
-            ahead = w.let(f"getelementptr i8, ptr {address}, i32 {_PREFETCH_BYTES}")
-            w.declarations.add("declare void @llvm.prefetch.p0(ptr, i32, i32, i32)")
-            w.do(f"call void @llvm.prefetch.p0(ptr {ahead}, i32 1, i32 3, i32 1)")
+            _prefetch(w, address, _PREFETCH_BYTES, to_write=True)
     done, tail = w.fresh("stored"), w.fresh("tail")
     w.fork("%full", done, tail)
     w.start(tail)
@@ -109,7 +184,5 @@ def _interleaved(w: LlvmText, layout: Layout, channels: Sequence[str]) -> str:
         channels = [w.let(f"{_NARROW[element]} {wide} {c} to {type}") for c in channels]
     if count == 1:
         return channels[0]
-    a, b, c, d = [*channels, "poison", "poison"][:4]
-    halves = (w.shuffle(type, *pair, range(2 * lanes)) for pair in ((a, b), (c, d)))
     order = [channel * lanes + lane for lane in range(lanes) for channel in range(count)]
-    return w.shuffle(w.vector(element, 2 * lanes), next(halves), next(halves), order)
+    return _picked(w, element, channels, order)

@@ -54,17 +54,13 @@ class CpuDevice(Device):
     def __init__(self) -> None:
         self._jit = jit()
         self.info, self.toolchain = describe()[0], self._jit.toolchain
-        # Several registers' worth at once hide the latency of long chains of arithmetic.
-        self.lanes = 32 if self._jit.features.get("avx") else 16
         self._register_lanes = 16 if self._jit.features.get("avx512f") else 8
 
     def compile(self, kernel: Kernel) -> bytes:
-        from .access import FEW_STORES
         from .emit import emit
+        from .shapes import usual_shape
 
-        # A kernel that stores many planes has chains enough, and needs its registers.
-        is_crowded = len(kernel.stores) > FEW_STORES
-        first, *others = emit(kernel, self._register_lanes if is_crowded else self.lanes)
+        first, *others = emit(kernel, usual_shape(kernel, self._register_lanes))
         return self._jit.compile([first + LOOP, *others])
 
     def load(self, binary: Compiled) -> NativeKernel:

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 
 from ...shaders.compiler.ir.lanes import Spread, find_spreads, find_steps
 from ...shaders.compiler.ir.values import (
-    TABLES,
+    I32,
+    LOADS,
     TARGET,
     Block,
     BlockEntry,
@@ -17,62 +18,70 @@ from ...shaders.compiler.ir.values import (
     Kernel,
     Loop,
     Value,
+    made_by,
     walk,
 )
 from . import access
+from .gathers import Cluster, address_of, find_clusters
 from .instructions import instruction
 from .pieces import Partition, Piece
+from .shapes import Shape
 from .writer import SCALARS, LlvmText, literal
 
 # Up to here, loading the pixels between is cheaper than a gather.
 _LONGEST_STEP = 4
-# A kernel that loops goes down strips this wide, so that the rows under a filter stay in the cache.
-_STRIP = 256
 
 
-def emit(kernel: Kernel, lanes: int) -> list[str]:
+def emit(kernel: Kernel, shape: Shape) -> list[str]:
     """The text of one module, or of several for a long kernel."""
-    return _Emitter(kernel, lanes).modules()
+    return _Emitter(kernel, shape).modules()
 
 
 class _Emitter:
     """Writes one kernel's LLVM, with masks where its lanes take different ways."""
 
-    def __init__(self, kernel: Kernel, lanes: int) -> None:
-        self.kernel = kernel
-        self.w = LlvmText(lanes)
+    def __init__(self, kernel: Kernel, shape: Shape) -> None:
+        self.kernel, self.shape = kernel, shape
+        self.w = LlvmText(shape.lanes)
         self.spreads = find_spreads(kernel)
         self.steps = find_steps(kernel, self.spreads)
         self.partition = Partition(kernel)
         self.pieces: list[str] = []
         # Of the values that the function being written has made.
         self.names: dict[Value, str] = {}
+        made = (value for statement in walk(kernel.body) for value in made_by(statement))
+        self.ages = {value: age for age, value in enumerate(made)}
+        self.loop_depth = 0
         self.flags = self.w.vector("i1")
 
     def modules(self) -> list[str]:
         w, kernel = self.w, self.kernel
         slots = range(len(kernel.layouts))
         w.start("entry")
-        w.do(f"%spare = alloca [{w.lanes * 16 * len(kernel.stores)} x i8], align 64")
+        w.on_stack("%spare", f"[{w.lanes * 16 * len(kernel.stores)} x i8]")
         if self.partition.pieces:
-            w.do(f"%slots = alloca [{self.partition.slot_count} x {w.vector('i32')}]")
+            w.on_stack("%slots", f"[{self.partition.slot_count} x {w.vector('i32')}]")
         w.do("%width = load i32, ptr %params")
         for slot in slots:
             w.do(
                 f"%b{slot} = load ptr, ptr {w.let(f'getelementptr ptr, ptr %buffers, i32 {slot}')}"
             )
-        w.jump("strip")
-        w.start("strip")
-        w.do("%start = phi i32 [0, %entry], [%stop, %strip_done]")
-        loops = any(isinstance(statement, Loop) for statement in walk(kernel.body))
-        w.do("%rest = sub i32 %width, %start")
-        wide = w.intrinsic(
-            "smin", "i32", ("i32", "%rest"), ("i32", str(_STRIP if loops else 1 << 30))
-        )
-        w.do(f"%stop = add i32 %start, {wide}")
+        # A variable, so that tuning can try other sizes without compiling again.
+        sides = f"i32 {self.shape.block_width}, i32 {self.shape.block_height}"
+        w.declarations.add(f"@block_size = global [2 x i32] [{sides}]")
+        w.do("%block_width = load i32, ptr @block_size")
+        w.do("%block_height = load i32, ptr getelementptr (i32, ptr @block_size, i32 1)")
+        w.jump("band")
+        w.start("band")
+        w.do("%top = phi i32 [%first, %entry], [%bottom, %band_done]")
+        w.do(f"%bottom = add i32 %top, {self.extent('%top', '%end', '%block_height')}")
+        w.jump("block")
+        w.start("block")
+        w.do("%start = phi i32 [0, %band], [%stop, %block_done]")
+        w.do(f"%stop = add i32 %start, {self.extent('%start', '%width', '%block_width')}")
         w.jump("row")
         w.start("row")
-        w.do("%y = phi i32 [%first, %strip], [%below, %row_done]")
+        w.do("%y = phi i32 [%top, %block], [%below, %row_done]")
         w.jump("pixels")
         w.start("pixels")
         w.do("%x = phi i32 [%start, %row], [%right, %pixels_done]")
@@ -90,13 +99,19 @@ class _Emitter:
         w.fork(w.let("icmp slt i32 %right, %stop"), "pixels", "row_done")
         w.start("row_done")
         w.do("%below = add i32 %y, 1")
-        w.fork(w.let("icmp slt i32 %below, %end"), "row", "strip_done")
-        w.start("strip_done")
-        w.fork(w.let("icmp slt i32 %stop, %width"), "strip", "done")
+        w.fork(w.let("icmp slt i32 %below, %bottom"), "row", "block_done")
+        w.start("block_done")
+        w.fork(w.let("icmp slt i32 %stop, %width"), "block", "band_done")
+        w.start("band_done")
+        w.fork(w.let("icmp slt i32 %bottom, %end"), "band", "done")
         w.start("done")
         w.do("ret i32 0")
         head = f"i32 @kernel({self.params()}, ptr noalias %buffers, i32 %first, i32 %end)"
         return [w.module(head), *self.pieces]
+
+    def extent(self, start: str, end: str, most: str) -> str:
+        rest = self.w.let(f"sub i32 {end}, {start}")
+        return self.w.intrinsic("smin", "i32", ("i32", rest), ("i32", most))
 
     def params(self) -> str:
         return f"ptr noalias readonly dereferenceable({4 * self.kernel.words}) align 4 %params"
@@ -173,13 +188,13 @@ class _Emitter:
             self.piece(piece, mask)
 
     def statements(self, statements: Sequence[BlockEntry], mask: str) -> None:
-        texels = self.texels(statements)
+        gathers = (s for s in statements if isinstance(s, Value) and self.is_gather(s))
+        clusters = find_clusters(gathers, self.kernel.layouts)
+        offsets: dict[tuple[object, ...], list[str]] = {}
         for statement in statements:
-            if isinstance(statement, Value) and statement in texels:
+            if isinstance(statement, Value) and statement in clusters:
                 if statement not in self.names:
-                    buffer, index = f"%b{statement.attr[0]}", self.narrow(statement.args[0])
-                    words = access.load_words(self.w, buffer, index, statement.type)
-                    self.names.update(zip(texels[statement], words, strict=False))
+                    self.cluster(clusters[statement], statement, offsets)
             elif isinstance(statement, Loop):
                 self.loop(statement, mask)
             elif not isinstance(statement, Branch):
@@ -190,28 +205,62 @@ class _Emitter:
                 self.uniform_branch(statement, mask)
             self.hand_on([statement] if isinstance(statement, Value) else statement.results)
 
-    def texels(self, statements: Sequence[BlockEntry]) -> dict[Value, list[Value]]:
-        """For each of some gathers from adjacent words, all of them: four, or three of a table."""
-        gathers: dict[tuple[int, Value, int], Value] = {}
-        for s in statements:
-            if isinstance(s, Value) and s.op == "load" and self.is_gather_of_words(s):
-                slot, (index,) = s.attr[0], s.args
-                gathers[slot, index, 0] = s
-                if index.op == "add" and index.args[1].op == "const":
-                    gathers[slot, index.args[0], index.args[1].attr] = s
-        places = {s: i for i, s in enumerate(statements) if isinstance(s, Value)}
-        found: dict[Value, list[Value]] = {}
-        for slot, index, offset in gathers:
-            keys = [(slot, index, offset + k) for k in range(3 if slot == TABLES else 4)]
-            if offset % 4 == 0 and self.varies(index) and set(keys) <= gathers.keys():
-                texel = [gathers[key] for key in keys]
-                if min(texel, key=places.__getitem__) is texel[0] and not found.keys() & texel:
-                    found |= dict.fromkeys(texel, texel)
-        return found
+    def is_gather(self, value: Value) -> bool:
+        if value.op != "load" or not self.varies(index := value.args[0]):
+            return False
+        return self.steps.get(index) not in range(2, _LONGEST_STEP + 1)
 
-    def is_gather_of_words(self, load: Value) -> bool:
-        layout = self.kernel.layouts[load.attr[0]]
-        return self.varies(load) and (layout.channels, layout.element_bytes) == (1, 4)
+    def cluster(
+        self, cluster: Cluster, first: Value, offsets: dict[tuple[object, ...], list[str]]
+    ) -> None:
+        """Loads all its gathers. `offsets` has the lanes' own, which a picture's planes share."""
+        w, slot = self.w, first.attr[0]
+        layout = self.kernel.layouts[slot]
+        terms = self.terms_of(first)
+        own = [term for term in terms if self.spreads[term] is not Spread.UNIFORM]
+        start = self.address(slot, [term for term in terms if term not in own])
+        byte = cluster.start - address_of(first).pixels * layout.pixel_bytes
+        start = w.let(f"getelementptr i8, ptr {start}, i32 {byte}")
+        if (key := (layout.channels, *own)) not in offsets:
+            indices, *others = map(self.wide, own)
+            for other in others:
+                indices = w.let(f"add {w.vector('i32')} {indices}, {other}")
+            offsets[key] = access.lane_offsets(w, layout, indices)
+        words = access.load_words(w, start, layout, offsets[key])
+        for load, offset in cluster.offsets.items():
+            self.names[load] = access.element_of(w, layout, words, offset)
+
+    def terms_of(self, load: Value) -> list[Value]:
+        """What adds up to its index, oldest first, so that loops need not add the early ones."""
+        terms, pixels = address_of(load)
+        # Another piece may have handed on only their sum, and indices of bytes may wrap on the way.
+        is_bytes = self.kernel.layouts[load.attr[0]].element_bytes == 1
+        if is_bytes or not all(term in self.names for term in terms):
+            return list(load.args)
+        return [*sorted(terms, key=self.ages.__getitem__), Value("const", I32, (), pixels)]
+
+    def address(self, slot: int, terms: Sequence[Value]) -> str:
+        """Of the first lane's pixel."""
+        w, address = self.w, f"%b{slot}"
+        for term in terms:
+            index = self.narrow(term)
+            if self.varies(term):
+                index = w.let(f"extractelement {w.vector('i32')} {index}, i32 0")
+            address = access.pixel_address(w, address, self.kernel.layouts[slot], index)
+        return address
+
+    def load(self, load: Value) -> str:
+        w, (slot, channel), (index,) = self.w, load.attr, load.args
+        layout = self.kernel.layouts[slot]
+        if self.is_gather(load):
+            return access.gather(w, f"%b{slot}", layout, channel, self.narrow(index))
+        if not self.loop_depth or self.spreads[load] is Spread.UNIFORM:
+            address = self.address(slot, [index])
+        else:
+            address = access.in_register(w, self.address(slot, self.terms_of(load)))
+        if load.op == "load_zipped":
+            return access.load_zipped(w, address, layout, channel)
+        return access.load_run(w, address, layout, channel, self.steps[index])
 
     def value(self, value: Value) -> str:
         w = self.w
@@ -220,13 +269,15 @@ class _Emitter:
         if value.op == "param":
             address = w.let(f"getelementptr i32, ptr %params, i32 {value.attr}")
             return w.let(f"load {self.type(value)}, ptr {address}")
-        if value.op == "load":
-            (slot, channel), index = value.attr, value.args[0]
-            place, step = self.narrow(index), self.steps.get(index)
-            if self.varies(index):
-                step = step if step in range(2, _LONGEST_STEP + 1) else None
-                place = w.let(f"extractelement {w.vector('i32')} {place}, i32 0") if step else place
-            return access.load(w, f"%b{slot}", self.kernel.layouts[slot], channel, place, step)
+        if value.op in LOADS:
+            return self.load(value)
+        if value.op == "prefetch":
+            (passed, index), slot = value.args, value.attr
+            layout = self.kernel.layouts[slot]
+            access.prefetch(w, f"%b{slot}", layout, self.narrow(index), self.varies(index))
+            return self.narrow(passed)
+        if value.op == "unzip":
+            return access.unzipped(w, list(map(self.wide, value.args)), value.attr)
         if value.op == "first_lane":
             return w.let(f"extractelement {w.vector('i32')} {self.wide(value.args[0])}, i32 0")
         if value.op == "all_lanes":
@@ -272,7 +323,7 @@ class _Emitter:
         """What the block yields in the lanes of `mask`. It is skipped if there are none."""
         w = self.w
         if len(block.statements) <= 8 and all(
-            isinstance(s, Value) and s.op != "load" for s in block.statements
+            isinstance(s, Value) and s.op not in LOADS for s in block.statements
         ):
             self.block(block, mask)
             return list(map(self.wide, block.yields))
@@ -300,7 +351,9 @@ class _Emitter:
         self.names.update(zip(loop.carried, names, strict=True))
         self.hand_on(loop.carried)
         active = w.fresh() if diverges else mask
+        self.loop_depth += 1
         self.block(loop.body, active)
+        self.loop_depth -= 1
         lasts = self.shaped(loop.body.yields, loop.carried)
         types = list(map(self.type, loop.carried))
         again = self.narrow(loop.again)

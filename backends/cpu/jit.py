@@ -1,6 +1,7 @@
 """Turns LLVM's text into machine code for this processor, and loads it."""
 
 import ctypes
+import os
 import sys
 import threading
 from collections.abc import Sequence
@@ -11,6 +12,18 @@ import msgspec
 
 # What a function names in its head to get the attributes that suit the system.
 SYSTEM_ATTRIBUTES = "#0"
+
+
+def host_features() -> Any:
+    """The processor's, by LLVM's names, less AVX-512 if the environment turns that off."""
+    import llvmlite.binding as llvm
+
+    features = llvm.get_host_cpu_features()
+    if os.environ.get("TENSOR_RENDER_AVX512") == "off":
+        features.update(
+            {name: False for name in features if name.startswith(("avx512", "avx10", "amx"))}
+        )
+    return features
 
 
 class Platform(NamedTuple):
@@ -78,12 +91,13 @@ class Jit:
 
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
+        llvm.initialize_native_asmparser()
         if sys.platform == "win32":
             probe = ctypes.cast(ctypes.CDLL("ntdll")["__chkstk"], ctypes.c_void_p)
             llvm.add_symbol("__chkstk", probe.value)
         self._llvm = llvm
         self._lock = threading.Lock()
-        self.features = llvm.get_host_cpu_features()
+        self.features = host_features()
         self._host = Platform(
             llvm.get_process_triple(), llvm.get_host_cpu_name(), self.features.flatten()
         )

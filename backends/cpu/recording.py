@@ -51,13 +51,19 @@ class NativeKernel:
     """A kernel's machine code, loaded."""
 
     def __init__(self, engine: Any, constants: bytes, stores: int) -> None:
-        self._engine, self._constants = engine, np.frombuffer(constants, np.uint8)
+        # A gather may read a few words past the last.
+        self._engine, self._constants = engine, np.frombuffer(constants + bytes(16), np.uint8)
         self.address: int = engine.get_function_address("kernel")
         self.constants: int = self._constants.ctypes.data
         # A cheap kernel stores up to four planes.
         self.pixels_per_task = _PIXELS_PER_TASK // max(1, stores // 4)
         self.call = _KERNEL(self.address)
         self.loop = _LOOP(engine.get_function_address("replay"))
+
+    def set_block_size(self, width: int, height: int) -> None:
+        """Not while it runs. The width must be a multiple of its lanes."""
+        address = self._engine.get_global_value_address("block_size")
+        (ctypes.c_int32 * 2).from_address(address)[:] = width, height
 
 
 class NativeCommand(NamedTuple):

@@ -24,13 +24,21 @@ class LlvmText:
         self.lanes = lanes
         self.lines: list[str] = []
         self.declarations: set[str] = set()
+        self._stack: dict[str, str] = {}
         self.label = "entry"
         self._numbers = itertools.count()
 
     def module(self, head: str) -> str:
         """`head` is the function's result, name and arguments."""
         opening = f'define {head} {SYSTEM_ATTRIBUTES} "min-legal-vector-width"="512" {{'
-        return "\n".join([*sorted(self.declarations), opening, *self.lines, "}"])
+        stack = [f"  {name} = alloca {type}, align 64" for name, type in self._stack.items()]
+        entry, *rest = self.lines
+        return "\n".join([*sorted(self.declarations), opening, entry, *stack, *rest, "}"])
+
+    def on_stack(self, name: str, type: str) -> str:
+        """Memory that lasts as long as the function's call."""
+        self._stack[name] = type
+        return name
 
     def fresh(self, prefix: str = "%v") -> str:
         return f"{prefix}{next(self._numbers)}"

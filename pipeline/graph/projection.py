@@ -164,7 +164,8 @@ def _sampled(levels: list[Level], window: Region, back: np.ndarray, warping: War
     x, y, w = np.linalg.solve(back, (*middle, 1))
     pivot = [math.floor(x / w), math.floor(y / w)]
     local = translation(-middle[X], -middle[Y]) @ back @ translation(pivot[X] + 0.5, pivot[Y] + 0.5)
-    projection = call("Projection", ints(*pivot), *(floats(*row) for row in local))
+    is_affine = not (warping.perspective if warping.animated else back[2, :2].any())
+    projection = call("Projection", ints(*pivot), *(floats(*row) for row in local), is_affine)
     smallest, longest = _ellipse_range(window, back)
     shares = []
     for level in levels:

@@ -9,6 +9,7 @@ from tensor_render.backends.cpu import pieces
 from tensor_render.backends.cpu.emit import emit
 from tensor_render.backends.cpu.jit import Platform
 from tensor_render.backends.cpu.recording import LOOP
+from tensor_render.backends.cpu.shapes import Shape
 from tensor_render.pipeline.images.codecs.routines import exr, png
 
 from ..shaders.harness import lowered
@@ -96,7 +97,7 @@ def modules_of(what, system, monkeypatch):
         monkeypatch.setattr(pieces, "LONGEST_WHOLE", 0)
         monkeypatch.setattr(pieces, "PIECE_LENGTH", 200)
     lanes = 32 if "x86" in PLATFORMS[system].triple else 16
-    first, *others = emit(lowered(SHADER, simd=True), lanes)
+    first, *others = emit(lowered(SHADER, simd=True), Shape(lanes, 32, 4))
     return [first + LOOP, *others]
 
 
@@ -119,6 +120,6 @@ def test_a_long_kernel_is_many_modules_of_bounded_length():
     """That is what keeps the time to compile it linear."""
     steps = "".join(f"if x > {i / 1000} {{ x = x * {i + 2} + 0.5; x *= x; }}" for i in range(1200))
     text = f"fn main(p: vec2i) -> vec4f {{ var x = f32(p.x); {steps} return vec4f(x); }}"
-    modules = emit(lowered(text, simd=True), 32)
+    modules = emit(lowered(text, simd=True), Shape(32, 32, 4))
     assert len(modules) > 4
     assert max(module.count("\n") for module in modules) < 2 * pieces.PIECE_LENGTH

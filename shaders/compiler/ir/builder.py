@@ -8,7 +8,7 @@ from typing import Any
 from .errors import ShaderError
 from .folding import fold, representable
 from .identities import shortcut
-from .values import BOOL, F32, U32, Block, Branch, Loop, ScalarType, Value
+from .values import BOOL, F32, LOADS, U32, Block, Branch, Loop, ScalarType, Value
 
 _COMMUTATIVE = {"add", "mul", "min", "max", "and", "or", "xor", "eq", "ne"}
 _RESULT_TYPES = dict.fromkeys(("lt", "le", "eq", "ne", "consecutive"), BOOL) | {
@@ -48,7 +48,11 @@ class Builder:
             type = args[1].type if op == "select" else _RESULT_TYPES.get(op, args[0].type)
         if op in _COMMUTATIVE and args[0].op == "const":
             args = args[::-1]
-        if args and op not in ("load", "select") and all(a.op == "const" for a in args):
+        if (
+            args
+            and op not in (*LOADS, "select", "unzip", "prefetch")
+            and all(a.op == "const" for a in args)
+        ):
             return self.const(fold(op, type, args), type)
         simpler = shortcut(self, op, type, args)
         if simpler is not None:

@@ -73,6 +73,10 @@ def find_steps(kernel: Kernel, spreads: defaultdict[Value, Spread]) -> dict[Valu
 def _spread(op: str, args: list[Spread]) -> Spread:
     if op == "x":
         return Spread.RAMP
+    if op == "prefetch":
+        return args[0]
+    if op in ("load_zipped", "unzip"):
+        return Spread.VARYING
     if op in ("consecutive", "first_lane", "all_lanes") or set(args) <= {Spread.UNIFORM}:
         return Spread.UNIFORM
     if op in ("add", "sub") and args == [Spread.RAMP, Spread.UNIFORM]:

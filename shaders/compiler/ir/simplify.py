@@ -5,7 +5,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from .builder import Builder
-from .values import F32, Block, BlockEntry, Branch, Kernel, Loop, PixelStore, Value, operands, walk
+from .values import (
+    F32,
+    LOADS,
+    Block,
+    BlockEntry,
+    Branch,
+    Kernel,
+    Loop,
+    PixelStore,
+    Value,
+    operands,
+    walk,
+)
 
 # Both arms of a branch are run when together they hold no more instructions than this.
 FLATTEN_LIMIT = 24
@@ -99,7 +111,7 @@ class _Copy:
     def is_cheap(self, statements: list[BlockEntry]) -> bool:
         """A load may be out of range, and a loop endless, unless its branch is taken."""
         values = [s for s in statements if isinstance(s, Value) and s in self.live]
-        unsafe = any(isinstance(s, Loop) for s in statements) or any(v.op == "load" for v in values)
+        unsafe = any(isinstance(s, Loop) for s in statements) or any(v.op in LOADS for v in values)
         return not unsafe and len(values) <= FLATTEN_LIMIT
 
     def loop(self, loop: Loop) -> None:

@@ -14,6 +14,9 @@ Instructions are pure. A kernel's only effects are its stores and its fault code
 | `convert`, `bitcast`, `to_half`, `from_half` | a float must fit the integer it converts to |
 | `consecutive` | (i, low, high): SIMD lanes hold i, i+1, ... and all lie in [low, high) |
 | `first_lane`, `all_lanes` | of an integer, and of a condition; unused SIMD lanes count too |
+| `load_zipped` | `attr` is (slot, n): the nth vector of elements from the first lane's pixel |
+| `unzip` | channel `attr` of each lane's own pixel, from such vectors |
+| `prefetch` | (value, index): the value. Hints at a load from slot `attr`, in range or not |
 | `carried`, `result` | defined by a `Loop` or a `Branch` |
 """
 
@@ -58,6 +61,7 @@ class Layout(NamedTuple):
         return self.element_bytes * self.channels
 
 
+LOADS = ("load", "load_zipped")
 # Buffer slots. Sources follow the target.
 CONSTANTS, TABLES, TARGET, FIRST_SOURCE = range(4)
 # The first two parameter words are the launch's width and height.
@@ -152,3 +156,13 @@ def operands(statement: BlockEntry) -> list[Value]:
     if isinstance(statement, Loop):
         return [statement.again, *statement.initial, *statement.body.yields]
     return list(statement.args)
+
+
+def made_by(statement: BlockEntry) -> list[Value]:
+    if isinstance(statement, Value):
+        return [statement]
+    return (
+        [*statement.carried, *statement.results]
+        if isinstance(statement, Loop)
+        else statement.results
+    )

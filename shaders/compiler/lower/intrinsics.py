@@ -33,6 +33,10 @@ class Intrinsics:
             "first_lane": self._first_lane,
             "all_lanes": self._all_lanes,
             "load": self._load,
+            "channels_of": self._channels_of,
+            "load_zipped": self._load_zipped,
+            "unzip": self._unzip,
+            "prefetched": self._prefetched,
             "store": self._store,
         }
 
@@ -61,6 +65,37 @@ class Intrinsics:
             raise ShaderError("a load's slot and channel must be constants")
         type = self.layouts[slot.attr].type
         return self.b.emit("load", index, type=type, attr=(slot.attr, channel.attr))
+
+    def _channels_of(self, args: Sequence[Evaluated]) -> Evaluated:
+        (slot,) = self._integers(args)
+        return self.b.const(self.layouts[slot.attr].channels, I32)
+
+    def _load_zipped(self, args: Sequence[Evaluated]) -> Evaluated:
+        """load_zipped(slot, index): as floats, the lanes' consecutive pixels just as they lie.
+
+        Channels are then mixed up among the lanes, which work that treats all alike can ignore.
+        """
+        slot, index = self._integers(args)
+        layout, b = self.layouts[slot.attr], self.b
+        op = "load_zipped" if self.target.simd else "load"
+        parts = [
+            b.emit(op, index, type=layout.type, attr=(slot.attr, min(part, layout.channels - 1)))
+            for part in range(4)
+        ]
+        return vector(b.emit("convert", part, type=F32) for part in parts)
+
+    def _unzip(self, args: Sequence[Evaluated]) -> Evaluated:
+        """unzip(slot, zipped, channel): that channel of each lane's own pixel."""
+        slot, channel = self._integers((args[0], args[2]))
+        parts = values_of(args[1])[: self.layouts[slot.attr].channels]
+        if not self.target.simd:
+            return parts[channel.attr]
+        return self.b.emit("unzip", *parts, attr=channel.attr)
+
+    def _prefetched(self, args: Sequence[Evaluated]) -> Evaluated:
+        """prefetched(integer, slot, index): the integer, with a hint that a load will follow."""
+        value, slot, index = self._integers(args)
+        return self.b.emit("prefetch", value, index, attr=slot.attr) if self.target.simd else value
 
     def _store(self, args: Sequence[Evaluated]) -> None:
         """store(index, pixel): writes as many of the components as the target has channels."""

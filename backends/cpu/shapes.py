@@ -1,0 +1,52 @@
+"""How a kernel goes through its pixels. No choice here can change a bit of the result."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from ...shaders.compiler.ir.lanes import Spread, find_spreads, find_steps
+from ...shaders.compiler.ir.values import FIRST_SOURCE, LOADS, Block, Branch, Kernel, Loop, Value
+from .access import FEW_STORES
+
+# A kernel that gathers more than this from pictures is a warp.
+_FEW_GATHERS = 8
+WHOLE_ROW = 1 << 30
+
+
+class Shape(NamedTuple):
+    """A kernel works on `lanes` pixels at once, and finishes one block before the next."""
+
+    lanes: int
+    block_width: int
+    block_height: int
+
+
+def usual_shape(kernel: Kernel, register_lanes: int) -> Shape:
+    """For a kernel that has not been tuned. One register holds `register_lanes` floats."""
+    if len(kernel.stores) > FEW_STORES:
+        # It has chains of arithmetic enough, and needs its registers.
+        return Shape(register_lanes, WHOLE_ROW, 1)
+    spreads = find_spreads(kernel)
+    steps, reads = find_steps(kernel, spreads), list(_usual_reads(kernel.body, spreads, False))
+    if sum(load.args[0] not in steps for load, _ in reads) > _FEW_GATHERS:
+        # Small squares read the fewest lines of the cache, whichever way a picture is turned.
+        return Shape(16, 32, 16)
+    if any(is_in_loop for _, is_in_loop in reads):
+        # A filter's loop must keep enough sums going, and its rows share most of their taps.
+        return Shape(32, 128, 8)
+    # Two registers' worth hide the latency of long chains. More would spill, and compile slowly.
+    return Shape(2 * register_lanes, WHOLE_ROW, 1)
+
+
+def _usual_reads(
+    block: Block, spreads: Mapping[Value, Spread], is_in_loop: bool
+) -> Iterator[tuple[Value, bool]]:
+    """Loads from pictures, but for those of the slow ways that lanes take when they disagree."""
+    for statement in block.statements:
+        if isinstance(statement, Loop):
+            yield from _usual_reads(statement.body, spreads, True)
+        elif isinstance(statement, Branch):
+            yield from _usual_reads(statement.then, spreads, is_in_loop)
+            if spreads[statement.condition] is not Spread.UNIFORM:
+                yield from _usual_reads(statement.otherwise, spreads, is_in_loop)
+        elif statement.op in LOADS and statement.attr[0] >= FIRST_SOURCE:
+            yield statement, is_in_loop
