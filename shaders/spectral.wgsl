@@ -69,8 +69,8 @@ fn quad_length(strip: Picture) -> i32 { return select(3, 4, strip.format.planes 
 fn write_points(points: Points, p: vec2i, strip: Picture) {
     let local = p - strip.origin;
     let y = select(local.y, local.y + strip.period.y, local.y < 0);
-    let index = y * strip.pitch * strip.format.planes + local.x;
-    let step = 2 * quad_length(strip) * strip.pitch;
+    let index = y * STRIP_WIDTH * strip.format.planes + local.x;
+    let step = 2 * quad_length(strip) * STRIP_WIDTH;
     write_quad(points.a, index, strip);
     write_quad(points.b, index + step, strip);
     write_quad(points.c, index + 2 * step, strip);
@@ -81,15 +81,15 @@ fn write_points(points: Points, p: vec2i, strip: Picture) {
 
 fn write_quad(quad: Quad, index: i32, strip: Picture) {
     write_numbers(quad.re, index, strip);
-    write_numbers(quad.im, index + quad_length(strip) * strip.pitch, strip);
+    write_numbers(quad.im, index + quad_length(strip) * STRIP_WIDTH, strip);
 }
 
 fn write_numbers(numbers: vec4f, index: i32, strip: Picture) {
     store(index, numbers.x);
-    store(index + strip.pitch, numbers.y);
-    store(index + 2 * strip.pitch, numbers.z);
+    store(index + STRIP_WIDTH, numbers.y);
+    store(index + 2 * STRIP_WIDTH, numbers.z);
     if quad_length(strip) == 4 {
-        store(index + 3 * strip.pitch, numbers.w);
+        store(index + 3 * STRIP_WIDTH, numbers.w);
     }
 }
 

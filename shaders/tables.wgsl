@@ -80,6 +80,30 @@ fn texture2d(texture: Texture, at: vec2f) -> vec4f {
     return along_row(texture, row, texels_around(texture, texture.size.x, at.x));
 }
 
+// Between the four corners on the way from a cell's first to its last, along the longest way first.
+fn texture_tetrahedral(texture: Texture, at: vec3f) -> vec4f {
+    let size = vec3f(texture.size);
+    let position = clamp(at * size - 0.5, vec3f(0.0), size - 1.0);
+    let cell = min(floor(position), size - 2.0);
+    let f = position - cell;
+    let strides = vec3i(1, texture.size.x, texture.size.x * texture.size.y);
+    let first = i32(cell.x + size.x * (cell.y + size.y * cell.z));
+    let last = first + (strides.x + strides.y + strides.z);
+    let low = select(f.x, f.y, f.y < f.x);
+    let high = select(f.x, f.y, f.y > f.x);
+    let most = select(high, f.z, f.z > high);
+    let least = select(low, f.z, f.z < low);
+    let capped = select(high, f.z, f.z < high);
+    let middle = select(low, capped, capped > low);
+    let second = first + select(select(strides.z, strides.y, f.y == most), strides.x, f.x == most);
+    let third = last - select(select(strides.x, strides.y, f.y == least), strides.z, f.z == least);
+    let mixed = texel(texture, first) * (1.0 - most)
+        + texel(texture, second) * (most - middle)
+        + texel(texture, third) * (middle - least)
+        + texel(texture, last) * least;
+    return vec4f(mixed.rgb, 1.0);
+}
+
 fn texture3d(texture: Texture, at: vec3f) -> vec4f {
     let x = texels_around(texture, texture.size.x, at.x);
     let y = texels_around(texture, texture.size.y, at.y);

@@ -1,6 +1,6 @@
 """The LLVM for loads and stores. Pixels that lie side by side move as one wide vector."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ...shaders.compiler.ir.values import Layout
 from .writer import LlvmText
@@ -21,14 +21,6 @@ def _address(w: LlvmText, buffer: str, layout: Layout, index: str, channel: int 
 
 def pixel_address(w: LlvmText, start: str, layout: Layout, index: str) -> str:
     return _address(w, start, layout, f"i32 {index}")
-
-
-def in_register(w: LlvmText, address: str) -> str:
-    """Keeps LLVM from folding the address's sum into each of several loads.
-
-    On Intel's processors, an index takes a second slot in any arithmetic that loads through it.
-    """
-    return w.let(f'call ptr asm "", "=r,0"(ptr {address}) nounwind willreturn memory(none)')
 
 
 def load_run(w: LlvmText, address: str, layout: Layout, channel: int, step: int) -> str:
@@ -150,19 +142,26 @@ def _prefetch(w: LlvmText, address: str, offset: int, to_write: bool = False) ->
 
 
 def store(
-    w: LlvmText, buffer: str, layout: Layout, pixels: Sequence[tuple[str, Sequence[str]]]
+    w: LlvmText, buffer: str, layout: Layout, runs: Mapping[str, Mapping[int, Sequence[str]]]
 ) -> None:
-    """Each of `pixels` is an index, and its channels.
+    """For each index, `runs` has the channels of the pixels that lie so far after it.
 
-    The end of a row goes through `%spare`, so that every pixel comes from the same code.
+    The end of a row goes through the stack, so that every pixel comes from the same code.
     """
     type = w.vector(_ELEMENTS[layout.element], w.lanes * layout.channels)
-    addresses = [_address(w, buffer, layout, f"i32 {index}") for index, _ in pixels]
-    spares = [w.let(f"getelementptr {type}, ptr %spare, i32 {i}") for i in range(len(pixels))]
-    for address, spare, (_, channels) in zip(addresses, spares, pixels, strict=True):
-        into = w.let(f"select i1 %full, ptr {address}, ptr {spare}")
+    places = []
+    for index, pixels in runs.items():
+        # Laid out like the target, so that one choice serves all the run's stores.
+        size = (max(pixels) + w.lanes) * layout.pixel_bytes
+        aside = w.on_stack(f"%spare{len(places)}", f"[{size} x i8]")
+        start = pixel_address(w, buffer, layout, index)
+        chosen = w.let(f"select i1 %full, ptr {start}, ptr {aside}")
+        for offset, channels in pixels.items():
+            bases = start, aside, chosen
+            places.append((channels, *(pixel_address(w, b, layout, str(offset)) for b in bases)))
+    for channels, address, _, into in places:
         w.do(f"store {type} {_interleaved(w, layout, channels)}, ptr {into}, align 1")
-        if len(pixels) > FEW_STORES:
+        if len(places) > FEW_STORES:
             # The processor's own prefetcher does not follow so many streams.
             _prefetch(w, address, _PREFETCH_BYTES, to_write=True)
     done, tail = w.fresh("stored"), w.fresh("tail")
@@ -170,7 +169,7 @@ def store(
     w.start(tail)
     size = w.let(f"mul i32 %left, {layout.pixel_bytes}")
     w.declarations.add("declare void @llvm.memcpy.p0.p0.i32(ptr, ptr, i32, i1)")
-    for address, spare in zip(addresses, spares, strict=True):
+    for _, address, spare, _ in places:
         w.do(f"call void @llvm.memcpy.p0.p0.i32(ptr {address}, ptr {spare}, i32 {size}, i1 false)")
     w.jump(done)
     w.start(done)

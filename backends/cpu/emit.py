@@ -22,7 +22,7 @@ from ...shaders.compiler.ir.values import (
     walk,
 )
 from . import access
-from .gathers import Cluster, address_of, find_clusters
+from .addresses import Cluster, address_of, find_clusters, store_places
 from .instructions import instruction
 from .pieces import Partition, Piece
 from .shapes import Shape
@@ -51,14 +51,12 @@ class _Emitter:
         self.names: dict[Value, str] = {}
         made = (value for statement in walk(kernel.body) for value in made_by(statement))
         self.ages = {value: age for age, value in enumerate(made)}
-        self.loop_depth = 0
         self.flags = self.w.vector("i1")
 
     def modules(self) -> list[str]:
         w, kernel = self.w, self.kernel
         slots = range(len(kernel.layouts))
         w.start("entry")
-        w.on_stack("%spare", f"[{w.lanes * 16 * len(kernel.stores)} x i8]")
         if self.partition.pieces:
             w.on_stack("%slots", f"[{self.partition.slot_count} x {w.vector('i32')}]")
         w.do("%width = load i32, ptr %params")
@@ -66,19 +64,15 @@ class _Emitter:
             w.do(
                 f"%b{slot} = load ptr, ptr {w.let(f'getelementptr ptr, ptr %buffers, i32 {slot}')}"
             )
-        # A variable, so that tuning can try other sizes without compiling again.
-        sides = f"i32 {self.shape.block_width}, i32 {self.shape.block_height}"
-        w.declarations.add(f"@block_size = global [2 x i32] [{sides}]")
-        w.do("%block_width = load i32, ptr @block_size")
-        w.do("%block_height = load i32, ptr getelementptr (i32, ptr @block_size, i32 1)")
+        block_width, block_height = self.block_size()
         w.jump("band")
         w.start("band")
         w.do("%top = phi i32 [%first, %entry], [%bottom, %band_done]")
-        w.do(f"%bottom = add i32 %top, {self.extent('%top', '%end', '%block_height')}")
+        w.do(f"%bottom = add i32 %top, {self.extent('%top', '%end', block_height)}")
         w.jump("block")
         w.start("block")
         w.do("%start = phi i32 [0, %band], [%stop, %block_done]")
-        w.do(f"%stop = add i32 %start, {self.extent('%start', '%width', '%block_width')}")
+        w.do(f"%stop = add i32 %start, {self.extent('%start', '%width', block_width)}")
         w.jump("row")
         w.start("row")
         w.do("%y = phi i32 [%top, %block], [%below, %row_done]")
@@ -91,8 +85,10 @@ class _Emitter:
         self.block(kernel.body, mask)
         self.return_on_fault(mask)
         assert all(self.spreads[position] is Spread.RAMP for position, _ in kernel.stores)
-        pixels = [(self.narrow(at), list(map(self.wide, pixel))) for at, pixel in kernel.stores]
-        access.store(w, f"%b{TARGET}", kernel.layouts[TARGET], pixels)
+        runs: dict[str, dict[int, list[str]]] = {}
+        for (base, offset), (_, pixel) in zip(store_places(kernel), kernel.stores, strict=True):
+            runs.setdefault(self.narrow(base), {})[offset] = list(map(self.wide, pixel))
+        access.store(w, f"%b{TARGET}", kernel.layouts[TARGET], runs)
         w.jump("pixels_done")
         w.start("pixels_done")
         w.do(f"%right = add i32 %x, {w.lanes}")
@@ -108,6 +104,14 @@ class _Emitter:
         w.do("ret i32 0")
         head = f"i32 @kernel({self.params()}, ptr noalias %buffers, i32 %first, i32 %end)"
         return [w.module(head), *self.pieces]
+
+    def block_size(self) -> tuple[str, str]:
+        _, width, height = self.shape
+        if width:
+            return str(width), str(height)
+        self.w.declarations.add("@block_size = global [2 x i32] [i32 256, i32 1]")
+        places = "@block_size", "getelementptr (i32, ptr @block_size, i32 1)"
+        return self.w.let(f"load i32, ptr {places[0]}"), self.w.let(f"load i32, ptr {places[1]}")
 
     def extent(self, start: str, end: str, most: str) -> str:
         rest = self.w.let(f"sub i32 {end}, {start}")
@@ -254,10 +258,8 @@ class _Emitter:
         layout = self.kernel.layouts[slot]
         if self.is_gather(load):
             return access.gather(w, f"%b{slot}", layout, channel, self.narrow(index))
-        if not self.loop_depth or self.spreads[load] is Spread.UNIFORM:
-            address = self.address(slot, [index])
-        else:
-            address = access.in_register(w, self.address(slot, self.terms_of(load)))
+        is_uniform = self.spreads[load] is Spread.UNIFORM
+        address = self.address(slot, [index] if is_uniform else self.terms_of(load))
         if load.op == "load_zipped":
             return access.load_zipped(w, address, layout, channel)
         return access.load_run(w, address, layout, channel, self.steps[index])
@@ -351,9 +353,7 @@ class _Emitter:
         self.names.update(zip(loop.carried, names, strict=True))
         self.hand_on(loop.carried)
         active = w.fresh() if diverges else mask
-        self.loop_depth += 1
         self.block(loop.body, active)
-        self.loop_depth -= 1
         lasts = self.shaped(loop.body.yields, loop.carried)
         types = list(map(self.type, loop.carried))
         again = self.narrow(loop.again)

@@ -91,7 +91,6 @@ class Jit:
 
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
-        llvm.initialize_native_asmparser()
         if sys.platform == "win32":
             probe = ctypes.cast(ctypes.CDLL("ntdll")["__chkstk"], ctypes.c_void_p)
             llvm.add_symbol("__chkstk", probe.value)

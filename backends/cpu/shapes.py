@@ -13,7 +13,10 @@ WHOLE_ROW = 1 << 30
 
 
 class Shape(NamedTuple):
-    """A kernel works on `lanes` pixels at once, and finishes one block before the next."""
+    """A kernel works on `lanes` pixels at once, and finishes one block before the next.
+
+    With a width of 0, `NativeKernel.set_block_size` chooses the block, which saves compiling.
+    """
 
     lanes: int
     block_width: int
@@ -23,8 +26,8 @@ class Shape(NamedTuple):
 def usual_shape(kernel: Kernel, register_lanes: int) -> Shape:
     """For a kernel that has not been tuned. One register holds `register_lanes` floats."""
     if len(kernel.stores) > FEW_STORES:
-        # It has chains of arithmetic enough, and needs its registers.
-        return Shape(register_lanes, WHOLE_ROW, 1)
+        # It needs its registers, but its planes evict each other, so it finishes each cache line.
+        return Shape(16, WHOLE_ROW, 1)
     spreads = find_spreads(kernel)
     steps, reads = find_steps(kernel, spreads), list(_usual_reads(kernel.body, spreads, False))
     if sum(load.args[0] not in steps for load, _ in reads) > _FEW_GATHERS:

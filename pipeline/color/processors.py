@@ -67,11 +67,17 @@ def _as_affine(label: str, transform: Any) -> Affine | None:
 
 def _shade(label: str, processor: Any, is_formula: bool) -> Shade:
     shader = ocio.GpuShaderDesc.CreateShaderDesc(language=ocio.GPU_LANGUAGE_GLSL_4_0)
-    processor.getOptimizedGPUProcessor(_FLAGS).extractGpuShaderInfo(shader)
+    plain, cube_functions = _without_tetrahedra(processor)
+    plain.getOptimizedGPUProcessor(_FLAGS).extractGpuShaderInfo(shader)
+    cubes = zip(shader.get3DTextures(), cube_functions, strict=True)
     samplers = [
-        _sampler(t, (t.width, t.height, 1), 1 if t.dimensions == shader.TEXTURE_1D else 2)
+        _sampler(
+            t,
+            (t.width, t.height, 1),
+            "texture1d" if t.dimensions == shader.TEXTURE_1D else "texture2d",
+        )
         for t in shader.getTextures()
-    ] + [_sampler(t, (t.edgeLen,) * 3, 3) for t in shader.get3DTextures()]
+    ] + [_sampler(t, (t.edgeLen,) * 3, function) for t, function in cubes]
     # The name leaves the label out, so that LUTs of one size share a kernel.
     text = shader.getShaderText()
     source = ShaderText("glsl", f"OpenColorIO {xxhash.xxh3_64_hexdigest(text.encode())}", text)
@@ -80,12 +86,31 @@ def _shade(label: str, processor: Any, is_formula: bool) -> Shade:
     return Shade(label, apply, partial(_apply_on_host, processor), is_formula, is_slow)
 
 
-def _sampler(texture: Any, size: tuple[int, int, int], dimensions: int) -> tuple[str, Apply]:
+def _without_tetrahedra(processor: Any) -> tuple[Any, list[str]]:
+    """The processor with one look-up for each 3D LUT, and the functions that are to make those.
+
+    OpenColorIO's own tetrahedral code has six branches, and SIMD lanes would take them all.
+    """
+    group, functions = processor.createGroupTransform(), []
+    for cube in (transform for transform in group if isinstance(transform, ocio.Lut3DTransform)):
+        is_forward = cube.getDirection() == ocio.TRANSFORM_DIR_FORWARD
+        is_tetrahedral = cube.getInterpolation() in (ocio.INTERP_TETRAHEDRAL, ocio.INTERP_BEST)
+        if is_forward and is_tetrahedral and cube.getGridSize() > 1:
+            cube.setInterpolation(ocio.INTERP_LINEAR)
+            functions.append("texture_tetrahedral")
+        else:
+            functions.append("texture3d")
+    if "texture_tetrahedral" not in functions:
+        return processor, functions
+    return bare_config().getProcessor(group), functions
+
+
+def _sampler(texture: Any, size: tuple[int, int, int], function: str) -> tuple[str, Apply]:
     texels = np.array(texture.getValues(), np.float32)
     channels = texels.size // int(np.prod(size))
     interpolated = texture.interpolation != ocio.INTERP_NEAREST
     argument = call("Texture", texels, ints(*size), channels, interpolated)
-    return texture.samplerName, call(f"texture{dimensions}d", argument)
+    return texture.samplerName, call(function, argument)
 
 
 def _apply_on_host(processor: Any, rgba: np.ndarray) -> None:

@@ -5,6 +5,7 @@ import llvmlite.binding as llvm
 from ...backends.cpu.device import CpuDevice
 from ...backends.cpu.emit import emit
 from ...backends.cpu.jit import optimized, parsed, stack_probes
+from ...backends.cpu.shapes import WHOLE_ROW, Shape
 from .interface import filled
 from .look import PortableLook
 
@@ -32,7 +33,7 @@ def object_file(look: PortableLook) -> bytes:
     ]
     module = parsed("\n".join(texts), machine)
     module.link_in(parsed(filled("x86.ll", look) if is_x86 else _ALWAYS_RUNS, machine))
-    for text in emit(kernel, _LANES):
+    for text in emit(kernel, Shape(_LANES, WHOLE_ROW, 1)):
         module.link_in(parsed(text, machine, _X86_LEVEL if is_x86 else ""))
     for function in module.functions:
         if not function.is_declaration and not function.name.startswith("tr_"):
@@ -41,5 +42,7 @@ def object_file(look: PortableLook) -> bytes:
 
 
 def _array(name: str, data: bytes) -> str:
-    text = "\\" + data.hex("\\") if data else ""
+    # A gather may read a few words past the last.
+    data += bytes(16)
+    text = "\\" + data.hex("\\")
     return f'@{name} = internal constant [{len(data)} x i8] c"{text}", align 64'

@@ -90,4 +90,7 @@ class Builder:
         again = body.yields.pop()
         results = [Value("result", value.type) for value in initial]
         self.block.statements.append(Loop(list(initial), carried, body, again, results))
-        return results
+        # What the loop leaves alone must stay known. Else the flag of a `return` that never
+        # happens would seem to differ between lanes, and with it all that an outer loop counts.
+        columns = zip(initial, carried, body.yields, results, strict=True)
+        return [first if last in (first, own) else end for first, own, last, end in columns]

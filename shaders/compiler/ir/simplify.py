@@ -37,7 +37,7 @@ def live_values(kernel: Kernel) -> set[Value]:
                 sources[result] = (s.condition, a, b)
         elif isinstance(s, Loop):
             for first, carried, last, result in _columns(s):
-                if last is carried:
+                if last in (carried, first):
                     sources[carried], sources[result] = (first,), (first,)
                 else:
                     sources[carried], sources[result] = (first, last, s.again), (carried,)
@@ -117,9 +117,10 @@ class _Copy:
     def loop(self, loop: Loop) -> None:
         changing = []
         for first, carried, last, result in _columns(loop):
-            if last is not carried and carried in self.live:
+            is_steady = last in (carried, first)
+            if not is_steady and carried in self.live:
                 changing.append((first, carried, last, result))
-            elif last is carried and (carried in self.live or result in self.live):
+            elif is_steady and (carried in self.live or result in self.live):
                 self.copies[carried] = self.copies[result] = self.new(first)
         if not changing:
             return

@@ -1,10 +1,10 @@
-"""Finds the gathers that read neighbouring bytes, which one short load for each lane serves."""
+"""Takes indices apart, to find the loads and the stores that lie a fixed distance apart."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ...shaders.compiler.ir.values import Layout, Value
+from ...shaders.compiler.ir.values import Kernel, Layout, Value
 
 CLUSTER_BYTES = 16
 
@@ -26,7 +26,11 @@ class Cluster(NamedTuple):
 
 
 def address_of(load: Value) -> Address:
-    terms, pixels, pending = [], 0, [load.args[0]]
+    return _sum_of(load.args[0])
+
+
+def _sum_of(index: Value) -> Address:
+    terms, pixels, pending = [], 0, [index]
     while pending:
         value = pending.pop()
         if value.op == "add":
@@ -58,3 +62,14 @@ def find_clusters(gathers: Iterable[Value], layouts: tuple[Layout, ...]) -> dict
             if len(near) > 1 or layouts[slot].element_bytes < 4:
                 found |= dict.fromkeys(near, cluster)
     return found
+
+
+def store_places(kernel: Kernel) -> list[tuple[Value, int]]:
+    """For each store, the position of some store, and how many pixels after that it lies."""
+    firsts: dict[tuple[int, ...], tuple[Value, int]] = {}
+    places = []
+    for position, _ in kernel.stores:
+        terms, pixels = _sum_of(position)
+        first, start = firsts.setdefault(tuple(sorted(map(id, terms))), (position, pixels))
+        places.append((first, pixels - start) if pixels >= start else (position, 0))
+    return places
