@@ -158,6 +158,10 @@ class Device(ABC):
     @abstractmethod
     def compile(self, kernel: Kernel) -> bytes: ...
 
+    def compile_tuned(self, kernel: Kernel, record: bytes) -> bytes:
+        """With what tuning has found for the kernel on such a device."""
+        return self.compile(kernel)
+
     @abstractmethod
     def load(self, binary: Compiled) -> Any:
         """The kernel in the form that a `Command` takes."""

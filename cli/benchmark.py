@@ -27,6 +27,12 @@ def benchmark(
     runs: Annotated[int, Option(metavar="N", min=1, help="How often a command is run warm.")] = 3,
     peers: Annotated[bool, Option(help="Also time the peers that are installed.")] = True,
     quick: Annotated[bool, Option("--quick", help="Small pictures, to try it out.")] = False,
+    tune: Annotated[
+        bool, Option("--tune", help="Find each CPU kernel's fastest shape, for later runs.")
+    ] = False,
+    cache_dir: Annotated[
+        Path | None, Option(metavar="DIR", help="The cache that --tune keeps its records in.")
+    ] = None,
     frames: Annotated[str | None, Option(metavar="RANGE", help="Of the job.")] = None,
     var: Annotated[flags.Many, Option(metavar="NAME=VALUE", help="Of the job.")] = None,
     folder: Annotated[
@@ -52,6 +58,8 @@ def benchmark(
         works = [partial(job_rows, path=job, options=options, flags=given.arguments()[1:])]
     elif frames or var:
         raise JobError("--frames and --var need a job; the standard work is fixed")
+    elif tune:
+        works = suite.tunable_work(flags.split_at_commas(only))
     else:
         works = suite.standard_work(flags.split_at_commas(only))
     show = partial(_show, as_json=as_json)
@@ -63,7 +71,7 @@ def benchmark(
             show(results)
     else:
         with suite.set_up(
-            flags.split_at_commas(backend), folder, runs, peers, quick, _tell
+            flags.split_at_commas(backend), folder, runs, peers, quick, _tell, tune, cache_dir
         ) as bench:
             found = [suite.measure(bench, works, show)]
     if chart:

@@ -61,7 +61,7 @@ def every_kernel_compiles_as_cuda():
         return
     real, seen = kernels.compile_program, set()
 
-    def both(device, program):
+    def both(device, program, *tuning):
         binary = real(device, program)
         if device.info.backend == "cpu" and program not in seen:
             seen.add(program)

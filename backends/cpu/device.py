@@ -6,7 +6,7 @@ import platform
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -25,8 +25,11 @@ from ..device import (
     pitch_in,
 )
 from ..errors import OutOfMemory
-from .jit import jit
+from .jit import host_features, jit
 from .recording import LOOP, CpuRecording, NativeKernel
+
+if TYPE_CHECKING:
+    from .shapes import Shape
 
 # How far a wide load may pass the last pixel that it is for.
 _OVERRUN = 48
@@ -35,7 +38,9 @@ _OVERRUN = 48
 def describe() -> list[DeviceInfo]:
     import llvmlite.binding as llvm
 
-    name = f"{platform.machine()} {llvm.get_host_cpu_name()}, {host.processor_count()} threads"
+    is_held_back = host_features() != llvm.get_host_cpu_features()
+    model = llvm.get_host_cpu_name() + (" without AVX-512" if is_held_back else "")
+    name = f"{platform.machine()} {model}, {host.processor_count()} threads"
     usable = llvm.get_host_cpu_features().get("f16c", True)
     reason = "" if usable else "it lacks F16C; in a virtual machine, pass the host's CPU through"
     return [DeviceInfo("cpu", name, usable, 10, *host.available_memory(), reason)]
@@ -54,13 +59,23 @@ class CpuDevice(Device):
     def __init__(self) -> None:
         self._jit = jit()
         self.info, self.toolchain = describe()[0], self._jit.toolchain
-        self._register_lanes = 16 if self._jit.features.get("avx512f") else 8
+        self.register_lanes = 16 if self._jit.features.get("avx512f") else 8
 
     def compile(self, kernel: Kernel) -> bytes:
-        from .emit import emit
         from .shapes import usual_shape
 
-        first, *others = emit(kernel, usual_shape(kernel, self._register_lanes))
+        return self.compile_shaped(kernel, usual_shape(kernel, self.register_lanes))
+
+    def compile_tuned(self, kernel: Kernel, record: bytes) -> bytes:
+        from .shapes import shape_in
+
+        shape = shape_in(record, self.register_lanes)
+        return self.compile_shaped(kernel, shape) if shape else self.compile(kernel)
+
+    def compile_shaped(self, kernel: Kernel, shape: "Shape") -> bytes:
+        from .emit import emit
+
+        first, *others = emit(kernel, shape)
         return self._jit.compile([first + LOOP, *others])
 
     def load(self, binary: Compiled) -> NativeKernel:

@@ -1,7 +1,9 @@
 """How a kernel goes through its pixels. No choice here can change a bit of the result."""
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+import msgspec
 
 from ...shaders.compiler.ir.lanes import Spread, find_spreads, find_steps
 from ...shaders.compiler.ir.values import FIRST_SOURCE, LOADS, Block, Branch, Kernel, Loop, Value
@@ -10,6 +12,7 @@ from .access import FEW_STORES
 # A kernel that gathers more than this from pictures is a warp.
 _FEW_GATHERS = 8
 WHOLE_ROW = 1 << 30
+_BLOCKS = ((WHOLE_ROW, 1), (32, 4), (32, 16), (128, 8), (256, 64))
 
 
 class Shape(NamedTuple):
@@ -21,6 +24,32 @@ class Shape(NamedTuple):
     lanes: int
     block_width: int
     block_height: int
+
+
+class TuningRecord(msgspec.Struct):
+    """The shape that was measured to be a kernel's fastest, as the store keeps it."""
+
+    version: Literal[1]
+    shape: Shape
+
+
+def tuning_record(shape: Shape) -> bytes:
+    return msgspec.json.encode(TuningRecord(1, shape))
+
+
+def shape_in(record: bytes, register_lanes: int) -> Shape | None:
+    """None if another version has written it."""
+    try:
+        shape = msgspec.json.decode(record, type=TuningRecord).shape
+    except msgspec.DecodeError:
+        return None
+    return shape if shape in candidates(register_lanes) else None
+
+
+def candidates(register_lanes: int) -> list[Shape]:
+    """What tuning tries."""
+    counts = (register_lanes, 2 * register_lanes, 4 * register_lanes)
+    return [Shape(n, max(width, n), height) for n in counts for width, height in _BLOCKS]
 
 
 def usual_shape(kernel: Kernel, register_lanes: int) -> Shape:

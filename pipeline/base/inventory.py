@@ -23,6 +23,7 @@ class CacheName(StrEnum):
 
 _NAMES: dict[EntryKind | None, CacheName] = {
     "kernel": CacheName.KERNELS,
+    "tuning": CacheName.KERNELS,
     "bake": CacheName.KERNELS,
     "model": CacheName.MODELS,
     "digest": CacheName.MODELS,

@@ -22,7 +22,7 @@ from .sizes import parse_bytes
 from .temporary import TEMPORARY_NAME, remove, replacing
 
 EntryKind = Literal[
-    "kernel", "bake", "model", "digest", "latent", "picture", "export", "fingerprint"
+    "kernel", "tuning", "bake", "model", "digest", "latent", "picture", "export", "fingerprint"
 ]
 _LIMIT_VARIABLE = "TENSOR_RENDER_CACHE_LIMIT"
 _DEFAULT_LIMIT = "20GB"
@@ -68,6 +68,8 @@ class _Place(NamedTuple):
 
 _KINDS: dict[EntryKind, _Place] = {
     "kernel": _Place(_KERNELS),
+    # It is small, and nothing would make it again unasked.
+    "tuning": _Place(_KERNELS, ".tuning", is_evicted=False),
     "bake": _Place(_KERNELS, ".bake"),
     # Offline, a model's pictures cannot be found without its record.
     "model": _Place(_DIFFUSION, ".model", is_evicted=False),

@@ -23,6 +23,9 @@ class Bench:
     # The standard work at a small size, where its targets do not apply.
     quick: bool
     tell: Callable[[str], None]
+    # Whether it tunes kernels in place of timing work, and the cache that then gets the records.
+    tunes: bool = False
+    cache_dir: Path | None = None
 
     @property
     def size(self) -> tuple[int, int]:
@@ -35,9 +38,8 @@ class Bench:
     def renderer(
         self, info: DeviceInfo, threads: int | None = None, tile: int | None = None
     ) -> Renderer:
-        return Renderer(
-            backend=info.backend, cache_dir=self.folder / "cache", threads=threads, tile=tile
-        )
+        cache = self.cache_dir if self.tunes else self.folder / "cache"
+        return Renderer(backend=info.backend, cache_dir=cache, threads=threads, tile=tile)
 
     def target(self, ratio: float | None) -> float | None:
         return None if self.quick else ratio

@@ -14,6 +14,7 @@ from .bench import Bench
 from .launches import time_kernels
 from .programs import our_command
 from .results import Row, timed
+from .tuning import tuned_rows
 
 
 def job_rows(bench: Bench, path: Path, options: Options, flags: Sequence[str]) -> Iterator[Row]:
@@ -25,6 +26,9 @@ def job_rows(bench: Bench, path: Path, options: Options, flags: Sequence[str]) -
         bench.tell(f"{path} on {info.backend}")
         with bench.renderer(info) as renderer:
             job = renderer.prepare(path, variables=options.variables, only=options.only)
+            if bench.tunes:
+                yield from tuned_rows(bench, info, "job", str(path), job, _first_frame(run))
+                continue
             kernels = time_kernels(job, info, 2 * bench.runs + 1, frame=_first_frame(run))
         arguments = [path, *flags, *_redirections(run, bench.folder)]
         command, cold = our_command(bench, info.backend, arguments)

@@ -18,12 +18,13 @@ from .bench import Bench, is_gpu
 from .results import Results, Row
 
 Work = Callable[[Bench], Iterator[Row]]
+_IN_MEMORY = arrays.blur, arrays.convolve, arrays.resize, arrays.rotate, arrays.stmap, arrays.noise
 STANDARD: dict[str, Work] = {
     work.__name__: work
     for work in (
         *(commands.aces, commands.lut, commands.archive, commands.lanczos),
         *(commands.dailies, commands.start),
-        *(arrays.blur, arrays.convolve, arrays.resize, arrays.noise),
+        *_IN_MEMORY,
         *(kernels.grade, kernels.view),
     )
 }
@@ -44,6 +45,14 @@ def standard_work(names: Sequence[str]) -> list[Work]:
     if names:
         return [work for name, work in known.items() if name in names]
     return [*STANDARD.values(), *(partial(_if_gpu, work) for work in FOR_GPUS.values())]
+
+
+def tunable_work(names: Sequence[str]) -> list[Work]:
+    works: list[Work] = standard_work(names) if names else [*_IN_MEMORY]
+    if any(work not in _IN_MEMORY for work in works):
+        choices = ", ".join(work.__name__ for work in _IN_MEMORY)
+        raise JobError(f"--only: of the standard work, only {choices} can be tuned; or give a job")
+    return works
 
 
 def _if_gpu(work: Work, bench: Bench) -> Iterator[Row]:
@@ -84,10 +93,14 @@ def set_up(
     peers: bool,
     quick: bool,
     tell: Callable[[str], None],
+    tunes: bool = False,
+    cache_dir: Path | None = None,
 ) -> Iterator[Bench]:
-    devices = devices_for(backends)
+    if tunes and set(backends) - {"cpu", "auto"}:
+        raise JobError("--tune: only the cpu backend has kernels to tune")
+    devices = devices_for(["cpu"] if tunes else backends)
     with scratch_folder(folder) as scratch:
-        yield Bench(scratch, devices, runs, peers, quick, tell)
+        yield Bench(scratch, devices, runs, peers, quick, tell, tunes, cache_dir)
 
 
 def measure(bench: Bench, works: Sequence[Work], show: Callable[[Results], None]) -> Results:

@@ -24,6 +24,7 @@ class Loaded(NamedTuple):
 
     handle: Any
     may_fault: bool
+    program: Program
 
 
 class Kernels:
@@ -36,7 +37,8 @@ class Kernels:
 
     def get(self, program: Program, recorder: Recorder) -> Loaded:
         def compile_and_count() -> Compiled:
-            binary = compile_program(self.device, program)
+            tuning = self._store.read(self._tuning_key(recipe))
+            binary = compile_program(self.device, program, bytes(tuning) if tuning else None)
             recorder.report.kernels_compiled += 1
             return binary
 
@@ -45,10 +47,30 @@ class Kernels:
         if recipe not in self._loaded:
             with self._lock:
                 if recipe not in self._loaded:
-                    key = kernel_key(recipe, f"{self.device.toolchain} {self.device.target}")
+                    key = self._key(recipe)
                     binary = self._binary(key, compile_and_count, recorder)
-                    self._loaded[recipe] = Loaded(self.device.load(binary), binary.may_fault)
+                    self._loaded[recipe] = Loaded(
+                        self.device.load(binary), binary.may_fault, program
+                    )
         return self._loaded[recipe]
+
+    def program_of(self, handle: Any) -> Program:
+        return next(each.program for each in self._loaded.values() if each.handle is handle)
+
+    def keep_tuning(self, program: Program, record: bytes) -> None:
+        """The next run that needs the kernel compiles it by the record. Raises OSError."""
+        recipe = msgspec.json.encode(program)
+        self._store.write(self._tuning_key(recipe), record)
+        if binary := self._store.find(self._key(recipe)):
+            binary.unlink(missing_ok=True)
+
+    def _key(self, recipe: bytes) -> StoreKey:
+        return kernel_key(recipe, f"{self.device.toolchain} {self.device.target}")
+
+    def _tuning_key(self, recipe: bytes) -> StoreKey:
+        """A record outlasts the library's version, since no shape can make a kernel wrong."""
+        name = f"{self.device.toolchain} {recipe.decode()}"
+        return StoreKey("tuning", uuid.uuid5(_NAMESPACE, name))
 
     def cached(self, recipe: str, make: Callable[[], bytes], recorder: Recorder) -> bytes:
         """For code that comes from no program. `recipe` says all that shapes it."""

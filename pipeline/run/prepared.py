@@ -211,7 +211,6 @@ class PreparedJob:
 
         They work on what one render of all the job's outputs has left on the device.
         """
-        commands: list[Command] = []
         recordings: dict[int, Any] = {}
 
         def replay(times: int) -> None:
@@ -220,10 +219,19 @@ class PreparedJob:
             worker.queue.replay(recordings[times])
             worker.queue.finish()
 
+        with self.commands(frame, inputs) as (worker, commands):
+            yield replay
+
+    @contextmanager
+    def commands(
+        self, frame: SupportsIndex | None = None, inputs: Mapping[str, Any] | None = None
+    ) -> Iterator[tuple[Worker, list[Command]]]:
+        """For tuning: the launches of one render, and the worker that holds their buffers."""
+        commands: list[Command] = []
         with self._call(None), closing(self._new_worker()) as worker:
             given = self._inputs(inputs)
             self._render(frame, given, every_wanted, Discarding(), worker, commands)
-            yield replay
+            yield worker, commands
 
     @property
     def scene(self) -> Scene:
