@@ -62,7 +62,7 @@ def every_kernel_compiles_as_cuda():
     real, seen = kernels.compile_program, set()
 
     def both(device, program, *tuning):
-        binary = real(device, program)
+        binary = real(device, program, *tuning)
         if device.info.backend == "cpu" and program not in seen:
             seen.add(program)
             assert compile_cuda(emit_cuda(lower(program, CudaDevice.target)), 90)

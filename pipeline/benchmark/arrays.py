@@ -167,7 +167,7 @@ def _same_pixels(theirs: np.ndarray, ours: np.ndarray) -> tuple[bool, str]:
 
 
 def _same_warp(theirs: np.ndarray, ours: np.ndarray) -> tuple[bool, str]:
-    """OpenCV's cubic is sharper than Catmull-Rom. A linear filter would be twice as far off."""
+    """OpenCV's cubic is sharper than Catmull-Rom. A linear filter would not pass."""
     color = ours[..., :3]
     error = float(np.abs(theirs - color).sum() / color.sum())
     return error < 3e-3, f"mean error {error:.0e}"

@@ -84,7 +84,8 @@ def halide_half(pixels: np.ndarray) -> Rival:
     planes = np.ascontiguousarray(np.moveaxis(pixels, 2, 0))
     out = np.empty((3, height // 2, width // 2), np.float32)
 
-    source = hl.BoundaryConditions.repeat_edge(hl.Buffer(planes))
+    # A copy, since a buffer in a pipeline does not keep an array alive.
+    source = hl.BoundaryConditions.repeat_edge(hl.Buffer(planes).copy())
     x, y, c, band, row = map(hl.Var, ("x", "y", "c", "band", "row"))
     down, across = hl.Func("down"), hl.Func("across")
     down[x, y, c] = sum(hl.f32(weight) * source[x, 2 * y + k, c] for k, weight in taps)

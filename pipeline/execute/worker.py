@@ -32,6 +32,7 @@ class Worker:
     ) -> None:
         """`threads` work on its frame. See `Device.queue` for `spins`."""
         self.threads = threads
+        self.kernels = kernels
         self.queue = kernels.device.queue(threads, spins)
         cached = partial(kernels.cached, recorder=recorder)
         self.codecs = Codecs(self._pool(threads, "codecs"), threads, cached)
