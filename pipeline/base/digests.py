@@ -12,7 +12,10 @@ import xxhash
 
 from .errors import RenderError
 
-_LEAST_BYTES, _MOST_BYTES = 1 << 16, 1 << 24
+_LEAST_BYTES = 1 << 16
+# Small reads stay in the cache. Large ones wait for the interpreter's lock less often, which matters
+# more the more processors there are.
+_MOST_BYTES = min(max((os.cpu_count() or 1) - 1, 1), 16) << 20
 
 
 class _ReadBuffer(threading.local):
@@ -26,7 +29,7 @@ _buffer = _ReadBuffer()
 
 
 def allow_memory(size: int) -> None:
-    """For this thread's reads. Large ones wait for the interpreter's lock less often."""
+    """For this thread's reads."""
     _buffer.size = min(max(size, _LEAST_BYTES), _MOST_BYTES)
 
 

@@ -21,6 +21,7 @@ from .processors import bare_config, ocio_errors, steps_of
 _TABLE_FORMATS = (".cube", ".3dl", ".spi1d", ".spi3d", ".spimtx", ".csp")
 _CDL_FORMATS = (".cc", ".ccc", ".cdl")
 _TYPOGRAPHY = {0xA0: " ", 0x202F: " ", 0x2212: "-"}
+_PLAIN = "0123456789.+-eE \t\n"
 _NUMBERS = r"Slope|Offset|Power|Saturation|Array|m(?:in|ax)(?:In|Out)Value"
 
 
@@ -44,6 +45,9 @@ def _tidied(path: Path, data: bytes) -> bytes:
         data = data.decode("utf-8-sig", "replace").encode()
     with located(Where(str(path))):
         text = decode_text(data).translate(_TYPOGRAPHY)
+    # The lines of plain numbers at the end need nothing, and searching them would take long.
+    end = text.find("\n", len(text.rstrip(_PLAIN))) + 1 or len(text)
+    text, numbers = text[:end], text[end:]
     if path.suffix.lower() == ".cube":
         text = re.sub(r"(?im)^[ \t]*(TITLE|LUT_(IN|OUT)_VIDEO_RANGE)\b.*|#.*", "", text)
     # OpenColorIO would read 0,5 as 0, and take a NaN.
@@ -51,7 +55,7 @@ def _tidied(path: Path, data: bytes) -> bytes:
         line = text.count("\n", 0, bad.start()) + 1
         cause = "a comma; write decimals with a point, and part numbers with spaces"
         raise JobError(f"{path}:{line}: {cause if ',' in bad[1] else 'NaN is not a value'}")
-    return text.encode()
+    return (text + numbers).encode()
 
 
 def _tidied_xml(path: Path, data: bytes) -> bytes:

@@ -72,13 +72,17 @@ def pack_halves(
         start, length = r.number(index), size >> 1
         return Grain(r, data + start * length, length, work + start * WORK.itemsize)
 
+    low, high, is_worth_it = half(0), half(1), r.variable(1, 1)
     for index in r.range(0, 2):
-        half(index).survey()
-    low, high = half(0), half(1)
+        with r.when(is_worth_it.value):
+            half(index).survey()
+            # Where even the low bytes are far from grain, the others need no survey.
+            is_worth_it.value = is_slight(low.saving >> 2, low.cost)
     cost, room = low.cost + high.cost, size * 8
     # With room for the stream's ends, and for the bytes too many.
     spare = 8 * (_LEAD + _TRAIL + 8)
     takes_both = is_slight(low.saving + high.saving, cost) & (cost + spare < room)
+    takes_both &= is_worth_it.value
     takes_low = is_slight(low.saving, low.cost) & (low.cost + spare < room)
     count, end = r.number(2).where(takes_both, takes_low), r.variable(out)
     for index in r.range(0, count):

@@ -21,7 +21,7 @@ _HEADER_BITS = sum(length for _, length in _OPENING) + 4 * (_SYMBOLS + 2)
 # How much shorter libdeflate's header is, what it saves at the ends of a run, and a match's cost.
 _HEADER_SAVING_BITS, _RUN_SAVING_BYTES, _MATCH_BITS = 700, 12, 22
 _WINDOW, _SHORTEST_MATCH, _KEY_BYTES, _SEQUEL_BYTES = 32768, 4, 32, 64
-_KEEP_STEP, _SEEK_STEP = 15, 17
+_KEEP_STEP, _SEEK_STEP = 23, 25
 _HASH_BITS = WORK["places"].shape[0].bit_length() - 1
 # The share of the size that may be given up, as one in this many.
 _TOLERANCE = 23
@@ -200,9 +200,9 @@ class Grain:
         return key
 
     def _saved_by_matches(self, coded_bits: Operand, literals: Operand) -> Operand:
-        """Remembers the string at every 15th place, and looks for that at every 17th.
+        """Remembers the string at every 23rd place, and looks for that at every 25th.
 
-        So it finds one repeat in 15, whatever its distance and its place in a pixel. The strings
+        So it finds one repeat in 23, whatever its distance and its place in a pixel. The strings
         are just long enough to cost more than a match.
         """
         r, data, size = self._r, self._data, self._size
@@ -233,17 +233,18 @@ class Grain:
                 # Runs are counted apart.
                 is_varied = string(at).differs(string(at - _PERIOD)).any()
                 with r.when(is_new.equals(0) & is_varied & (at - earlier <= _WINDOW)):
-                    bits = r.variable(0)
-                    for k in r.range(0, length):
-                        bits.value += self._length(r.load(data + at + k))
                     after, after_earlier = (
                         r.load(data + start + _KEY_BYTES, 8, _SEQUEL_BYTES)
                         for start in (at, earlier)
                     )
                     goes_on = after.differs(after_earlier).any().equals(0)
                     # The longest strings are mostly one byte, and so are often alike by chance.
-                    is_rare = (length < _KEY_BYTES) & (r.number(_MATCH_BITS) <= bits.value)
-                    saved.value += bits.value.where(goes_on | is_rare, 0)
+                    with r.when(goes_on | (length < _KEY_BYTES)):
+                        bits = r.variable(0)
+                        for k in r.range(0, length):
+                            bits.value += self._length(r.load(data + at + k))
+                        pays = goes_on | (r.number(_MATCH_BITS) <= bits.value)
+                        saved.value += bits.value.where(pays, 0)
         return saved.value * (_KEEP_STEP * _SEEK_STEP) // length
 
     def pack(self, out: Operand, is_last: Operand | int = 0) -> Operand:
