@@ -13,8 +13,8 @@ import xxhash
 from .errors import RenderError
 
 _LEAST_BYTES = 1 << 16
-# Small reads stay in the cache. Large ones wait for the interpreter's lock less often, which matters
-# more the more processors there are.
+# Small reads stay in the cache. Large ones wait for the interpreter's lock less often, which
+# matters more the more processors there are.
 _MOST_BYTES = min(max((os.cpu_count() or 1) - 1, 1), 16) << 20
 
 

@@ -15,7 +15,7 @@ from ...backends.device import DeviceInfo
 from ..base.errors import RenderError
 from .bench import Bench, is_gpu
 from .kernels import size_name
-from .plates import PLATES, Footage
+from .plates import PLATES, PlateSet
 from .programs import RawFrames, execute, find_program, our_command
 from .results import Peer, Row, Timing, timed
 
@@ -52,7 +52,7 @@ class FileWork(NamedTuple):
     tolerance: float
     takes: Sequence[Take]
     space: str = "ACEScg"
-    footage: Footage = PLATES
+    footage: PlateSet = PLATES
     piped_size: tuple[int, int] | None = None
 
     def write_job(self, bench: Bench) -> Path:

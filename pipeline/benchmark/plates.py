@@ -63,7 +63,7 @@ def _render_file(size: tuple[int, int], seed: int) -> Any:
     return picture
 
 
-class Footage(NamedTuple):
+class PlateSet(NamedTuple):
     """A sequence of ZIP EXRs, in which all but the first few are links to those."""
 
     name: str
@@ -102,8 +102,8 @@ class Footage(NamedTuple):
                     shutil.copyfile(source, link)
 
 
-PLATES = Footage("plate", "plates", 1, _plate_file)
-RENDERS = Footage("render", "files of 20 channels", 2, _render_file)
+PLATES = PlateSet("plate", "plates", 1, _plate_file)
+RENDERS = PlateSet("render", "files of 20 channels", 2, _render_file)
 
 
 def write_baked_view(path: Path) -> None:

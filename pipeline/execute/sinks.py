@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -11,7 +11,11 @@ from ..base.region import Region, X, Y
 from ..graph.nodes import Part
 from ..images.codecs.tools import Codecs
 from ..images.header import Header
+from ..images.write.formats import is_plain_exr
 from ..scene.delivery import Delivery, Panel
+
+if TYPE_CHECKING:
+    from ..images.write.exr import PlaneJoiner
 
 
 class Destination(Protocol):
@@ -139,23 +143,37 @@ class _Joiner:
         return pixels if self._header.is_mixed else pixels.view(self._header.layout.element)
 
 
+def _joiner(
+    delivery: Delivery, header: Header, parts: range, codecs: Codecs
+) -> "_Joiner | PlaneJoiner":
+    if len(parts) == 1 or delivery.output.split or not is_plain_exr(header):
+        return _Joiner(header, parts)
+    from ..images.write.exr import PlaneJoiner
+
+    sizes = {part: delivery.packed.parts[part].layout.pixel_bytes for part in parts}
+    return PlaneJoiner(header, sizes, codecs)
+
+
 class PanelSink(Sink):
     """Writes to the destination of each panel."""
 
     def __init__(self, delivery: Delivery, codecs: Codecs, open: Opener) -> None:
         self._panels, self._codecs, self._opener = delivery.panels, codecs, open
         self._headers, shares = delivery.panels[0].header.all_parts, delivery.shares
-        self._joiners = list(map(_Joiner, self._headers, shares))
+        self._joiners = [
+            _joiner(delivery, header, share, codecs)
+            for header, share in zip(self._headers, shares, strict=True)
+        ]
         # For each packed part, the part of the file that it belongs to.
         self._homes = [index for index, share in enumerate(shares) for _ in share]
-        self._unfinished = len(shares)
+        self._unfinished, self._is_split = len(shares), bool(delivery.output.split)
         self._open: dict[Path, Destination] = {}
 
     def write(self, band: Region, rows: np.ndarray, part: int) -> None:
         home = self._homes[part]
         if (pixels := self._joiners[home].add(rows, part)) is None:
             return
-        if len(self._headers) == 1:
+        if self._is_split:
             self._write(band, pixels)
             return
         (panel,) = self._panels

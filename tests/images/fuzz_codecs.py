@@ -281,6 +281,11 @@ def write_odd(studio, r, tally):
     else:
         depth, compression = r.choice(["half", "float"]), r.choice(["none", "zips", "zip", "zip:9"])
         output = {"depth": depth, "compression": compression, "space": "raw"}
+        # More than four channels come in parts.
+        codes = np.dstack([codes, *[codes[..., :1]] * r.randrange(4)])
+        names = ["R", "G", "B", "u", "v", "w"][: codes.shape[2]]
+        stored = (codes / 255).astype(r.choice(["f2", "f4"]))
+        layer = studio.image(stored, header={"names": names}, space="raw")
         found, _ = read_image(studio.file("exr", layer, output=output, options=options))
         assert np.array_equal(np.rint(found.astype(np.float32) * 255), codes)
     tally["written"] += 1

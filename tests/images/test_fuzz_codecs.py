@@ -29,9 +29,8 @@ def test_routines_stay_within_their_buffers():
     last = done.stdout.splitlines()[-1]
     assert done.returncode == 0, f"seed {last}: {done.stderr}"
     tally = dict(word.split("=") for word in last.split())
-    routines = (
-        "read_chunks copy_planes write_chunks pack_blocks pack_deep_blocks filter_best decode"
-    )
+    routines = "read_chunks copy_planes decode make_planes write_chunks"
+    routines += " pack_blocks pack_deep_blocks filter_best"
     assert all(int(tally[name]) > 20 for name in f"{routines} compared refused written".split())
 
 

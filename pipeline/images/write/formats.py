@@ -235,6 +235,12 @@ def writer_overhead(header: Header) -> int:
     return 3 * row * min(rows, header.window.height)
 
 
+def is_plain_exr(header: Header) -> bool:
+    """Whether it is one that `ExrWriter` writes."""
+    compression = (header.compression or "").partition(":")[0]
+    return header.extension == "exr" and compression in BLOCK_ROWS and not header.tile
+
+
 def open_writer(path: Path, header: Header, codecs: Codecs) -> Writer:
     open_one = partial(_open_one_part, codecs=codecs)
     return MultiPartWriter(path, header, open_one) if header.part else open_one(path, header)
@@ -274,7 +280,7 @@ def _open_one_part(path: Path, header: Header, codecs: Codecs) -> Writer:
         from .bmp import BmpWriter
 
         return BmpWriter(path, header)
-    if header.extension == "exr" and (header.compression or "").partition(":")[0] in BLOCK_ROWS:
+    if is_plain_exr(header):
         from .exr import ExrWriter
 
         return ExrWriter(path, header, codecs)

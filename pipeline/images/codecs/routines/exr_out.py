@@ -20,24 +20,23 @@ def make_planes(
     fields: Operand,
     channels: Operand,
     out: Operand,
+    row_bytes: Operand,
 ) -> None:
-    """`fields` has each channel's place in a pixel and its size, in the file's order."""
-    into = r.variable(out)
+    """`fields` has each channel's place in a pixel, its size, and its place in a row of `out`."""
     for row in r.range(0, count):
         for channel in r.range(0, channels):
-            start = pixels + row * stride + r.load(fields + channel * 16, 64)
-            size = r.load(fields + channel * 16 + 8, 64)
+            place, size, plane = (r.load(fields + channel * 24 + k, 64) for k in (0, 8, 16))
+            start, into = pixels + row * stride + place, out + row * row_bytes + plane
             for known in (2, 4):
                 with r.when(size.equals(known)):
-                    _copy_channel(r, start, width, pixel_bytes, known, into.value)
-            into.value += width * size
+                    _copy_channel(r, start, width, pixel_bytes, known, into)
 
 
 def _copy_channel(
     r: Routine, start: Operand, width: Operand, pixel_bytes: Operand, size: int, out: Operand
 ) -> None:
     done, lanes = r.variable(0), 32 // size
-    for channels in (1, 3, 4):
+    for channels in (1, 2, 3, 4):
         with r.when(pixel_bytes.equals(channels * size)):
             # A vector reaches into the pixel after its last.
             for x in r.range(0, width - 1, lanes):
@@ -124,7 +123,7 @@ def write_chunks(
         # The second time only for a chunk that would not shrink, which is stored as it is.
         for attempt in r.range(0, 2):
             with r.when(length.value.equals(0)):
-                make_planes(r, *planes)
+                make_planes(r, *planes, width * pixel_bytes)
                 length.value = size
                 with r.when(attempt.equals(0) & may_shrink):
                     take_differences(r, data, size, scratch)
@@ -160,4 +159,4 @@ def _deflated(
 
 
 def source() -> str:
-    return assemble(write_chunks)
+    return assemble(make_planes, write_chunks)
