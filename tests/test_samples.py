@@ -10,7 +10,8 @@ from tensor_render.pipeline import api
 
 from .images.movies import decoded, probe
 from .images.planes import read_parts, stacked
-from .support import assert_close, command, read_image
+from .run.support import invoke
+from .support import assert_close, read_image
 
 SAMPLES = Path(__file__).parent.parent / "samples"
 
@@ -127,11 +128,11 @@ def test_julia(render):
     assert np.abs(picture - picture[::-1, ::-1]).mean() < 2
 
 
-def test_cards(tmp_path):
+def test_cards(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     folder = shutil.copytree(SAMPLES / "cards", tmp_path / "samples/cards")
     line = (folder / "cards.toml").read_text("utf-8").splitlines()[1].split()
-    done = command(*line[2:], "--backend", "cpu", cwd=tmp_path)
-    assert done.returncode == 0 and "notice" not in done.stderr
+    assert "notice" not in invoke(*line[2:], "--backend", "cpu").stderr
     assert len(list(tmp_path.glob("samples/out/cards/*.png"))) == 12
     for slug, lines in {"linear-light": 2, "dailies": 3, "led-wall": 4}.items():
         cards = [pixels_of(tmp_path / f"samples/out/cards/{slug}@{n}x.png") for n in (1, 2, 3)]

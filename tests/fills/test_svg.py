@@ -10,7 +10,8 @@ import pytest
 from tensor_render.pipeline.base.errors import JobError, RenderError
 from tensor_render.pipeline.base.fonts import built_in
 
-from ..support import command, read_image, write_image
+from ..run.support import invoke
+from ..support import read_image, write_image
 
 DISC = '<circle cx="5" cy="5" r="4" fill="#fff"/>'
 SIZE = [80, 80]
@@ -218,5 +219,5 @@ def test_faults_are_named(cpu, text, message):
 
 def test_the_commands_for_files_read_it(cpu):
     path = svg(cpu, '<rect width="5" height="10"/>')["path"]
-    (found,) = json.loads(command("stats", path, "--json").stdout)
+    (found,) = json.loads(invoke("stats", path, "--json").stdout)
     assert found["channels"]["A"]["mean"] == 0.5
