@@ -19,11 +19,18 @@ class State(Table, frozen=True):
     """One of a fill's `states`: what differs from its own keys. A string is only a `prompt`."""
 
     prompt: str | None = None
+    """In the place of the fill's; or `+phrase` and `-phrase`, which add to its prompt and its
+    negative."""
     negative: str | None = None
+    """In the place of the fill's."""
     embedding: Pattern | None = None
+    """A file in the place of `prompt`."""
     negative_embedding: Pattern | None = None
+    """A file in the place of `negative`."""
     seed: Seed | None = None
+    """In the place of the fill's."""
     guidance: Guidance | None = None
+    """In the place of the fill's."""
 
     @classmethod
     def from_job(cls, raw: Any, decoder: Decoder, where: Where) -> "State":
@@ -36,7 +43,9 @@ class Transition(Table, frozen=True):
     """A fill's `transition` table: how it moves from one state to the next."""
 
     duration: Any = "200ms"
+    """A number of frames, or a time with its unit."""
     ease: str = "ease-out"
+    """As for [keyframes](job-format.md#keyframes)."""
 
 
 def edits(text: str) -> tuple[list[str], list[str]] | None:

@@ -17,12 +17,20 @@ class ShaderFill(Fill, frozen=True):
     """A user's WGSL or GLSL function, called for each pixel."""
 
     path: Pattern | None = None
+    """A shader's file. Give this or `code`."""
     code: ShaderCode | None = None
+    """Its text, taken as it is, with no `{variables}`; pass those through `params`."""
     params: dict[str, ShaderParam] = {}
-    # Of what it returns, and of the colours and pictures that it is given.
+    """Values and pictures for [the arguments of `main`](shaders.md#arguments), or for GLSL's
+    uniforms."""
     space: str | None = None
+    """Of what it returns, and of the colours and pictures that it is given. Default: the working
+    space, but `srgb` for GLSL."""
     edge: EdgeKey | None = None
+    """What lies [beyond a picture](ops.md#edges)."""
     alpha: ShaderAlpha | None = None
+    """`straight` takes the alpha that it returns, and `none` makes it opaque. Default: `straight`,
+    except [for Shadertoy](glsl.md#shadertoy)."""
 
     def __post_init__(self) -> None:
         check_source(self)

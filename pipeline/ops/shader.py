@@ -20,11 +20,17 @@ class ShaderOp(Op, frozen=True):
     """A user's WGSL or GLSL function of each pixel, and of whatever else it reads."""
 
     path: Pattern | None = None
+    """As for the fill."""
     code: ShaderCode | None = None
+    """As for the fill."""
     params: dict[str, ShaderParam] = {}
+    """As for the fill."""
     reach: Annotated[int, Range(0, 65536), Fixed] | None = None
+    """For WGSL: how many pixels away [`source`](shaders.md#neighbours) reads."""
     edge: EdgeKey | None = None
+    """As for the fill."""
     alpha: ShaderAlpha | None = None
+    """As for the fill."""
 
     def __post_init__(self) -> None:
         check_source(self)

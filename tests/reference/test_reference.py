@@ -11,7 +11,7 @@ from tensor_render.pipeline.reference.entries import all_entries
 from tensor_render.pipeline.reference.json_schema import schema_text
 
 from ..run.support import invoke
-from .pages import DOCS, rewritten
+from .pages import DOCS, REQUEST, rewritten
 
 ROOT = DOCS.parent
 CANVAS = 'viewport.size = [8, 8]\noutput.path = "a.png"\nvars.n = 2\n'
@@ -108,3 +108,11 @@ def test_ops_lists_all_and_shows_one():
 def test_the_manuals_tables_are_current():
     stale = [page.name for page in DOCS.glob("*.md") if rewritten(page) != page.read_text("utf-8")]
     assert not stale, "run: python -m tests.reference.pages"
+
+
+def test_each_key_has_help_and_each_op_and_fill_a_place_in_the_manual():
+    entries = all_entries()
+    assert not [(entry.name, key.name) for entry in entries for key in entry.keys if not key.help]
+    manual = "".join(page.read_text("utf-8") for page in DOCS.glob("*.md"))
+    placed = {(kind, name) for _, kind, names in REQUEST.findall(manual) for name in names.split()}
+    assert not {(entry.kind, entry.name) for entry in entries if entry.kind != "table"} - placed
