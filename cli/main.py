@@ -17,7 +17,7 @@ from .exits import exit_codes
 from .streams import prepare_streams
 
 _COMMANDS = (
-    *("run", "preview", "plan", "check", "export", "compile"),
+    *("run", "preview", "plan", "check", "export", "compile", "fit"),
     *("convert", "info", "stats", "diff"),
     *("benchmark", "devices", "presets", "ops", "schema", "init", "cache"),
 )

@@ -12,7 +12,7 @@ ROOT = Path(__file__).parent.parent
 ORDERS = {
     "": "shaders backends presets pipeline cli",
     "pipeline": "base graph plan language color images picture diffusion ops fills job scene "
-    "execute run check farm renderer api live reference shell portable benchmark",
+    "execute run check farm renderer api live reference shell portable fit benchmark",
     "pipeline.images": "header stamp timecode xmp metadata settings conventions codecs "
     "movies svg read write",
     "shaders.compiler": "spelling records ir syntax lower",

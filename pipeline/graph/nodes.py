@@ -16,7 +16,7 @@ from ...shaders.compiler.ir.program import ShaderText
 from ...shaders.compiler.ir.values import Layout
 from ...shaders.compiler.records import record
 from ..base.region import Region
-from .reach import NO_MARGINS, Permuted, Reach
+from .reach import NO_MARGINS, Permuted, Reach, SomeRows
 from .sources import Source, array_contents
 from .terms import Term
 
@@ -279,6 +279,15 @@ class Remapped(Node):
     @property
     def reach(self) -> Reach:
         return Permuted(self.offset, self.signs, self.swap)
+
+
+@record(eq=False, repr=False)
+class Thinned(Remapped):
+    """Of each `offset[1]` rows of the input, the first `offset[0]`. The rest are not computed."""
+
+    @property
+    def reach(self) -> Reach:
+        return SomeRows(*self.offset)
 
 
 @record(eq=False, repr=False)

@@ -52,6 +52,19 @@ class Strided:
 
 
 @record
+class SomeRows:
+    """Of each `period` rows from the origin, the first `count`."""
+
+    count: int
+    period: int
+
+    def needs(self, wanted: Region) -> Region:
+        rows = (divmod(row, self.count) for row in (wanted.y0, wanted.y1 - 1))
+        first, last = (runs * self.period + rest for runs, rest in rows)
+        return wanted.with_span(Y, first, last + 1)
+
+
+@record
 class Within:
     """Only what lies in a region."""
 

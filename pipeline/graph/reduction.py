@@ -7,7 +7,7 @@ the first goes down, so a row of cells needs few rows of the picture.
 from enum import IntEnum
 
 from ..base.region import X, Y
-from .nodes import PIXEL, Edge, Formula, Node, Sampled, call, ints
+from .nodes import PIXEL, Edge, Formula, Node, Sampled, call, floats, ints
 from .reach import Strided
 
 _RUN = 16
@@ -28,14 +28,23 @@ class Measure(IntEnum):
 
 
 def cells(node: Node, measure: Measure) -> Node:
+    for number, axis in enumerate(_PASSES):
+        node = _of_runs(node, axis, _RUN, measure, number == 0)
+    return node
+
+
+def mean_of_runs(node: Node, axis: int, count: int) -> Node:
+    """Of a finite picture. Every count has the same kernel."""
+    return _of_runs(node, axis, count, Measure.MEAN, False)
+
+
+def _of_runs(node: Node, axis: int, count: int, measure: Measure, is_first: bool) -> Node:
     # Beyond the window lies what changes nothing: a pixel that is there already, or 0.
     edge = Edge.CLAMP if measure in (Measure.MIN, Measure.MAX) else Edge.BLACK
-    for number, axis in enumerate(_PASSES):
-        low, high = node.window.span(axis)
-        window = node.window.with_span(axis, low // _RUN, -(-high // _RUN))
-        picture = Sampled(node, Strided(1, _RUN) if axis == Y else Strided(_RUN, 1), (edge, edge))
-        # The count is passed at launch, since an unrolled loop takes long to compile.
-        run = picture, PIXEL, axis, ints(_RUN), 1 / _RUN
-        apply = call("measure_of_run", *run, int(measure), number == 0)
-        node = Formula(window, False, measure.name.lower(), apply)
-    return node
+    low, high = node.window.span(axis)
+    window = node.window.with_span(axis, low // count, -(-high // count))
+    picture = Sampled(node, Strided(1, count) if axis == Y else Strided(count, 1), (edge, edge))
+    # The count is passed at launch, since an unrolled loop takes long to compile.
+    run = picture, PIXEL, axis, ints(count), floats(1 / count)
+    apply = call("measure_of_run", *run, int(measure), is_first)
+    return Formula(window, False, measure.name.lower(), apply)

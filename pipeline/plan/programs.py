@@ -21,6 +21,7 @@ from ..graph.nodes import (
     Remapped,
     Sampled,
     Stored,
+    Thinned,
     ints,
 )
 from ..graph.reach import EVERYWHERE
@@ -146,7 +147,10 @@ class Recipe:
         if isinstance(node, Remapped):
             offset, number = self._blank(2), self._numbers[node]
             self._blanks.offsets.append((offset.word, number))
-            pixel = self._call("remap", place.pixel, offset, *node.signs, node.swap)
+            if isinstance(node, Thinned):
+                pixel = self._call("thinned_rows", place.pixel, offset)
+            else:
+                pixel = self._call("remap", place.pixel, offset, *node.signs, node.swap)
             return self._value(node.input, _Place(pixel, (*place.way, number), {}), node)
         if isinstance(node, Below):
             assert place.below is not None

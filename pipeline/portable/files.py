@@ -39,7 +39,7 @@ def write_look(look: PortableLook, kind: Kind, stem: Path, cube_size: int) -> Co
     """Each file's name is `stem` with an extension."""
     result = Compilation([], look.frame, look.source.name, look.result.name, look.size)
     if kind == "cube":
-        cube = _cube(look, cube_size)
+        cube = cube_of(look, cube_size)
         result.domain = 0.0, SHAPER_TOP if cube.has_shaper else 1.0
         result.error = {"largest": cube.largest_error, "usual": cube.usual_error}
         contents = {"cube": cube.text}
@@ -66,7 +66,7 @@ def _code(look: PortableLook, kind: Kind) -> dict[str, bytes]:
     return {"wgsl": text.encode(), "bin": tables}
 
 
-def _cube(look: PortableLook, size: int) -> Cube:
+def cube_of(look: PortableLook, size: int) -> Cube:
     device = open_device()
     kernel = device.load(compile_program(device, look.work.program))
 

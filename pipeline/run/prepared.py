@@ -19,10 +19,12 @@ from ..base.errors import (
     device_errors,
     suggestion,
 )
+from ..base.files import Files
 from ..base.memo import Memo
 from ..base.report import Observer, Recorder, Report
 from ..execute.worker import Worker
 from ..fills.array import Array
+from ..graph.nodes import Node
 from ..images.settings import any_size, library_threads
 from ..job.contents import tables_in
 from ..job.job import Job, Render
@@ -31,6 +33,7 @@ from ..job.reads import paths_read
 from ..language.clock import Clock
 from ..language.frames import Frames
 from ..language.paths import Pattern
+from ..language.source import Section
 from ..language.variables import FRAME_IN_PATH, HEADER
 from ..picture.credits import Credits
 from ..picture.inputs import ArrayShape
@@ -77,6 +80,7 @@ class PreparedJob:
         observer: Observer,
         devices: Devices,
         recollection: Recollection,
+        compiles_ahead: bool = True,
     ) -> None:
         self.report = Report()
         self._shot, self._options, self._recorder = shot, options, Recorder(self.report, observer)
@@ -104,7 +108,7 @@ class PreparedJob:
         self._process = os.getpid()
         self._close_workers = weakref.finalize(self, _close_all, self._idle, self._device.current)
         self._close_workers.atexit = False
-        if first:
+        if first and compiles_ahead:
             self._engine.prepare(first, self._limits, self._recorder)
 
     def _load(self) -> _Loaded:
@@ -236,6 +240,21 @@ class PreparedJob:
     @property
     def scene(self) -> Scene:
         return self._loaded.scene
+
+    @property
+    def files(self) -> Files:
+        return self._loaded.shared.files
+
+    def scene_of(self, raw: Section, variables: Mapping[str, Any], frame: int) -> Scene:
+        """That of other tables, with this job's files. Only what differs is built again."""
+        shared = self._loaded.shared
+        job = Job(raw, variables, shared.files, self._memo)
+        return Scene(job, shared.files, shared.environment(self._resources), shared.colors, frame)
+
+    def pixels(self, node: Node, built: Built) -> Any:
+        """The RGBA of a node that has been made from that graph."""
+        with self._call(None), self._worker() as worker:
+            return self._computed(showing(built, node, 4), {}, worker)
 
     def as_array(self, output: str | None, viewport: str | None) -> Choice:
         """What `array` builds of the scene, given those names."""

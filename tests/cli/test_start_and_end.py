@@ -16,6 +16,7 @@ COMMANDS = [
     "check",
     "export",
     "compile",
+    "fit",
     "convert",
     "info",
     "stats",
