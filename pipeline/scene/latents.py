@@ -1,19 +1,22 @@
 """The output that holds a diffusion fill's latent, and not its picture."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import msgspec
 
 from ...shaders.compiler.ir.values import Layout
+from ..base.errors import JobError
 from ..base.region import Region
 from ..color.space import RAW
 from ..diffusion.latent_files import FAMILY_KEY
 from ..diffusion.provider import DiffusionSource
+from ..diffusion.tensors import tensor_file
 from ..graph.makers import derived, format_of
 from ..graph.nodes import Part, Stored
 from ..graph.terms import walk
 from ..images.header import LATENT_EXTENSION, Header
-from ..images.write.latent import CHANNELS_KEY
+from ..images.write.latent import CHANNELS_KEY, FORMAT_KEY
 from ..job.output import Output
 from ..picture.picture import Picture
 from .encoding import Content
@@ -22,12 +25,22 @@ _KEYS = ("path", "name", "picture", "viewports", "frames", "where", "animated")
 _LAYOUT = Layout("float32", 1)
 
 
+def _holds_weights(path: Path) -> bool:
+    """Models and LoRAs have this extension too."""
+    try:
+        return path.is_file() and FORMAT_KEY not in tensor_file(path).metadata
+    except JobError:
+        return False
+
+
 def latent_content(output: Output, picture: Picture) -> Content:
     """Of the one diffusion fill that the picture is made from."""
     plain = Output(output.path)
     for key, value in msgspec.structs.asdict(output).items():
         if key not in _KEYS and value != getattr(plain, key):
             raise output.error(key, "a .safetensors file holds a latent as it is; drop this key")
+    if _holds_weights(path := output.path.at(output.path.frame, col=0, row=0)):
+        raise output.error("path", f"{path} holds other tensors than a latent, and would be lost")
     found = (term for term in walk(picture.node) if isinstance(term, DiffusionSource))
     sources = list({source.request.blend: source for source in found}.values())
     if len(sources) != 1:

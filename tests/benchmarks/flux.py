@@ -44,6 +44,7 @@ def save_random_model(folder: Path, heads: int, blocks: int) -> None:
         num_attention_heads=12,
         num_hidden_layers=max(1, 12 * blocks // BLOCKS),
         vocab_size=len(words),
+        bos_token_id=0,
         eos_token_id=1,
     )
     t5 = transformers.T5Config(

@@ -40,7 +40,8 @@ def model(tmp_path_factory):
     @functools.cache
     def saved(kind):
         folder = tmp_path_factory.mktemp(kind)
-        build(kind).save_pretrained(folder)
+        # Real transformers come in shards.
+        build(kind).save_pretrained(folder, max_shard_size="50KB" if kind == "schnell" else None)
         return folder
 
     yield saved

@@ -90,6 +90,28 @@ def test_a_tiny_autoencoder_decodes_the_same_latent_and_encodes_too(fills, tiny)
     assert codes_apart(fills.still(vae=tiny[1], init=path), expected) < 0.5
 
 
+def test_add_ons_come_from_the_hub_by_name(fills, tiny, monkeypatch):
+    import huggingface_hub
+
+    (style := fills.folder / "style").mkdir()
+    lora = lora_for(fills, "sd").rename(style / "any name.safetensors")
+    repositories = {"owner/tiny": tiny[1], "owner/style": style}
+
+    def info(name, **_):
+        files = [{"rfilename": path.name} for path in repositories[name].iterdir()]
+        return huggingface_hub.ModelInfo(id=name, sha=f"commit of {name}", siblings=files)
+
+    monkeypatch.setattr(huggingface_hub, "model_info", info)
+    monkeypatch.setattr(
+        huggingface_hub, "hf_hub_download", lambda name, file, **_: repositories[name] / file
+    )
+    keys = {"vae": "owner/tiny", "lora": ["owner/style"], "steps": 1}
+    found = fills.still(**keys)
+    assert np.array_equal(found, fills.still(vae=tiny[1], lora=[lora], steps=1))
+    repositories.clear()
+    assert np.array_equal(found, fills.still(**keys, options={"offline": True}))
+
+
 def test_the_tiles_of_a_tiny_autoencoder_join(fills, tiny, monkeypatch):
     from tensor_render.pipeline.diffusion.network import autoencoding
 

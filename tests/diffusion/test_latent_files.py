@@ -63,7 +63,9 @@ def test_goldens_of_latents_are_compared(fills):
 def test_the_output_needs_one_fill_and_takes_no_ops(fills):
     job, path = denoised(fills, "pixel")
     layers = [job["layer"], job["layer"] | {"seed": 6, "name": "top", "opacity": 0.5}]
+    weights = shutil.copy(next(fills.model("pixel").glob("*/*.safetensors")), fills.folder)
     for changes, message in [
+        ({"output": {"path": weights}}, "other tensors than a latent, and would be lost"),
         ({"layer": {"fill": "noise"}}, "this picture has none"),
         ({"layer": layers}, "has 2; choose one with picture"),
         ({"output": {"path": path, "ops": ["aces"]}}, "ops: a .safetensors file holds a latent"),

@@ -25,6 +25,7 @@ WIDE = {"size": (24, 16), "latent": [12, 8]}
     ],
 )
 def test_each_family(fills, kind, keys, theirs):
+    assert kind != "schnell" or list(fills.model(kind).glob("transformer/*.index.json"))
     absent = {"text_encoder_3": None, "tokenizer_3": None} if "without" in kind else {}
     expected = drawn(pipeline_in(fills.model(kind), parts=absent), **FOX, **theirs)
     assert codes_apart(fills.still(kind, **WIDE, **keys), expected) < 0.5
