@@ -84,8 +84,8 @@ def fit(
             f"The error went from {result.start_error:.3g} to {result.error:.3g}, "
             f"in {result.iterations} iterations."
         )
-        for path in result.files:
-            say(escaped(f"Wrote {path}"))
+        for file in result.files:
+            say(escaped(f"Wrote {file}"))
     if not result.converged:
         unwritten = ", so nothing is written" if write else ""
         raise RenderError(f"the fit did not converge{unwritten}; start nearer, or free fewer keys")

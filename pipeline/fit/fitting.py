@@ -1,5 +1,6 @@
 """The course of a fit: from coarse to fine, and then what can be said of the values."""
 
+import copy
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -31,6 +32,8 @@ _FINE = Effort(iterations=50, tolerance=3e-3, least_damping=1e-6, stride=0.1)
 _FAR = 0.25
 # A number is not determined if its standard error is above this share of max(1, value).
 _MOST_UNCERTAINTY = 0.1
+# If all are below this share on a sample of the rows, the other rows are not needed.
+_SETTLED = 5e-4
 
 
 @dataclass
@@ -79,11 +82,12 @@ def _solved(problem: FitProblem, observer: Observer) -> tuple[np.ndarray, FitRes
     problem.check_overlap(start)
     solver = Solver(keys.start, keys.is_whole, problem.allows)
     has_converged = _descend(problem, solver, scales, observer)
+    solver = _without_idle_moves(problem, solver, scales[-1])
     values = np.array([float(f"{value:z.7g}") for value in solver.values])
     values = values if problem.allows(values) else solver.values
     # Of the job as it would be written, since a key that moves may be rendered a little otherwise.
     end = problem.distance(problem.scene_with(values), scales[-1])
-    if end.count < start.count / 2:
+    if end.weight < start.weight / 2:
         observer.notice("with these values, most of the job's result is not finite")
         has_converged = False
     elif _is_far(problem, solver.values, scales):
@@ -114,8 +118,29 @@ def _descend(
             solver.restart(is_lost, start)
             has_converged = descend()
         observer.advanced(1 / len(scales))
+        is_settled = (_relative_uncertainties(solver) < _SETTLED).all()
+        if has_converged and is_settled and not scale.is_coarse:
+            break
     observer.stepped("scales", len(scales), len(scales))
     return has_converged
+
+
+def _without_idle_moves(problem: FitProblem, solver: Solver, scale: Scale) -> Solver:
+    """A number that did nothing at the start may have moved only to make up for the others.
+
+    The saturation of a grey plate does. If the fit is as good without that, it stays at its start.
+    """
+    start = problem.keys.start
+    if not (has_moved := solver.were_idle & (solver.values != start)).any():
+        return solver
+    other, residuals = copy.copy(solver), partial(problem.residuals, scale=scale)
+    other.restart(has_moved, start)
+    other.are_held = has_moved
+    has_converged = other.descend(residuals, _FINE, lambda: None)
+    moved = residuals(solver.values)
+    width = loss_width(moved[moved != 0])
+    is_as_good = loss(residuals(other.values), width) <= 1.02 * loss(moved, width)
+    return other if has_converged and is_as_good else solver
 
 
 def _is_far(problem: FitProblem, values: np.ndarray, scales: Sequence[Scale]) -> bool:
@@ -126,13 +151,17 @@ def _is_far(problem: FitProblem, values: np.ndarray, scales: Sequence[Scale]) ->
     return typical > max(_FAR * problem.contrast, 1 / 255)
 
 
+def _relative_uncertainties(solver: Solver) -> np.ndarray:
+    return solver.uncertainties() / np.maximum(np.abs(solver.values), 1)
+
+
 def _undetermined(problem: FitProblem, solver: Solver, observer: Observer) -> list[str]:
     owners, has_effect = np.array(problem.keys.owners), solver.has_effect()
-    is_loose = solver.uncertainties() > _MOST_UNCERTAINTY * np.maximum(np.abs(solver.values), 1)
+    is_loose = _relative_uncertainties(solver) > _MOST_UNCERTAINTY
     paths = list(dict.fromkeys(owners[is_loose].tolist()))
     for path in paths:
         reason = "other values fit it as well"
-        if not has_effect[owners == path].any():
+        if not (has_effect | solver.are_held)[owners == path].any():
             reason = "it changes no pixel that is compared"
         observer.notice(f"the picture does not determine {path}: {reason}")
     return paths

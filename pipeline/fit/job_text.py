@@ -32,7 +32,7 @@ class JobText:
         # A job from standard input has no file.
         self._source = Path(self._file) if raw.files and os.path.isfile(self._file) else None
         saved = read_bytes(self._source) if self._source else b""
-        self._version = self._source and version_of(self._source)
+        self._version = version_of(self._source) if self._source else None
         self._encoding = "utf-8-sig" if saved.startswith(codecs.BOM_UTF8) else "utf-8"
         self._line_end = "\r\n" if b"\r\n" in saved else "\n"
         folder = self._source.parent if self._source else Path()
@@ -97,7 +97,8 @@ def _assign(holder: Any, step: str | int, value: Any) -> None:
 def _pad(holder: Any) -> None:
     """The library drops the space before the brace of an inline table that has gained a key."""
     if isinstance(holder, InlineTable) and re.fullmatch(r"\{ .*\S\}", holder.as_string()):
-        holder.item(list(holder)[-1]).trivia.trail = " "
+        last: Any = holder.item(list(holder)[-1])
+        last.trivia.trail = " "
 
 
 def _as_spelled(table: dict[str, Any], position: Position) -> Position:

@@ -123,9 +123,10 @@ def value_at(holder: Any, position: Position) -> Any:
     for step in position:
         if isinstance(holder, dict):
             holder = holder.get(step)
+        elif isinstance(holder, list | tuple) and isinstance(step, int) and step < len(holder):
+            holder = holder[step]
         else:
-            is_item = isinstance(holder, list | tuple) and isinstance(step, int)
-            holder = holder[step] if is_item and step < len(holder) else None
+            return None
     return holder
 
 

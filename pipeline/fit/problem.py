@@ -44,10 +44,10 @@ class FitRequest:
 
 
 class Distance(NamedTuple):
-    """The root mean square difference over the values that count, and how many those are."""
+    """The root mean square difference over the values that count, and their total weight."""
 
     error: float
-    count: float
+    weight: float
 
 
 class FitProblem:
@@ -100,7 +100,7 @@ class FitProblem:
 
         def as_png(output: Output) -> Output:
             return replace(
-                self._as_floats(output), path=_file_of_kind("png"), depth=None, layout="nhwc"
+                self._as_floats(output), path=_file_of_kind("png"), depth=8, layout="nhwc"
             )
 
         space = self._header(self._as_floats).space
@@ -132,7 +132,7 @@ class FitProblem:
         return Distance(math.sqrt(squares / count) if count else 0.0, count * scale.side**2)
 
     def check_overlap(self, start: Distance) -> None:
-        if not start.count:
+        if not start.weight:
             message = (
                 "no pixel is left to compare: all are masked, clipped or not finite; "
                 "for a picture of pure black and white, add --keep-clipped"

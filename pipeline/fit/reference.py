@@ -109,8 +109,8 @@ def leave_out(reference: Shown, compares_alpha: bool, keep_clipped: bool) -> Non
 
 def mask_levels(mask: Shown) -> np.ndarray:
     """Its alpha if it has one, else its luminance, as for any mask."""
-    pixels = mask.pixels
-    levels = pixels[..., 3] if mask.has_alpha else pixels[..., :3] @ np.float32(REC709_LUMA)
+    pixels, luma = mask.pixels, np.array(REC709_LUMA, np.float32)
+    levels = pixels[..., 3] if mask.has_alpha else pixels[..., :3] @ luma
     return np.nan_to_num(levels).clip(0, 1)[..., np.newaxis]
 
 

@@ -87,6 +87,8 @@ class Solver:
         self._is_whole, self._allows = is_whole, allows
         self._steps = _first_steps(start)
         self._last: _Linearised | None = None
+        # The numbers that changed nothing at the start, and those that are kept as they are.
+        self.were_idle = self.are_held = np.zeros(len(start), bool)
 
     def descend(self, residuals: Residuals, effort: Effort, advance: Callable[[], None]) -> bool:
         """Returns whether it has converged."""
@@ -98,6 +100,8 @@ class Solver:
             indices = range(len(self.values))
             slopes = [self._slope(residuals, point.residuals, i, effort.stride) for i in indices]
             self._last = model = _Linearised(np.stack(slopes), point.residuals)
+            if self.iterations == 1:
+                self.were_idle = ~self.has_effect()
             enough = effort.tolerance * model.squares + effort.least_change**2 * model.count
             is_last = model.step(point, effort.least_damping, self._bounds)[1] <= enough
             while (better := self._walk(residuals, model, point, damping, enough)) is point:
@@ -160,8 +164,8 @@ class Solver:
     ) -> np.ndarray:
         """Nothing tells a key's scale, so each step is set by what the last one did."""
         value, slope = self.values[index], np.zeros_like(current)
-        longest = _LONGEST_STEP * max(abs(value), 1)
-        for _ in range(6):
+        longest: float = _LONGEST_STEP * max(abs(value), 1)
+        for _ in range(0 if self.are_held[index] else 6):
             size = self._steps[index]
             size = max(round(size), 1) if self._is_whole[index] else size
             trials = (self._moved(index, value + step) for step in (size, -size))

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -139,7 +139,11 @@ class _CubeWriter(FitWriter):
         return cube.text
 
 
-_WRITERS = {".toml": _JobWriter, ".cc": _CdlWriter, ".cube": _CubeWriter}
+_WRITERS: dict[str, Callable[[Path, FitProblem, Observer], FitWriter]] = {
+    ".toml": _JobWriter,
+    ".cc": _CdlWriter,
+    ".cube": _CubeWriter,
+}
 
 
 def writers_for(paths: Sequence[Path], problem: FitProblem, observer: Observer) -> list[FitWriter]:

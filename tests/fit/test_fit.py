@@ -143,6 +143,16 @@ def test_it_says_what_the_picture_does_not_determine():
     assert "as well" in notices[-2] and "changes no pixel" in notices[-1]
 
 
+def test_a_grey_plate_leaves_the_saturation_where_it_was():
+    grey = np.repeat(PLATE[..., :1], 3, axis=2)
+    write_image("plate.exr", grey)
+    write_image("to.exr", grey * 1.3 + (random_picture(40, 36, seed=3) - 0.5) / 200)
+    slope, saturation = "layer.ops.cdl.slope", "layer.ops.cdl.saturation"
+    result = fit(job_of({"op": "cdl", "slope": [1, 1, 1]}), "to.exr", slope, saturation)
+    assert saturation in result.undetermined and result.values[saturation] == 1
+    assert result.values[slope] == pytest.approx([1.3] * 3, abs=1e-3)
+
+
 def test_it_says_when_the_picture_is_another():
     write_image("other.exr", random_picture(40, 36, seed=9))
     fit(job_of(EXPOSURE), "other.exr", STOPS, notices=(notices := Notices()))
