@@ -172,6 +172,15 @@ fn write_planes(pixel: vec4f, p: vec2i, picture: Picture) {
     }
 }
 
+// For a kernel whose target is `picture`. Most levels of a pyramid add nothing to most pixels.
+fn added_in_place(picture: Picture, p: vec2i, share: vec4f) -> vec4f {
+    let bits = bitcast<vec4u>(share);
+    let is_nothing = (bits.x | bits.y | bits.z | bits.w) == 0u;
+    may_skip_stores(all_lanes(is_nothing));
+    let below = sample(picture, p);
+    return select(below + share, below, is_nothing);
+}
+
 fn write_packed(pixel: vec4f, pitch: i32, integers: bool) {
     let p = launch_pixel();
     if integers {

@@ -478,15 +478,17 @@ fn map_place(map: Picture, p: vec2i, mapping: Mapping, corner: vec2f, size: vec2
 
 // What one level gives to a pixel of a map, if its place lies in the piece.
 fn map_level(level: Picture, places: Picture, piece: vec4i, map: Picture, p: vec2i, mapping: Mapping, grid: Grid, kind: i32) -> vec4f {
-    let place = sample(places, p);
-    let share = level_share(place.z, grid.sizes);
+    let share = level_share(sample(places, p).z, grid.sizes);
     var pixel = vec4f(0.0);
-    if (share > 0.0) & is_inside(vec2i(floor(place.xy)), piece.xy, piece.zw) {
-        var attempt = interpolated(level, grid, place.xy, vec2f(1.0, 0.0), place.w, kind);
-        if !attempt.is_done {
-            attempt.pixel = filtered(level, p, grid, place.xy, map_slopes(map, p, mapping), kind);
+    if share > 0.0 {
+        let place = sample(places, p);
+        if is_inside(vec2i(floor(place.xy)), piece.xy, piece.zw) {
+            var attempt = interpolated(level, grid, place.xy, vec2f(1.0, 0.0), place.w, kind);
+            if !attempt.is_done {
+                attempt.pixel = filtered(level, p, grid, place.xy, map_slopes(map, p, mapping), kind);
+            }
+            pixel = share * attempt.pixel;
         }
-        pixel = share * attempt.pixel;
     }
     return pixel;
 }

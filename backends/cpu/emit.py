@@ -82,7 +82,7 @@ class _Emitter:
         w.do("%left = sub i32 %width, %x")
         w.do(f"%full = icmp sge i32 %left, {w.lanes}")
         mask = w.let(f"icmp slt {w.indices(range(w.lanes))}, {w.splat('i32', '%left')}")
-        self.block(kernel.body, mask)
+        self.body(mask)
         self.return_on_fault(mask)
         assert all(self.spreads[position] is Spread.RAMP for position, _ in kernel.stores)
         runs: dict[str, dict[int, list[str]]] = {}
@@ -104,6 +104,20 @@ class _Emitter:
         w.do("ret i32 0")
         head = f"i32 @kernel({self.params()}, ptr noalias %buffers, i32 %first, i32 %end)"
         return [w.module(head), *self.pieces]
+
+    def body(self, mask: str) -> None:
+        """Goes on to the next pixels as soon as it is known that these would not change."""
+        w, kernel = self.w, self.kernel
+        statements = kernel.body.statements
+        if kernel.idle not in statements or self.partition.pieces or kernel.fault.op != "const":
+            self.block(kernel.body, mask)
+            return
+        assert kernel.idle
+        end, busy = statements.index(kernel.idle) + 1, w.fresh("busy")
+        self.statements(statements[:end], mask)
+        w.fork(self.narrow(kernel.idle), "pixels_done", busy)
+        w.start(busy)
+        self.statements(statements[end:], mask)
 
     def block_size(self) -> tuple[str, str]:
         _, width, height = self.shape

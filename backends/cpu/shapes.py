@@ -12,7 +12,7 @@ from .access import FEW_STORES
 # A kernel that gathers more than this from pictures is a warp.
 _FEW_GATHERS = 8
 WHOLE_ROW = 1 << 30
-_BLOCKS = ((WHOLE_ROW, 1), (32, 4), (32, 16), (128, 8), (256, 64))
+_BLOCKS = ((WHOLE_ROW, 1), (32, 4), (32, 16), (128, 8), (256, 8), (256, 64))
 
 
 class Shape(NamedTuple):
@@ -60,6 +60,9 @@ def usual_shape(kernel: Kernel, register_lanes: int) -> Shape:
     spreads = find_spreads(kernel)
     steps, reads = find_steps(kernel, spreads), list(_usual_reads(kernel.body, spreads, False))
     if sum(load.args[0] not in steps for load, _ in reads) > _FEW_GATHERS:
+        if any(load.args[0] in steps and not is_in_loop for load, is_in_loop in reads):
+            # It also reads along rows, as of a map, and the processor can follow only a few.
+            return Shape(16, 256, 8)
         # Small squares read the fewest lines of the cache, whichever way a picture is turned.
         return Shape(16, 32, 16)
     if any(is_in_loop for _, is_in_loop in reads):

@@ -78,10 +78,12 @@ class Recipe:
     def in_place(self, node: Patched) -> Launch:
         self._work += self._work_of(node)
         picture = self._target_picture(node.base.opaque)
-        below = self._call("sample", picture, self._here.pixel)
-        pixel = self._value(node.patch, replace(self._here, below=below), node)
         if isinstance(node, Added):
-            pixel = self._call("sum", below, pixel)
+            share = self._value(node.patch, self._here, node)
+            pixel: Argument = self._call("added_in_place", picture, self._here.pixel, share)
+        else:
+            below = self._call("sample", picture, self._here.pixel)
+            pixel = self._value(node.patch, replace(self._here, below=below), node)
         return self._launch(pixel, self._patch_box(node))
 
     def _launch(self, pixel: Argument, bounds: Box) -> Launch:

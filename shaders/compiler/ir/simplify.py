@@ -71,7 +71,8 @@ class _Copy:
             for s in self.kernel.stores
         )
         fault = self.new(self.kernel.fault)
-        return replace(self.kernel, body=self.b.block, stores=stores, fault=fault)
+        idle = self.kernel.idle and self.new(self.kernel.idle)
+        return replace(self.kernel, body=self.b.block, stores=stores, fault=fault, idle=idle)
 
     def new(self, value: Value) -> Value:
         return self.b.const(value.attr, value.type) if value.op == "const" else self.copies[value]

@@ -134,9 +134,12 @@ class Kernel:
     words: int  # of launch parameters
     constants: bytes  # the contents of the CONSTANTS slot
     rows: int = 1  # that it writes at once; `y` is the first, and a multiple of this
+    # Where this holds, the stores would write what the target already has.
+    idle: Value | None = None
 
     def outputs(self) -> list[Value]:
-        return [self.fault, *(v for s in self.stores for v in (s.position, *s.channels))]
+        stored = (v for s in self.stores for v in (s.position, *s.channels))
+        return [self.fault, *stored, *filter(None, [self.idle])]
 
 
 def walk(block: Block) -> Iterator[BlockEntry]:

@@ -23,6 +23,7 @@ class Intrinsics:
     def __init__(self, b: Builder, program: Program, target: Target) -> None:
         self.b, self.layouts, self.target = b, program.layouts, target
         self.stores: list[PixelStore] = []
+        self.idle: Value | None = None
 
     def functions(self) -> dict[str, ImportedFunction]:
         b = self.b
@@ -37,6 +38,7 @@ class Intrinsics:
             "load_zipped": self._load_zipped,
             "unzip": self._unzip,
             "prefetched": self._prefetched,
+            "may_skip_stores": self._may_skip_stores,
             "store": self._store,
         }
 
@@ -96,6 +98,11 @@ class Intrinsics:
         """prefetched(integer, slot, index): the integer, with a hint that a load will follow."""
         value, slot, index = self._integers(args)
         return self.b.emit("prefetch", value, index, attr=slot.attr) if self.target.simd else value
+
+    def _may_skip_stores(self, args: Sequence[Evaluated]) -> None:
+        """may_skip_stores(condition): outside any branch, and the same in all lanes."""
+        if self.target.simd:
+            self.idle = as_type(self.b, scalar(args[0]), BOOL)
 
     def _store(self, args: Sequence[Evaluated]) -> None:
         """store(index, pixel): writes as many of the components as the target has channels."""

@@ -4,6 +4,7 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 from ..ir.builder import Builder
@@ -77,7 +78,8 @@ class _Linker:
         self.run_until(len(program.calls))
         stores, constants = tuple(self.intrinsics.stores), self.lowering.indexer.constants()
         fault = self.lowering.state.value(self.fault)
-        return Kernel(self.b.block, stores, fault, program.layouts, program.words, constants)
+        kernel = Kernel(self.b.block, stores, fault, program.layouts, program.words, constants)
+        return replace(kernel, idle=self.intrinsics.idle)
 
     def run_until(self, end: int) -> None:
         while len(self.results) < end:
