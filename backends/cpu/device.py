@@ -1,6 +1,5 @@
 """Compiles with llvmlite, and runs a kernel's rows on threads."""
 
-import itertools
 import mmap
 import platform
 from collections.abc import Sequence
@@ -116,33 +115,7 @@ class _CpuQueue(Queue):
         return CpuRecording(commands, self._threads)
 
     def replay(self, recording: CpuRecording) -> None:
-        first, count = 0, len(recording.rows)
-        for end in (*sorted(recording.large), count):
-            if first < end and not self._fault:
-                rows = recording.address + first * recording.rows.strides[0]
-                self._fault = recording.commands[first].kernel.loop(rows, end - first)
-            if end < count:
-                self._share_out(recording, end)
-            first = end + 1
-
-    def _share_out(self, recording: CpuRecording, index: int) -> None:
-        kernel, words, _ = recording.commands[index]
-        pointers = recording.rows[index, 1:].tolist()
-        width, height = words[:2].tolist()
-        rows = max(-(-kernel.pixels_per_task // width), height // (4 * self._threads))
-        starts = itertools.count(0, rows)
-
-        def work() -> None:
-            while not self._fault and (first := next(starts)) < height:
-                if fault := kernel.call(*pointers, first, min(first + rows, height)):
-                    self._fault = fault
-
-        helpers = [self._pool.submit(work) for _ in range(min(self._threads, height // rows) - 1)]
-        try:
-            work()
-        finally:
-            for helper in helpers:
-                helper.result()
+        self._fault = self._fault or recording.replay(self._pool)
 
     def finish(self) -> int:
         fault, self._fault = self._fault, 0

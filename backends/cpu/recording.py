@@ -1,7 +1,13 @@
-"""Launches laid out for one native loop, so that many small ones cost a single call."""
+"""Launches laid out for one native loop, which any number of threads go through together.
+
+Each thread claims rows of a launch until none are left, then waits for those that others have
+claimed. So nobody waits for a thread that the system is slow to wake, or for Python's lock.
+"""
 
 import ctypes
+import sys
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,40 +15,81 @@ import numpy as np
 from ..device import Command, Recording
 
 # It is compiled with each kernel, since a module of its own would take as long to load as one.
+# `%progress` has a tally for the replay, whose first word is the fault, then one for each command.
 LOOP = """
-define i32 @replay(ptr %rows, i64 %count) nounwind {
+define void @replay(ptr %rows, i64 %count, ptr %progress, i32 %parts, ptr %give_way) nounwind {
 entry:
   br label %command
 command:
   %index = phi i64 [0, %entry], [%following, %done]
+  %following = add i64 %index, 1
+  %claimed = getelementptr [16 x i32], ptr %progress, i64 %following
+  %finished = getelementptr i32, ptr %claimed, i32 1
+  %sizes_at = getelementptr i32, ptr %claimed, i32 2
+  %sizes = load [2 x i32], ptr %sizes_at
+  %height = extractvalue [2 x i32] %sizes, 0
+  %fewest = extractvalue [2 x i32] %sizes, 1
+  br label %look
+look:
+  %first = load atomic i32, ptr %claimed monotonic, align 4
+  %left = sub i32 %height, %first
+  %has_rows = icmp ne i32 %left, 0
+  br i1 %has_rows, label %claim, label %wait
+claim:
+  %part = udiv i32 %left, %parts
+  %blocks = and i32 %part, -16
+  %has_blocks = icmp ne i32 %blocks, 0
+  %rounded = select i1 %has_blocks, i32 %blocks, i32 %part
+  %is_few = icmp ult i32 %rounded, %fewest
+  %wanted = select i1 %is_few, i32 %fewest, i32 %rounded
+  %is_last = icmp ult i32 %left, %wanted
+  %taken = select i1 %is_last, i32 %left, i32 %wanted
+  %end = add i32 %first, %taken
+  %exchange = cmpxchg ptr %claimed, i32 %first, i32 %end monotonic monotonic
+  %is_mine = extractvalue {i32, i1} %exchange, 1
+  br i1 %is_mine, label %check, label %look
+check:
+  %earlier = load atomic i32, ptr %progress monotonic, align 4
+  %was_sound = icmp eq i32 %earlier, 0
+  br i1 %was_sound, label %launch, label %finish
+launch:
   %row = getelementptr [3 x ptr], ptr %rows, i64 %index
   %entries = load [3 x ptr], ptr %row
   %kernel = extractvalue [3 x ptr] %entries, 0
   %params = extractvalue [3 x ptr] %entries, 1
   %buffers = extractvalue [3 x ptr] %entries, 2
-  %size = load [2 x i32], ptr %params
-  %width = extractvalue [2 x i32] %size, 0
-  %height = extractvalue [2 x i32] %size, 1
-  %has_columns = icmp ne i32 %width, 0
-  %has_rows = icmp ne i32 %height, 0
-  %has_pixels = and i1 %has_columns, %has_rows
-  br i1 %has_pixels, label %launch, label %done
-launch:
-  %fault = call i32 %kernel(ptr %params, ptr %buffers, i32 0, i32 %height)
+  %fault = call i32 %kernel(ptr %params, ptr %buffers, i32 %first, i32 %end)
   %is_sound = icmp eq i32 %fault, 0
-  br i1 %is_sound, label %done, label %leave
+  br i1 %is_sound, label %finish, label %report
+report:
+  store atomic i32 %fault, ptr %progress monotonic, align 4
+  br label %finish
+finish:
+  %before = atomicrmw add ptr %finished, i32 %taken acq_rel
+  br label %look
+wait:
+  %now = load atomic i32, ptr %finished acquire, align 4
+  %is_done = icmp eq i32 %now, %height
+  br i1 %is_done, label %done, label %idle
+idle:
+  call void %give_way()
+  br label %wait
 done:
-  %following = add i64 %index, 1
   %has_more = icmp ult i64 %following, %count
   br i1 %has_more, label %command, label %leave
 leave:
-  %code = phi i32 [%fault, %launch], [0, %done]
-  ret i32 %code
+  ret void
 }
 """
-_POINTER, _ROW = ctypes.c_void_p, ctypes.c_int32
-_KERNEL = ctypes.CFUNCTYPE(ctypes.c_uint32, _POINTER, _POINTER, _ROW, _ROW)
-_LOOP = ctypes.CFUNCTYPE(ctypes.c_uint32, _POINTER, ctypes.c_int64)
+# A tally has a line of the cache to itself. Its words count rows: those that are claimed, those
+# that are finished, all of the launch's, and the fewest that a thread claims at once.
+_TALLY_WORDS, _HEIGHT, _FEWEST = 16, 2, 3
+_POINTER = ctypes.c_void_p
+_LOOP = ctypes.CFUNCTYPE(None, _POINTER, ctypes.c_int64, _POINTER, ctypes.c_int32, _POINTER)
+if sys.platform == "win32":
+    _GIVE_WAY = ctypes.cast(ctypes.WinDLL("kernel32").SwitchToThread, _POINTER)
+else:
+    _GIVE_WAY = ctypes.cast(ctypes.CDLL(None).sched_yield, _POINTER)
 # Handing rows to another thread costs about as much as a cheap kernel on this many pixels.
 _PIXELS_PER_TASK = 16384
 
@@ -57,7 +104,6 @@ class NativeKernel:
         self.constants: int = self._constants.ctypes.data
         # A cheap kernel stores up to four planes.
         self.pixels_per_task = _PIXELS_PER_TASK // max(1, stores // 4)
-        self.call = _KERNEL(self.address)
         self.loop = _LOOP(engine.get_function_address("replay"))
 
     def set_block_size(self, width: int, height: int) -> None:
@@ -79,11 +125,11 @@ class CpuRecording(Recording):
 
     def __init__(self, commands: Sequence[Command], threads: int) -> None:
         self._threads = threads
-        self.rows = np.zeros((len(commands), 3), np.uintp)
-        self.address: int = self.rows.ctypes.data
+        self._rows = np.zeros((len(commands), 3), np.uintp)
+        self._tallies = np.zeros((len(commands) + 1, _TALLY_WORDS), np.uint32)
         self.commands: dict[int, NativeCommand] = {}
-        # Those that are worth sharing among threads.
-        self.large: set[int] = set()
+        # For each command, how many threads it is worth.
+        self._shares = [1] * len(commands)
         for index, command in enumerate(commands):
             self.replace(index, command)
 
@@ -91,9 +137,31 @@ class CpuRecording(Recording):
         kernel, words, buffers = command
         addresses = np.array([kernel.constants, *[b.ctypes.data for b in buffers]], np.uintp)
         self.commands[index] = NativeCommand(kernel, words, addresses)
-        self.rows[index] = kernel.address, words.ctypes.data, addresses.ctypes.data
+        self._rows[index] = kernel.address, words.ctypes.data, addresses.ctypes.data
         width, height = words[:2].tolist()
-        if self._threads > 1 and width * height >= 2 * kernel.pixels_per_task:
-            self.large.add(index)
-        else:
-            self.large.discard(index)
+        height = height if width else 0
+        fewest = -(-kernel.pixels_per_task // max(width, 1))
+        self._shares[index] = shares = max(1, min(self._threads, height // fewest))
+        self._tallies[index + 1, _HEIGHT : _FEWEST + 1] = height, fewest if shares > 1 else height
+
+    def replay(self, pool: Executor) -> int:
+        """Returns the fault code."""
+        if not self.commands:
+            return 0
+        # A helper that starts late finds every row claimed in these, and touches nothing else.
+        progress, kernel, threads = self._tallies.copy(), self.commands[0].kernel, max(self._shares)
+        rows, count = self._rows.ctypes.data, len(self._rows)
+
+        def work() -> None:
+            kernel.loop(rows, count, progress.ctypes.data, 2 * threads, _GIVE_WAY)
+
+        helpers = []
+        try:
+            for _ in range(threads - 1):
+                helpers.append(pool.submit(work))
+        finally:
+            # Even after an interrupt, since no helper may be at work once this has returned.
+            work()
+        for helper in helpers:
+            helper.cancel()
+        return int(progress[0, 0])
