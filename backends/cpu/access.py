@@ -5,9 +5,7 @@ from collections.abc import Mapping, Sequence
 from ...shaders.compiler.ir.values import Layout
 from .writer import LlvmText
 
-# Those of a picture's planes. A pass of a Fourier transform has many more.
-FEW_STORES = 4
-_CACHE_LINE, _PREFETCH_BYTES = 64, 128
+_CACHE_LINE = 64
 _ELEMENTS = {"uint8": "i8", "uint16": "i16", "uint32": "i32", "float16": "half", "float32": "float"}
 _WIDEN = {"i8": "zext", "i16": "zext", "half": "fpext"}
 _NARROW = {"i8": "trunc", "i16": "trunc", "half": "fptrunc"}
@@ -142,11 +140,16 @@ def _prefetch(w: LlvmText, address: str, offset: int, to_write: bool = False) ->
 
 
 def store(
-    w: LlvmText, buffer: str, layout: Layout, runs: Mapping[str, Mapping[int, Sequence[str]]]
+    w: LlvmText,
+    buffer: str,
+    layout: Layout,
+    runs: Mapping[str, Mapping[int, Sequence[str]]],
+    ahead: str | None,
 ) -> None:
     """For each index, `runs` has the channels of the pixels that lie so far after it.
 
-    The end of a row goes through the stack, so that every pixel comes from the same code.
+    The pixels that lie `ahead` of those are prefetched, since a store that misses the cache holds
+    up all later ones. The end of a row goes through the stack, so that all pixels have one code.
     """
     type = w.vector(_ELEMENTS[layout.element], w.lanes * layout.channels)
     places = []
@@ -161,9 +164,10 @@ def store(
             places.append((channels, *(pixel_address(w, b, layout, str(offset)) for b in bases)))
     for channels, address, _, into in places:
         w.do(f"store {type} {_interleaved(w, layout, channels)}, ptr {into}, align 1")
-        if len(places) > FEW_STORES:
-            # The processor's own prefetcher does not follow so many streams.
-            _prefetch(w, address, _PREFETCH_BYTES, to_write=True)
+        if ahead:
+            soon = pixel_address(w, address, layout, ahead)
+            for offset in range(0, w.lanes * layout.pixel_bytes, _CACHE_LINE):
+                _prefetch(w, soon, offset, to_write=True)
     done, tail = w.fresh("stored"), w.fresh("tail")
     w.fork("%full", done, tail)
     w.start(tail)

@@ -25,7 +25,7 @@ from . import access
 from .addresses import Cluster, address_of, find_clusters, store_places
 from .instructions import instruction
 from .pieces import Partition, Piece
-from .shapes import Shape
+from .shapes import FEW_STORES, Shape
 from .writer import SCALARS, LlvmText, literal
 
 # Up to here, loading the pixels between is cheaper than a gather.
@@ -88,7 +88,7 @@ class _Emitter:
         runs: dict[str, dict[int, list[str]]] = {}
         for (base, offset), (_, pixel) in zip(store_places(kernel), kernel.stores, strict=True):
             runs.setdefault(self.narrow(base), {})[offset] = list(map(self.wide, pixel))
-        access.store(w, f"%b{TARGET}", kernel.layouts[TARGET], runs)
+        access.store(w, f"%b{TARGET}", kernel.layouts[TARGET], runs, self.store_lead(block_width))
         w.jump("pixels_done")
         w.start("pixels_done")
         w.do(f"%right = add i32 %x, {w.lanes}")
@@ -126,6 +126,15 @@ class _Emitter:
         self.w.declarations.add("@block_size = global [2 x i32] [i32 256, i32 1]")
         places = "@block_size", "getelementptr (i32, ptr @block_size, i32 1)"
         return self.w.let(f"load i32, ptr {places[0]}"), self.w.let(f"load i32, ptr {places[1]}")
+
+    def store_lead(self, block_width: str) -> str | None:
+        """How many pixels ahead stores are prefetched. The processor follows a few rows itself."""
+        if len(self.kernel.stores) > FEW_STORES:
+            return "32"
+        if self.shape.block_height == 1:
+            return None
+        least = self.w.intrinsic("smax", "i32", ("i32", block_width), ("i32", "64"))
+        return self.w.intrinsic("smin", "i32", ("i32", least), ("i32", "256"))
 
     def extent(self, start: str, end: str, most: str) -> str:
         rest = self.w.let(f"sub i32 {end}, {start}")

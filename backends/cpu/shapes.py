@@ -7,8 +7,9 @@ import msgspec
 
 from ...shaders.compiler.ir.lanes import Spread, find_spreads, find_steps
 from ...shaders.compiler.ir.values import FIRST_SOURCE, LOADS, Block, Branch, Kernel, Loop, Value
-from .access import FEW_STORES
 
+# Those of a picture's planes. A pass of a Fourier transform has many more.
+FEW_STORES = 4
 # A kernel that gathers more than this from pictures is a warp.
 _FEW_GATHERS = 8
 WHOLE_ROW = 1 << 30
@@ -65,9 +66,12 @@ def usual_shape(kernel: Kernel, register_lanes: int) -> Shape:
             return Shape(16, 256, 8)
         # Small squares read the fewest lines of the cache, whichever way a picture is turned.
         return Shape(16, 32, 16)
+    if any(steps.get(load.args[0], 0) > 1 for load, _ in reads):
+        # A shrink along x. With few lanes, few pixels take the slow way beside an edge.
+        return Shape(16, WHOLE_ROW, 1)
     if any(is_in_loop for _, is_in_loop in reads):
         # A filter's loop must keep enough sums going, and its rows share most of their taps.
-        return Shape(32, 128, 8)
+        return Shape(32, 32, 4)
     # Two registers' worth hide the latency of long chains. More would spill, and compile slowly.
     return Shape(2 * register_lanes, WHOLE_ROW, 1)
 
