@@ -30,6 +30,8 @@ from .writer import SCALARS, LlvmText, literal
 
 # Up to here, loading the pixels between is cheaper than a gather.
 _LONGEST_STEP = 4
+# Blocks go down strips this wide, so that the rows under a tall filter stay in the cache.
+_STRIP = 1024
 
 
 def emit(kernel: Kernel, shape: Shape) -> list[str]:
@@ -65,14 +67,19 @@ class _Emitter:
                 f"%b{slot} = load ptr, ptr {w.let(f'getelementptr ptr, ptr %buffers, i32 {slot}')}"
             )
         block_width, block_height = self.block_size()
+        strip_width = w.intrinsic("smax", "i32", ("i32", block_width), ("i32", str(_STRIP)))
+        w.jump("strip")
+        w.start("strip")
+        w.do("%side = phi i32 [0, %entry], [%other_side, %strip_done]")
+        w.do(f"%other_side = add i32 %side, {self.extent('%side', '%width', strip_width)}")
         w.jump("band")
         w.start("band")
-        w.do("%top = phi i32 [%first, %entry], [%bottom, %band_done]")
+        w.do("%top = phi i32 [%first, %strip], [%bottom, %band_done]")
         w.do(f"%bottom = add i32 %top, {self.extent('%top', '%end', block_height)}")
         w.jump("block")
         w.start("block")
-        w.do("%start = phi i32 [0, %band], [%stop, %block_done]")
-        w.do(f"%stop = add i32 %start, {self.extent('%start', '%width', block_width)}")
+        w.do("%start = phi i32 [%side, %band], [%stop, %block_done]")
+        w.do(f"%stop = add i32 %start, {self.extent('%start', '%other_side', block_width)}")
         w.jump("row")
         w.start("row")
         w.do("%y = phi i32 [%top, %block], [%below, %row_done]")
@@ -97,9 +104,11 @@ class _Emitter:
         w.do("%below = add i32 %y, 1")
         w.fork(w.let("icmp slt i32 %below, %bottom"), "row", "block_done")
         w.start("block_done")
-        w.fork(w.let("icmp slt i32 %stop, %width"), "block", "band_done")
+        w.fork(w.let("icmp slt i32 %stop, %other_side"), "block", "band_done")
         w.start("band_done")
-        w.fork(w.let("icmp slt i32 %bottom, %end"), "band", "done")
+        w.fork(w.let("icmp slt i32 %bottom, %end"), "band", "strip_done")
+        w.start("strip_done")
+        w.fork(w.let("icmp slt i32 %other_side, %width"), "strip", "done")
         w.start("done")
         w.do("ret i32 0")
         head = f"i32 @kernel({self.params()}, ptr noalias %buffers, i32 %first, i32 %end)"

@@ -10,7 +10,7 @@ from ..base.errors import RenderError
 from ..base.region import Region, X, Y
 from ..base.report import Recorder
 from ..plan.bindings import Bindings
-from ..plan.footprint import bytes_of
+from ..plan.footprint import ring_bytes
 from ..plan.pieces import Portion, portions
 from ..plan.template import VIEW_WORDS, Launch, Read, Stage
 from .kernels import Loaded
@@ -79,7 +79,9 @@ class Launcher:
             self._places = None
             self.wait()
             with self._timing("download"):
-                data = self._queue.read(ring.buffer, bytes_of(places, ring.region.width, ring.rows))
+                data = self._queue.read(
+                    ring.buffer, ring_bytes(places, ring.region.width, ring.rows)
+                )
             held = data.view(np.float32).reshape(ring.rows, places.planes, -1)
             rows = (np.arange(*region.span(Y)) - ring.region.y0) % ring.rows
             self._places = (places, region.y0), held[rows]

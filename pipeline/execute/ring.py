@@ -22,12 +22,13 @@ class Ring(NamedTuple):
     buffer: Buffer
     region: Region
     rows: int
+    pitch: int
 
     def view(self, end: int) -> View:
         """While `end` is the row after the last one that has been, or is being, written."""
         region, rows = self.region, self.rows
         origin = end - 1 - (end - 1 - region.y0) % rows
-        return view_of(Region.of_size(region.width, rows, region.x0, origin), (0, rows))
+        return view_of(Region.of_size(region.width, rows, region.x0, origin), (0, rows), self.pitch)
 
     def pieces(self, first: int, end: int) -> Iterator[tuple[int, int, int]]:
         """For each unbroken run of those rows: its first, its place and its height."""

@@ -14,7 +14,7 @@ from ...backends.device import Buffer, Queue, Recording
 from ..base.region import Region
 from ..graph.sources import Source
 from ..plan.bindings import Arguments
-from ..plan.footprint import bytes_of, leaves_device, tile_size
+from ..plan.footprint import bytes_of, leaves_device, ring_bytes, ring_pitch, tile_size
 from ..plan.schedule import Band
 from ..plan.template import Launch, Stage
 from ..plan.tiles import Tiling
@@ -93,14 +93,17 @@ class Workspace:
             if leaves_device(stage, self.spilled)
         )
         sizes = [0, *[tile_bytes] * arrangement.tile_count]
-        sizes += [bytes_of(stage, regions[stage].width, kept[stage]) for stage in held]
+        sizes += [ring_bytes(stage, regions[stage].width, kept[stage]) for stage in held]
         sizes += [planned.arguments[launch].table_bytes for launch in tabled]
         self.buffers = list(zip(sizes, _allocated(sizes, spare, queue), strict=True))
         buffers = (buffer for _, buffer in self.buffers)
         # For the tables or the source that a launch does not have.
         self.nothing = next(buffers)
         self.tiles = [next(buffers) for _ in range(arrangement.tile_count)]
-        self.rings = {s: Ring(next(buffers), regions[s], max(1, kept[s])) for s in held}
+        self.rings = {
+            s: Ring(next(buffers), regions[s], max(1, kept[s]), ring_pitch(s, regions[s].width))
+            for s in held
+        }
         self.tables = {launch: next(buffers) for launch in tabled}
         # A source that fits its ring whole is read again only if it is another.
         whole = {stage for stage in held if kept[stage] >= regions[stage].height}

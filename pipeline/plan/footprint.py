@@ -13,6 +13,7 @@ from .template import Launch, Read, Stage
 
 # Enough to go from the largest picture down to a pixel, with some wrong turns.
 _MOST_HALVINGS = 64
+_WIDE_RING = 1024
 
 
 class Footprint(NamedTuple):
@@ -33,6 +34,20 @@ def pitch_of(width: int) -> int:
 
 def bytes_of(stage: Stage, width: int, height: int) -> int:
     return pitch_of(width) * height * stage.pixel_bytes
+
+
+def ring_pitch(stage: Stage, width: int) -> int:
+    """A wide ring that only kernels fill has an odd number of 32-pixel runs in each row.
+
+    Else the pixels of a column could all fall into the same few sets of a processor's cache.
+    """
+    if stage.is_source or stage.host_step is not None or width < _WIDE_RING:
+        return pitch_of(width)
+    return (-(-width // 32) | 1) * 32
+
+
+def ring_bytes(stage: Stage, width: int, rows: int) -> int:
+    return ring_pitch(stage, width) * rows * stage.pixel_bytes
 
 
 def tile_size(stage: Stage, region: Region, tile: tuple[int, int]) -> tuple[int, int]:
@@ -71,7 +86,7 @@ def footprint(
                 # Parts are joined into whole pixels, which the writer takes apart into planes.
                 host += 2 * band
         elif stage not in spilled:
-            buffers.append(bytes_of(stage, region.width, order.kept_rows[stage]))
+            buffers.append(ring_bytes(stage, region.width, order.kept_rows[stage]))
         if stage.is_source and region:
             bands, fixed_bytes, bytes_a_row, shared_bytes = bindings.overheads[stage]
             host += bands * band + fixed_bytes

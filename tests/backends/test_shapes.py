@@ -15,14 +15,14 @@ from ..run.support import invoke
 
 OPS = [
     {"op": "blur", "sigma": 1},
-    {"op": "resize", "size": [171, 23]},
-    {"op": "transform", "rotate": 3, "filter": "catmull-rom"},
+    {"op": "resize", "size": [1071, 13]},
+    {"op": "transform", "rotate": 0.3, "filter": "catmull-rom"},
 ]
 
 
 @pytest.mark.parametrize("element, channels", [("float32", 3), ("uint8", 3), ("float16", 4)])
 def test_no_shape_changes_a_bit(tmp_path, monkeypatch, element, channels):
-    levels = np.random.default_rng(0).random((21, 233, channels))
+    levels = np.random.default_rng(0).random((11, 1133, channels))
     pixels = (levels * 255 if element == "uint8" else levels).astype(element)
     ops = {"float32": OPS, "uint8": OPS[:1], "float16": OPS[1:2]}[element]
     layer = {"fill": "array", "name": "pixels", "space": "working"}
