@@ -13,7 +13,7 @@ from .kernels import size_name
 from .launches import time_kernels
 from .plates import plate
 from .results import Peer, Row, timed
-from .rivals import Rival
+from .rivals import LibraryCall
 from .tuning import tuned_rows
 
 _OCTAVES, _DEGREES = 6, 17
@@ -39,7 +39,7 @@ class _Contest(NamedTuple):
     """A library that may be installed, and the ratio to it that we aim for."""
 
     library: str
-    load: Callable[[], Rival]
+    load: Callable[[], LibraryCall]
     target: float | None
 
 
@@ -138,7 +138,7 @@ def _rows(bench: Bench, work: _Work, contests: Sequence[_Contest]) -> Iterator[R
             if bench.tunes:
                 yield from tuned_rows(bench, info, work.name, work.title, job, inputs=work.inputs)
                 continue
-            found: dict[str, Rival] = {}
+            found: dict[str, LibraryCall] = {}
             for contest in contests if bench.peers else ():
                 with suppress(ImportError, OSError):
                     found[contest.library] = contest.load()

@@ -14,7 +14,7 @@ from ..graph.gaussian import gaussian_reach
 _HALF_SIZE_TAPS = 12
 
 
-class Rival(NamedTuple):
+class LibraryCall(NamedTuple):
     """A library's way to do the same work."""
 
     name: str
@@ -28,36 +28,36 @@ def _opencv() -> tuple[Any, str]:
     return cv2, f"OpenCV {cv2.__version__}"
 
 
-def gaussian_blur(pixels: np.ndarray, sigma: float) -> Rival:
+def gaussian_blur(pixels: np.ndarray, sigma: float) -> LibraryCall:
     (cv2, name), side = _opencv(), 2 * gaussian_reach(sigma) + 1
     settings = {"dst": np.empty_like(pixels), "borderType": cv2.BORDER_REPLICATE}
-    return Rival(name, partial(cv2.GaussianBlur, pixels, (side, side), sigma, **settings))
+    return LibraryCall(name, partial(cv2.GaussianBlur, pixels, (side, side), sigma, **settings))
 
 
-def filter_2d(pixels: np.ndarray, weights: np.ndarray) -> Rival:
+def filter_2d(pixels: np.ndarray, weights: np.ndarray) -> LibraryCall:
     cv2, name = _opencv()
     # It correlates, so it takes the kernel turned half round.
     turned = np.ascontiguousarray(weights[::-1, ::-1], np.float32)
     settings = {"dst": np.empty_like(pixels), "borderType": cv2.BORDER_REPLICATE}
-    return Rival(name, partial(cv2.filter2D, pixels, -1, turned, **settings))
+    return LibraryCall(name, partial(cv2.filter2D, pixels, -1, turned, **settings))
 
 
-def warp_affine(pixels: np.ndarray, degrees: float) -> Rival:
+def warp_affine(pixels: np.ndarray, degrees: float) -> LibraryCall:
     (cv2, name), (height, width, _) = _opencv(), pixels.shape
     matrix = cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), -degrees, 1)
     settings = {"dst": np.empty_like(pixels), "flags": cv2.INTER_CUBIC}
-    return Rival(name, partial(cv2.warpAffine, pixels, matrix, (width, height), **settings))
+    return LibraryCall(name, partial(cv2.warpAffine, pixels, matrix, (width, height), **settings))
 
 
-def remap(pixels: np.ndarray, st: np.ndarray) -> Rival:
+def remap(pixels: np.ndarray, st: np.ndarray) -> LibraryCall:
     """It is given its own kind of map, in pixels, ready made."""
     (cv2, name), (height, width, _) = _opencv(), pixels.shape
     x, y = st[..., 0] * width - 0.5, (1 - st[..., 1]) * height - 0.5
     settings = {"dst": np.empty_like(pixels), "borderMode": cv2.BORDER_REPLICATE}
-    return Rival(name, partial(cv2.remap, pixels, x, y, cv2.INTER_CUBIC, **settings))
+    return LibraryCall(name, partial(cv2.remap, pixels, x, y, cv2.INTER_CUBIC, **settings))
 
 
-def libvips_half(pixels: np.ndarray) -> Rival:
+def libvips_half(pixels: np.ndarray) -> LibraryCall:
     import pyvips
 
     height, width, _ = pixels.shape
@@ -70,10 +70,10 @@ def libvips_half(pixels: np.ndarray) -> Rival:
         data = picture.resize(0.5, kernel="lanczos3").write_to_memory()
         return np.frombuffer(data, np.float32).reshape(height // 2, width // 2, 3)
 
-    return Rival(f"libvips {pyvips.version(0)}.{pyvips.version(1)}", run)
+    return LibraryCall(f"libvips {pyvips.version(0)}.{pyvips.version(1)}", run)
 
 
-def halide_half(pixels: np.ndarray) -> Rival:
+def halide_half(pixels: np.ndarray) -> LibraryCall:
     """Compiled for these weights. It reads and writes planes, with which it is fastest."""
     import halide as hl
 
@@ -104,14 +104,16 @@ def halide_half(pixels: np.ndarray) -> Rival:
         across.realize(hl.Buffer(out), target)
         return np.moveaxis(out, 0, 2)
 
-    return Rival(f"Halide {version('halide')}, planar", run)
+    return LibraryCall(f"Halide {version('halide')}, planar", run)
 
 
-def fastnoise(size: tuple[int, int], octaves: int, feature: int) -> Rival:
+def fastnoise(size: tuple[int, int], octaves: int, feature: int) -> LibraryCall:
     from pyfastnoiselite.pyfastnoiselite import FastNoiseLite, FractalType, NoiseType
 
     field = FastNoiseLite(1)
     field.noise_type, field.fractal_type = NoiseType.NoiseType_Perlin, FractalType.FractalType_FBm
     field.fractal_octaves, field.frequency = octaves, 1 / feature
     points = np.indices(size[::-1], np.float32)[::-1].reshape(2, -1).copy()
-    return Rival("pyfastnoiselite", lambda: field.gen_from_coords(points).reshape(size[1], -1))
+    return LibraryCall(
+        "pyfastnoiselite", lambda: field.gen_from_coords(points).reshape(size[1], -1)
+    )
