@@ -41,6 +41,10 @@ class Untyped(Verbatim):
         return self
 
 
+class EmptyCell(Untyped):
+    """A cell of a shot list that has nothing in it, and no default."""
+
+
 def _verbatim(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(_verbatim, value))
@@ -248,7 +252,13 @@ def _piece(name: str, spec: str, namespace: Namespace, kept: tuple[str, ...]) ->
         formatted(name, "00:00" if name == "timecode" else 0, spec)
         return Field(name, spec)
     if namespace.is_name(name):
-        return formatted(name, namespace.value(name, kept), spec)
+        value = namespace.value(name, kept)
+        if kept == PATH_FIELDS and isinstance(value, EmptyCell):
+            raise JobError(
+                f'{{{name}}} is empty in this row; fill it in, or set {name} = "" under [vars] '
+                "if a path may do without it"
+            )
+        return formatted(name, value, spec)
     calculation = Calculation.parse(name, namespace, kept)
     if any(map(calculation.uses, kept)):
         formatted(name, 0, spec)

@@ -17,7 +17,7 @@ from ..job.schema import Rate, Settings
 from ..language.decoder import Decoder
 from ..language.overrides import override
 from ..language.source import Includes, Section, load_bytes, load_file, load_table
-from ..language.variables import Namespace, Untyped
+from ..language.variables import EmptyCell, Namespace
 from .options import Options
 
 if TYPE_CHECKING:
@@ -155,7 +155,7 @@ def _shot(
     except JobError as error:
         which = f" (with {' '.join(words)})" if rows else ""
         raise JobError(*(p._replace(message=p.message + which) for p in error.problems)) from None
-    empty = {name: Untyped() for name in cells if name not in _defaults(raw)}
+    empty = {name: EmptyCell() for name in cells if name not in _defaults(raw)}
     label = " ".join([raw.where.file, *words] if names_job else words)
     notices = tuple(notice for row in rows for notice in row.notices)
     return Shot(raw, {**variables, **empty, **filled}, label, notices)

@@ -124,6 +124,12 @@ def test_cells_are_text_and_an_empty_one_takes_the_default():
     assert columns("a.csv", "Cut In\n1;2\n3\n4", ["Cut In", "cut_in"])[0] == ("1;2", "1;2")
 
 
+def test_a_default_lets_a_path_do_without_a_cell():
+    Path("a.csv").write_text(CSV + ",1,1,\n", "utf-8")
+    invoke("run", "job.toml", "--each", "@a.csv", "--set", "vars.shot=")
+    assert os.path.exists("out/.1001.npy")
+
+
 def test_every_command_takes_a_list_and_other_each_flags():
     Path("a.csv").write_text(CSV, "utf-8")
     path = "output.path=out/{shot}{eye}.####.npy"
@@ -159,6 +165,7 @@ def test_the_list_is_an_input():
         ("a.csv", CSV + '0030,1,1,"a\n0040,1,1,\n', ["a.csv:5: ", "must end in one"]),
         ("a.csv", CSV + "0030,x,1,\n0040,x,1,", ["a.csv:5 shot=0030", "a.csv:6", "{length}"]),
         ("a.csv", CSV + "0030,1,,\n", ["a.csv:5 shot=0030", "job.toml:4"]),
+        ("a.csv", CSV + ",1,1,\n", ["a.csv:5", "output.path: {shot} is empty"]),
         ("a.csv", CSV + "0010,1,1,\n", ["a.csv:5", "also written by a.csv:2"]),
         ("a.csv", "shot,length,level\na,1,b", ["a.csv:2"]),
         ("a.csv", SEMICOLONS + "0030;1;1.024;", ["a.csv:4", "'1.024'"]),
@@ -267,6 +274,43 @@ def test_a_retime_gets_its_speed_and_a_notice():
         "job.toml", each="a.edl", variables={"shot": "a", "level": 1}, frames="1001"
     )
     assert "a.edl:1: this clip plays at 200%" in report.notices[0]
+
+
+@pytest.mark.parametrize(
+    ("fps", "comment", "speed", "source_in"),
+    [
+        (23.976, "M2 A 048.0 00:00:01:00", 2, 24),
+        (23.976, "M2 A 047.9 00:00:01:00", 2, 24),
+        (24, "M2 A 032.0 00:00:01:00", 4 / 3, 24),
+        (24, "M2 A -024.0 00:00:01:23", -1, 47),
+        (24, "* FREEZE FRAME", 0, 24),
+        (24, "* No FREEZE FRAME here, please", 1, 24),
+    ],
+)
+def test_what_a_retime_shows(fps, comment, speed, source_in):
+    text = f"001 A V C 00:00:01:00 00:00:02:00 00:00:00:00 00:00:01:00\n{comment}"
+    assert columns("a.edl", text, ["speed", "source_in"], fps=fps) == [(speed, source_in)]
+
+
+def test_the_retime_of_one_side_of_a_dissolve_leaves_the_other_alone():
+    text = """001 AX V C 100 120 0 10
+        M2 AX 048.0 100
+        002 AX V C 120 120 10 10
+        002 AX V D 006 500 524 10 34
+        M2 AX 048.0 120"""
+    assert columns("a.edl", text, ["speed"]) == [(2,), (1,)]
+
+
+def test_a_shot_knows_how_long_a_dissolve_shows_it():
+    assert columns("a.edl", EDL, ["overlap_in", "overlap_out"]) == [(0, 0), (0, 6), (0, 0)]
+    (notice,) = shots_of("a.edl", EDL)[1].notices
+    assert "a.edl:13: a transition shows this clip for 6 frames past its end" in notice
+    time = otio.opentime.RationalTime
+    span = otio.opentime.TimeRange(time(100, 24), time(10, 24))
+    first, second = (otio.schema.Clip(source_range=span) for _ in range(2))
+    dissolve = otio.schema.Transition(in_offset=time(2, 24), out_offset=time(3, 24))
+    text = otio.adapters.write_to_string(otio.schema.Track(children=[first, dissolve, second]))
+    assert columns("a.otio", text, ["overlap_in", "overlap_out"]) == [(0, 3), (2, 0)]
 
 
 def test_an_event_may_choose_an_include():

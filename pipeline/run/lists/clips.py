@@ -82,6 +82,8 @@ def clip_row(
         "record_in": record_in,
         "length": length,
         "speed": speed,
+        "overlap_in": 0,
+        "overlap_out": 0,
         **{key: list(map(float, numbers[key])) for key in _NO_GRADE},
         "saturation": float(grade.get("asc_sat", 1)),
         "marker": next((marker.name for marker in clip.markers), ""),
@@ -90,6 +92,12 @@ def clip_row(
     }
     if speed != 1:
         notices.append(f"{place}: this clip plays at {speed:.0%}; a job follows that by {{speed}}")
+    for name, side in (("overlap_in", "before its start"), ("overlap_out", "past its end")):
+        if values[name]:
+            notices.append(
+                f"{place}: a transition shows this clip for {values[name]} frames {side}; "
+                f"handles must cover that, which a job has as {{{name}}}"
+            )
     if round(rate) != round(fps):
         file = place.rpartition(":")[0]
         notices.append(f"{file} counts {rate:.5g} frames a second, and the job {float(fps):.5g}")

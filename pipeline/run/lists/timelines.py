@@ -30,7 +30,8 @@ def timeline_rows(text: str, file: str, fps: Fraction) -> Iterator[ShotRow]:
         with problems.gathering(), library_errors(Where(place)):
             if _is_shown(clip):
                 record_in = _record_in(clip, whole) if clip.parent() is not None else end
-                row = clip_row(place, clip, fps, record_in, {"event": f"{number:03}"})
+                given = {"event": f"{number:03}", **_overlaps(clip)}
+                row = clip_row(place, clip, fps, record_in, given)
                 end = record_in + row.values["length"]
                 yield row
     problems.raise_any()
@@ -55,6 +56,15 @@ def _is_shown(clip: Any) -> bool:
         return False
     sound = otio.schema.TrackKind.Audio
     return all(item.enabled and getattr(item, "kind", "") != sound for item in _lineage(clip))
+
+
+def _overlaps(clip: Any) -> dict[str, int]:
+    """How far the transitions on either side reach beyond the clip."""
+    if not isinstance(track := clip.parent(), otio.schema.Track):
+        return {}
+    rate = clip.trimmed_range().start_time.rate
+    times = zip(("overlap_in", "overlap_out"), track.handles_of_child(clip), strict=True)
+    return {name: round(time.value_rescaled_to(rate)) for name, time in times if time is not None}
 
 
 def _record_in(clip: Any, whole: Any) -> int:
