@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def diff(
     a: Annotated[str, Argument(metavar="A", help="A file or a sequence.")],
-    b: Annotated[str, Argument(metavar="B", help="Another of the same kind.")],
+    b: Annotated[str, Argument(metavar="B", help="Another; or a movie, for a sequence.")],
     tolerance: flags.Tolerance = None,
     outliers: flags.Outliers = 0,
     ignore: flags.Ignore = None,

@@ -76,7 +76,7 @@ def _compare_parts(golden: Path, new: Path, leeway: Leeway) -> Comparison:
             differences.append("the parts were {} and are {}".format(*names))
         for old, part in zip(before, after, strict=False):
             found = list(header_differences(old, part, leeway.ignore))
-            if pixels := _failing_pixels(old, part, leeway):
+            if pixels := failing_pixels(old, part, leeway):
                 found.append(str(pixels))
                 if worst is None or pixels.largest > worst.largest:
                     worst = pixels
@@ -91,12 +91,12 @@ def _level_differences(old: FilePart, new: FilePart, leeway: Leeway) -> list[str
     if len(old.levels) != len(new.levels):
         return [f"it had {len(old.levels) + 1} mip levels and has {len(new.levels) + 1}"]
     for number, pair in enumerate(zip(old.levels, new.levels, strict=True), 1):
-        if pixels := _failing_pixels(*pair, leeway):
+        if pixels := failing_pixels(*pair, leeway):
             return [f"in mip level {number}, {pixels}"]
     return []
 
 
-def _failing_pixels(old: FilePart, new: FilePart, leeway: Leeway) -> PixelDifference | None:
+def failing_pixels(old: FilePart, new: FilePart, leeway: Leeway) -> PixelDifference | None:
     if old.window != new.window:
         return None
     pixels = compare_pixels(old, new, leeway.tolerance)
@@ -116,7 +116,7 @@ def _compare_films(before: _Frames, after: _Frames, leeway: Leeway) -> Compariso
                 continue
             if place == 0:
                 differences += header_differences(old, frame, leeway.ignore)
-            if pixels := _failing_pixels(old, frame, leeway):
+            if pixels := failing_pixels(old, frame, leeway):
                 failing += 1
                 if worst is None or pixels.largest > worst.largest:
                     worst, worst_place = pixels, place

@@ -8,6 +8,7 @@ from PIL import Image
 from tensor_render.cli.main import app
 from typer.testing import CliRunner
 
+from ..images.movies import ffmpeg
 from ..support import random_picture, read_image, write_image
 
 
@@ -119,6 +120,22 @@ def test_diff_reads_files_that_no_job_writes(shell):
         np.save(f"{name}.npy", np.full((5, 7), red, np.uint8))
     assert "1 of 2 frames differ" in shell("diff", "a.png", "b.png", code=1).stdout
     assert "35 of 35 pixels differ" in shell("diff", "a.npy", "b.npy", code=1).stdout
+
+
+def test_diff_pairs_a_movies_pictures_with_a_sequence(shell):
+    for frame in (7, 8, 9):
+        write_image(f"s.{frame}.png", np.full((6, 8, 3), (20 * frame, 50, 9), np.uint8))
+    ffmpeg("-start_number", 7, "-i", "s.%d.png", "-c:v", "png", "s.mov")
+    assert [pair["frame"] for pair in shell("diff", "s.mov", "s.#.png", "--json")] == [7, 8, 9]
+    Path("s.8.png").rename("s.10.png")
+    write_image("s.9.png", np.full((6, 8, 3), (180, 60, 9), np.uint8))
+    pairs = shell("diff", "s.#.png", "s.mov", "--json", code=1)
+    assert [pair["differences"] for pair in pairs] == [
+        [],
+        ["s.8.png does not exist"],
+        ["48 of 48 pixels differ, in G; G at (0, 0) was 60 and is 50"],
+        ["s.mov has no picture 3"],
+    ]
 
 
 def test_diff_pairs_frames_by_number(shell):
