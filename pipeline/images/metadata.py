@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ from .timecode import Timecode, timecode_text
 Metadata = dict[str, tuple[Any, Any]]
 
 TIMECODE_KEY, REEL_KEY = "smpte:TimeCode", "reelName"
+# As OpenEXR spells it. Other programs find it under no other spelling.
+RATE_KEY = "framesPerSecond"
 ACES_KEY, WRAP_KEY = "acesImageContainerFlag", "wrapmodes"
 # These describe the input's own storage, colour or channels, and would be false of the output.
 _STALE = (
@@ -101,3 +104,12 @@ def carried_metadata(spec: Any, path: Path, format_name: str) -> Metadata:
 
 def timecode_in(metadata: Mapping[str, tuple[Any, Any]]) -> str | None:
     return timecode_text(metadata[TIMECODE_KEY][1]) if TIMECODE_KEY in metadata else None
+
+
+def rate_in(metadata: Mapping[str, tuple[Any, Any]]) -> Fraction | None:
+    """The frames a second that a header states."""
+    by_meaning = {meaning_of(name): value for name, (_, value) in metadata.items()}
+    stated = by_meaning.get(meaning_of(RATE_KEY)) or by_meaning.get("dpx:framerate")
+    if isinstance(stated, tuple) and list(map(type, stated)) == [int, int] and min(stated) > 0:
+        return Fraction(*stated)
+    return Fraction(stated) if isinstance(stated, float) and 1 <= stated <= 1000 else None

@@ -1,11 +1,10 @@
 """An image's timecode, and that of a frame before or after it."""
 
 from collections.abc import Mapping
-from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
 from ..base.errors import JobError
-from ..images.metadata import TIMECODE_KEY
+from ..images.metadata import TIMECODE_KEY, rate_in
 from ..images.timecode import Timecode, timecode_text
 from ..language.clock import Clock
 from ..picture.inputs import Inputs
@@ -33,9 +32,7 @@ def with_later_timecode(metadata: _Metadata, frames: int, clock: Clock) -> _Meta
 
 def _later(text: str, frames: int, metadata: _Metadata, clock: Clock) -> Timecode:
     """It counts at the rate that the file states, else at the job's."""
-    _, stated = metadata.get("FramesPerSecond", (None, None))
-    is_ratio = isinstance(stated, tuple) and list(map(type, stated)) == [int, int]
-    rate = max(1, round(Fraction(*stated) if is_ratio and min(stated) > 0 else clock.fps))
+    rate = max(1, round(rate_in(metadata) or clock.fps))
     timecode = Timecode.parse(text)
     if timecode and timecode.drops and rate % 30:
         rate = 30

@@ -9,6 +9,7 @@ from ..job.output import Output
 from ..picture.context import Context
 
 _MOST_NAMED = 8
+_TIMECODE_AS_TEXT = "timecode"
 _IN_EVERY_EXR = ("screenWindowCenter", "screenWindowWidth")
 
 
@@ -45,6 +46,9 @@ def attributes_of(
         asked = {name: each for name, each in asked.items() if name not in _IN_EVERY_EXR}
     own = own_attributes(output, context)
     asked = overlaid(asked, own)
+    carried = overlaid(carried, dict.fromkeys(own, ("string", "")))
+    if TIMECODE_KEY in carried and not _kept(format, {TIMECODE_KEY: carried[TIMECODE_KEY]}):
+        asked.setdefault(TIMECODE_KEY, carried[TIMECODE_KEY])
     kept = _kept(format, asked)
     if lost := list(as_texts({name: asked[name] for name in asked if name not in kept})):
         more = f" and {len(lost) - _MOST_NAMED} more" if len(lost) > _MOST_NAMED else ""
@@ -52,7 +56,11 @@ def attributes_of(
             f"{output.path} lacks these attributes, for which its format has no room: "
             f'{", ".join(lost[:_MOST_NAMED])}{more}; set each to "" under metadata if that is meant'
         )
-    return overlaid(_kept(format, carried), dict.fromkeys(own, ("string", ""))) | kept
+    found = _kept(format, carried) | kept
+    if format.name == "openexr" and str(found.get(TIMECODE_KEY, ("", ""))[0]) == "string":
+        # The standard attribute has no room for it, and must have the standard type.
+        found[_TIMECODE_AS_TEXT] = found.pop(TIMECODE_KEY)
+    return found
 
 
 def _is_of_extras(name: str) -> bool:

@@ -50,8 +50,9 @@ class Original:
     normal_maps: tuple[str, ...] = ()
     # Of all the job's image layers, the deepest.
     deepest: Depth = _NO_IMAGE
-    # If it is a movie, its pictures a second.
+    # If it is a movie or a sequence, the pictures a second that it states.
     rate: Fraction | None = None
+    has_sound: bool = False
 
 
 @record
@@ -76,6 +77,7 @@ class Losses:
         self._of_timecode()
         self._of_pixel_aspect()
         self._of_rate()
+        self._of_sound()
 
     def _of_space(self) -> None:
         path, header, picture = self.output.path, self.header, self.picture
@@ -171,10 +173,18 @@ class Losses:
 
     def _of_rate(self) -> None:
         film, rate = self.header.film, self.original.rate
-        if film and rate and abs(film.rate / rate - 1) > 3e-4:
+        if film and rate and not self.output.grid and abs(film.rate / rate - 1) > 3e-4:
             self.inputs.notify(
                 f"{self.output.path} plays at {float(film.rate):.5g} frames a second, unlike "
                 f"{self.original.path}; set fps = {float(rate):.5g} to keep its speed"
+            )
+
+    def _of_sound(self) -> None:
+        film = self.header.film
+        if film and film.codec and self.original.has_sound and not film.sound:
+            self.inputs.notify(
+                f"{self.output.path} lacks the sound of {self.original.path}; "
+                "set audio to that file to keep it"
             )
 
     def _of_pixel_aspect(self) -> None:

@@ -9,6 +9,7 @@ from ..color.manager import Colors
 from ..color.space import RAW, Space
 from ..fills.kinds import is_image
 from ..images.header import INTEROP_KEY
+from ..images.metadata import rate_in
 from ..job.job import Job
 from ..job.layer import Layer, chains_in, first_plate, inputs_within
 from ..ops.normal import Normal
@@ -55,7 +56,8 @@ def original_of(
         is_unknown=is_unknown,
         interop=ids[0] if ids and len(chains) == 1 and image.space is None else "",
         normal_maps=normal_maps,
-        rate=file.movie.contents.rate if file.movie and image.plays_movie else None,
+        rate=rate_in(file.attributes) if image.plays_movie or image.path.varies else None,
+        has_sound=bool(file.movie and image.plays_movie and file.movie.contents.has_sound),
         deepest=_deepest([(each, own) for each, _, own in images]),
         raw_paths=tuple(
             str(each.path)

@@ -13,7 +13,7 @@ from tensor_render.pipeline.images.movies.contents import contents_of
 from tensor_render.pipeline.images.read.reader import ImageFile
 
 from ..support import assert_close, read_image
-from .movies import BARS, bars, ffmpeg, raw_frames
+from .movies import BARS, bars, ffmpeg, probe, raw_frames
 
 X265 = "log-level=none:keyint=12:min-keyint=12:scenecut=0:open-gop=1:bframes=4:b-adapt=0"
 X264 = "keyint=12:scenecut=0:open-gop=1:bframes=3:b-adapt=0"
@@ -140,15 +140,40 @@ def test_matrix_and_range_are_followed(cpu, matrix, tag, range, format, settings
     assert not cpu.report.notices
 
 
-def test_chroma_is_interpolated_from_where_it_lies(cpu):
+@pytest.mark.parametrize(
+    ("place", "x", "y", "extension", "settings"),
+    [
+        ("unspecified", 0, 0.5, "mkv", FFV1),
+        ("center", 0.5, 0.5, "mkv", FFV1),
+        ("topleft", 0, 0, "mp4", ("-c:v", "libx264", "-qp", 0)),
+    ],
+)
+def test_chroma_is_interpolated_from_where_it_lies(cpu, place, x, y, extension, settings):
     ys, xs = np.mgrid[:16, :16]
     planes = np.full((16, 16), 126), 100 + 2 * xs[::2, ::2], 101 + 2 * ys[::2, ::2]
     (raw := cpu.path("yuv")).write_bytes(b"".join(p.astype("u1").tobytes() for p in planes))
-    ffmpeg("-s", "16x16", "-i", raw, *TAGS, *FFV1, path := cpu.path("mkv"))
-    luma, blue, red = 110 / 219, (2 * xs - 28) / 224, (2 * ys - 28) / 224
+    tags = *TAGS, "-chroma_sample_location", place
+    ffmpeg("-s", "16x16", "-i", raw, *tags, *settings, path := cpu.path(extension))
+    luma, blue, red = 110 / 219, (2 * (xs - x) - 28) / 224, (2 * (ys - y) - 27) / 224
     green = luma - 0.187324 * blue - 0.468124 * red
     expected = np.dstack([luma + 1.5748 * red, green, luma + 1.8556 * blue])
-    assert_close(cpu.pixels(layer(path))[1:-1, :-1, :3], expected[1:-1, :-1], 1e-5)
+    assert_close(cpu.pixels(layer(path))[1:-1, 1:-1, :3], expected[1:-1, 1:-1], 1e-5)
+
+
+@pytest.mark.parametrize(("name", "format"), [("a.mov", "yuvj420p"), ("a.avi", "yuvj422p")])
+def test_the_chroma_of_motion_jpeg_is_centred(tmp_path, name, format):
+    path = moving(tmp_path / name, "-c:v", "mjpeg", "-pix_fmt", format, count=1)
+    assert contents_of(path).coding.siting == (True, True)
+
+
+def test_the_containers_tags_stand_in_for_those_that_the_pictures_lack(cpu):
+    untag = "prores_metadata=color_primaries=unknown:color_trc=unknown:colorspace=unknown"
+    tags = "-colorspace", "bt2020nc", "-color_primaries", "bt2020", "-color_trc", "smpte2084"
+    settings = "-vf", "scale=out_color_matrix=bt2020", *PRORES, *tags, "-bsf:v", untag
+    path = encoded(cpu.path("mov"), bars(16), *settings)
+    found = cpu.pixels({"fill": "image", "path": path}, output={"space": "pq"})
+    assert_close(found[8, 16::32, :3], BARS / 255, 3 / 255)
+    assert not cpu.report.notices
 
 
 def test_a_missing_matrix_is_told_of(cpu):
@@ -199,7 +224,8 @@ def test_timecode_reel_rate_and_pixel_aspect_are_passed_on(cpu):
     file = ImageFile(cpu.file("exr", layer(path), frames=2), 0, None)
     assert (file.timecode, file.pixel_aspect) == ("00:01:00;02", 2)
     assert file.metadata["reelName"][1] == "A001"
-    assert file.metadata["FramesPerSecond"][1] == (30000, 1001)
+    assert b"framesPerSecond\0rational\0" in file.path.read_bytes()
+    assert file.metadata["framesPerSecond"][1] == (30000, 1001)
 
 
 def test_its_pictures_set_the_frames_and_go_by_their_numbers(cpu):
@@ -238,6 +264,32 @@ def test_a_movie_made_at_another_rate_is_told_of(cpu):
     path = moving(cpu.path("mov"), *PRORES, *TAGS, count=2, rate=25)
     cpu.file("mkv", {"fill": "image", "path": path})
     assert any("set fps = 25" in notice for notice in cpu.report.notices)
+
+
+@pytest.mark.parametrize("extension", ["exr", "dpx"])
+def test_so_is_a_sequence_that_states_another_rate(cpu, extension):
+    source, output = cpu.image(bars(16), "png"), {"metadata": {"framesPerSecond": 25}}
+    path = cpu.file(f"####.{extension}", source, output=output, frames="1-2")
+    for fps, count in ((24, 1), (25, 0)):
+        cpu.file("mkv", {"fill": "image", "path": path}, fps=fps)
+        assert sum("set fps = 25" in notice for notice in cpu.report.notices) == count
+
+
+def test_sound_that_is_left_behind_is_told_of(cpu):
+    path = moving(cpu.path("mov"), count=2)
+    ffmpeg("-i", path, "-f", "lavfi", "-i", "sine=d=0.1", path := cpu.path("mov"))
+    for output, count in (({}, 1), ({"audio": path}, 0)):
+        cpu.file("mkv", {"fill": "image", "path": path}, output=output)
+        assert sum("lacks the sound" in notice for notice in cpu.report.notices) == count
+
+
+def test_a_timecode_past_39_frames_lives_through_exr_and_is_missed_in_dpx(cpu):
+    path = moving(cpu.path("mov"), *PRORES, *TAGS, "-timecode", "10:00:00:39", count=2, rate=50)
+    plates = cpu.file("####.exr", {"fill": "image", "path": path})
+    movie = cpu.file("mov", {"fill": "image", "path": plates}, fps=50, frames=1)
+    assert probe(movie)["video"]["tags"]["timecode"] == "10:00:00:40"
+    cpu.file("####.dpx", {"fill": "image", "path": path})
+    assert any("no room: timecode" in notice for notice in cpu.report.notices)
 
 
 @pytest.mark.parametrize(
@@ -290,6 +342,16 @@ def test_the_hashes_of_hevc_pictures_are_checked(tmp_path):
     path.write_bytes(data)
     with pytest.raises(RenderError, match="cannot read picture 12"):
         pictures.Movie(contents_of(path)).picture(12)
+
+
+def test_changed_bytes_in_hevc_that_was_written_are_found(cpu):
+    noise = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
+    whole = cpu.file("mp4", cpu.image(noise, "png"), output={"codec": "hevc"})
+    data = whole.read_bytes()
+    for back in range(100, 500, 50):
+        (path := cpu.path("mp4")).write_bytes(data[:-back] + b"junk" + data[4 - back :])
+        with pytest.raises(RenderError, match="damaged"):
+            pictures.Movie(contents_of(path)).picture(0)
 
 
 def test_a_hole_in_a_matroska_file_does_not_renumber_its_pictures(tmp_path):

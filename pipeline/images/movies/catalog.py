@@ -81,7 +81,8 @@ class MovieCodec(NamedTuple):
 
 
 _PRORES_QUANTIZER = RateControl(3, 21, 1)
-_X265 = f"log-level=none:info=0:frame-threads=3:pools={FIXED_THREADS}"
+# With a hash in each picture, a decoder can tell that bytes have changed. FFmpeg checks only MD5.
+_X265 = f"log-level=none:info=0:hash=1:frame-threads=3:pools={FIXED_THREADS}"
 CODECS = {
     "prores": MovieCodec(
         "prores_ks", "422", (10,), {"profile": "hq", "vendor": "apl0"}, _PRORES_QUANTIZER

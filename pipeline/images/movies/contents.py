@@ -18,6 +18,7 @@ from ...base.limits import MAX_FRAMES
 from . import matroska
 from .library import opened_media, video_package
 from .pixels import Coding
+from .siting import chroma_siting
 
 MOVIE_INPUTS = ("mov", "mp4", "m4v", "mkv", "webm", "mxf", "avi")
 _DEMUXERS = ("mov", "matroska", "mxf", "avi")
@@ -32,6 +33,13 @@ _ORIENTATIONS = {
     (0, 1, -1, 0): 6,
     (0, -1, -1, 0): 7,
     (0, -1, 1, 0): 8,
+}
+# The values with which each of PyAV's colour tags says nothing.
+_UNTAGGED = {
+    "colorspace": (0, 2),
+    "color_primaries": (0, 2),
+    "color_trc": (0, 2),
+    "color_range": (0,),
 }
 _NO_ORDER = "it does not say in what order its pictures are shown; convert it"
 _BEFORE_ALL = -(1 << 48)
@@ -65,6 +73,7 @@ class Contents:
     # The first picture's.
     timecode: str
     reel: str
+    has_sound: bool
 
 
 @contextmanager
@@ -105,20 +114,30 @@ def packets_of(movie: Any, track: Any) -> Iterator[Any]:
 def decoder_of(track: Any) -> Callable[[Any], list[Any]]:
     """One that reports damage, where FFmpeg would hide it. `None` asks for the last pictures."""
     context = track.codec_context
+    # Decoding overwrites them.
+    stated = {tag: getattr(context, tag) for tag in _UNTAGGED}
     tags = {name.lower(): text for name, text in track.metadata.items()}
     if tags.get("alpha_mode") == "1" and context.name in ("vp8", "vp9"):
         # FFmpeg's own decoders leave the alpha out.
         name = "libvpx" if context.name == "vp8" else "libvpx-vp9"
-        own, context = context, video_package().CodecContext.create(name, "r")
-        for tag in ("colorspace", "color_range", "color_primaries", "color_trc"):
-            setattr(context, tag, getattr(own, tag))
+        context = video_package().CodecContext.create(name, "r")
+        for tag, value in stated.items():
+            setattr(context, tag, value)
     if context.name == "h264":
         # It marks a damaged picture only if it has one thread, and with "explode" it would refuse
         # to start in an open GOP.
         context.thread_count = 1
     else:
         context.options = {"err_detect": "crccheck+explode"}
-    decode: Callable[[Any], list[Any]] = context.decode
+
+    def decode(packet: Any) -> list[Any]:
+        """The container's tags stand in for those that a picture lacks, as ProRes often does."""
+        frames: list[Any] = context.decode(packet)
+        for frame, (tag, blanks) in itertools.product(frames, _UNTAGGED.items()):
+            if getattr(frame, tag) in blanks:
+                setattr(frame, tag, stated[tag])
+        return frames
+
     return decode
 
 
@@ -130,7 +149,7 @@ def contents_of(path: Path) -> Contents:
 def _contents(path: Path, version: Version | None) -> Contents:
     """The whole file is read, as only that tells how many pictures it really has."""
     with picture_track(path) as (movie, track):
-        decode, first = decoder_of(track), list[Any]()
+        siting, decode, first = chroma_siting(track), decoder_of(track), list[Any]()
         times, keyframes, count = [], [], 0
         has_slices = track.codec_context.name in ("h264", "hevc")
         for packet in packets_of(movie, track):
@@ -159,7 +178,7 @@ def _contents(path: Path, version: Version | None) -> Contents:
         places = np.searchsorted(shown, stored)
         rests_on[places] = np.maximum.accumulate(places)
         try:
-            coding, orientation = Coding.of(first[0], track.name), _orientation(first[0])
+            coding, orientation = Coding.of(first[0], siting), _orientation(first[0])
         except JobError as error:
             raise OSError(0, str(error)) from None
         return Contents(
@@ -175,6 +194,7 @@ def _contents(path: Path, version: Version | None) -> Contents:
             track.guessed_rate or track.average_rate,
             _tag(movie, track, "timecode"),
             _tag(movie, track, "reel_name"),
+            bool(movie.streams.audio),
         )
 
 

@@ -106,7 +106,7 @@ class Movie:
             if (frame := self._decoded(number)) is None:
                 raise RenderError(f"cannot read picture {number} of {path}: {CUT_SHORT}")
             try:
-                own = Coding.of(frame, "")._replace(is_centred=coding.is_centred)
+                own = Coding.of(frame, coding.siting)
             except JobError:
                 own = None
             if own != coding:

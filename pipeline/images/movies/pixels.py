@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...base.errors import JobError
+from .siting import Siting
 
 _PLANAR = re.compile(r"(yuv[ja]?4\d\dp|gbra?p|gray)(\d+le)?")
 _RGB, _BT709, _UNSPECIFIED, _BT601 = 0, 1, 2, 6
@@ -36,13 +37,12 @@ class Coding(NamedTuple):
     has_alpha: bool
     matrix: int
     is_full_range: bool
-    # Whether a chroma sample lies between its pixels, as in JPEG, and not on the left one.
-    is_centred: bool
+    siting: Siting
     # The name of the matrix, if the movie does not say and its size has chosen.
     guess: str
 
     @classmethod
-    def of(cls, frame: Any, codec: str) -> "Coding":
+    def of(cls, frame: Any, siting: Siting) -> "Coding":
         format, matrix, guess = frame.format, int(frame.colorspace), ""
         if re.match(r"xyz|bayer|.*f(16|32)", format.name):
             raise JobError(f"its pixel format, {format.name}, is not supported")
@@ -58,8 +58,8 @@ class Coding(NamedTuple):
         is_full |= matrix == _RGB and not (frame.color_range and _PLANAR.fullmatch(format.name))
         bits = max(8, *(component.bits for component in format.components))
         has_alpha = format.has_palette or any(each.is_alpha for each in format.components)
-        size, is_centred = (frame.width, frame.height), codec in ("mjpeg", "mpeg1video")
-        return cls(size, format.name, bits, has_alpha, matrix, is_full, is_centred, guess)
+        size = frame.width, frame.height
+        return cls(size, format.name, bits, has_alpha, matrix, is_full, siting, guess)
 
     @property
     def element(self) -> str:
@@ -128,15 +128,16 @@ class DecodedPicture:
 
     def _at_pixels(self, plane: np.ndarray, first: int, end: int) -> np.ndarray:
         """Chroma for each pixel of those rows, interpolated in a straight line."""
-        width, height = self._coding.size
+        (width, height), siting = self._coding.size, self._coding.siting
         down, across = round(height / plane.shape[0]), round(width / plane.shape[1])
         if down > 1:
-            rows = _between(plane, (np.arange(first, end) + 0.5) / down - 0.5, 0)
+            shift = (down - 1) / 2 if siting.is_centred_down else 0
+            rows = _between(plane, (np.arange(first, end) - shift) / down, 0)
         else:
             rows = plane[first:end]
         if across == 1:
             return rows
-        shift = (across - 1) / 2 if self._coding.is_centred else 0
+        shift = (across - 1) / 2 if siting.is_centred_across else 0
         return _between(rows, (np.arange(width) - shift) / across, 1)
 
 

@@ -7,14 +7,13 @@ import numpy as np
 
 from ...color.space import Tag
 from ...color.standards import Standard
-from ..metadata import REEL_KEY, TIMECODE_KEY, Metadata
+from ..metadata import RATE_KEY, REEL_KEY, TIMECODE_KEY, Metadata
 from ..movies.contents import Contents
 from ..movies.pictures import Movie
 from ..movies.pixels import DecodedPicture
 from ..settings import oiio
 from ..timecode import Timecode
 
-RATE_KEY = "FramesPerSecond"
 # In the numbers of ITU-T H.273.
 _BT709, _UNSPECIFIED, _BT2020 = 1, 2, 9
 _SMPTE_C = (0.630, 0.340, 0.310, 0.595, 0.155, 0.070, 0.3127, 0.3290)

@@ -78,8 +78,6 @@ def _library_prefixes() -> tuple[str, ...]:
 
 
 def _in_exr(name: str, each: tuple[Any, Any]) -> bool:
-    if name == TIMECODE_KEY:
-        return str(each[0]) == "timecode"
     return not name.lower().startswith(_library_prefixes())
 
 
