@@ -19,7 +19,7 @@ def fit(
     free: Annotated[
         list[str], Option(metavar="KEY.PATH...", help="The keys to find, named as for --set.")
     ],
-    more: Annotated[flags.Many, Argument(metavar="", hidden=True)] = None,
+    more: Annotated[flags.Many, Argument(metavar="KEY.PATH...", hidden=True)] = None,
     mask: Annotated[
         str | None, Option(metavar="PICTURE", help="How much each pixel counts.")
     ] = None,

@@ -96,7 +96,7 @@ def _assign(holder: Any, step: str | int, value: Any) -> None:
 
 def _pad(holder: Any) -> None:
     """The library drops the space before the brace of an inline table that has gained a key."""
-    if isinstance(holder, InlineTable) and re.fullmatch(r"\{ .*\S\}", holder.as_string()):
+    if isinstance(holder, InlineTable) and re.fullmatch(r"(?s)\{ .*\S\}", holder.as_string()):
         last: Any = holder.item(list(holder)[-1])
         last.trivia.trail = " "
 

@@ -9,12 +9,13 @@ import PyOpenColorIO as ocio
 import pytest
 import tomli
 from tensor_render import JobError, Observer, render
+from tensor_render.cli.main import app
 from tensor_render.pipeline.fit import fitting, residuals
 from tensor_render.pipeline.fit.problem import FitRequest
 from tensor_render.pipeline.run.options import Options
 from typer.testing import CliRunner
 
-from ..support import command, random_picture, write_image
+from ..support import random_picture, write_image
 from ..test_docs import blocks
 from . import pictures
 
@@ -46,12 +47,12 @@ def fit(job, to, *free, write=(), options=None, notices=None, **flags):
     return fitting.fit_job(job, request, Options(**options or {}), observer)
 
 
-def recipe(name, op, *more):
+def recipe(name, op):
     (job,) = (block for block in blocks("fitting.md", "toml") if f'"{op}"' in block)
     (line,) = (block for block in blocks("fitting.md", "sh") if name in block)
     Path(name).write_text(job)
-    done = command(*shlex.split(line.replace("\\\n", " "))[1:], *more)
-    assert done.returncode == 0 and "notice: the" not in done.stderr, done.stderr
+    done = CliRunner().invoke(app, shlex.split(line.replace("\\\n", " "))[1:])
+    assert done.exit_code == 0 and "notice: the" not in done.stderr, done.stderr
     return job, done
 
 
@@ -160,8 +161,6 @@ def test_it_says_when_the_picture_is_another():
 
 
 def test_a_fit_that_has_not_converged_writes_nothing(monkeypatch):
-    from tensor_render.cli.main import app
-
     monkeypatch.setattr(fitting, "scales_for", lambda size: [residuals.Scale(1)])
     monkeypatch.setattr(fitting, "_FINE", fitting._FINE._replace(iterations=1))
     Path("job.toml").write_text(TEXT)
