@@ -56,9 +56,9 @@ _DEFAULT = re.compile(r"[^/\n]*?(?://|/\*)[ \t]*=[ \t]*(?P<value>\w+[ \t]*\([^)\
 
 @lru_cache(64)
 def host_of(source: ShaderText) -> Host:
-    if header := isf_header(source):
-        return isf_host(source, header)
     found = outline(source.text, source.name)
+    if "main" in found.functions and (header := isf_header(source)):
+        return isf_host(source, header)
     # A shader that was moved from one host to another may keep its old entry.
     is_transition = "transition" in found.functions
     if is_transition and ("getFromColor" in found.names or "getToColor" in found.names):

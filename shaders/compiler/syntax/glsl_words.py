@@ -67,6 +67,8 @@ def _kind(tokens: Sequence[GlslToken], index: int) -> str:
     if following.text == "(" and after > index + 1:
         return "constructor"
     before = tokens[index - 1].text if index else ""
+    if before == "uniform" and following.text == "{":
+        raise ShaderError("a uniform block is not supported: declare each uniform", token.at)
     if following.kind != "name" or following.text in _KEYWORDS or before not in _BEFORE_A_TYPE:
         return "name"
     for pattern, remedy in _REFUSED.items():

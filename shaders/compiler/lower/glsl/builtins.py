@@ -205,6 +205,8 @@ class GlslBuiltins:
         return self._pictures.on_picture(function, count, sampler, *positions)
 
     def _fn_texture(self, sampler: Evaluated, uv: Evaluated, level: Evaluated = 0) -> Evaluated:
+        if len(parts_of(uv, "vec")) == 3:
+            raise ShaderError("cube maps and volumes are not supported: a picture takes a vec2")
         self._at_level(level)
         return self._read("texture", 4, sampler, uv)
 

@@ -106,6 +106,9 @@ class GlslInstance(ModuleInstance):
         if not isinstance(overloads, tree.Overloads):
             raise ShaderError(f"there is no function {name}")
         costs = [_conversions(args, self._signature(each)) for each in overloads.functions]
+        exact = [each for each, cost in zip(overloads.functions, costs, strict=True) if cost == 0]
+        if len(exact) > 1 and exact[1].at.file != HOST:
+            raise ShaderError(f"{name} is defined twice", exact[1].at)
         if possible := [cost for cost in costs if cost is not None]:
             return overloads.functions[costs.index(min(possible))]
         if name in BUILTIN_NAMES:
