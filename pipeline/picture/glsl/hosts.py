@@ -97,7 +97,7 @@ def _plain_host(found: GlslOutline) -> Host:
     uniforms = _SHADERTOY_UNIFORMS if is_ported else ""
     return Host(
         COMMON + uniforms + entry(f"main(); return {found.output};"),
-        _SHADERTOY.supplied | supplied,
+        {**_SHADERTOY.supplied, **supplied},
         defaults={**_SHADERTOY.defaults, "u_mouse": (0, 0), "mouse": (0, 0)},
         input=next(iter(samplers), _SHADERTOY.input if is_ported else None),
     )

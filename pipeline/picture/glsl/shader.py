@@ -51,8 +51,8 @@ class GlslShader:
         self._box, self._space, self._context = box, space, context.but(size=box.size)
         with as_job_error():
             self._host = host = host_of(source)
-            has_files = host.is_isf and keys.path
-            self._vertex = vertex_shader(keys.path.path, context.inputs) if has_files else None
+            file = keys.path if host.is_isf else None
+            self._vertex = vertex_shader(file.path, context.inputs) if file else None
             texts = [(host.code, ""), *((s.text, s.name) for s in (self._vertex, source) if s)]
             outlines = [outline(*each) for each in texts]
         self._uniforms = {n: v for each in outlines for n, v in each.qualified("uniform").items()}

@@ -51,7 +51,8 @@ class GlslOutline(NamedTuple):
 @lru_cache(64)
 def outline(text: str, file: str) -> GlslOutline:
     tokens = glsl_words(text, file)
-    functions, variables = {}, {}
+    functions: dict[str, SourcePosition] = {}
+    variables: dict[str, GlobalVariable] = {}
     depth, qualifier, type, expects_name = 0, "", "", False
     names: dict[str, SourcePosition] = {}
     for before, token, following in zip((*tokens[:1], *tokens), tokens, tokens[1:], strict=False):

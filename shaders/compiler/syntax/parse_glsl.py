@@ -114,7 +114,7 @@ class _GlslReader(SyntaxReader):
         try:
             for last in map(_for_lark, glsl_words(text, self.file)):
                 parser.feed_token(last)
-            return parser.feed_eof(last)
+            return parser.feed_token(Token("$END", "", 0, last.line, last.column))
         except lark.UnexpectedToken as error:
             error.interactive_parser = parser
             raise
