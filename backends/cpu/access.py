@@ -152,7 +152,8 @@ def store(
     up all later ones. The end of a row goes through the stack, so that all pixels have one code.
     """
     type = w.vector(_ELEMENTS[layout.element], w.lanes * layout.channels)
-    places = []
+    # For each store: its channels, its address, its place on the stack, and the one that it takes.
+    places: list[tuple[Sequence[str], str, str, str]] = []
     for index, pixels in runs.items():
         # Laid out like the target, so that one choice serves all the run's stores.
         size = (max(pixels) + w.lanes) * layout.pixel_bytes
@@ -160,8 +161,10 @@ def store(
         start = pixel_address(w, buffer, layout, index)
         chosen = w.let(f"select i1 %full, ptr {start}, ptr {aside}")
         for offset, channels in pixels.items():
-            bases = start, aside, chosen
-            places.append((channels, *(pixel_address(w, b, layout, str(offset)) for b in bases)))
+            address, spare, into = (
+                pixel_address(w, base, layout, str(offset)) for base in (start, aside, chosen)
+            )
+            places.append((channels, address, spare, into))
     for channels, address, _, into in places:
         w.do(f"store {type} {_interleaved(w, layout, channels)}, ptr {into}, align 1")
         if ahead:
@@ -171,10 +174,10 @@ def store(
     done, tail = w.fresh("stored"), w.fresh("tail")
     w.fork("%full", done, tail)
     w.start(tail)
-    size = w.let(f"mul i32 %left, {layout.pixel_bytes}")
+    left = w.let(f"mul i32 %left, {layout.pixel_bytes}")
     w.declarations.add("declare void @llvm.memcpy.p0.p0.i32(ptr, ptr, i32, i1)")
     for _, address, spare, _ in places:
-        w.do(f"call void @llvm.memcpy.p0.p0.i32(ptr {address}, ptr {spare}, i32 {size}, i1 false)")
+        w.do(f"call void @llvm.memcpy.p0.p0.i32(ptr {address}, ptr {spare}, i32 {left}, i1 false)")
     w.jump(done)
     w.start(done)
 

@@ -109,7 +109,7 @@ class NativeKernel:
     def set_block_size(self, width: int, height: int) -> None:
         """Not while it runs. The width must be a multiple of its lanes."""
         address = self._engine.get_global_value_address("block_size")
-        (ctypes.c_int32 * 2).from_address(address)[:] = width, height
+        (ctypes.c_int32 * 2).from_address(address)[:] = [width, height]
 
 
 class NativeCommand(NamedTuple):
