@@ -6,7 +6,16 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from ...shaders.compiler.ir.lanes import Spread, find_spreads, find_steps
-from ...shaders.compiler.ir.values import FIRST_SOURCE, LOADS, Block, Branch, Kernel, Loop, Value
+from ...shaders.compiler.ir.values import (
+    FIRST_SOURCE,
+    LOADS,
+    Block,
+    Branch,
+    Kernel,
+    Loop,
+    Value,
+    walk,
+)
 
 # Those of a picture's planes. A pass of a Fourier transform has many more.
 FEW_STORES = 4
@@ -71,7 +80,12 @@ def usual_shape(kernel: Kernel, register_lanes: int) -> Shape:
         return Shape(16, WHOLE_ROW, 1)
     if any(is_in_loop for _, is_in_loop in reads):
         # A filter's loop must keep enough sums going, and its rows share most of their taps.
-        return Shape(32, 32, 4)
+        # Narrow blocks are slow unless the kernel fetches the next one's pixels itself.
+        prefetches = any(isinstance(s, Value) and s.op == "prefetch" for s in walk(kernel.body))
+        return Shape(32, 32, 4) if prefetches else Shape(32, 256, 8)
+    if any(isinstance(s, Loop) and spreads[s.again] is Spread.UNIFORM for s in walk(kernel.body)):
+        # As for the octaves of noise, much of such a loop's work is done once for all lanes.
+        return Shape(32, WHOLE_ROW, 1)
     # Two registers' worth hide the latency of long chains. More would spill, and compile slowly.
     return Shape(2 * register_lanes, WHOLE_ROW, 1)
 
