@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..base.errors import JobError, Problem, Where
+from ..base.errors import JobError, Problem, RenderError, Where
+from ..images.movies.catalog import CONTAINERS
+from ..job.output import ANIMATED
 from ..language.overrides import override
 from ..language.source import LISTS, load_table, toml_value
 from ..language.variables import Untyped
@@ -34,7 +36,28 @@ def conversion_job(source: str, target: str, ops: Sequence[str]) -> dict[str, An
     output: dict[str, Any] = {"path": path("target", *pieces)}
     if ops:
         output["ops"] = list(map(_op, ops))
-    return ({"vars": variables} if variables else {}) | {"layer": [layer], "output": [output]}
+    job: dict[str, Any] = {"vars": variables} if variables else {}
+    if not rest and _takes_many_frames(*pieces) and _is_animated(Path(name)):
+        # A job would show only its first picture.
+        job["frames"], layer["name"] = "0-{animation.last}", "animation"
+    return job | {"layer": [layer], "output": [output]}
+
+
+def _takes_many_frames(name: str, rest: str) -> bool:
+    extension = Path(name + rest).suffix.lower().removeprefix(".")
+    return bool(_MARKS.search(rest)) or extension in (*CONTAINERS, *ANIMATED)
+
+
+def _is_animated(path: Path) -> bool:
+    if path.suffix.lower().removeprefix(".") not in (*ANIMATED, "png") or not path.is_file():
+        return False
+    from ..check.animations import is_animation
+
+    try:
+        return is_animation(path)
+    except (OSError, RenderError):
+        # The job tells what is wrong with it.
+        return False
 
 
 def _op(text: str) -> Any:

@@ -113,6 +113,17 @@ def test_a_movie_is_a_sequence_in_one_file(shell):
     assert "1 of 3 frames differ" in shell("diff", "a.m4v", "b.m4v", code=1).stdout
 
 
+def test_convert_takes_all_of_an_animation(shell):
+    first, *rest = (Image.new("RGB", (8, 8), (red, 0, 0)) for red in (10, 100, 200))
+    first.save("a.gif", save_all=True, append_images=rest)
+    shell("convert", "a.gif", "b.#.png")
+    assert [read_image(f"b.{frame}.png")[0][0, 0, 0] for frame in range(3)] == [10, 100, 200]
+    shell("convert", "a.gif", "b.avif")
+    assert Image.open("b.avif").n_frames == 3
+    assert "AVIF is written, but not read" in shell("info", "b.avif", code=1).stderr
+    assert "has 3 pictures" in shell("convert", "a.gif", "b.png").stderr
+
+
 def test_diff_reads_files_that_no_job_writes(shell):
     for name, red in (("a", 100), ("b", 200)):
         first, last = (Image.new("RGB", (8, 8), (value, 0, 0)) for value in (0, red))

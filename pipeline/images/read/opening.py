@@ -47,6 +47,8 @@ def open_input(path: Path) -> Any:
             raise RenderError(f"cannot read {path}: the file is empty")
         if is_movie(path):
             return MovieInput(Movie(contents_of(path)))
+        if head[4:12] in (b"ftypavif", b"ftypavis"):
+            raise RenderError(f"cannot read {path}: AVIF is written, but not read; convert it")
         if head.startswith(NPY_MARK):
             return NpyInput(path)
         if is_svg(path, head):
