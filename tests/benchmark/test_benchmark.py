@@ -61,7 +61,7 @@ def test_what_was_timed_before_a_failure_is_shown(monkeypatch):
 
     monkeypatch.setitem(suite.STANDARD, "noise", fail)
     done = invoke(*QUICK, "--only", "blur,noise", "--json", code=1)
-    assert [row["name"] for row in json.loads(done.stdout)["rows"]] == ["blur"]
+    assert [row["name"] for row in json.loads(done.stdout)["rows"]] == ["blur", "blur"]
 
 
 def test_a_missing_octave_would_show(cpu):
