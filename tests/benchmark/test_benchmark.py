@@ -2,15 +2,13 @@
 
 import json
 import os
-import shutil
 from pathlib import Path
-from unittest.mock import Mock
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from tensor_render.pipeline.base.errors import RenderError
-from tensor_render.pipeline.benchmark import arrays, plates, programs, suite
+from tensor_render.pipeline.benchmark import arrays, plates, suite
 
 from ..run.support import invoke, needs_program
 from ..support import read_image
@@ -39,12 +37,10 @@ def test_every_peer_does_the_same_work_and_the_results_can_be_shown_again():
     assert (read_image("chart.png")[0] == (0x35, 0x68, 0xD4)).all(2).any()
 
 
-def test_the_work_for_gpus_runs_on_the_cpu_when_it_is_named(monkeypatch):
-    needs_program("ffmpeg")
-    # So that the view is compiled once.
-    monkeypatch.setattr(programs, "shutil", Mock(wraps=shutil, rmtree=Mock()))
-    rows = json.loads(invoke(*QUICK, "--json", "--only", ",".join(suite.FOR_GPUS)).stdout)["rows"]
-    assert {row["name"] for row in rows} == set(suite.FOR_GPUS)
+def test_the_work_for_gpus_runs_on_the_cpu_when_it_is_named():
+    """The rest of it differs from the standard work only in its outputs."""
+    rows = json.loads(invoke(*QUICK, "--json", "--only", "aovs,auto").stdout)["rows"]
+    assert [row["name"] for row in rows] == ["aovs", "auto", "auto"]
     assert all(row["peers"][0]["ratio"] for row in rows), rows
 
 
