@@ -1,6 +1,7 @@
 from typing import Annotated
 
 import numpy as np
+from msgspec.structs import replace
 
 from ..base.errors import located
 from ..base.limits import MAX_ITERATIONS
@@ -41,6 +42,8 @@ class Deconvolve(Op, frozen=True):
         node, spread = picture.padded(), self._spread(context)
         result = self._restored(as_opaque(node), spread, picture, context)
         if not node.opaque:
+            # A kernel's gain applies to light, not to coverage.
+            spread = replace(spread, normalize=True) if isinstance(spread, Convolve) else spread
             alpha = derived(node, "", "alpha_as_grey", opaque=True)
             alpha = self._restored(alpha, spread, picture, context)
             result = derived(result, "", "with_coverage", alpha, opaque=False)

@@ -134,6 +134,12 @@ def test_deconvolve_with_a_sigma_and_alpha(cpu):
     assert np.array_equal(found, cpu.after(seen, op, options={"tile": 7}))
 
 
+def test_deconvolve_takes_a_kernels_gain_from_light_and_not_from_alpha(cpu):
+    seen = np.full((17, 24, 4), (0.8, 0.4, 0.2, 0.9), np.float32)
+    found = cpu.after(seen, {"op": "deconvolve", "kernel": np.ones((4, 5)), "iterations": 2})
+    assert_close(found, seen / (20, 20, 20, 1), 1e-5)
+
+
 def test_deconvolve_passes_on_what_is_not_light(cpu):
     seen = np.zeros((17, 24, 3), np.float32)
     seen[3, 3], seen[8, 8], seen[12, 20] = np.nan, -0.25, np.inf
