@@ -42,8 +42,9 @@ def compile(
             source, observer=QuietProgress(), variables=variables, overrides=overrides
         )
         look = look_of(prepared.scene, frame, prepared.as_array(only, viewport), emit != "cube")
-    stem = folder / (source.stem if isinstance(source, Path) else "job")
-    made = write_look(look, emit, stem, cube_size)
+        inputs = prepared.input_paths()
+    stem = source.stem if isinstance(source, Path) else "job"
+    made = write_look(look, emit, Path(os.path.expanduser(folder)), stem, cube_size, inputs)
     if as_json:
         print_json(made)
         return

@@ -44,8 +44,6 @@ def fit(
     as_json: flags.Json = False,
 ) -> None:
     """Find the values of some keys that bring a job's first output nearest to a picture."""
-    import json
-
     from ..pipeline.fit.fitting import fit_job
     from ..pipeline.fit.problem import FitRequest
     from ..pipeline.language.assignments import parse_overrides, parse_variables
@@ -77,8 +75,8 @@ def fit(
     if as_json:
         print_json(result)
     else:
-        for path, value in result.values.items():
-            print_text(escaped(f"{path}={json.dumps(value)}"))
+        for assignment in result.assignments():
+            print_text(escaped(assignment))
     if not quiet:
         say(
             f"The error went from {result.start_error:.3g} to {result.error:.3g}, "

@@ -1,6 +1,7 @@
 """The course of a fit: from coarse to fine, and then what can be said of the values."""
 
 import copy
+import json
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -10,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..base.errors import device_errors
+from ..base.errors import JobError, RenderError, device_errors
 from ..base.limits import MAX_SIDE
 from ..base.report import Observer
 from ..images.settings import any_size
@@ -53,6 +54,10 @@ class FitResult:
     files: list[Path] = field(default_factory=list)
     version: int = 1
 
+    def assignments(self) -> list[str]:
+        """As `--set` takes them."""
+        return [f"{path}={json.dumps(value)}" for path, value in self.values.items()]
+
 
 def fit_job(
     source: JobSource, request: FitRequest, options: Options, observer: Observer
@@ -70,8 +75,13 @@ def fit_job(
             if is_job_written and (options.overrides or options.variables):
                 observer.notice("the job that is written will not hold what --set and --var give")
             values, result = _solved(problem, observer)
-            for writer in writers if result.converged else ():
-                result.files.append(writer.write(values))
+            try:
+                for writer in writers if result.converged else ():
+                    result.files.append(writer.write(values))
+            except (JobError, RenderError):
+                # The fit is not lost with its file.
+                observer.notice(f"the fit has found {' '.join(result.assignments())}")
+                raise
     return result
 
 

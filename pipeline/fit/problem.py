@@ -61,7 +61,13 @@ class FitProblem:
         check_in_job(scene.job, Frames((frame,)))
         self.render = min(scene.job.renders(frame), key=_place)
         self.keys = FreeKeys(request.free, shot.raw, scene, frame)
+        for key in self.keys.keys:
+            if key.position[0] == "vars" and key.position[1] in shot.variables:
+                raise key.error("--var holds this fixed; give its start with --set instead")
+        if not isinstance(self.render.output.channels, str):
+            observer.notice("the output lists channels, but it is R, G and B that are compared")
         header = self._header(_in_one_piece)
+        self._written_space = header.space
         self.box = Region.of_size(*header.display.size)
 
         reference = read_shown("--to", request.to, job, shot, frame, header)
@@ -71,7 +77,7 @@ class FitProblem:
         leave_out(reference, self._has_alpha, request.keep_clipped)
         self.contrast = contrast_of(reference)
         mask, paths = flat(self.box, (1, 1, 1, 1), True), [reference.path]
-        if request.mask:
+        if request.mask is not None:
             shown = read_shown("--mask", request.mask, job, shot, frame, header)
             mask, paths = from_array("mask", mask_levels(shown)), [*paths, shown.path]
         self.paths = list(filter(None, paths))
@@ -83,6 +89,15 @@ class FitProblem:
             return change(render.output) if _place(render) == _place(self.render) else None
 
         return choose
+
+    def as_written(self) -> Choice:
+        """The output as an array, but in the space that its own file has."""
+
+        def change(output: Output) -> Output:
+            output, space = as_array(_in_one_piece(output)), self._written_space
+            return output if space == RAW else replace(output, space=space.name)
+
+        return self._choice(change)
 
     def _header(self, change: Callable[[Output], Output]) -> Header:
         built = self.job.scene.build(self.frame, self._choice(change))

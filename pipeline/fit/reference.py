@@ -79,7 +79,7 @@ def space_of(
     reference: Shown, stated: str | None, output: Header, scene: Scene, observer: Observer
 ) -> Space:
     """An untagged picture is taken to be in the space in which the job would have written it."""
-    if stated:
+    if stated is not None:
         with located(Where("--space")):
             return scene.colors.space(stated, scene.working)
     if reference.space:

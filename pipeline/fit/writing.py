@@ -17,7 +17,6 @@ from ..color.space import SRGB
 from ..fills.image import Image
 from ..job.contents import tables_in
 from ..job.layer import first_plate
-from ..job.reads import paths_read
 from ..language.decoder import keys_of
 from ..language.variables import Verbatim
 from ..ops.cdl import Cdl, for_each_channel
@@ -75,8 +74,10 @@ class _CdlWriter(FitWriter):
         if len(own) != 1:
             raise JobError(f"a .cc holds one cdl op, and the free keys are of {len(own)}")
         (self._where,) = own
-        left = [key.path for key in keys if not isinstance(key.table, Cdl)]
         op = self._op(self._problem.job.scene)
+        if op.path:
+            raise JobError(f"the cdl op has its grade from {op.path}, so there is none to write")
+        left = [key.path for key in keys if not isinstance(key.table, Cdl) or "mix" in key.position]
         left += ["the op's mask or mix"] if op.mask or op.mix != 1 else []
         if left:
             self._observer.notice(f"{self._path} will not hold {', '.join(left)}")
@@ -122,12 +123,15 @@ class _CubeWriter(FitWriter):
         )
         array = section.part(section.keys() - keys_of(Image).keys())
         array["fill"] = "array"
+        # As a mask, a picture with no alpha stands for its luminance.
+        if image.alpha in ("none", "data") or image.file(inputs).format.alpha < 0:
+            array["alpha"] = "none"
         if space:
             array["space"] = Verbatim(space.name)
         if position[:-1] != ("picture",):
             array.setdefault("name", "plate")
-        raw, choose = with_value(raw, position, array), problem.job.as_array(None, None)
-        return look_of(problem.scene_of(raw), problem.frame, choose, may_be_placed=False)
+        scene = problem.scene_of(with_value(raw, position, array))
+        return look_of(scene, problem.frame, problem.as_written(), may_be_placed=False)
 
     def _contents(self, values: np.ndarray) -> bytes:
         look = self._look(values)
@@ -148,14 +152,7 @@ _WRITERS: dict[str, Callable[[Path, FitProblem, Observer], FitWriter]] = {
 
 def writers_for(paths: Sequence[Path], problem: FitProblem, observer: Observer) -> list[FitWriter]:
     """Of all that the fit reads, only the job itself may be replaced."""
-    renders = problem.job.scene.job.renders(problem.frame)
-    reads = [
-        read
-        for each in renders
-        for read in paths_read(each.layers, [*each.output.ops, *each.output.pictures])
-    ]
-    inputs = {os.path.realpath(path) for path in (*problem.paths, *(r.pattern.path for r in reads))}
-    inputs |= {*problem.keys.raw.files[1:], *problem.job.files.indirect}
+    inputs = {*map(os.path.realpath, problem.paths), *problem.job.input_paths()}
     writers: list[FitWriter] = []
     with located(Where("--write")):
         for path in paths:
@@ -165,5 +162,8 @@ def writers_for(paths: Sequence[Path], problem: FitProblem, observer: Observer) 
                 raise JobError(f"{path} is one of the job's inputs")
             if os.path.exists(path) and not os.path.isfile(path):
                 raise JobError(f"{path} exists and is not a file")
+            folder = next(filter(os.path.exists, Path(os.path.realpath(path)).parents))
+            if not (folder.is_dir() and os.access(folder, os.W_OK)):
+                raise JobError(f"cannot write {path}: {folder} is no folder that can be written")
             writers.append(_WRITERS[path.suffix.lower()](path, problem, observer))
     return writers

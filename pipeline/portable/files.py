@@ -1,7 +1,7 @@
 """Makes the files of each kind that `compile` emits, and writes them."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -35,8 +35,10 @@ class Compilation:
     version: int = 1
 
 
-def write_look(look: PortableLook, kind: Kind, stem: Path, cube_size: int) -> Compilation:
-    """Each file's name is `stem` with an extension."""
+def write_look(
+    look: PortableLook, kind: Kind, folder: Path, stem: str, cube_size: int, inputs: Container[str]
+) -> Compilation:
+    """Each file's name is `stem` with an extension. `inputs` are real paths, which must stay."""
     result = Compilation([], look.frame, look.source.name, look.result.name, look.size)
     if kind == "cube":
         cube = cube_of(look, cube_size)
@@ -45,8 +47,8 @@ def write_look(look: PortableLook, kind: Kind, stem: Path, cube_size: int) -> Co
         contents = {"cube": cube.text}
     else:
         contents = _code(look, kind)
-    files = {stem.with_name(f"{stem.name}.{end}"): data for end, data in contents.items()}
-    _write(files, look)
+    files = {folder / f"{stem}.{end}": data for end, data in contents.items()}
+    _write(files, inputs)
     result.files = list(files)
     return result
 
@@ -85,9 +87,9 @@ def cube_of(look: PortableLook, size: int) -> Cube:
     return bake_cube(function, look.is_scene_linear, size)
 
 
-def _write(files: Mapping[Path, bytes], look: PortableLook) -> None:
+def _write(files: Mapping[Path, bytes], inputs: Container[str]) -> None:
     for path in files:
-        if os.path.realpath(path) in look.files:
+        if os.path.realpath(path) in inputs:
             message = f"{path} is one of the job's inputs; choose another folder"
             raise JobError(Problem(message, Where("-o")))
     for path, data in files.items():

@@ -2,12 +2,13 @@
 
 from ..base.errors import JobError, Problem
 from ..base.region import Region
-from ..graph.nodes import PIXEL, Formula, Node, Patched, Remapped, Sampled, Stored
+from ..graph.nodes import PIXEL, Formula, Node, Patched, Remapped, Sampled, Stack, Stored
 from ..graph.sources import Given
 from ..graph.terms import Term, walk
 from ..picture.credits import Credit, Credits
 from ..run.flow import name_of
 from ..scene.delivery import Delivery
+from .patches import is_needless_patch
 
 
 def is_array(term: Term) -> bool:
@@ -41,8 +42,16 @@ def dependence_on_place(delivery: Delivery, credits: Credits, remedy: str) -> Jo
     placed = [
         node
         for node in _nodes_of(delivery)
-        if isinstance(node, Patched) or (isinstance(node, Formula) and PIXEL in node.apply.leaves())
+        if (isinstance(node, Patched) and not is_needless_patch(node))
+        or (isinstance(node, Formula) and PIXEL in node.apply.leaves())
     ]
+    placed += (
+        sheet.node
+        for node in _nodes_of(delivery)
+        if isinstance(node, Stack)
+        for sheet in node.sheets
+        if not sheet.node.window.covers(node.window)
+    )
     # Every shader is offered the place, whether or not it takes it.
     certain = [node for node in placed if not _has_shader(node)]
     makers = {credits.makers[node] for node in certain or placed}

@@ -13,9 +13,11 @@ from ...shaders.compiler.ir.values import Kernel, Layout, Value, walk
 from ...shaders.compiler.lower.lower import lower
 from ...shaders.compiler.records import record
 from ..base.errors import JobError, Problem
+from ..graph.adjoints import as_opaque
 from ..graph.nodes import Graph, Packed, Part
 from ..plan.bindings import Bindings
 from ..scene.delivery import Delivery
+from .patches import without_needless_patches
 
 RGBA = Layout("float32", 4)
 _WIDTH, _SIZE = Param("i32", 0), Param("i32", 0, 2)
@@ -73,7 +75,9 @@ def _lowered(program: Program, target: Target) -> Kernel:
 
 def pixel_work(delivery: Delivery) -> PixelWork:
     """For a delivery that `refuse_other_work` has passed."""
-    graph = Graph((Packed((Part(delivery.node, RGBA),)),))
+    node = without_needless_patches(delivery.node)
+    node = node if delivery.layout.channels == 4 else as_opaque(node)
+    graph = Graph((Packed((Part(node, RGBA),)),))
     bindings = Bindings.afresh(graph, (), in_one_kernel=True)
     (launch,) = bindings.template.launches
     if launch.program.words > MAX_WORDS:

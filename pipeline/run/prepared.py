@@ -45,6 +45,7 @@ from .adjoint import WEIGHTS, adjoint_of, input_shape
 from .arrays import Discarding, Filling, showing
 from .budget import detect_limits
 from .checked import check_in_job, check_output_names
+from .claims import RealPaths
 from .devices import Devices, Recollection
 from .engine import Engine, Order
 from .options import Options, resolve
@@ -244,6 +245,16 @@ class PreparedJob:
     @property
     def files(self) -> Files:
         return self._loaded.shared.files
+
+    def input_paths(self) -> set[str]:
+        """The real paths of what any output reads in any frame, but for the job's own file."""
+        job, paths = self.scene.job, set[str]()
+        for render in job.renders(job.clock.first):
+            for read in paths_read(render.layers, [*render.output.ops, *render.output.pictures]):
+                frames = job.frames.order if read.pattern.varies else job.frames.order[:1]
+                taken = read.frames_for(frames).values()
+                paths.update(map(str, (read.pattern.path, *map(read.pattern.at, taken))))
+        return {*map(RealPaths().of, paths), *self._shot.raw.files[1:], *self.files.indirect}
 
     def scene_of(self, raw: Section, variables: Mapping[str, Any], frame: int) -> Scene:
         """That of other tables, with this job's files. Only what differs is built again."""

@@ -201,12 +201,42 @@ def test_a_job_with_includes_is_written_at_its_own_layer():
         fit("job.toml", "twice.exr", "layer[2].opacity", write=["base.toml"])
 
 
-def test_opencolorio_takes_the_plate_to_the_picture_with_the_cube():
-    fit(job_of(EXPOSURE), "twice.exr", STOPS, write=["look.cube"])
+def test_opencolorio_takes_the_plate_to_the_outputs_space_with_the_cube():
+    light = PLATE * (1 + PLATE @ np.float32([[0.2126], [0.7152], [0.0722]]))
+    write_image("to.exr", light)
+    job = job_of(EXPOSURE | {"mask": "@plate"}, fill="@plate")
+    job["picture"] = {"plate": {"fill": "image", "path": job["layer"].pop("path")}}
+    fit(job | {"output": {"path": "out.png"}}, "to.exr", STOPS, write=["look.cube"])
+    expected = 1.055 * light ** (1 / 2.4) - 0.055
     lut = ocio.FileTransform(str(Path("look.cube").absolute()), interpolation=ocio.INTERP_BEST)
     pixels = PLATE.copy()
     ocio.Config.CreateRaw().getProcessor(lut).getDefaultCPUProcessor().applyRGB(pixels)
-    assert np.abs(pixels - PLATE * 2).max() < 0.01
+    assert np.abs(pixels - expected).max() < 0.01
+
+
+def test_the_values_are_told_even_if_their_file_cannot_hold_them():
+    write_image("to.exr", 1 - PLATE)
+    job, notices = job_of({"op": "cdl", "slope": 1, "offset": 1}), Notices()
+    with pytest.raises(JobError, match="cannot hold these values"):
+        fit(job, "to.exr", "layer.ops.cdl.slope", write=["a.cc"], notices=notices)
+    assert float(notices[-1].split("layer.ops.cdl.slope=")[1]) == pytest.approx(-1, abs=1e-4)
+
+
+def test_flags_and_keys_are_not_passed_over_quietly():
+    job = job_of({"op": "exposure", "stops": "{gain}"}) | {"vars": {"gain": 0}}
+    with pytest.raises(JobError, match="--var holds this fixed"):
+        fit(job, "twice.exr", "vars.gain", options={"variables": {"gain": 1}})
+    job["output"], notices = {"path": "a.exr", "channels": ["B", "G", "R"]}, Notices()
+    with pytest.raises(JobError, match="the path is empty"):
+        fit(job, "twice.exr", "vars.gain", mask="", notices=notices)
+    assert any("lists channels" in text for text in notices)
+
+    Path("a.cc").write_text(
+        "<ColorCorrection><SatNode><Saturation>2</Saturation></SatNode></ColorCorrection>"
+    )
+    job = job_of({"op": "cdl", "path": "a.cc", "space": "working"})
+    with pytest.raises(JobError, match="has its grade from"):
+        fit(job, "twice.exr", "layer.ops.cdl.mix", write=["b.cc"])
 
 
 @pytest.mark.parametrize(
@@ -222,6 +252,7 @@ def test_opencolorio_takes_the_plate_to_the_picture_with_the_cube():
         (("[Layer]", f"vars.many = {[1] * 65}\n[Layer]"), "vars.many", None, "1 to 64 numbers"),
         ((), STOPS, "a.png", "expected a .toml, .cc or .cube"),
         ((), STOPS, "a.cc", "one cdl op"),
+        ((), STOPS, "plate.exr/a.cube", "no folder that can be written"),
         ((), STOPS, "elsewhere/job.toml", "paths start from its folder"),
         (("0.25", "{ keys = [[0, 1]] }"), STOPS, "job.toml", "replace the keyframes"),
         (("0.25", '"{1 + 1}"'), STOPS, "job.toml", "replace the variable"),

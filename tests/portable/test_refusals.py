@@ -9,6 +9,7 @@ from ..support import random_picture, write_image
 from .support import PLATE
 
 SHADER = 'ops = [{{ op = "shader", code = "fn main({}) -> vec4f {{ return {}; }}" }}]'
+BOX = '[[layer]]\nfill = "solid"\ncolor = "#f008"\n'
 SIZE = "[viewport]\nsize = [8, 8]\n"
 
 
@@ -30,6 +31,9 @@ def in_a_folder_of_its_own(tmp_path, monkeypatch):
         ("c", PLATE + SHADER.format("picture: Picture", "load(picture, vec2i(0))"), "other pixels"),
         ("c", PLATE + SHADER.format("uv: vec2f", "uv.xyxy"), "add a [viewport]"),
         ("c", PLATE + SHADER.format("color: vec4f, size: vec2f", "color * size.x"), "[viewport]"),
+        ("c", PLATE + BOX + "size = [900, 500]", "add a [viewport]"),
+        ("c", PLATE + BOX + "size = [9, 9]\nat = [900, 500]", "layer[2]"),
+        ("c", PLATE + '[[output]]\nops = [{ op = "resize", width = 64 }]', "resize cannot"),
         ("cube", SIZE + PLATE + SHADER.format("uv: vec2f", "uv.xyxy"), "knows only colours"),
         ("cube", PLATE + "opacity = 0.5", "changes alpha"),
         ("cube", PLATE + SHADER.format("color: vec4f", "vec4f(1 / color.rgb, 1)"), "finite"),
@@ -58,3 +62,19 @@ def test_an_input_of_the_job_is_not_overwritten(op, kind, text):
     done = invoke("compile", "look.toml", "--emit", kind, "--cube-size", 2, code=2)
     assert "one of the job's inputs" in done.stderr
     assert Path(f"look.{kind}").read_text() == text
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        '[[output]]\n[[output]]\nops = [{ op = "lut", path = "look1.cube", space = "working" }]',
+        'ops = [{ op = "lut", path = "look{frame}.cube", space = "working" }]',
+    ],
+)
+def test_nor_is_an_input_of_another_output_or_frame(rest):
+    for frame in (0, 1):
+        Path(f"look{frame}.cube").write_text(text := "LUT_1D_SIZE 2\n0 0 0\n0.5 1 1\n")
+    Path("look1.toml").write_text(f'frames = "0-1"\n{PLATE}{rest}')
+    done = invoke("compile", "look1.toml", "--emit", "cube", "--cube-size", 2, code=2)
+    assert "one of the job's inputs" in done.stderr
+    assert Path("look1.cube").read_text() == text

@@ -3,11 +3,13 @@
 import numpy as np
 import PyOpenColorIO as ocio
 import wgpu
+from tensor_render import Renderer
 from tensor_render.backends.webgpu.adapters import find_adapters
 
 from ..color.reference import TOLERANCE, through, unit_cube
 from ..conftest import device_for
-from ..support import assert_close
+from ..run.support import invoke
+from ..support import assert_close, random_picture
 from .support import ACES, COLORS, OPAQUE, PLATE, aces_view, compiled
 
 HOST = """
@@ -81,3 +83,16 @@ def test_log_input_gets_a_plain_cube(tmp_path):
     assert made["domain"] == [0, 1] and made["error"]["largest"] < 1e-5
     assert (tmp_path / "look.cube").read_text().startswith("LUT_3D_SIZE 5\n")
     assert_close(through_cube(tmp_path, unit_cube()), unit_cube() * [0.9, 0.8, 0.7] + 0.1, 1e-5)
+
+
+def test_a_layer_may_be_masked_by_the_array_and_three_channels_are_opaque(tmp_path):
+    (job := tmp_path / "look.toml").write_text(
+        'picture.plate.fill = "array"\n'
+        'layer = [{ fill = "@plate" }, { fill = "@plate", blend = "add", mask = "@plate" }]\n'
+        'output.channels = ["B", "G", "R"]'
+    )
+    invoke("compile", job, "--emit", "wgsl", "-o", tmp_path)
+    pixels = random_picture(70, 50, 4)
+    with Renderer(backend="cpu") as renderer:
+        expected = renderer.prepare(job).array(inputs={"plate": pixels})
+    assert_close(in_plain_wgpu(tmp_path, pixels), np.insert(expected, 3, 1, axis=2), 1e-6)
