@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from tensor_render import Renderer
 from tensor_render.pipeline.plan import bindings, planner
-from tensor_render.pipeline.scene import layers
+from tensor_render.pipeline.scene import pictures
 
 from ..scene.w3c import MODES
 from ..support import random_picture, write_image
@@ -133,7 +133,7 @@ def test_same_bytes(studio, seed):
 @pytest.fixture
 def counts(monkeypatch):
     """How often a template is made, a frame is tiled, and a layer is placed."""
-    found = {"make_template": 0, "plan_tiles": 0, "_placed": 0}
+    found = {"make_template": 0, "plan_tiles": 0, "placed": 0}
 
     def counting(name, real):
         def counted(*args):
@@ -142,7 +142,7 @@ def counts(monkeypatch):
 
         return counted
 
-    for module, name in zip((bindings, planner, layers), found, strict=True):
+    for module, name in zip((bindings, planner, pictures), found, strict=True):
         monkeypatch.setattr(module, name, counting(name, getattr(module, name)))
     return found
 
@@ -165,7 +165,7 @@ def test_a_frame_costs_only_what_has_changed(cpu, counts, keys, place):
         renderer.render(job | {"output": {"path": cpu.path("#.png")}})
     # What moves is tiled once more, with slack.
     assert counts.pop("plan_tiles") <= (2 if "at" in keys else 1)
-    assert counts == {"make_template": 1, "_placed": 50 + 19}
+    assert counts == {"make_template": 1, "placed": 50 + 19}
 
 
 def test_a_second_run_builds_only_the_layer_that_was_edited(cpu, counts):
@@ -175,7 +175,7 @@ def test_a_second_run_builds_only_the_layer_that_was_edited(cpu, counts):
         renderer.render(job)
         stack[19]["color"] = [0.25, 0.5, 0.75]
         renderer.render(job)
-    assert counts == {"make_template": 1, "plan_tiles": 1, "_placed": 21}
+    assert counts == {"make_template": 1, "plan_tiles": 1, "placed": 21}
     assert np.load(job["output"]["path"])[0, 25, 25].tolist() == [0.25, 0.5, 0.75, 1]
 
 
