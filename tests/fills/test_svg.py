@@ -7,9 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import ExifTags, Image
 from tensor_render.pipeline.base.errors import JobError, RenderError
 from tensor_render.pipeline.base.fonts import built_in
 
+from ..color.profiles import gamma, rgb_profile
 from ..run.support import invoke
 from ..support import read_image, write_image
 
@@ -146,6 +148,44 @@ def test_todays_css_is_not_painted_black(cpu, paint):
     assert codes(cpu, layer)[5, 5].tolist() == [255, 0, 0, 255] and not cpu.report.notices
 
 
+BAR = '<rect width="4" height="2" {}/>'
+
+
+@pytest.mark.parametrize(
+    ("css", "plain"),
+    [
+        (
+            'style="transform: translate(5px, 1px) rotate(45deg)"',
+            'transform="translate(5 1) rotate(45)"',
+        ),
+        ('style="transform: translateX(.25rem) scaleY(2)"', 'transform="matrix(1 0 0 2 4 0)"'),
+        ('x="0.25rem"', 'x="4"'),
+        ('fill="RebeccaPurple"', 'fill="#639"'),
+        ('color="red" fill="currentcolor"', 'fill="red"'),
+        ('style="fill: #f00 icc-color(press, 0, 1, 1, 0)"', 'fill="red"'),
+    ],
+)
+def test_css_is_drawn_as_the_plain_attribute(cpu, css, plain):
+    expected = codes(cpu, svg(cpu, BAR.format(plain)))
+    assert (codes(cpu, svg(cpu, BAR.format(css))) == expected).all() and not cpu.report.notices
+
+
+def test_the_root_is_styled_as_on_a_light_page(cpu):
+    sheet = ":root { fill: red } @media (prefers-color-scheme: dark) { :root { fill: white } }"
+    body = f"<style>{sheet}</style>{BAR.format('')}"
+    pixels = codes(cpu, saved(cpu, source(body, 'viewBox="-1 -1 10 10" style="background: blue"')))
+    assert pixels[1, 1].tolist() == [255, 0, 0, 255] and not cpu.report.notices
+    assert pixels[0, 0].tolist() == pixels[9, 9].tolist() == [0, 0, 255, 255]
+
+
+def test_a_photograph_within_it_is_upright_and_in_srgb(cpu):
+    photo, exif = Image.new("RGB", (10, 2), (128, 0, 0)), Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    photo.save(cpu.folder / "a.png", exif=exif, icc_profile=rgb_profile("linear", gamma(1)))
+    pixels = codes(cpu, svg(cpu, '<image href="a.png" width="10" height="10"/>'))
+    assert pixels[0, 5].tolist() == [188, 0, 0, 255] and not pixels[5, 0].any()
+
+
 def test_the_files_that_it_names_are_inputs(cpu):
     tile = cpu.folder / "art/a b.png"
     image = '<image xlink:href="{}" width="10" height="10"/>'
@@ -188,6 +228,14 @@ def test_its_text_takes_the_fonts_that_are_given(cpu):
         (lettered("sans-serif", "a漢"), "has '漢'"),
         (source(DISC + "<foreignObject/>"), "has <foreignObject>"),
         (source('<circle r="9" fill="var(--a)"/>'), "has var()"),
+        (source(DISC + "<style>g :nth-child(2) { fill: red }</style>"), "has :nth-child"),
+        (source(DISC + "<style>@media (min-width: 5px) { * { fill: red } }</style>"), "has @media"),
+        (source(BAR.format('style="transform: translate(50%)"')), "has % in a transform"),
+        (source(BAR.format('style="transform-box: fill-box"')), "has transform-box"),
+        (source(BAR.format('style="rx: 2px"')), "has rx as a style"),
+        (source(BAR.format('vector-effect="non-scaling-stroke"')), "has non-scaling-stroke"),
+        (source(BAR.format('pathLength="100"')), "has pathLength"),
+        ('<?xml-stylesheet href="a.css"?>' + source(DISC), "has <?xml-stylesheet?>"),
     ],
 )
 def test_what_is_not_as_in_a_browser_is_told_and_the_rest_is_drawn(cpu, text, notice):

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -57,7 +57,8 @@ class SvgDocument:
                 f"SVGs hold one another more than {MAX_SVG_NESTING} deep, or in a circle"
             )
         root = parsed(data)
-        if unknown := simplify(root):
+        unknown = simplify(root) + ["<?xml-stylesheet?>"] * (b"<?xml-stylesheet" in data)
+        if unknown:
             self.notices.append(
                 f"{path} has {', '.join(unknown[:10])}, which resvg does not draw as a browser "
                 "does; save it as a plain, still SVG"
@@ -83,6 +84,8 @@ class SvgDocument:
         try:
             with Image.open(io.BytesIO(data), formats=_IMAGE_FORMATS) as image:
                 image.load()
+                if png := _as_shown(image):
+                    return data_address("image/png", png)
                 # A camera's JPEG may call itself an MPO.
                 return data_address(f"image/{image.format}".lower().replace("mpo", "jpeg"), data)
         except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
@@ -134,6 +137,24 @@ class SvgDocument:
             except ValueError as error:
                 raise JobError(f"resvg cannot draw it: {error}") from None
         return Image.open(io.BytesIO(png)).convert("RGBA")
+
+
+def _as_shown(image: Any) -> bytes | None:
+    """Upright and in sRGB, as a browser has it and resvg does not. None if it is so already."""
+    from PIL import ExifTags, ImageCms, ImageOps
+
+    shown, profile = image, image.info.get("icc_profile")
+    if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
+        shown = ImageOps.exif_transpose(image)
+    if profile and image.mode in ("RGB", "RGBA", "CMYK"):
+        mode, srgb = "RGBA" if image.mode == "RGBA" else "RGB", ImageCms.createProfile("sRGB")
+        # A browser too passes over a profile that it cannot use.
+        with suppress(ImageCms.PyCMSError):
+            shown = ImageCms.profileToProfile(shown, io.BytesIO(profile), srgb, outputMode=mode)
+    if shown is image:
+        return None
+    shown.convert("RGBA").save(png := io.BytesIO(), "PNG", compress_level=1, icc_profile=None)
+    return png.getvalue()
 
 
 def _text_of(root: Element) -> str:
