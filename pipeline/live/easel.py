@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
@@ -53,18 +54,17 @@ class Easel:
             raise JobError(f"a preview offers at most {MAX_PREVIEW_VIEWS} pictures; use --only")
 
     def choices(self) -> list[ViewChoice]:
-        return [
-            ViewChoice(
-                view.shot.label,
-                view.label,
-                str(view.render.viewport_name),
-                runs_of(view.frames),
-                float(view.shot.job.clock.fps),
-                f"{view.header.bits}-bit{' float' if view.is_float else ''}, "
-                + view.header.space.name,
-            )
-            for view in self._views
-        ]
+        """The page tells views apart by their three names, so a repeated one is numbered."""
+        found, seen = [], Counter[tuple[str, str, str]]()
+        for view in self._views:
+            shot, viewport, header = view.shot, str(view.render.viewport_name), view.header
+            names = shot.label, view.label, viewport
+            seen[names] += 1
+            output = view.label if seen[names] == 1 else f"{view.label} ({seen[names]})"
+            format = f"{header.bits}-bit{' float' if view.is_float else ''}, {header.space.name}"
+            runs, fps = runs_of(view.frames), float(shot.job.clock.fps)
+            found.append(ViewChoice(shot.label, output, viewport, runs, fps, format))
+        return found
 
     def picture(self, wish: PictureWish) -> tuple[PictureNews, bytes]:
         start, view = time.perf_counter(), self._view(wish)

@@ -41,7 +41,7 @@ class _Guarded(web.RequestHandler):
     def set_default_headers(self) -> None:
         self.set_header("Content-Security-Policy", _POLICY)
         self.set_header("X-Content-Type-Options", "nosniff")
-        self.set_header("Cache-PageControl", "no-store")
+        self.set_header("Cache-Control", "no-store")
 
     def prepare(self) -> None:
         """Another host is a name that leads here by DNS; another origin is someone else's page."""

@@ -130,6 +130,16 @@ def test_frames_outputs_viewports_and_pixels_are_those_of_the_files(tab, job, tm
     tab.shows(file(f"wide.{tab.text('#frame')}.png"))
 
 
+def test_outputs_of_one_label_are_each_a_choice(tab, job):
+    outputs = """frames = "0-1"
+output = [{ path = "#.png", frames = 0 }, { path = "#.png", frames = 1, ops = [{ op = "invert" }] }]
+"""
+    save(job, SOLID.format("#f00").replace('output.path = "out/a.png"', outputs))
+    tab.shows((255, 0, 0))
+    tab.choose("#output", "#.png (2)")
+    tab.shows((0, 255, 255))
+
+
 def test_the_jobs_text_stays_text(tab, job):
     named = SOLID.format("#0f0").replace("[layer]", f'output.name = "{MARKUP}"\n[layer]')
     save(job, named)
@@ -139,7 +149,7 @@ def test_the_jobs_text_stays_text(tab, job):
     assert tab.driver.find_elements("css selector", "img, #errors b, header b") == []
 
 
-def test_the_pointer_and_keyboard_drive_states(tab, job, model, tmp_path):  # noqa: F811
+def test_the_pointer_and_keyboard_drive_states(tab, preview, job, model, tmp_path):  # noqa: F811
     text = STATES.format(model=model("pixel"), duration=0)
     events = 'events = [[1, "hover"], [2, "press"], [3, "focus"]]'
     save(tmp_path / "job.toml", f'frames = "0-3"{text}{events}')
@@ -149,7 +159,17 @@ def test_the_pointer_and_keyboard_drive_states(tab, job, model, tmp_path):  # no
 
     save(job, text)
     tab.shows(idle[..., :3])
-    tab.point_at(19, 19)
+    # However long the new state takes, the last picture stays up.
+    server = psutil.Process(preview[0].process.pid)
+    server.suspend()
+    try:
+        tab.point_at(19, 19)
+        tab.until(lambda: tab.state == "working")
+        assert tab.find("#picture").is_displayed()
+        assert tab.find("#sheet").value_of_css_property("opacity") == "1"
+        assert (tab.pixels[..., :3] == idle[..., :3]).all()
+    finally:
+        server.resume()
     tab.shows(hover[..., :3])
     tab.point_at(20, 19)
     tab.shows(idle[..., :3])
@@ -198,6 +218,12 @@ def test_other_hosts_and_origins_are_refused(preview, path, welcome):
     assert status(Host=f"other.invalid:{port}") == 403
     for origin in ("http://other.invalid", "null", f"http://127.0.0.1:{port + 1}"):
         assert status(Origin=origin) == 403
+
+
+def test_no_browser_keeps_the_page_of_another_version(preview):
+    with closing(http.client.HTTPConnection(urlsplit(preview[1]).netloc, timeout=60)) as connection:
+        connection.request("GET", "/preview.js")
+        assert connection.getresponse().getheader("Cache-Control") == "no-store"
 
 
 def test_it_serves_no_file(preview, job):
