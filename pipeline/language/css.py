@@ -10,6 +10,8 @@ _NAME = re.compile(r"[a-z]{3,24}")
 _FUNCTION = re.compile(r"[a-z]+\([-+\w\s.,/%]{1,200}\)")
 # CSS keeps these within sRGB. The others may lie beyond it, for a wider output to show.
 _CLAMPED = ("rgb", "hsl", "hwb")
+# CSS clamps it. Else `oklch(70 0.2 30)`, which lacks its %, would be 343,000 times white.
+_MOST_LIGHTNESS = {"oklab": 1, "oklch": 1, "lab": 100, "lch": 100}
 
 
 @lru_cache(1024)
@@ -21,6 +23,8 @@ def css_color(text: str) -> tuple[float, ...] | None:
 
     try:
         color = Color(text)
+        if most := _MOST_LIGHTNESS.get(color.space()):
+            color["l"] = min(max(color.get("l", nans=False), 0), most)
         rgb = color.convert("srgb").coords(nans=False)
         linear = color.convert("srgb-linear").coords(nans=False)
     except (ValueError, OverflowError):

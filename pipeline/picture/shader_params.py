@@ -14,6 +14,7 @@ from ..base.limits import MAX_SHADER_PICTURES
 from ..base.region import Region
 from ..color.space import Space
 from ..graph.nodes import PIXEL, Input, Numbers, call, floats, ints, unsigned
+from ..language.css import name_hint
 from ..language.decoder import Decoder
 from ..language.paths import Pattern
 from ..language.values import Color
@@ -30,7 +31,7 @@ class _PictureParam(PictureKey, frozen=True, eq=False):
         if re.fullmatch(r"#?[\w ]*", text):
             raise JobError(
                 'expected numbers, true or false, a colour as "#rrggbb", or a picture as "@name" '
-                f"or a path, not {text[:60]!r}"
+                f"or a path, not {text[:60]!r}{name_hint(text.lower())}"
             )
         return PictureKey.from_text(text, decoder, where)
 

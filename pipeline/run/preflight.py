@@ -5,11 +5,12 @@ import os
 from collections.abc import Collection, Container, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from ...shaders.compiler.records import record
 from ..base.errors import JobError, Problems, Where, located
 from ..base.files import Files, why_absent
+from ..base.fonts import Face
 from ..fills.kinds import is_image
 from ..job.job import Render
 from ..job.output import Output
@@ -20,6 +21,11 @@ from ..language.values import Table
 from ..picture.inputs import Inputs
 from ..scene.delivery import Delivery
 from .claims import Claims, RealPaths
+
+_NO_SYSTEM_FONTS = (
+    "; the system's fonts are not searched, so give the path of a .ttf or .otf file, or one of "
+    + ", ".join(get_args(Face))
+)
 
 
 class Selection(NamedTuple):
@@ -115,7 +121,9 @@ def _check_read(
     if not absent:
         return []
     if not pattern.uses("frame"):
-        raise JobError(why_absent(next(iter(absent.values()))))
+        path = next(iter(absent.values()))
+        is_family = read.key == "font" and not path.suffix
+        raise JobError(why_absent(path) + (_NO_SYSTEM_FONTS if is_family else ""))
     if not is_image(table) or table.missing == "error":
         raise JobError(_gap(table, pattern, list(absent)))
     table.stand_in(min(absent), files)

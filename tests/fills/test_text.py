@@ -200,3 +200,9 @@ def test_blank_text_draws_nothing(cpu, words):
 def test_mistakes_are_named(cpu, keys, message):
     with pytest.raises(JobError, match=message):
         ink(cpu, "Some words", **keys)
+
+
+def test_a_familys_name_is_told_from_a_missing_file(cpu):
+    for font, message in (("Arial", "fonts are not searched"), ("a.ttf", "does not exist$")):
+        with pytest.raises(JobError, match=message):
+            cpu.pixels({"fill": "text", "text": "a", "font": font}, size=[8, 8])

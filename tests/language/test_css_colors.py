@@ -19,6 +19,7 @@ def test_every_name_is_the_one_that_pillow_knows():
         ("rgb(255 128 0 / 20%)", (255, 128, 0, 51)),
         ("RGBA(255, 128, 0, .2)", (255, 128, 0, 51)),
         ("rgb(300 -5 50%)", (255, 0, 127.5, 255)),
+        ("oklch(70 0 30)", (255, 255, 255, 255)),
         ("hsl(120deg 100% 25%)", (0, 127.5, 0, 255)),
         ("oklch(62.796% 0.25768 29.234)", (255, 0, 0, 255)),
     ],
@@ -34,9 +35,11 @@ def test_other_text_is_refused(text):
         Color.parse(text)
 
 
-def test_a_misspelt_name_gets_a_hint():
+def test_a_misspelt_name_gets_a_hint(cpu):
     with pytest.raises(JobError, match="did you mean tomato"):
         Color.parse("tomatoe")
+    with pytest.raises(JobError, match="did you mean tomato"):
+        cpu.pixels({"fill": "shader", "code": "fn", "params": {"tint": "tomatoe"}}, size=[2, 2])
 
 
 def test_a_colour_beyond_srgb_reaches_a_wide_output(cpu):
