@@ -1,6 +1,7 @@
 """Finds what a fill adds to its model: LoRAs, ControlNets, and another autoencoder."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -17,6 +18,10 @@ from .tensors import tensor_shapes
 AddOnKind = Literal["lora", "control", "vae"]
 _USUAL_LORA = "pytorch_lora_weights.safetensors"
 _AUTOENCODERS = ("AutoencoderKL", "AutoencoderTiny")
+# diffusers drops these from a LoRA in Kohya's or ComfyUI's naming, and only logs it.
+_DROPPED = re.compile(
+    r"^lora_te3_|t5xxl|\.diff(_b)?$|^lora_te.*(position_embedding|text_projection)"
+)
 
 
 class AddOn(msgspec.Struct, frozen=True):
@@ -73,20 +78,26 @@ def _contents(
     choice: AddOnChoice, environment: Environment
 ) -> tuple[ModelListing, Weights, dict[str, Any]]:
     kind, name, allow_pickle = choice
+    # The folder of a whole model has it as a part.
+    part = "vae" if kind == "vae" else "controlnet"
     if os.path.isfile(name.path):
         path = Path(os.path.abspath(name.path))
         listing = listing_of(ModelName(str(path.parent), path.parent), None, environment)
         is_of_folder = path.name.startswith("diffusion_pytorch_model.")
         if kind == "lora" or not (is_of_folder and "config.json" in listing.names):
-            return listing, _single_file(path, choice), {}
+            return listing, _single_file(path, choice, environment), {}
+        weights = weights_of(listing, part, allow_pickle)
+        if path.name not in weights.files:
+            raise JobError(
+                f"{path} lies beside {weights.files[0]}, which would be loaded in its place; "
+                "put it in a folder of its own, with a copy of config.json"
+            )
     else:
         listing = listing_of(
             name, None, environment, _USUAL_LORA if kind == "lora" else "config.json"
         )
     if kind == "lora":
-        return listing, _single_file(listing.fetch(_lora_in(listing)), choice), {}
-    # The folder of a whole model has it as a part.
-    part = "vae" if kind == "vae" else "controlnet"
+        return listing, _single_file(listing.fetch(_lora_in(listing)), choice, environment), {}
     config = listing.config(f"{part}/config.json", "config.json")
     return listing, weights_of(listing, part, allow_pickle), config
 
@@ -102,7 +113,7 @@ def _lora_in(listing: ModelListing) -> str:
     return names[0]
 
 
-def _single_file(path: Path, choice: AddOnChoice) -> Weights:
+def _single_file(path: Path, choice: AddOnChoice, environment: Environment) -> Weights:
     if choice.kind == "control":
         raise JobError(
             f"{path} holds only weights; give the ControlNet's folder, with its config.json, "
@@ -116,6 +127,11 @@ def _single_file(path: Path, choice: AddOnChoice) -> Weights:
             raise JobError(f"{path} is a DoRA, whose magnitudes diffusers would leave out")
         if not any(mark in name for name in names for mark in ("lora_A", "lora_down", "lora.down")):
             raise JobError(f"{path} is not a LoRA: none of its tensors is named like one's")
+        if dropped := sorted(filter(_DROPPED.search, names)):
+            environment.recorder.notify(
+                f"{len(dropped)} tensors of {path} are of kinds that diffusers may leave out, "
+                f"such as {dropped[0]}"
+            )
     return Weights("", (path.name,), pickled=is_pickled)
 
 
@@ -156,6 +172,7 @@ def check_controlnet(control: AddOn, mode: int | None, model: Model) -> None:
     if mode not in (range(modes) if modes else [None]):
         wanted = f"needs a mode from 0 to {modes - 1}" if modes else "has no modes; drop mode"
         raise JobError(f"{control.name} {wanted}")
-    for key in ("global_pool_conditions", "extra_conditioning_channels"):
+    # A union model of SDXL may call itself a ControlNetModel, which would load only part of it.
+    for key in ("global_pool_conditions", "extra_conditioning_channels", "num_control_type"):
         if config.get(key):
             raise JobError(f"{control.name} has {key}, and such a ControlNet cannot be run")

@@ -30,6 +30,9 @@ class ControlSetup(msgspec.Struct, frozen=True):
     end: float
     mode: int | None
 
+    def acts_in(self, step: int, steps: int) -> bool:
+        return self.start <= step / steps and (step + 1) / steps <= self.end
+
 
 class Setup(msgspec.Struct, frozen=True, omit_defaults=True):
     """The settings of denoising that all of a fill's states share.

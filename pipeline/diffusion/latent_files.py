@@ -16,8 +16,6 @@ _ELEMENTS = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
 
 
 def _stored_latent(path: Path) -> tuple[StoredTensor, dict[str, str]]:
-    if path.suffix.lower() != ".safetensors":
-        raise JobError(f"expected [width, height], or a .safetensors file, not {path}")
     tensors, metadata = tensor_file(path)
     if (format := metadata.get(FORMAT_KEY, LATENT_FORMAT)) != LATENT_FORMAT:
         raise JobError(f"{path} is in the format {format!r}, and only {LATENT_FORMAT!r} is known")

@@ -225,8 +225,10 @@ def _weight_files(part: str) -> Iterator[tuple[str | None, bool, str]]:
     stem = "model" if text else "diffusion_pytorch_model"
     for variant in (None, "fp16"):
         infix = f".{variant}" if variant else ""
-        yield variant, False, f"{stem}{infix}.safetensors"
-        yield variant, False, f"{stem}.safetensors.index{infix}.json"
+        whole, index = f"{stem}{infix}.safetensors", f"{stem}.safetensors.index{infix}.json"
+        # Where a folder has both, transformers loads the whole file, and diffusers the shards.
+        for name in (whole, index) if text else (index, whole):
+            yield variant, False, name
     yield None, True, "pytorch_model.bin" if text else f"{stem}.bin"
 
 

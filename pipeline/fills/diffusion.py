@@ -4,7 +4,6 @@ from ...backends.errors import OutOfMemory
 from ..base.errors import located
 from ..base.limits import checked_size
 from ..base.region import Region, X, Y
-from ..color.space import SRGB
 from ..diffusion import layout
 from ..diffusion.provider import UNUSABLE, DiffusionProvider, DiffusionSource
 from ..diffusion.request import PictureRequest
@@ -35,6 +34,7 @@ class Diffusion(DiffusionKeys, frozen=True):
 
     def _generated(self, box: tuple[int, int], guides: Guides, context: Context) -> Picture:
         shown = requests.states_shown(self, context)
+        requests.watch_add_ons(self, context)
         provider = DiffusionProvider.of(context.inputs.environment)
         cache = provider.cache(self.cache)
         try:
@@ -78,8 +78,8 @@ class Diffusion(DiffusionKeys, frozen=True):
         provider.reserve(request)
         window, format = Region.of_size(*request.result_size), format_of("uint16", 3, False)
         node = Stored(window, True, f"diffusion {model.name}", format, source)
-        picture = context.converted(Picture(node, window, SRGB, False), context.working)
-        return self._fitted(picture, box, context)
+        picture = Picture(node, window, guides.painted_space, False)
+        return self._fitted(context.converted(picture, context.working), box, context)
 
     def _noise(self, cause: Exception, box: tuple[int, int], context: Context) -> Picture:
         if self.fallback == "error" and isinstance(cause, OutOfMemory):

@@ -16,7 +16,7 @@ from ..graph.terms import walk
 from ..images.movies.contents import is_movie
 from ..images.read.source import NoPicture
 from ..picture.context import Context
-from ..picture.keys import Mask, PictureKey
+from ..picture.keys import BELOW, Mask, PictureKey
 from ..picture.picture import Picture
 from ..picture.scaling import fitted, resized
 from .diffusion_keys import DiffusionKeys
@@ -61,6 +61,8 @@ class Guides:
 
     def __init__(self, keys: DiffusionKeys, box: Pair, context: Context) -> None:
         self._keys, self._box, self._wrap = keys, box, context.wrap
+        if box != context.canvas.box.size:
+            _tell_if_below_is_moved(keys, context)
         if box != context.canvas.box.size or box != context.size:
             context = context.on(Region.of_size(*box), context.spanned(box))
         self._context = context
@@ -78,6 +80,11 @@ class Guides:
         self._controls = [self._control(control.picture) for control in keys.control]
         # A file that is the only guide need line up with no other.
         self._is_lone_file = bool(image) and not (keys.inpaint or keys.control)
+
+    @property
+    def painted_space(self) -> Space:
+        """What is painted into raw values is raw too, or it would not match them."""
+        return RAW if self._level and self._start_space == RAW else SRGB
 
     def parts(self, latent: Pair, ensemble: Ensemble) -> dict[str, Part]:
         """By their names, at the size of that latent's picture."""
@@ -195,6 +202,17 @@ class Guides:
         return Part(
             derived(node, "guide", "unchanged", opaque=node.opaque), Layout("float32", channels)
         )
+
+
+def _tell_if_below_is_moved(keys: DiffusionKeys, context: Context) -> None:
+    """A fill is made before its layer is placed, so it cannot know what lies under it."""
+    pictures = [keys.init and keys.init.picture, keys.inpaint and keys.inpaint.picture]
+    for key in (*pictures, *(control.picture for control in keys.control)):
+        if key and key.name == BELOW:
+            context.inputs.notify(
+                f"{key.where.key}: @below is laid out anew in the layer's own box, and is not what "
+                "lies under it; to repaint a part, drop the layer's size and use inpaint"
+            )
 
 
 def _space_of(key: PictureKey, context: Context) -> Space:

@@ -106,6 +106,8 @@ class DiffusionKeys(Fill, frozen=True):
                 raise self.error(key, "needs init, the picture to start from")
         if self.init_space and self.init and self.init.picture:
             raise self.error("init_space", "is only for a path; give the picture its own space")
+        if isinstance(self.latent, Pattern) and self.latent.path.suffix.lower() != ".safetensors":
+            raise self.error("latent", "expected [width, height], or a .safetensors file")
         for key, most in (("lora", MAX_LORAS), ("control", MAX_CONTROLS)):
             if len(getattr(self, key)) > most:
                 raise self.error(key, f"a fill may have at most {most}")

@@ -86,6 +86,15 @@ def upscaling_of(keys: DiffusionKeys, provider: DiffusionProvider) -> Upscaling 
         return Upscaling(provider.upscaler(table.path, keys.cache), table.tile, table.margin)
 
 
+def watch_add_ons(keys: DiffusionKeys, context: Context) -> None:
+    """Even those that are missing or damaged, as a LoRA is while its training writes it."""
+    names = [keys.vae, keys.upscaler and keys.upscaler.path, *(lora.path for lora in keys.lora)]
+    for name in (*names, *(control.model for control in keys.control)):
+        if name and not name.on_hub:
+            for path in (name.path, *name.path.glob("*.safetensors")):
+                context.inputs.files.lookout.note(path)
+
+
 def states_shown(keys: DiffusionKeys, context: Context) -> list[StateChange]:
     clock, transition = context.clock, keys.transition
     with located(keys.where.child("events")):

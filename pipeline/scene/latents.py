@@ -9,11 +9,12 @@ from ...shaders.compiler.ir.values import Layout
 from ..base.errors import JobError
 from ..base.region import Region
 from ..color.space import RAW
+from ..diffusion.keys import LatentBlend
 from ..diffusion.latent_files import FAMILY_KEY
 from ..diffusion.provider import DiffusionSource
 from ..diffusion.tensors import tensor_file
 from ..graph.makers import derived, format_of
-from ..graph.nodes import Part, Stored
+from ..graph.nodes import Node, Part, Stored
 from ..graph.terms import walk
 from ..images.header import LATENT_EXTENSION, Header
 from ..images.write.latent import CHANNELS_KEY, FORMAT_KEY
@@ -33,16 +34,22 @@ def _holds_weights(path: Path) -> bool:
         return False
 
 
+def _fills_in(node: Node) -> dict[LatentBlend, DiffusionSource]:
+    return {term.request.blend: term for term in walk(node) if isinstance(term, DiffusionSource)}
+
+
 def latent_content(output: Output, picture: Picture) -> Content:
-    """Of the one diffusion fill that the picture is made from."""
+    """Of the one diffusion fill in the picture that does not steer another."""
     plain = Output(output.path)
     for key, value in msgspec.structs.asdict(output).items():
         if key not in _KEYS and value != getattr(plain, key):
             raise output.error(key, "a .safetensors file holds a latent as it is; drop this key")
     if _holds_weights(path := output.path.at(output.path.frame, col=0, row=0)):
         raise output.error("path", f"{path} holds other tensors than a latent, and would be lost")
-    found = (term for term in walk(picture.node) if isinstance(term, DiffusionSource))
-    sources = list({source.request.blend: source for source in found}.values())
+    found = _fills_in(picture.node)
+    guides = (part for source in found.values() for part in source.request.guides.values())
+    steering = {blend for part in guides for blend in _fills_in(part.node)}
+    sources = [source for blend, source in found.items() if blend not in steering]
     if len(sources) != 1:
         remedy = '; choose one with picture = "@NAME"' if sources else ""
         raise output.error(

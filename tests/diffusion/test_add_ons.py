@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pytest
 from tensor_render.pipeline import api
+from tensor_render.pipeline.base.files import Lookout
 from tensor_render.pipeline.diffusion import layout
 
 from .reference import codes_apart, drawn, held_bytes, pipeline_in
@@ -159,3 +160,23 @@ def test_matrices_and_convolutions_take_a_half_or_a_quarter(model, weights, shar
     quantizing.quantize(network, weights, torch.device("cpu"), torch.bfloat16)
     assert held_bytes(network) < share * before
     assert (network(x.bfloat16()) - expected).norm() < error * expected.norm()
+
+
+def test_what_diffusers_leaves_out_of_a_lora_gets_a_notice(fills):
+    import torch
+    from safetensors.torch import save_file
+
+    layers = "lora_unet_double_blocks_0_img_attn_proj", "lora_te3_encoder_block_0_layer_0_q"
+    for count in (1, 2):
+        tensors = {f"{layer}.lora_down.weight": torch.ones(1, 1) for layer in layers[:count]}
+        save_file(tensors, path := fills.folder / "kohya.safetensors")
+        plan = api.plan(fills.job("flux", lora=[path]), backend="cpu", cache_dir=fills.cache)
+        assert any("such as lora_te3_" in notice for notice in plan.notices) == (count == 2)
+
+
+def test_add_ons_are_watched_even_while_they_are_missing(fills, tiny, monkeypatch):
+    noted, lora = [], fills.folder / "absent.safetensors"
+    monkeypatch.setattr(Lookout, "note", lambda self, path, *_, **__: noted.append(path))
+    with pytest.raises(api.JobError, match="does not exist"):
+        fills.still(lora=[lora], vae=tiny[1])
+    assert {lora, tiny[1] / "diffusion_pytorch_model.safetensors"} <= set(noted)

@@ -1,5 +1,9 @@
 """Pictures of the job that steer a fill: `init`, `inpaint` and ControlNets."""
 
+import json
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -217,3 +221,47 @@ def test_mistakes_are_refused(fills, controlnet):
     ]:
         with pytest.raises(api.JobError, match=message):
             fills.still(kind, **keys)
+
+
+def test_below_gets_a_notice_if_the_layer_has_a_box_of_its_own(fills):
+    for keys in ({}, {"size": [8, 8], "at": [2, 2]}):
+        job = fills.job("pixel", init="@below", steps=2)
+        fills.run(job | {"layer": [RAMP, job["layer"] | keys]})
+        assert fills.noticed("is not what lies under it") == bool(keys)
+
+
+def test_what_is_painted_into_raw_values_matches_them(fills):
+    """At so low a strength, the model's picture is nearly the one that it starts from."""
+    keys = {"init": noise_file(fills)[1], "init_space": "raw", "steps": 1000, "strength": 0.001}
+    repainted, kept = (
+        fills.still("pixel", inpaint={"fill": "solid", "color": color}, **keys)
+        for color in ("#fff", "#000")
+    )
+    assert 0 < np.abs(repainted - kept).mean() < 3
+
+
+def test_a_control_that_cannot_steer_gets_a_notice(fills, controlnet):
+    metres = np.linspace(2, 50, 256, dtype=np.float32).reshape(16, 16, 1)
+    depth, folder = write_image(fills.folder / "depth.exr", metres), controlnet("sd")[1]
+    early = {"model": folder, "picture": noise_file(fills)[1], "end": 0.3}
+    fills.still(control=[early, {"model": folder, "picture": depth}], steps=2)
+    assert fills.noticed("control 1 has no effect") and fills.noticed("control 2 is all white")
+    assert not (fills.noticed("control 2 has no effect") or fills.noticed("control 1 is all white"))
+
+
+def test_a_controlnet_is_never_loaded_in_part_or_from_other_files(fills, controlnet):
+    folder = controlnet("sd")[1]
+    whole, config = folder / "diffusion_pytorch_model.safetensors", folder / "config.json"
+
+    def refused(model, message):
+        job = fills.job(control=[{"model": model, "picture": RAMP}])
+        with pytest.raises(api.JobError, match=message):
+            api.plan(job, backend="cpu", cache_dir=fills.cache)
+
+    refused(shutil.copy(whole, whole.with_suffix(".v2.safetensors")), "loaded in its place")
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"num_control_type": 6}))
+    refused(folder, "has num_control_type")
+    # diffusers would go by the index, and not by the whole file beside it.
+    (folder / "shard.bin").touch()
+    Path(f"{whole}.index.json").write_text(json.dumps({"weight_map": {"a": "shard.bin"}}))
+    refused(folder, "not safetensors")

@@ -7,6 +7,7 @@ import pytest
 from tensor_render.pipeline import api
 
 from .reference import codes_apart, decoded, drawn, pipeline_in
+from .test_guides import HOLE, in_hole
 
 
 def denoised(fills, *args, output=None, **keys):
@@ -74,3 +75,18 @@ def test_the_output_needs_one_fill_and_takes_no_ops(fills):
             fills.run(job | changes)
     fills.run(job | {"layer": layers, "output": {"path": path, "picture": "@top"}})
     assert np.array_equal(fills.still("pixel", latent=path), fills.still("pixel", seed=6))
+
+
+def test_a_fill_that_steers_another_does_not_count(fills):
+    job, path = denoised(fills, "pixel", output={"picture": "@top"})
+    first = job["layer"]
+    top = first | {"name": "top", "seed": 6, "init": "@below", "inpaint": HOLE}
+    fills.run(job | {"layer": [first, top]})
+    found = fills.still("pixel", latent=path)
+    (expected,) = fills.run(fills.job("pixel") | {"layer": [first, top]})
+    assert codes_apart(found[in_hole()], expected[in_hole()]) < 0.01
+
+
+def test_a_size_as_text_is_not_taken_for_a_file(fills):
+    with pytest.raises(api.JobError, match=r"expected \[width, height\]"):
+        fills.still("pixel", latent="64x64")

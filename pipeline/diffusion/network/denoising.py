@@ -174,10 +174,7 @@ def denoise(
     label, done = "denoising steps", iter(range(total))
     for index, time in enumerate(walks[0].timesteps):
         latents = torch.cat([walk.input(time) for walk in walk_of_row])
-        weights = [
-            each.weight if each.start <= index / steps and (index + 1) / steps <= each.end else 0.0
-            for each in setup.controls
-        ]
+        weights = [each.weight if each.acts_in(index, steps) else 0.0 for each in setup.controls]
         guesses = predict(latents, float(time), weights, lambda: progress(label, next(done), total))
         for walk, own in zip(walks, guesses.split(counts), strict=True):
             walk.step(index, own)

@@ -74,9 +74,7 @@ class ModelAtWork:
         ]
         rows = [found.rows for found in conditions]
         steering = Steering(runner, self._request.setup, guides, self._progress)
-        notices = []
-        if steering.mask is not None and not steering.mask.any():
-            notices.append("inpaint repaints nothing: no latent pixel of its mask is half white")
+        notices = steering.notices
         for notice in (*notices, *(notice for found in conditions for notice in found.notices)):
             self._environment.recorder.notify(notice)
         latents = denoise(denoisings, rows, steering, runner, self._progress)

@@ -1,5 +1,6 @@
 """Turns a fill's rendered guides into what a walk from noise starts with, and is held to."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from ..keys import Setup
 from ..request import INIT, INPAINT, GuidePixels
 from .autoencoding import Autoencoder, Encoding, StepCallback
 from .runner import TorchRunner
+from .schedulers import scheduled
 
 
 class Draws(NamedTuple):
@@ -34,6 +36,7 @@ class Steering:
         self._shape = shape = runner.model.shape
         pictures = {name: _as_tensor(name, pixels) for name, pixels in guides.items()}
         self._hints = [self._hint(part, pictures[part]) for part in runner.ensemble.control_parts]
+        self.notices = list(_lost_controls(runner, setup, guides))
         self._start: Encoding | None = None
         self._surroundings: Encoding | None = None
         # In latent pixels: 1 where the picture is repainted, and 0 where it is kept.
@@ -47,6 +50,10 @@ class Steering:
             is_repainted = pictures[INPAINT] >= 0.5
             self.mask = is_repainted[..., :: shape.scale, :: shape.scale].float()
             self._surroundings = self._encoded(init * ~is_repainted) if shape.inpaints else None
+            if not self.mask.any():
+                self.notices.append(
+                    "inpaint repaints nothing: no latent pixel of its mask is half white"
+                )
 
     def _encoded(self, picture: Any, shifts: bool = True) -> Encoding:
         if self._shape.family != "pixel":
@@ -79,6 +86,17 @@ class Steering:
             # They draw the surroundings even if they are not used, and later noise follows on.
             self._start(generator)
         return Draws(generator, noise, start, [p.to(runner.device, runner.dtype) for p in planes])
+
+
+def _lost_controls(runner: TorchRunner, setup: Setup, guides: GuidePixels) -> Iterator[str]:
+    """A notice for each that cannot steer."""
+    for part, control in zip(runner.ensemble.control_parts, setup.controls, strict=True):
+        steps = len(scheduled(setup, runner.adapter)[1])
+        if not any(control.acts_in(step, steps) for step in range(steps)):
+            yield f"{part} has no effect: none of the {steps} steps lies between its start and end"
+        # As a depth pass in metres is. Black is a proper picture of no edges, or no pose.
+        if guides[part].min() > 0.999:
+            yield f"the picture of {part} is all white, since it is cut to 0 to 1; scale it to that"
 
 
 def _as_tensor(name: str, pixels: np.ndarray) -> Any:
