@@ -39,7 +39,7 @@ def refuse_other_work(delivery: Delivery, canvas: Region, credits: Credits) -> N
 
 def dependence_on_place(delivery: Delivery, credits: Credits, remedy: str) -> JobError:
     """For work that has turned out to depend on where a pixel is, or on the picture's size."""
-    placed = [
+    placed: list[Node] = [
         node
         for node in _nodes_of(delivery)
         if (isinstance(node, Patched) and not is_needless_patch(node))
