@@ -88,8 +88,9 @@ def upscaling_of(keys: DiffusionKeys, provider: DiffusionProvider) -> Upscaling 
 
 def watch_add_ons(keys: DiffusionKeys, context: Context) -> None:
     """Even those that are missing or damaged, as a LoRA is while its training writes it."""
-    names = [keys.vae, keys.upscaler and keys.upscaler.path, *(lora.path for lora in keys.lora)]
-    for name in (*names, *(control.model for control in keys.control)):
+    names = [keys.vae, keys.upscaler.path if keys.upscaler else None]
+    names += [lora.path for lora in keys.lora] + [control.model for control in keys.control]
+    for name in names:
         if name and not name.on_hub:
             for path in (name.path, *name.path.glob("*.safetensors")):
                 context.inputs.files.lookout.note(path)
