@@ -111,7 +111,7 @@ def test_a_shader_that_the_compiler_refuses_falls_back_with_a_notice(studio, mon
     monkeypatch.setattr(
         processors,
         "ShaderText",
-        lambda kind, name, text: real(kind, name + "x", "#version 9\n" + text),
+        lambda kind, name, text: real(kind, name + "x", "#error\n" + text),
     )
     (path := tmp_path / "curve.cube").write_text("LUT_1D_SIZE 3\n0 0 0\n0.2 0.3 0.4\n1 1 1\n")
     op = {"op": "lut", "path": path, "space": "working"}
