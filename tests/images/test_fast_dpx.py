@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from tensor_render.pipeline.base.errors import RenderError
 from tensor_render.pipeline.images.read import decoding
-from tensor_render.pipeline.images.write import formats
+from tensor_render.pipeline.images.write import dpx
 from tensor_render.pipeline.images.write.general import GeneralWriter
 
 from ..support import read_image
@@ -40,6 +40,6 @@ def test_the_bytes_are_those_that_openimageio_writes(cpu, monkeypatch):
     layers = [layer_of(cpu, size) for size in [(1, 1), (301, 467)]]
     output = {"space": "raw", "metadata": {"timecode": "01:00:00:00", "reel": "A001"}}
     ours = [cpu.file("dpx", layer, output=output, options={"tile": 99}) for layer in layers]
-    monkeypatch.setattr(formats, "DpxWriter", GeneralWriter)
+    monkeypatch.setattr(dpx, "DpxWriter", GeneralWriter)
     for layer, path in zip(layers, ours, strict=True):
         assert path.read_bytes() == cpu.file("dpx", layer, output=output).read_bytes()
