@@ -2,21 +2,26 @@
 
 import base64
 import io
+import itertools
+import json
 import os
 import re
 import shutil
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import numpy as np
 from PIL import Image
 
 from ..conftest import missing
-from .support import running
+from .support import running, save
 
 FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync --no-proxy-server --window-size=1200,850"
 )
+RATES = itertools.count(100)
+# WebDriver's codes for these keys.
+SHIFT, END = "\ue008", "\ue010"
 
 
 @contextmanager
@@ -24,6 +29,33 @@ def previewing(folder, *args):
     """The command, and the address that it has printed."""
     with running(folder, "preview", "--no-browser", *args) as command:
         yield command, re.search(r"http://\S+", command.says("Watching"))[0]
+
+
+@contextmanager
+def wishing(preview, text):
+    """Saves that job, and gives a function that asks for a picture of it as the page does."""
+    import websocket
+
+    url = preview[1].replace("http", "ws") + "socket"
+    page = websocket.create_connection(url, timeout=60, http_no_proxy=["127.0.0.1"])
+    # By its rate, its round is told from those of earlier saves.
+    fps, news = next(RATES), {}
+    save(preview[2] / "job.toml", f"fps = {fps}\n{text}")
+    while [view["fps"] for view in news.get("views", ())] != [fps]:
+        news = json.loads(page.recv())
+
+    def wish(**changes):
+        usual = {"type": "PictureWish", "round": news["round"], "view": 0, "frame": 0, "moves": {}}
+        page.send(json.dumps(usual | changes))
+        while "ProgressNews" in (answer := page.recv()):
+            pass
+        if "PictureNews" not in answer:
+            return answer, None
+        answer = json.loads(answer)
+        return answer, np.frombuffer(page.recv(), np.uint8).reshape(answer["height"], -1, 4)
+
+    with closing(page):
+        yield wish
 
 
 @contextmanager

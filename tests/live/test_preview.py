@@ -1,29 +1,20 @@
 """The page in a real browser, against the files that `run` writes for the same job."""
 
 import http.client
-import itertools
-import json
 import socket
-from contextlib import closing, contextmanager
+from contextlib import closing
 from urllib.parse import urlsplit
 
-import numpy as np
 import psutil
 import pytest
 from tensor_render.pipeline import api
 
-from ..diffusion.conftest import model  # noqa: F401
 from ..run.support import invoke
 from ..support import random_picture, read_image, write_image
-from .browser import Tab, chromium, previewing
+from .browser import END, wishing
+from .conftest import SOLID
 from .support import save
 
-SOLID = """viewport.size = [8, 8]
-output.path = "out/a.png"
-[layer]
-fill = "solid"
-color = "{}"
-"""
 MOVING = """
 frames = "1-3,7"
 viewport = [{ name = "small", size = [16, 12] }, { name = "wide", size = [32, 12] }]
@@ -35,48 +26,7 @@ output = [
   { name = "linear", path = "out/{viewport}.#.exr", depth = "float" },
 ]
 """
-STATES = """
-viewport.size = [48, 24]
-output.path = "out/#.png"
-[layer]
-fill = "diffusion"
-model = '{model}'
-steps = 1
-size = [16, 16]
-at = [4, 4]
-states = {{ hover.seed = 1, press.seed = 2, focus.seed = 3 }}
-transition.duration = {duration}
-"""
-RATES = itertools.count(100)
-# WebDriver's codes for these keys.
-SHIFT, END = "\ue008", "\ue010"
 MARKUP = "<img src=x onerror=alert(1)><b>"
-
-
-@pytest.fixture(scope="module")
-def preview(tmp_path_factory):
-    """One process for all, whose job each test replaces."""
-    folder = tmp_path_factory.mktemp("previewed")
-    save(folder / "job.toml", SOLID.format("#000"))
-    with previewing(folder, "job.toml") as (command, address):
-        yield command, address, folder
-
-
-@pytest.fixture(scope="module")
-def driver():
-    with chromium() as started:
-        yield started
-
-
-@pytest.fixture
-def tab(driver, preview):
-    yield Tab(driver, *preview[:2])
-    assert driver.get_log("browser") == []
-
-
-@pytest.fixture
-def job(preview):
-    return preview[2] / "job.toml"
 
 
 def test_it_follows_saves_and_shows_errors_with_their_line(tab, job):
@@ -149,45 +99,6 @@ def test_the_jobs_text_stays_text(tab, job):
     assert tab.driver.find_elements("css selector", "img, #errors b, header b") == []
 
 
-def test_the_pointer_and_keyboard_drive_states(tab, preview, job, model, tmp_path):  # noqa: F811
-    text = STATES.format(model=model("pixel"), duration=0)
-    events = 'events = [[1, "hover"], [2, "press"], [3, "focus"]]'
-    save(tmp_path / "job.toml", f'frames = "0-3"{text}{events}')
-    api.render(tmp_path / "job.toml", backend="cpu")
-    idle, hover, press, focus = (read_image(tmp_path / f"out/{i}.png")[0] for i in range(4))
-    assert len({picture.tobytes() for picture in (idle, hover, press, focus)}) == 4
-
-    save(job, text)
-    tab.shows(idle[..., :3])
-    # However long the new state takes, the last picture stays up.
-    server = psutil.Process(preview[0].process.pid)
-    server.suspend()
-    try:
-        tab.point_at(19, 19)
-        tab.until(lambda: tab.state == "working")
-        assert tab.find("#picture").is_displayed()
-        assert tab.find("#sheet").value_of_css_property("opacity") == "1"
-        assert (tab.pixels[..., :3] == idle[..., :3]).all()
-    finally:
-        server.resume()
-    tab.shows(hover[..., :3])
-    tab.point_at(20, 19)
-    tab.shows(idle[..., :3])
-    tab.point_at(4, 4)
-    tab.user.click_and_hold().perform()
-    tab.shows(press[..., :3])
-    tab.user.release().perform()
-    tab.shows(hover[..., :3])
-    tab.point_at(40, 4)
-    tab.shows(focus[..., :3])
-    tab.user.key_down(" ").perform()
-    tab.shows(press[..., :3])
-    tab.user.key_up(" ").key_down(SHIFT).send_keys("\t").key_up(SHIFT).perform()
-    tab.shows(idle[..., :3])
-    tab.user.send_keys("\t").perform()
-    tab.shows(focus[..., :3])
-
-
 def status_of(address, path, **headers):
     connection = http.client.HTTPConnection(urlsplit(address).netloc, timeout=60)
     try:
@@ -231,51 +142,12 @@ def test_it_serves_no_file(preview, job):
         assert status_of(preview[1], path) == 404
 
 
-@contextmanager
-def wishing(preview, text):
-    """Saves that job, and gives a function that asks for a picture of it as the page does."""
-    import websocket
-
-    url = preview[1].replace("http", "ws") + "socket"
-    page = websocket.create_connection(url, timeout=60, http_no_proxy=["127.0.0.1"])
-    # By its rate, its round is told from those of earlier saves.
-    fps, news = next(RATES), {}
-    save(preview[2] / "job.toml", f"fps = {fps}\n{text}")
-    while [view["fps"] for view in news.get("views", ())] != [fps]:
-        news = json.loads(page.recv())
-
-    def wish(**changes):
-        usual = {"type": "PictureWish", "round": news["round"], "view": 0, "frame": 0, "moves": {}}
-        page.send(json.dumps(usual | changes))
-        while "ProgressNews" in (answer := page.recv()):
-            pass
-        if "PictureNews" not in answer:
-            return answer, None
-        answer = json.loads(answer)
-        return answer, np.frombuffer(page.recv(), np.uint8).reshape(answer["height"], -1, 4)
-
-    with closing(page):
-        yield wish
-
-
 def test_it_renders_only_the_jobs_own_frames(preview):
     with wishing(preview, SOLID.format("#123")) as wish:
         assert "no such picture" in wish(frame=1)[0] and "no such picture" in wish(view=1)[0]
         assert (wish()[1] == (17, 34, 51, 255)).all()
         # It hangs up on what is no wish.
         assert wish(type="File", path="job.toml")[0] == ""
-
-
-def test_an_interrupted_transition_is_that_of_the_same_events(preview, model, tmp_path):  # noqa: F811
-    text = STATES.format(model=model("pixel"), duration=4)
-    save(tmp_path / "job.toml", f'frames = "0-5"{text}events = [[2, "hover"], [4, "idle"]]')
-    api.render(tmp_path / "job.toml", backend="cpu", frames="5")
-    with wishing(preview, text) as wish:
-        news, idle = wish()
-        (control,) = news["controls"]
-        assert control["box"] == [4, 4, 16, 16]
-        _, pixels = wish(moves={control["key"]: [["hover", 3], [None, 1]]})
-    assert (pixels == read_image(tmp_path / "out/5.png")[0]).all() and (pixels != idle).any()
 
 
 def test_a_port_that_is_taken_is_named(job):
