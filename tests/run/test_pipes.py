@@ -26,6 +26,12 @@ layer = { fill = "noise", evolve = 2.0, opacity = 0.75 }
 output.path = "out/##.exr"
 """
 FROM_STDIN = 'layer = { fill = "image", path = "-" }'
+# A quick machine would finish the job before its bars are due.
+WITH_BARS_AT_ONCE = """
+from tensor_render.cli import main, progress
+progress._SECONDS_BEFORE_BARS = 0
+main.main()
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -179,9 +185,8 @@ def test_a_terminal_gets_colour_unless_no_color_is_set(no_color):
 
     ours, theirs = pty.openpty()
     settings = {"NO_COLOR": no_color, "TERM": "xterm-256color"}
-    process = subprocess.Popen(
-        command_line("run", "job.toml"), stderr=theirs, env=os.environ | settings
-    )
+    line = [sys.executable, "-c", WITH_BARS_AT_ONCE, "run", "job.toml"]
+    process = subprocess.Popen(line, stderr=theirs, env=os.environ | settings)
     os.close(theirs)
     shown = b""
     # Linux ends a terminal with an error.
