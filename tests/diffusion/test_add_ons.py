@@ -171,7 +171,7 @@ def test_what_diffusers_leaves_out_of_a_lora_gets_a_notice(fills):
         tensors = {f"{layer}.lora_down.weight": torch.ones(1, 1) for layer in layers[:count]}
         save_file(tensors, path := fills.folder / "kohya.safetensors")
         plan = api.plan(fills.job("flux", lora=[path]), backend="cpu", cache_dir=fills.cache)
-        assert any("such as lora_te3_" in notice for notice in plan.notices) == (count == 2)
+        assert any("such as lora_te3_" in notice for notice in plan["notices"]) == (count == 2)
 
 
 def test_add_ons_are_watched_even_while_they_are_missing(fills, tiny, monkeypatch):
