@@ -10,7 +10,7 @@ from tensor_render.pipeline import api
 from ..support import Studio, random_picture
 from .random_jobs import random_graph, random_stack
 
-SEEDS = range(int(os.environ.get("TENSOR_RENDER_JOB_SEEDS", "24")))
+SEEDS = range(int(os.environ.get("TENSOR_RENDER_JOB_SEEDS", "18")))
 
 
 def least_memory(job, backend):

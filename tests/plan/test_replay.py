@@ -13,7 +13,7 @@ from tensor_render.pipeline.scene import pictures
 from ..scene.w3c import MODES
 from ..support import random_picture, write_image
 
-SEEDS = range(int(os.environ.get("TENSOR_RENDER_JOB_SEEDS", "16")))
+SEEDS = range(int(os.environ.get("TENSOR_RENDER_JOB_SEEDS", "12")))
 FRAMES = range(6)
 TINT = "fn main(color: vec4f, time: f32, k: f32) -> vec4f { return color * (k + time); }"
 

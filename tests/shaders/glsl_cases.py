@@ -86,4 +86,5 @@ CASES = {
 CUSTOMS = {
     "float x; vec2 v; Hit h; return vec4(x, v, h.kind);": (0, 0, 0, 0),
     "return vec4(pow(vec3(-2. * one), vec3(2, 5, 6)), smoothstep(2., 0., 0.5 * one));": (4, -32, 64, 0.84375),
+    "return 1. - pow(vec4(-2, -2, 4, 4) * one, vec4(2.5, 3. * one, 0.5, one));": (1, 1, -1, -3),
 }  # fmt: skip

@@ -136,7 +136,11 @@ class GlslBuiltins:
 
         def power(*numbers: Scalar) -> Evaluated:
             base, exponent = self.ops.unified("pow", numbers, [F32])
-            if exponent.op != "const" or exponent.attr % 1 or 0 <= exponent.attr <= 4:
+            is_whole = exponent.op == "const" and exponent.attr % 1 == 0
+            if not is_whole and self._pictures:
+                # In a user's shader, NaN would leave black holes that its author's GPU hid.
+                base = self.b.emit("max", base, self.b.const(0.0, F32))
+            if not is_whole or 0 <= exponent.attr <= 4:
                 return self._wgsl("pow", [base, exponent])
             size = self._wgsl("pow", [self.b.emit("abs", base), exponent])
             return self._library("with_sign", [size, base]) if exponent.attr % 2 else size
