@@ -146,7 +146,8 @@ def start(bench: Bench) -> Iterator[Row]:
     job = bench.folder / "start.toml"
     job.write_text('viewport.size = [256, 256]\nlayer.fill = "noise"\noutput.path = "start.png"')
     pattern = ["--pattern", "noise", "256x256", "3", "-d", "uint8", "-o", "pattern.png"]
-    lines = {"oiiotool": [program, *pattern]} if (program := find_program("oiiotool")) else {}
+    program = find_program("oiiotool") if bench.peers else None
+    lines = {"oiiotool": [program, *pattern]} if program else {}
     imports = "import numpy, OpenImageIO, PyOpenColorIO"
     lines["importing three libraries"] = [sys.executable, "-c", imports]
     peers = {name: partial(execute, line, bench.folder) for name, line in lines.items()}
