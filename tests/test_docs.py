@@ -1,6 +1,7 @@
 """The manual's code is the code that runs."""
 
 import re
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -65,3 +66,11 @@ def test_each_environment_variable_is_on_its_page():
     code = "".join(source.read_text("utf-8") for source in sources)
     listed = re.findall(r"`(TENSOR_RENDER_\w+)", (ROOT / "docs/environment.md").read_text("utf-8"))
     assert set(listed) == set(re.findall(r'"(TENSOR_RENDER_\w+)"', code))
+
+
+def test_the_extras_in_the_manual_are_those_that_install():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    page = (ROOT / "docs" / "installing.md").read_text("utf-8")
+    table = page.partition("| Extra | For |")[2].partition("\n\n")[0]
+    first_cells = " ".join(row.split("|")[1] for row in table.strip().splitlines())
+    assert set(re.findall("`(.+?)`", first_cells)) == set(project["optional-dependencies"])
