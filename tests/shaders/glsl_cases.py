@@ -86,5 +86,8 @@ CASES = {
 CUSTOMS = {
     "float x; vec2 v; Hit h; return vec4(x, v, h.kind);": (0, 0, 0, 0),
     "return vec4(pow(vec3(-2. * one), vec3(2, 5, 6)), smoothstep(2., 0., 0.5 * one));": (4, -32, 64, 0.84375),
+    "float r = one - 1., w = r * 0.2; return vec4(smoothstep(r, r - w, vec2(-1, 1)), smoothstep(r, r + w, vec2(-1, 1)));": (1, 0, 0, 1),
+    "float w = one - 1.; return vec4(smoothstep(one + w, one - w, 0.), smoothstep(one + w, one, 2.), smoothstep(w, -w, -1.), smoothstep(one - w, one, 2.));": (1, 0, 1, 1),
+    "float w = one - 1.; return vec4(smoothstep(-w, 0., 1.), smoothstep(0., -w, 1.), smoothstep(one, one, vec2(1, 2)));": (1, 0, 0, 1),
     "return 1. - pow(vec4(-2, -2, 4, 4) * one, vec4(2.5, 3. * one, 0.5, one));": (1, 1, -1, -3),
 }  # fmt: skip

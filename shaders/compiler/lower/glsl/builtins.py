@@ -21,6 +21,7 @@ from ..items import (
     parts_of,
     scalar,
     type_of,
+    values_of,
     vector,
 )
 from ..provided import Provided
@@ -30,7 +31,7 @@ _SAME_IN_WGSL = (
     *("abs", "acos", "acosh", "all", "any", "asin", "asinh", "atanh", "ceil", "clamp", "cos"),
     *("cosh", "cross", "degrees", "determinant", "distance", "dot", "exp", "exp2", "floor", "fma"),
     *("fract", "ldexp", "length", "log", "log2", "max", "min", "normalize", "radians"),
-    *("reflect", "refract", "round", "sign", "sin", "sinh", "smoothstep", "sqrt", "step", "tan"),
+    *("reflect", "refract", "round", "sign", "sin", "sinh", "sqrt", "step", "tan"),
     *("tanh", "transpose", "trunc"),
     # These two give both their results. The caller stores the second.
     *("frexp", "modf"),
@@ -76,6 +77,15 @@ _ALIASES = {
     "texture2DProj": "textureProj",
     **{name + way: name for name in ("dFdx", "dFdy", "fwidth") for way in ("Fine", "Coarse")},
 }
+
+
+def _is_written_to_fall(first: Value, second: Value) -> bool:
+    """Whether a smoothstep's edges are as (r, r - w), (r + w, r), (r + w, r - w) or (w, -w)."""
+    starts = [first, *(first.args if first.op == "add" else ())]
+    if second.op == "neg":
+        return first.equals(0) or second.args[0] is first
+    end = second.args[0] if second.op == "sub" else second
+    return first is not second and any(each is end or each is second for each in starts)
 
 
 class _Instance(Protocol):
@@ -146,6 +156,20 @@ class GlslBuiltins:
             return self._library("with_sign", [size, base]) if exponent.attr % 2 else size
 
         return self.ops.each(power, x, y)
+
+    def _fn_smoothstep(self, low: Evaluated, high: Evaluated, x: Evaluated) -> Evaluated:
+        """GLSL leaves equal edges undefined, but a dot of radius 0 is meant to vanish."""
+
+        def step(*numbers: Scalar) -> Evaluated:
+            first, second, value = self.ops.unified("smoothstep", numbers, [F32])
+            (smooth,) = values_of(self._wgsl("smoothstep", [first, second, value]))
+            below = (value, first) if _is_written_to_fall(first, second) else (first, value)
+            sharp = self.ops.convert(self.b.emit("lt", *below), F32)
+            return self.b.emit("select", self.b.emit("eq", first, second), sharp, smooth)
+
+        if self._pictures is None:
+            return self._wgsl("smoothstep", [low, high, x])
+        return self.ops.each(step, low, high, x)
 
     def _fn_mod(self, x: Evaluated, y: Evaluated) -> Evaluated:
         return self._on_each("floored_remainder", x, y)
