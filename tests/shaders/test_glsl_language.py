@@ -58,6 +58,11 @@ def test_discard_is_transparent_and_nan_is_black(studio):
     assert studio.pixels(layer, size=[2, 1]).tolist() == [[[0, 0, 0, 0], [0, 3, -1, 1]]]
 
 
+def test_a_macro_goes_on_after_a_windows_line_end(cpu):
+    layer = toy("color = vec4(HALF(3.));", "#define HALF(x) \\\r\n  (x / 2.)\r\n")
+    assert cpu.pixels(layer, size=[1, 1])[0, 0, 0] == 1.5
+
+
 def test_an_endless_loop_fails_the_render(cpu):
     with pytest.raises(RenderError, match="iterations"):
         cpu.pixels(toy("while (p.x > 0.) color.r += 1.;"), size=[1, 1])
@@ -89,6 +94,13 @@ BOMB = "#define A0 x x\n" + "".join(f"#define A{i + 1} A{i} A{i}\n" for i in ran
         ("", "color = @texture(iChannel0, p.xyy);", "cube maps and volumes are not supported"),
         ("uniform @Block { float a; };\n", "", "a uniform block is not supported"),
         ("void f() {}\nvoid @f() {}\n", "f();", "f is defined twice"),
+        (
+            "void f() { if (true) {\n}\nvoid @g() {}\n",
+            "",
+            "g is defined inside a function; is a '}'",
+        ),
+        ("void f() {}\n@}\n", "", "unexpected '}'"),
+        ("void f() { g((1.)@; }\n", "", "is a ')' missing"),
         ("in vec2 uv;\n", "color.xy = @uv;", "no vertex shader sets uv"),
         ("", "color.r = @iSampleRate;", "audio is not supported"),
         (BOMB, "@A30", "macros may make at most 1000 tokens"),

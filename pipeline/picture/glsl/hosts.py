@@ -72,10 +72,18 @@ def host_of(source: ShaderText) -> Host:
     if is_transition:
         return _transition_host(source, found)
     _refuse(found, source, "mainSound", "mainCubemap")
+    _check_syntax(source)
     raise ShaderError(
         "GLSL needs a function mainImage (Shadertoy), transition (gl-transitions) or main",
         SourcePosition(source.name, 1, 1),
     )
+
+
+def _check_syntax(source: ShaderText) -> None:
+    """A missing or stray bracket hides all the functions after it from the outline."""
+    from ....shaders.compiler.syntax.parse_glsl import parse_glsl
+
+    parse_glsl(source.text, source.name)
 
 
 def _refuse(found: GlslOutline, source: ShaderText, *names: str) -> None:

@@ -8,7 +8,7 @@ from ..ir.errors import ShaderError, SourcePosition
 
 _ENTRY = r"-?\d++\.?\d*+(?:e[-+]\d+)?"
 _TOKEN = re.compile(
-    r"(?P<space>(?:[^\S\n]|\\\n|\ufeff)+|//(?:\\\n|[^\n])*|/\*(?s:.*?)\*/)"
+    r"(?P<space>(?:[^\S\n]|\\\r?\n|\ufeff)+|//(?:\\\r?\n|[^\n])*|/\*(?s:.*?)\*/)"
     r"|(?P<end>\n)"
     # OpenColorIO's tables hold hundreds of numbers, so each is one token.
     rf"|(?P<table>(?:float|int)\[\d+\]\((?:{_ENTRY}, ){{4,}}{_ENTRY}\))"

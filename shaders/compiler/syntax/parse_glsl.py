@@ -111,11 +111,17 @@ class _GlslReader(SyntaxReader):
     def _parse(self, text: str) -> Any:
         parser = parser_of(self.language).parse_interactive()
         last = Token("$END", "", 0, 1, 1)
+        words, fed = glsl_words(text, self.file), 0
         try:
-            for last in map(_for_lark, glsl_words(text, self.file)):
+            for last in map(_for_lark, words):
                 parser.feed_token(last)
+                fed += 1
             return parser.feed_token(Token("$END", "", 0, last.line, last.column))
         except lark.UnexpectedToken as error:
+            if error.token == "(" and fed > 1 and words[fed - 2].kind == "type":
+                name = words[fed - 1]
+                problem = f"{name.text} is defined inside a function; is a '}}' missing before it?"
+                raise ShaderError(problem, name.at) from None
             error.interactive_parser = parser
             raise
 
