@@ -77,6 +77,17 @@ def test_channels_repeat_and_an_ops_input_does_not(studio):
     assert_close(found[..., :3], expected + 7 * plate[-2, 2], 2e-5)
 
 
+def test_offsets_count_texels_and_a_projection_divides(cpu):
+    plate, (u, v) = random_picture(7, 5), gl_uv(7, 5)
+    body = """color = textureLodOffset(iChannel0, uv, 0., ivec2(1, 0))
+        + 2. * textureGradOffset(iChannel0, uv, uv, uv, ivec2(0, -2))
+        + 4. * textureProjLod(iChannel0, vec3(uv, 2), 0.);"""
+    op = {"op": "shader", "code": TOY.format(body), "space": "raw"}
+    moved = texture(plate, u + 1 / 7, v) + 2 * texture(plate, u, v - 2 / 5)
+    expected = moved + 4 * texture(plate, u / 2, v / 2)
+    assert_close(cpu.pixels(cpu.image(plate, ops=[op]))[..., :3], expected[..., :3], 1e-5)
+
+
 def test_the_derivative_of_a_texture_reads_the_neighbouring_tile(cpu):
     plate = random_picture(8, 26)
     op = {"op": "shader", "code": TOY.format("color = dFdy(texture(iChannel0, uv));")}

@@ -74,7 +74,7 @@ _BITCASTS = {
 _ALIASES = {
     **dict.fromkeys(("texture2D", "texture2DLod", "texture2DLodEXT", "textureLod"), "texture"),
     "texture2DGradEXT": "textureGrad",
-    "texture2DProj": "textureProj",
+    **dict.fromkeys(("texture2DProj", "textureProjLod"), "textureProj"),
     **{name + way: name for name in ("dFdx", "dFdy", "fwidth") for way in ("Fine", "Coarse")},
 }
 
@@ -258,6 +258,16 @@ class GlslBuiltins:
     ) -> Evaluated:
         shift = self.ops.binary("/", offset, self._read("size_of", 2, sampler))
         return self._fn_texture(sampler, self.ops.binary("+", uv, shift), bias)
+
+    def _fn_textureLodOffset(
+        self, sampler: Evaluated, uv: Evaluated, level: Evaluated, offset: Evaluated
+    ) -> Evaluated:
+        return self._fn_textureOffset(sampler, uv, offset, level)
+
+    def _fn_textureGradOffset(
+        self, sampler: Evaluated, uv: Evaluated, x: Evaluated, y: Evaluated, offset: Evaluated
+    ) -> Evaluated:
+        return self._fn_textureOffset(sampler, uv, offset)
 
     def _fn_texelFetch(self, sampler: Evaluated, p: Evaluated, level: Evaluated) -> Evaluated:
         self._at_level(level)
