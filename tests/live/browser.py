@@ -21,7 +21,7 @@ FLAGS = (
 )
 RATES = itertools.count(100)
 # WebDriver's codes for these keys.
-SHIFT, END = "\ue008", "\ue010"
+SHIFT, END, DOWN = "\ue008", "\ue010", "\ue015"
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from tensor_render.pipeline import api
 
 from ..run.support import invoke
 from ..support import random_picture, read_image, write_image
-from .browser import END, wishing
+from .browser import DOWN, END, wishing
 from .conftest import SOLID
 from .support import save
 
@@ -88,6 +88,22 @@ output = [{ path = "#.png", frames = 0 }, { path = "#.png", frames = 1, ops = [{
     tab.shows((255, 0, 0))
     tab.choose("#output", "#.png (2)")
     tab.shows((0, 255, 255))
+
+
+def test_a_menu_keeps_the_keys_only_if_they_worked_it(tab, job):
+    save(job, 'frames = "0-2"\n' + SOLID.format("#0000").replace("a.png", "#.png"))
+    tab.until(lambda: tab.state == "ready" and tab.text("#frame") == "0")
+
+    def backdrop():
+        return tab.find("#sheet").value_of_css_property("background-color")
+
+    tab.choose("#backdrop", "Black")
+    assert backdrop() == "rgba(0, 0, 0, 1)"
+    tab.user.send_keys(END).perform()
+    tab.reads("#frame", "2")
+    tab.find("#backdrop").send_keys(DOWN)
+    assert backdrop() == "rgba(255, 255, 255, 1)"
+    assert tab.driver.switch_to.active_element == tab.find("#backdrop")
 
 
 def test_the_jobs_text_stays_text(tab, job):

@@ -411,6 +411,16 @@ for (const name of CHOICES) {
   };
 }
 page.zoom.onchange = layOut;
+page.backdrop.onchange = () => (page.sheet.dataset.backdrop = page.backdrop.value);
+// A browser may bring back the menu's choice when the page is loaded again.
+addEventListener("pageshow", page.backdrop.onchange);
+// After a choice with the pointer, Space and the arrows work the scrubber, and not that menu.
+for (const menu of document.querySelectorAll("select")) {
+  let isByKey = false;
+  menu.addEventListener("keydown", () => (isByKey = true));
+  menu.addEventListener("mousedown", () => (isByKey = false));
+  menu.addEventListener("change", () => isByKey || menu.blur());
+}
 new ResizeObserver(layOut).observe(page.stage);
 page.scrubber.oninput = () => goTo(Number(page.scrubber.value));
 page.play.onclick = () => {
