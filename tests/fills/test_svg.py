@@ -178,6 +178,22 @@ def test_the_root_is_styled_as_on_a_light_page(cpu):
     assert pixels[0, 0].tolist() == pixels[9, 9].tolist() == [0, 0, 255, 255]
 
 
+def test_a_sheet_of_symbols_is_blank_with_a_notice_until_one_is_used(cpu):
+    symbol = f'<symbol id="a">{BAR.format("")}</symbol>'
+    assert not codes(cpu, svg(cpu, symbol)).any()
+    assert ["only defines symbols" in told for told in cpu.report.notices] == [True]
+    assert codes(cpu, svg(cpu, f'{symbol}<use href="#a"/>'))[1, 1, 3] == 255
+    assert not cpu.report.notices
+
+
+def test_as_a_mask_an_icon_takes_the_layers_size_and_colour(cpu):
+    icon = svg(cpu, BAR.format('fill="currentColor"'))["path"]
+    layer = {"fill": "solid", "color": "red", "size": [20, 20], "mask": str(icon)}
+    expected = np.zeros((20, 20, 4))
+    expected[:4, :8] = 1, 0, 0, 1
+    np.testing.assert_allclose(cpu.pixels(layer, size=[20, 20]), expected, atol=1e-6)
+
+
 def test_a_photograph_within_it_is_upright_and_in_srgb(cpu):
     photo, exif = Image.new("RGB", (10, 2), (128, 0, 0)), Image.Exif()
     exif[ExifTags.Base.Orientation] = 6

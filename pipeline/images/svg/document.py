@@ -63,6 +63,10 @@ class SvgDocument:
                 f"{path} has {', '.join(unknown[:10])}, which resvg does not draw as a browser "
                 "does; save it as a plain, still SVG"
             )
+        if _is_sprite_sheet(root):
+            self.notices.append(
+                f'{path} draws nothing: it only defines symbols; add <use href="#ID"/> for one'
+            )
         for element in root.iter():
             address, name = href_of(element), name_of(element)
             if not address or address.startswith("#"):
@@ -137,6 +141,11 @@ class SvgDocument:
             except ValueError as error:
                 raise JobError(f"resvg cannot draw it: {error}") from None
         return Image.open(io.BytesIO(png)).convert("RGBA")
+
+
+def _is_sprite_sheet(root: Element) -> bool:
+    undrawn = {"symbol", "defs", "style", "title", "desc", "metadata", ""}
+    return undrawn.issuperset(map(name_of, root)) and "symbol" in map(name_of, root.iter())
 
 
 def _as_shown(image: Any) -> bytes | None:
