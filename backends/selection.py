@@ -52,8 +52,17 @@ def may_have_gpu() -> bool:
         return True
 
 
+def begin_opening(backend: str) -> None:
+    """Starts on another thread what takes long in opening that backend, if anything can be."""
+    if backend in ("cuda", "auto") and may_have_gpu():
+        from .cuda import driver
+
+        driver.begin_context()
+
+
 def open_device(backend: str, notify: Callable[[str], None]) -> Device:
     """A backend that is named is used or refused. `auto` takes the best one that works."""
+    begin_opening(backend)
     if backend != "auto":
         info = describe(backend)[0]
         if not info.available:

@@ -46,6 +46,11 @@ def run(
         if stdout or cluster:
             raise JobError(f"--watch cannot go with {'--stdout' if stdout else '--cluster'}")
         _watch(job, report, trace, quiet, resume, keep_going)
+    if job.backend == "cuda" and not cluster:
+        from ..backends.selection import begin_opening
+
+        # It is then ready by the time that the job has been checked.
+        begin_opening("cuda")
     with reporting(report, quiet, is_output_taken=bool(stdout)) as (observer, result):
         from ..pipeline import api
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 from tensor_render.backends import selection
+from tensor_render.backends.cuda import nvrtc
 from tensor_render.backends.cuda.device import CudaDevice
 from tensor_render.backends.cuda.emit import emit as emit_cuda
-from tensor_render.backends.cuda.nvrtc import compile_cuda
 from tensor_render.backends.errors import Unavailable
 from tensor_render.pipeline.execute import kernels
 from tensor_render.shaders.compiler.lower.lower import lower
@@ -29,6 +29,13 @@ def device_for(backend):
         return selection.open_device(backend, print)
     except Unavailable as error:
         return missing(backend, str(error))
+
+
+def need_nvrtc():
+    try:
+        nvrtc.version()
+    except (ImportError, OSError, RuntimeError):
+        missing("nvrtc", "NVRTC is not installed")
 
 
 @pytest.fixture(params=["cpu", "wgpu", "cuda"])
@@ -66,7 +73,7 @@ def every_kernel_compiles_as_cuda():
         if device.info.backend == "cpu" and program not in seen:
             seen.add(program)
             # For a card that it does not know, NVRTC stops at PTX, in a quarter of the time.
-            assert compile_cuda(emit_cuda(lower(program, CudaDevice.target)), 91)
+            assert nvrtc.compile_cuda(emit_cuda(lower(program, CudaDevice.target)), 91)
         return binary
 
     with pytest.MonkeyPatch.context() as patch:

@@ -1,7 +1,10 @@
 """Compiles CUDA C with NVRTC, which needs neither a GPU nor a driver."""
 
+import ctypes
 import threading
 from concurrent.futures import Future
+from functools import cache
+from typing import Any
 
 from ..errors import DeviceError
 
@@ -21,11 +24,23 @@ _OPTIONS: tuple[str, ...] = (
 _OPTIONS += ("--device-as-default-execution-space",)
 
 
-def version() -> tuple[int, int]:
-    from cupy_backends.cuda.libs import nvrtc
+@cache
+def _library() -> ctypes.CDLL:
+    """Raises ImportError or RuntimeError if it is not installed."""
+    from cuda.pathfinder import load_nvidia_dynamic_lib
 
-    major, minor = nvrtc.getVersion()
-    return major, minor
+    return ctypes.CDLL(load_nvidia_dynamic_lib("nvrtc").abs_path)
+
+
+def _call(name: str, *arguments: Any) -> None:
+    if status := getattr(_library(), name)(*arguments):
+        raise DeviceError(f"NVRTC failed: {name} gave status {status}")
+
+
+def version() -> tuple[int, int]:
+    major, minor = ctypes.c_int(), ctypes.c_int()
+    _call("nvrtcVersion", ctypes.byref(major), ctypes.byref(minor))
+    return major.value, minor.value
 
 
 def compile_cuda(source: str, capability: int) -> bytes:
@@ -46,22 +61,36 @@ def compile_cuda(source: str, capability: int) -> bytes:
     return compiled.result()
 
 
-def _compile(source: str, capability: int) -> bytes:
-    from cupy_backends.cuda.libs import nvrtc
+def _architectures() -> list[int]:
+    count = ctypes.c_int()
+    _call("nvrtcGetNumSupportedArchs", ctypes.byref(count))
+    _call("nvrtcGetSupportedArchs", found := (ctypes.c_int * count.value)())
+    return list(found)
 
-    known = [arch for arch in nvrtc.getSupportedArchs() if arch <= capability]
+
+def _result(program: ctypes.c_void_p, kind: str) -> bytes:
+    size = ctypes.c_size_t()
+    _call(f"nvrtcGet{kind}Size", program, ctypes.byref(size))
+    _call(f"nvrtcGet{kind}", program, data := ctypes.create_string_buffer(size.value))
+    return data.raw
+
+
+def _compile(source: str, capability: int) -> bytes:
+    known = [arch for arch in _architectures() if arch <= capability]
     if not known:
         raise DeviceError(
             f"NVRTC {version()[0]} does not support this card (compute capability "
             f"{capability / 10}); install the extra cuda12 in place of cuda"
         )
     native = capability in known
-    program = nvrtc.createProgram(source, "kernel.cu", [], [])
+    options = [*_OPTIONS, f"--gpu-architecture={'sm' if native else 'compute'}_{max(known)}"]
+    texts = (ctypes.c_char_p * len(options))(*map(str.encode, options))
+    program = ctypes.c_void_p()
+    _call("nvrtcCreateProgram", ctypes.byref(program), source.encode(), b"kernel.cu", 0, None, None)
     try:
-        arch = f"--gpu-architecture={'sm' if native else 'compute'}_{max(known)}"
-        nvrtc.compileProgram(program, [*_OPTIONS, arch])
-        return bytes(nvrtc.getCUBIN(program) if native else nvrtc.getPTX(program))
-    except nvrtc.NVRTCError:
-        raise DeviceError(f"NVRTC refused a kernel:\n{nvrtc.getProgramLog(program)}") from None
+        if _library().nvrtcCompileProgram(program, len(options), texts):
+            log = _result(program, "ProgramLog").rstrip(b"\0").decode(errors="replace")
+            raise DeviceError(f"NVRTC refused a kernel:\n{log}")
+        return _result(program, "CUBIN" if native else "PTX")
     finally:
-        nvrtc.destroyProgram(program)
+        _call("nvrtcDestroyProgram", ctypes.byref(program))

@@ -5,7 +5,6 @@ updates its own node.
 """
 
 import ctypes
-import weakref
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +13,8 @@ import numpy as np
 from ..device import Command, Recording
 from ..structured import BLOCK_HEIGHT, BLOCK_WIDTH
 from . import driver
+from .memory import Memory
+from .module import Module
 
 # With fewer launches, a graph saves less than updating it costs.
 _SMALLEST_GRAPH = 4
@@ -22,8 +23,9 @@ _SMALLEST_GRAPH = 4
 class CudaKernel(NamedTuple):
     """A kernel that is loaded on the card."""
 
-    function: Any
-    constants: Any
+    module: Module
+    function: int
+    constants: Memory
     may_fault: bool
     block_rows: int
 
@@ -64,13 +66,12 @@ class _Launch:
 
     def node_params(self) -> Any:
         block = BLOCK_WIDTH, BLOCK_HEIGHT, 1
-        params = _NodeParams(self.kernel.function.ptr, self._grid, block, 0, self._arguments, None)
+        params = _NodeParams(self.kernel.function, self._grid, block, 0, self._arguments, None)
         return ctypes.byref(params)
 
-    def start(self, stream: ctypes.c_void_p) -> None:
-        function, arguments = map(ctypes.c_void_p, (self.kernel.function.ptr, self._arguments))
-        shape = *self._grid, BLOCK_WIDTH, BLOCK_HEIGHT, 1
-        driver.call("cuLaunchKernel", function, *shape, 0, stream, arguments, None)
+    def start(self, stream: int) -> None:
+        function, shape = self.kernel.function, (*self._grid, BLOCK_WIDTH, BLOCK_HEIGHT, 1)
+        driver.enqueue("cuLaunchKernel", function, *shape, 0, stream, self._arguments, None)
 
 
 class CudaRecording(Recording):
@@ -82,35 +83,35 @@ class CudaRecording(Recording):
         self._launches = [_Launch(command, status) for command in commands]
         self.may_fault = any(command.kernel.may_fault for command in commands)
         self._has_run = False
-        self._nodes: list[ctypes.c_void_p] = []
-        self._executable: ctypes.c_void_p | None = None
+        self._nodes: list[int] = []
+        self._executable = 0
 
     def replace(self, index: int, command: Command) -> None:
         self._launches[index] = launch = _Launch(command, self._status)
         if self._executable:
             node = self._nodes[index]
-            driver.call(
+            driver.enqueue(
                 "cuGraphExecKernelNodeSetParams", self._executable, node, launch.node_params()
             )
 
-    def start(self, stream: ctypes.c_void_p) -> None:
+    def start(self, stream: int) -> None:
         if self._has_run and not self._executable and len(self._launches) >= _SMALLEST_GRAPH:
             self._make_graph()
         self._has_run = True
         if self._executable:
-            driver.call("cuGraphLaunch", self._executable, stream)
+            driver.enqueue("cuGraphLaunch", self._executable, stream)
         else:
             for launch in self._launches:
                 launch.start(stream)
 
     def _make_graph(self) -> None:
-        graph, nodes = driver.made_by("cuGraphCreate", 0), list[ctypes.c_void_p]()
-        weakref.finalize(self, driver.library().cuGraphDestroy, graph).atexit = False
+        graph, nodes = driver.made_by("cuGraphCreate", 0), list[int]()
+        driver.release_with(self, "cuGraphDestroy", graph)
         for launch in self._launches:
             # Each follows the one before.
-            before = ctypes.byref(nodes[-1]) if nodes else None
-            count, params = ctypes.c_size_t(1 if nodes else 0), launch.node_params()
+            before = ctypes.byref(ctypes.c_void_p(nodes[-1])) if nodes else None
+            count, params = 1 if nodes else 0, launch.node_params()
             nodes.append(driver.made_by("cuGraphAddKernelNode", graph, before, count, params))
-        executable = driver.made_by("cuGraphInstantiateWithFlags", graph, ctypes.c_ulonglong(0))
-        weakref.finalize(self, driver.library().cuGraphExecDestroy, executable).atexit = False
+        executable = driver.made_by("cuGraphInstantiateWithFlags", graph, 0)
+        driver.release_with(self, "cuGraphExecDestroy", executable)
         self._nodes, self._executable = nodes, executable

@@ -1,19 +1,19 @@
 """A CUDA stream with memory of its own, which also launches kernels that are written in CUDA C."""
 
-import ctypes
 import itertools
 import threading
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import xxhash
 
 from ..device import Cached
-from . import nvrtc
-from .errors import translated_errors
+from . import driver, nvrtc
+from .memory import Memory, pinned_bytes
+from .module import Module
 
 _ALIGNMENT = 256
+_NON_BLOCKING, _SLEEPS, _UNTIMED = 1, 1, 2
 
 
 def laid_out(*sizes: int) -> list[int]:
@@ -22,25 +22,28 @@ def laid_out(*sizes: int) -> list[int]:
 
 
 class Modules:
-    """The device's source files, compiled."""
+    """The device's source files, compiled. Each follows the `common.h` beside it, if any."""
 
-    def __init__(self, cuda: Any, capability: int, toolchain: str) -> None:
-        self._cuda, self._capability, self._toolchain = cuda, capability, toolchain
-        self._modules: dict[Path, Any] = {}
-        self._functions: dict[tuple[Path, str], Any] = {}
+    def __init__(self, capability: int, toolchain: str) -> None:
+        self._capability, self._toolchain = capability, toolchain
+        self._modules: dict[Path, Module] = {}
         self._lock = threading.Lock()
 
-    def function(self, path: Path, name: str, cached: Cached) -> Any:
-        if (path, name) not in self._functions:
+    def get(self, path: Path, cached: Cached) -> Module:
+        if path not in self._modules:
             with self._lock:
                 if path not in self._modules:
-                    text = path.read_text("utf-8")
-                    recipe = f"{xxhash.xxh3_128_hexdigest(text.encode())} {self._toolchain}"
-                    module = self._cuda.Module()
-                    module.load(cached(recipe, lambda: nvrtc.compile_cuda(text, self._capability)))
-                    self._modules[path] = module
-                self._functions[path, name] = self._modules[path].get_function(name)
-        return self._functions[path, name]
+                    self._modules[path] = self._load(source_of(path), cached)
+        return self._modules[path]
+
+    def _load(self, text: str, cached: Cached) -> Module:
+        recipe = f"{xxhash.xxh3_128_hexdigest(text.encode())} {self._toolchain}"
+        return Module(cached(recipe, lambda: nvrtc.compile_cuda(text, self._capability)))
+
+
+def source_of(path: Path) -> str:
+    files = *path.parent.glob("common.h"), path
+    return "\n".join(file.read_text("utf-8") for file in files)
 
 
 class CudaStream:
@@ -49,72 +52,71 @@ class CudaStream:
     Named memory is kept, and grows when it must.
     """
 
-    def __init__(self, cuda: Any, modules: Modules, spins: bool) -> None:
-        self._cuda, self._modules = cuda, modules
-        self._stream = cuda.Stream(non_blocking=True)
-        self.handle: int = self._stream.ptr
+    def __init__(self, modules: Modules, spins: bool) -> None:
+        self._modules = modules
+        self.handle = driver.made_by("cuStreamCreate", _NON_BLOCKING)
+        driver.release_with(self, "cuStreamDestroy_v2", self.handle)
         self.cached: Cached = lambda recipe, make: make()
-        # Waiting on a blocking event sleeps. That frees a core, but waking takes a while.
-        self._event = cuda.Event(block=not spins, disable_timing=True)
-        self._scratch: dict[object, Any] = {}
+        # Sleeping frees a core, but waking takes a while.
+        self._event = driver.made_by("cuEventCreate", _UNTIMED if spins else _UNTIMED | _SLEEPS)
+        driver.release_with(self, "cuEventDestroy_v2", self._event)
+        self._is_busy = False
+        self._scratch: dict[object, Memory] = {}
         self._pinned: dict[object, np.ndarray] = {}
 
-    @translated_errors()
+    def another(self) -> "CudaStream":
+        return CudaStream(self._modules, spins=False)
+
     def scratch(self, name: object, size: int) -> int:
         if name not in self._scratch or self._scratch[name].size < size:
+            self.wait()
             self._scratch.pop(name, None)
-            self._scratch[name] = self._cuda.Memory(_with_slack(size))
-        return int(self._scratch[name].ptr)
+            self._scratch[name] = Memory(_with_slack(size))
+        return self._scratch[name].ptr
 
-    @translated_errors()
     def pinned(self, name: object, size: int, slack: bool = True) -> np.ndarray:
-        """Not from CuPy's pool, which rounds up to a power of two."""
         if name not in self._pinned or self._pinned[name].size < size:
+            self.wait()
             self._pinned.pop(name, None)
-            size = _with_slack(size) if slack else size
-            memory = self._cuda.PinnedMemory(size)
-            raw: Any = (ctypes.c_uint8 * size).from_address(memory.ptr)
-            raw.owner = memory
-            self._pinned[name] = np.frombuffer(raw, np.uint8)
-        return self._pinned[name]
+            self._pinned[name] = pinned_bytes(_with_slack(size) if slack else size)
+        return self._pinned[name][:size]
 
     def release(self) -> None:
         self.wait()
         self._scratch.clear()
         self._pinned.clear()
 
-    @translated_errors()
+    def busy(self) -> int:
+        """The handle, for whoever is about to give the stream work."""
+        self._is_busy = True
+        return self.handle
+
     def send(self, address: int, data: np.ndarray) -> None:
-        runtime = self._cuda.runtime
-        kind = runtime.memcpyHostToDevice
-        runtime.memcpyAsync(address, data.ctypes.data, data.nbytes, kind, self.handle)
+        """From pinned memory."""
+        driver.enqueue("cuMemcpyHtoDAsync_v2", address, data.ctypes.data, data.nbytes, self.busy())
 
-    @translated_errors()
     def fetch(self, out: np.ndarray, address: int) -> None:
-        runtime = self._cuda.runtime
-        kind = runtime.memcpyDeviceToHost
-        runtime.memcpyAsync(out.ctypes.data, address, out.nbytes, kind, self.handle)
+        """To pinned memory."""
+        driver.enqueue("cuMemcpyDtoHAsync_v2", out.ctypes.data, address, out.nbytes, self.busy())
 
-    @translated_errors()
     def clear(self, address: int, size: int) -> None:
-        self._cuda.runtime.memsetAsync(address, 0, size, self.handle)
+        driver.enqueue("cuMemsetD8Async", address, 0, size, self.busy())
 
-    @translated_errors()
     def launch(self, path: Path, name: str, blocks: int, threads: int, *arguments: int) -> None:
         """Each argument is a 64-bit integer or an address."""
-        function = self._modules.function(path, name, self.cached)
-        function((blocks,), (threads,), tuple(map(np.int64, arguments)), stream=self._stream)
+        module = self._modules.get(path, self.cached)
+        module.launch(name, (blocks,), threads, self.busy(), arguments)
 
-    @translated_errors()
-    def follow_caller(self) -> None:
-        """Puts what comes next after all the work that is on this thread's current CuPy stream."""
-        self._event.record(self._cuda.get_current_stream())
-        self._stream.wait_event(self._event)
+    def follow(self, other: int) -> None:
+        """Puts what comes next after all the work that is on another stream."""
+        driver.enqueue("cuEventRecord", self._event, other)
+        driver.enqueue("cuStreamWaitEvent", self.busy(), self._event, 0)
 
-    @translated_errors()
     def wait(self) -> None:
-        self._event.record(self._stream)
-        self._event.synchronize()
+        if self._is_busy:
+            driver.enqueue("cuEventRecord", self._event, self.handle)
+            driver.call("cuEventSynchronize", self._event)
+            self._is_busy = False
 
 
 def _with_slack(size: int) -> int:

@@ -26,6 +26,7 @@ class _ReadBuffer(threading.local):
 
 
 _buffer = _ReadBuffer()
+_digesting_source = threading.Lock()
 
 
 def allow_memory(size: int) -> None:
@@ -59,14 +60,20 @@ def file_digest(path: Path) -> str:
     return digest.hexdigest()
 
 
-@cache
 def source_digest(package: Path) -> str:
     """Of the code in one of the project's folders, whatever its line ends."""
+    # A run's first frames all ask at once, and would each read hundreds of files.
+    with _digesting_source:
+        return _source_digest(package)
+
+
+@cache
+def _source_digest(package: Path) -> str:
     digest = xxhash.xxh3_128()
     for folder, folders, names in os.walk(package):
         folders[:] = sorted(set(folders) - {"__pycache__"})
         for name in sorted(names):
-            if name.endswith((".py", ".wgsl", ".lark", ".cu")):
+            if name.endswith((".py", ".wgsl", ".lark", ".cu", ".h")):
                 with open(os.path.join(folder, name), "rb", buffering=0) as file:
                     digest.update(file.read().replace(b"\r", b""))
     return digest.hexdigest()

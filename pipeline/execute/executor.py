@@ -160,7 +160,9 @@ class Executor:
         sink = self._sinks.get(stage)
         if stage in self._lending:
             return
-        if sink and sink.take(tile, self._tiles[0], lambda: self._download(stage, tile)[:, 0]):
+        if sink and sink.take(
+            tile, self._tiles[0], stage.part, lambda: self._download(stage, tile)[:, 0]
+        ):
             return
         rows = self._whole_band(stage, region, tile)
         if rows is None:

@@ -60,7 +60,9 @@ class Sink:
         """As (height, width, channels), if that packed part is to end up in one."""
         return None
 
-    def take(self, tile: Region, pixels: Buffer, download: Callable[[], np.ndarray]) -> bool:
+    def take(
+        self, tile: Region, pixels: Buffer, part: int, download: Callable[[], np.ndarray]
+    ) -> bool:
         """Returns whether it has done so. The answer is the same for all tiles of a band."""
         return False
 

@@ -54,6 +54,7 @@ class Transfers:
         self.worker, self.reading = worker, reading
         self._tiling, self._limits, self._mode, self._cleanup = tiling, limits, mode, cleanup
         self._taken: dict[str, int] = {}
+        self._rooms: dict[tuple[str, int], str] = {}
 
     def reader(self, stage: Stage, source: Source) -> Reader:
         given, stream = (self.reading, self.worker.codecs), self.worker.cuda
@@ -62,10 +63,12 @@ class Transfers:
             from .exr_reader import ExrReader
 
             assert isinstance(source, FileSource)
-            if stream and self._inflates(stage, source):
-                from .cuda.exr import CudaExrReader
+            # A file that one stage reads needs its chunks only for a moment.
+            room = self._room_for("read", source.file if len(stage.siblings) > 1 else None)
+            if stream and self._inflates(stage, source, room):
+                from .cuda.exr_in import CudaExrReader
 
-                return CudaExrReader(source, *given, stream)
+                return CudaExrReader(source, *given, stream, room)
             return ExrReader(source, *given)
         if stream and not isinstance(source.array(self.reading), np.ndarray | None):
             from .cuda.arrays import CudaArrayReader
@@ -75,10 +78,13 @@ class Transfers:
 
     def file_sink(self, delivery: Delivery, open: Opener) -> Sink:
         codecs, stream = self.worker.codecs, self.worker.cuda
-        if stream and self._deflates(delivery):
-            from .cuda.png import CudaPngSink
+        if stream and self._could_deflate(delivery):
+            from .cuda import exr_out, png
 
-            return CudaPngSink(delivery, codecs, open, stream, self.reading.recorder)
+            header, room = delivery.panels[0].header, self._room_for("write", delivery.packed)
+            for module, kind in ((png, png.CudaPngSink), (exr_out, exr_out.CudaExrSink)):
+                if (size := module.memory_needed(header)) and self.take(room, size):
+                    return kind(delivery, codecs, open, stream, self.reading.recorder, room)
         return PanelSink(delivery, codecs, open)
 
     def array_sink(self, array: Any, window: Region) -> Sink:
@@ -91,41 +97,48 @@ class Transfers:
     def _is_worth_it(self, region: Region) -> bool:
         return self._mode == "on" or (self._mode == "auto" and region.area >= _SMALLEST_PIXELS)
 
-    def _inflates(self, stage: Stage, source: "FileSource") -> bool:
+    def _room_for(self, purpose: str, user: object) -> str:
+        """A name for memory on the device, which the next frame's user in this place takes over."""
+        return self._rooms.setdefault((purpose, id(user)), f"{purpose} {len(self._rooms)}")
+
+    def _inflates(self, stage: Stage, source: "FileSource", room: str) -> bool:
         assert source.chunks
         chunks, region = source.chunks, self._tiling.demand.regions[stage]
         if (
             chunks.compression not in ("zip", "zips")
-            or source.as_words
-            or len(stage.siblings) > 1
-            or stage in self._tiling.spills
+            or any(sibling in self._tiling.spills for sibling in stage.siblings)
             or not self._is_worth_it(region)
         ):
             return False
         from ...backends.cuda import nvcomp
-        from .cuda import exr
+        from .cuda import exr_in
 
+        if chunks.rows * chunks.row_bytes > exr_in.LARGEST_CHUNK:
+            return False
         rows = min(self._tiling.tile[1], region.height)
         wins = self._mode == "on" or rows >= _CHUNKS_A_THREAD * self.worker.threads * chunks.rows
-        return wins and nvcomp.is_installed() and self.take("exr", exr.memory_needed(chunks, rows))
+        size = exr_in.memory_needed(chunks, rows)
+        return wins and nvcomp.is_installed() and self.take(room, size)
 
-    def _deflates(self, delivery: Delivery) -> bool:
-        window, header = delivery.node.window, delivery.panels[0].header
-        is_one_tile = Region.of_size(*self._tiling.tile, *window.corner).covers(window)
-        if not (is_one_tile and len(delivery.panels) == 1 and self._is_worth_it(window)):
-            return False
-        from .cuda import png
+    def _could_deflate(self, delivery: Delivery) -> bool:
+        """Whether it is one file, and each of its packed parts one tile."""
+        window = delivery.node.window
+        return (
+            len(delivery.panels) == 1
+            and delivery.panels[0].header.window.size == window.size
+            and all(part.node.window == window for part in delivery.packed.parts)
+            and Region.of_size(*self._tiling.tile, *window.corner).covers(window)
+            and self._is_worth_it(window)
+        )
 
-        return png.suits(header) and self.take("png", png.memory_needed(header))
-
-    def take(self, codec: str, size: int) -> bool:
-        """Returns whether the plan leaves that much, which serves a codec's files in turn."""
-        more = max(0, size - self._taken.get(codec, 0))
+    def take(self, room: str, size: int) -> bool:
+        """Returns whether the plan leaves that much, which serves that room's users in turn."""
+        more = max(0, size - self._taken.get(room, 0))
         used, total = self._tiling.memory, sum(self._taken.values()) + more
         # It may lie on either side.
         grown = used._replace(device=used.device + total), used._replace(host=used.host + total)
         if not all(map(self._limits.allow, grown)):
             return False
-        self._taken[codec] = self._taken.get(codec, 0) + more
+        self._taken[room] = self._taken.get(room, 0) + more
         self._cleanup.enter_context(self.reading.recorder.holding(more))
         return True

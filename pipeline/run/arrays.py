@@ -1,13 +1,14 @@
 """Arrays that cross from and to a Python program: NumPy's, and any other through DLPack."""
 
 import operator
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 
+from ...backends.cuda.interop import cupy
 from ...backends.errors import OutOfMemory
 from ...shaders.compiler.ir.values import Layout
 from ..base.errors import JobError, Problem, Where, located
@@ -49,9 +50,7 @@ def imported(given: Any, backend: str) -> Any:
             raise JobError(
                 f"it is on CUDA device {index}, and kernels run on 0; set CUDA_VISIBLE_DEVICES"
             )
-        import cupy
-
-        return cupy.from_dlpack(given)
+        return cupy().from_dlpack(given)
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         raise JobError(f"it cannot be shared through DLPack: {error}") from None
 
@@ -195,12 +194,12 @@ class Filling(Discarding):
 
 def _follow_caller(transfers: Transfers) -> None:
     """DLPack has made the caller's CuPy stream wait for whoever is still writing the arrays."""
-    if transfers.worker.cuda:
-        transfers.worker.cuda.follow_caller()
+    if transfers.worker.cuda and "cupy" in sys.modules:
+        transfers.worker.cuda.follow(cupy().cuda.get_current_stream().ptr)
 
 
 def _new_array(shape: tuple[int, ...], element: str, on_gpu: bool) -> Any:
     try:
-        return (import_module("cupy") if on_gpu else np).empty(shape, element)
+        return (cupy() if on_gpu else np).empty(shape, element)
     except MemoryError:
         raise OutOfMemory(f"there is no memory for a result of {shape} of {element}") from None

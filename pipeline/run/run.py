@@ -9,11 +9,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from ...backends import selection
 from ...backends.errors import OutOfMemory
 from ..base.errors import Cancelled, JobError, Problem, Problems, RenderError, Where
 from ..base.report import Recorder
 from ..job.job import Job
 from ..plan.tiles import Shortage
+from ..scene.fingerprint import engine_digest
 from .batch import Batch, Task
 from .checked import CheckedShot, check_output_names, job_of
 from .claims import Claims
@@ -99,8 +101,11 @@ class Run:
 
     def start(self) -> "Run":
         """Opens the devices, and compiles each shot's first frame."""
-        # A GPU takes a second or two to open, in which the disk would have nothing to do.
+        # A GPU takes a while to open, in which the disk and this thread would have nothing to do.
         on_gpus = [shot for shot in self.checked.values() if self._backend_of(shot) != "cpu"]
+        for backend in set(map(self._backend_of, on_gpus)):
+            selection.begin_opening(backend)
+            engine_digest()
         paths = (path for shot in on_gpus for path in shot.inputs.paths)
         with self._naming_the_least(), reading_ahead(paths) if on_gpus else nullcontext():
             self._for_each(list(self.checked), self._start)

@@ -1,13 +1,12 @@
 """Which device is chosen, on machines that are made up."""
 
-import importlib.util
-import sys
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
 from tensor_render.backends import gpu_memory, selection
-from tensor_render.backends.cuda import device as cuda
-from tensor_render.backends.errors import Unavailable
+from tensor_render.backends.cuda import driver, nvrtc
+from tensor_render.backends.errors import DeviceError, Unavailable
 from tensor_render.backends.webgpu import adapters
 from tensor_render.backends.webgpu import device as webgpu
 
@@ -31,29 +30,32 @@ def machine(monkeypatch):
     # Loading the backend replaces `wgpu.gpu`, so that must come before the patch.
     import wgpu.backends.wgpu_native
 
-    def set_up(*kinds, nvidia=False, cupy=False, cuda_error=None, broken=()):
-        def properties(_):
+    def set_up(*kinds, nvidia=False, compiler=12, cuda_error=None, broken=()):
+        def call(name, *arguments):
+            if not nvidia:
+                raise OSError("there is no such library")
             if cuda_error:
-                raise RuntimeError(cuda_error)
-            return {"name": b"RTX"}
+                raise DeviceError(cuda_error)
+            if name == "cuDeviceGetName":
+                arguments[0].value = b"RTX"
+
+        def version():
+            if compiler is None:
+                raise ImportError
+            return compiler, 0
 
         def open_backend(backend):
             if backend in broken:
                 raise Unavailable(f"{backend} would not open")
             return selection.describe(backend)[0]
 
-        def find_spec(name, *args, real=importlib.util.find_spec):
-            return (cupy or None) if name == "cupy" else real(name, *args)
-
-        runtime = SimpleNamespace(getDeviceProperties=properties, memGetInfo=lambda: (5, 8))
         found = [*map(adapter, kinds), adapter(DISCRETE, "OpenGL")]
         patch = monkeypatch.setattr
-        monkeypatch.setitem(
-            sys.modules, "cupy", SimpleNamespace(cuda=SimpleNamespace(runtime=runtime))
-        )
-        patch(importlib.util, "find_spec", find_spec)
-        patch(cuda.nvrtc, "version", lambda: (13, 0))
-        patch(cuda, "_driver_loads", lambda: False)
+        patch(nvrtc, "version", version)
+        patch(driver, "call", call)
+        patch(driver, "made_by", lambda name, *_: 12080 if "Version" in name else 5)
+        patch(driver, "current", nullcontext)
+        patch(driver, "begin_context", lambda: None)
         patch(gpu_memory, "nvidia_cards", lambda: [("RTX", 1, 5)] * nvidia)
         patch(gpu_memory, "free_memory", lambda _: None)
         patch(wgpu.gpu, "enumerate_adapters_sync", lambda: found)
@@ -71,7 +73,7 @@ def chosen(backend="auto"):
 
 
 def test_devices_are_listed_by_priority(machine):
-    machine(SOFTWARE, INTEGRATED, DISCRETE, nvidia=True, cupy=True)
+    machine(SOFTWARE, INTEGRATED, DISCRETE, nvidia=True)
     listed = [(info.backend, info.priority) for info in selection.list_devices()]
     assert listed == [("cuda", 150), ("wgpu", 100), ("wgpu", 50), ("cpu", 10), ("wgpu", 0)]
 
@@ -87,12 +89,12 @@ def test_devices_are_listed_by_priority(machine):
     ],
 )
 def test_auto_takes_the_best_in_silence(machine, kinds, nvidia, expected):
-    machine(*kinds, nvidia=nvidia, cupy=True)
+    machine(*kinds, nvidia=nvidia)
     assert chosen() == (*expected, [])
 
 
 def test_a_name_wins_over_priority(machine):
-    machine(SOFTWARE, nvidia=True, cupy=True)
+    machine(SOFTWARE, nvidia=True)
     assert chosen("wgpu") == ("wgpu", 0, [])
     assert chosen("cpu") == ("cpu", 10, [])
 
@@ -111,21 +113,24 @@ def test_only_auto_moves_on_from_a_device_that_will_not_open(machine):
         chosen("wgpu")
 
 
-def test_an_nvidia_card_without_cupy_says_how_to_get_it(machine):
-    machine(DISCRETE, nvidia=True)
+def test_an_nvidia_card_without_nvrtc_says_how_to_get_it(machine):
+    machine(DISCRETE, nvidia=True, compiler=None)
     backend, _, (notice,) = chosen()
     assert backend == "wgpu"
-    assert "RTX" in notice and "CuPy is not installed" in notice and "the extra cuda" in notice
+    assert "RTX" in notice and "NVRTC is not installed" in notice and "the extra cuda" in notice
     with pytest.raises(Unavailable, match="the extra cuda"):
         chosen("cuda")
 
 
 @pytest.mark.parametrize(
-    ("error", "remedy"),
-    [("cudaErrorNoDevice", "CUDA_VISIBLE_DEVICES"), ("cudaErrorInsufficientDriver", "cuda12")],
+    ("fault", "cause", "remedy"),
+    [
+        ({"cuda_error": "CUDA_ERROR_NO_DEVICE"}, "NO_DEVICE", "CUDA_VISIBLE_DEVICES"),
+        ({"compiler": 13}, "for CUDA 12", "cuda12"),
+    ],
 )
-def test_a_card_that_cupy_cannot_use_is_explained(machine, error, remedy):
-    machine(nvidia=True, cupy=True, cuda_error=error)
+def test_a_card_that_cannot_be_used_is_explained(machine, fault, cause, remedy):
+    machine(nvidia=True, **fault)
     backend, _, (notice,) = chosen()
     assert backend == "cpu"
-    assert error in notice and remedy in notice
+    assert cause in notice and remedy in notice

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from tensor_render.pipeline.diffusion import packages, sessions
 
-from ..conftest import device_for, missing
+from ..conftest import device_for, missing, need_nvrtc
 from .reference import codes_apart
 
 WRAPPED = {"size": (32, 16), "latent": [16, 8], "window": [8, 8], "viewport": {"wrap": "xy"}}
@@ -53,8 +53,7 @@ def test_the_fused_kernels_compile(model, is_bfloat16):
     from tensor_render.backends.cuda.nvrtc import compile_cuda
     from tensor_render.pipeline.diffusion.network.fused import source
 
-    if packages.lacking("cupy"):
-        missing("nvrtc", "CuPy is not installed")
+    need_nvrtc()
     assert b"normalize" in compile_cuda(source(is_bfloat16), 90)
 
 

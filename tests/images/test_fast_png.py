@@ -41,6 +41,7 @@ PICTURES = {
     "rough plate": lambda: plate(25, 4),
     "deep plate": lambda: (plate() * np.float64(250) + plate(40)).astype(np.uint16),
     "letterboxed plate": letterboxed,
+    "deep letterboxed plate": lambda: letterboxed() * plate(9, size=(1001, 700)).astype("u2"),
     "interface": interface,
     "solid": lambda: np.full((1500, 1500, 3), (20, 90, 200), np.uint8),
     "ramp": lambda: np.dstack([np.tile(np.arange(1600) // 7, (900, 1))] * 3).astype(np.uint8),
@@ -110,5 +111,11 @@ def test_cuda_deflates_to_the_bytes_that_the_host_does(tmp_path, monkeypatch, na
         files.append(written(studio, pixels))
     assert_sound(files[1], pixels)
     assert files[0].read_bytes() == files[1].read_bytes()
-    if name in ("plate", "rough plate", "letterboxed plate"):
+    if name in (
+        "plate",
+        "rough plate",
+        "letterboxed plate",
+        "deep plate",
+        "deep letterboxed plate",
+    ):
         assert sum(counts[1]) < 0.7 * sum(counts[0])

@@ -9,7 +9,7 @@ import pytest
 from tensor_render.backends.cpu import pieces
 from tensor_render.backends.cuda import emit, nvrtc
 
-from ..conftest import device_for, missing
+from ..conftest import device_for, need_nvrtc
 from .harness import lowered, render, render_untranslated
 from .random_programs import RandomProgram
 
@@ -51,10 +51,7 @@ def test_untranslated_wgsl_matches_the_evaluator(seed):
 
 @pytest.mark.parametrize("seed", SEEDS[::4])
 def test_nvrtc_accepts_the_cuda(seed):
-    try:
-        nvrtc.version()
-    except (ImportError, OSError, RuntimeError) as error:
-        missing("nvrtc", str(error))
+    need_nvrtc()
     assert nvrtc.compile_cuda(emit.emit(lowered(case(seed)[0])), 90).startswith(b"\x7fELF")
 
 

@@ -16,6 +16,8 @@ from diffusers.models.activations import GEGLU
 from diffusers.models.resnet import ResnetBlock2D
 from torch.nn import functional
 
+from ....backends.cuda import driver
+from ....backends.cuda.module import Module
 from ....backends.cuda.nvrtc import compile_cuda
 
 _THREADS = 512
@@ -28,31 +30,23 @@ def source(is_bfloat16: bool) -> str:
 
 
 @cache
-def _kernels(dtype: torch.dtype) -> dict[str, Any]:
-    import cupy
-
+def _kernels(dtype: torch.dtype) -> Module:
     major, minor = torch.cuda.get_device_capability()
-    module = cupy.cuda.Module()
-    module.load(compile_cuda(source(dtype == torch.bfloat16), major * 10 + minor))
-    return {name: module.get_function(name) for name in ("moments", "normalize", "gate", "join")}
+    return Module(compile_cuda(source(dtype == torch.bfloat16), major * 10 + minor))
 
 
-@cache
-def _stream(handle: int) -> Any:
-    import cupy
-
-    return cupy.cuda.ExternalStream(handle)
-
-
-def _argument(value: Any) -> Any:
-    if isinstance(value, int | float):
-        return np.float32(value) if isinstance(value, float) else np.int32(value)
-    return np.uint64(0 if value is None else value.data_ptr())
+def _argument(value: Any) -> int:
+    if isinstance(value, float):
+        return int(np.float32(value).view(np.int32))
+    if isinstance(value, int):
+        return value
+    return 0 if value is None else value.data_ptr()
 
 
 def _launch(name: str, grid: tuple[int, ...], *args: Any) -> None:
-    stream = _stream(torch.cuda.current_stream().cuda_stream)
-    _kernels(args[0].dtype)[name](grid, (_THREADS,), tuple(map(_argument, args)), stream=stream)
+    driver.adopt_thread()
+    stream = torch.cuda.current_stream().cuda_stream
+    _kernels(args[0].dtype).launch(name, grid, _THREADS, stream, list(map(_argument, args)))
 
 
 def _packed(x: Any) -> Any:

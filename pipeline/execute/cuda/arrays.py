@@ -62,9 +62,11 @@ class CudaArraySink(ArraySink):
         super().__init__(array, window)
         self._stream = stream
 
-    def take(self, tile: Region, pixels: Buffer, download: Callable[[], np.ndarray]) -> bool:
+    def take(
+        self, tile: Region, pixels: Buffer, part: int, download: Callable[[], np.ndarray]
+    ) -> bool:
         local = tile.shifted(-self.window.x0, -self.window.y0)
-        part = self.array[slice(*local.span(Y)), slice(*local.span(X))]
-        source = pixels.ptr, *_padded_strides(part, tile.width)
-        _copy(self._stream, (part.data.ptr, *part.strides), source, part)
+        place = self.array[slice(*local.span(Y)), slice(*local.span(X))]
+        source = pixels.ptr, *_padded_strides(place, tile.width)
+        _copy(self._stream, (place.data.ptr, *place.strides), source, place)
         return True

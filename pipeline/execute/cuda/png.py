@@ -1,119 +1,132 @@
 """Deflates a whole PNG's grainy blocks on the GPU, to the very bytes that the host would give."""
 
-import itertools
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from ....backends.cuda.stream import CudaStream, laid_out
+from ....backends.cuda.stream import laid_out
 from ....backends.device import Buffer
 from ...base.region import Region
-from ...base.report import Recorder
 from ...images.codecs import huffman
-from ...images.codecs.png_deflate import Deflated, joined
-from ...images.codecs.tools import ROUTINES, Codecs
+from ...images.codecs.grain_rules import suits_png_block
+from ...images.codecs.png_deflate import Deflated, adler_of_all
+from ...images.codecs.tools import ROUTINES
 from ...images.header import Header
-from ...images.write.atomic import OutputFile
 from ...images.write.png import PngWriter, block_rows
 from ...plan.footprint import pitch_of
-from ...scene.delivery import Delivery
-from ..sinks import Opener, PanelSink
+from .grain import Packer, Pieces, downloaded, zeroed
+from .sink import CudaFileSink
 
 _THREADS = 1024
 _SOURCE = ROUTINES / "png.cu"
 
 
-class CudaPngSink(PanelSink):
-    """Deflates on the device a PNG that is a single tile."""
-
-    def __init__(
-        self,
-        delivery: Delivery,
-        codecs: Codecs,
-        open: Opener,
-        stream: CudaStream,
-        recorder: Recorder,
-    ) -> None:
-        super().__init__(delivery, codecs, open)
-        self._stream, self._recorder = stream, recorder
-
-    def take(self, tile: Region, pixels: Buffer, download: Callable[[], np.ndarray]) -> bool:
-        (panel,) = self._panels
-        file = self.destination(panel)
-        # It may have been skipped, or go down a pipe as raw pixels.
-        if not (isinstance(file, OutputFile) and suits(file.header)):
-            return False
-        stride = pitch_of(tile.width) * file.header.layout.pixel_bytes
-        blocks = deflate_blocks(
-            self._stream, pixels, stride, file.header, self._codecs, self._recorder
-        )
-        rows = None if all(blocks) else download()
-        with self._recorder.timing("write"):
-            with file.writing() as writer:
-                assert isinstance(writer, PngWriter)
-                writer.write_all(blocks, rows)
-            self.commit(panel)
-        return True
-
-
-def suits(header: Header) -> bool:
-    is_plain = (header.extension, header.bits, header.compression) == ("png", 8, "fast")
-    return is_plain and not header.is_grey
-
-
-def memory_needed(header: Header) -> int:
-    """At most. Filtered, and deflated on the device and on the host."""
+def memory_needed(header: Header) -> int | None:
+    """At most: filtered, and deflated on the device and on the host. None if it does not suit."""
+    if (header.extension, header.compression) != ("png", "fast") or header.is_grey:
+        return None
     size = header.window.height * (header.window.width * header.layout.pixel_bytes + 1)
     return 3 * size * 5 // 4 + (1 << 20)
 
 
-def deflate_blocks(
-    stream: CudaStream,
-    pixels: Buffer,
-    stride: int,
-    header: Header,
-    codecs: Codecs,
-    recorder: Recorder,
-) -> list[Deflated | None]:
-    """None stands for a block that is left to the host. The others last until the next call."""
-    (width, height), step, rows = header.window.size, header.layout.pixel_bytes, block_rows(header)
-    count, line = -(-height // rows), width * step + 1
-    room, words = (rows * line + 31) // 16 * 16, huffman.SURVEY_WORDS + 1
-    codes_bytes = huffman.CODE_COUNT * huffman.CODE.itemsize
-    parts = count * room, 4 * words * count, 16 * count, codes_bytes
-    surveys_at, orders_at, codes_at, needed = laid_out(*parts)
-    base = stream.scratch("png rows", needed)
-    host = stream.pinned("png orders", needed - surveys_at)[: needed - surveys_at]
-    surveys = host[: 4 * words * count].view(np.uint32).reshape(count, words)
+class _Blocks(NamedTuple):
+    """A picture's filtered rows on the device, as the kernels take them."""
 
-    def launch(name: str, *more: int) -> None:
-        stream.launch(_SOURCE, name, count, _THREADS, base, rows, height, line, room, *more)
+    address: int
+    rows: int
+    height: int
+    line: int
+    room: int
 
-    with recorder.timing("write"):
-        launch("survey", pixels.ptr, stride, step, base + surveys_at)
-        stream.fetch(surveys, base + surveys_at)
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.minimum(self.rows, self.height - np.arange(0, self.height, self.rows)) * self.line
+
+
+class _Packed(NamedTuple):
+    """Those blocks, one after the other on the device. One of size 0 is left to the host."""
+
+    address: int
+    sizes: np.ndarray
+    adlers: np.ndarray
+
+
+class CudaPngSink(CudaFileSink):
+    """Deflates a PNG on the device."""
+
+    def take(
+        self, tile: Region, pixels: Buffer, part: int, download: Callable[[], np.ndarray]
+    ) -> bool:
+        if not (file := self._file()):
+            return False
+        with self._timing("write"):
+            filtered = self._filter(pixels, file.header)
+            pack = self._pack_shallow if file.header.bits == 8 else self._pack_deep
+            packed = pack(filtered)
+        with self._timing("download"):
+            blocks = self._download(packed, filtered.lengths)
+        rows = None if all(blocks) else download()
+        with self._timing("write"):
+            with file.writing() as writer:
+                assert isinstance(writer, PngWriter)
+                writer.write_all(blocks, rows)
+            self.commit(self._panel)
+        return True
+
+    def _filter(self, pixels: Buffer, header: Header) -> _Blocks:
+        (width, height), step = header.window.size, header.layout.pixel_bytes
+        rows, line = block_rows(header), width * step + 1
+        room = (rows * line + 31) // 16 * 16
+        address = self._stream.scratch("unpacked", -(-height // rows) * room)
+        blocks = _Blocks(address, rows, height, line, room)
+        swap = int(header.bits == 16)
+        self._launch("filter", blocks, pixels.ptr, pitch_of(width) * step, step, swap)
+        return blocks
+
+    def _launch(self, name: str, blocks: _Blocks, *more: int) -> None:
+        count = -(-blocks.height // blocks.rows)
+        self._stream.launch(_SOURCE, name, count, _THREADS, *blocks, *more)
+
+    def _pack_shallow(self, blocks: _Blocks) -> _Packed:
+        """With the ready-made codes."""
+        stream, count, words = self._stream, len(blocks.lengths), huffman.SURVEY_WORDS + 1
+        tables = huffman.tables(self._codecs.cached)
+        orders_at, codes_at, needed = laid_out(4 * words * count, 16 * count, tables.codes.nbytes)
+        base, host = stream.scratch("png", needed), stream.pinned("png", needed)
+        surveys = host[: 4 * words * count].view(np.uint32).reshape(count, words)
+        self._launch("survey", blocks, base)
+        stream.fetch(surveys, base)
         stream.wait()
-        tables, choices = huffman.tables(codecs.cached), np.empty(count, np.int64)
-        codecs.routines("png").call("choose_all", surveys, 4 * words, count, *tables, choices)
-        adlers, sizes = surveys[:, -1].tolist(), choices >> 8
-        ends = list(itertools.accumulate(sizes.tolist()))
-        if not (total := ends[-1]):
-            return [None] * count
-        orders = host[orders_at - surveys_at :][: 16 * count].view(np.int64).reshape(count, 2)
-        orders[:, 0], orders[:, 1] = ends - sizes, choices
-        sent = host[orders_at - surveys_at :]
-        sent.data[codes_at - orders_at :][: tables.codes.nbytes] = tables.codes.view(np.uint8).data
-        out = stream.scratch("png", total + 16)
-        stream.clear(out, total + 16)
-        stream.send(base + orders_at, sent)
-        launch("pack", base + orders_at, base + codes_at, out)
-    with recorder.timing("download"):
-        data = stream.pinned("png", total)[:total]
-        stream.fetch(data, out)
-        stream.wait()
-    lengths = (min(rows, height - first) * line for first in range(0, height, rows))
-    blocks = [
-        Deflated(data.data[end - size : end], adler, length) if size else None
-        for end, size, adler, length in zip(ends, sizes.tolist(), adlers, lengths, strict=True)
-    ]
-    return [joined(data.data, blocks)] if all(blocks) else blocks
+
+        choices = np.empty(count, np.int64)
+        self._codecs.routines("png").call("choose_all", surveys, 4 * words, count, *tables, choices)
+        sizes = choices >> 8
+        orders = host[orders_at:][: 16 * count].view(np.int64).reshape(count, 2)
+        orders[:, 0], orders[:, 1] = sizes.cumsum() - sizes, choices
+        host.data[codes_at:][: tables.codes.nbytes] = tables.codes.view(np.uint8).data
+        out = zeroed(stream, int(sizes.sum()))
+        stream.send(base + orders_at, host[orders_at:])
+        self._launch("pack", blocks, base + orders_at, base + codes_at, out)
+        return _Packed(out, sizes, surveys[:, -1].astype(np.int64))
+
+    def _pack_deep(self, blocks: _Blocks) -> _Packed:
+        lengths = blocks.lengths
+        count, full_size, last_size = len(lengths), int(lengths[0]), int(lengths[-1])
+        pieces = Pieces(blocks.address, blocks.room, count - 1, full_size, last_size)
+        packer = Packer(self._stream, pieces, count)
+        suits = suits_png_block(packer.savings, packer.costs, lengths)
+        sizes = np.where(suits, packer.sizes, 0)
+        out = packer.pack(np.where(suits, sizes.cumsum() - sizes, -1), False, int(sizes.sum()))
+        return _Packed(out, sizes, packer.adlers)
+
+    def _download(self, packed: _Packed, lengths: np.ndarray) -> list[Deflated | None]:
+        address, sizes, adlers = packed
+        data = downloaded(self._stream, address, int(sizes.sum())).data
+        if sizes.all():
+            return [Deflated(data, adler_of_all(adlers, lengths), int(lengths.sum()))]
+        columns = (column.tolist() for column in (sizes.cumsum(), sizes, adlers, lengths))
+        return [
+            Deflated(data[end - size : end], adler, length) if size else None
+            for end, size, adler, length in zip(*columns, strict=True)
+        ]

@@ -50,6 +50,11 @@ class Chunks(NamedTuple):
         return range((first - top) // self.rows, -((top - end) // self.rows))
 
 
+def numbers_in(data: np.ndarray, type: str) -> np.ndarray:
+    """A view of the number of that type which starts at each byte, since no chunk is aligned."""
+    return np.ndarray(len(data) - np.dtype(type).itemsize + 1, type, data, strides=(1,))
+
+
 def attributes(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
     """Yields each name and size with the file at the value, and leaves it after the header."""
     at = file.seek(8)

@@ -1,6 +1,5 @@
 """Filters and deflates a block of PNG rows, by itself, so that blocks can go in parallel."""
 
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,11 +27,19 @@ class Deflated(NamedTuple):
     is_pending: bool = False
 
 
-def joined_adler(first: int, second: int, length: int) -> int:
-    """The Adler-32 of two runs of bytes, from theirs and the length of the second."""
+def joined_adler(first: Any, second: Any, length: Any) -> Any:
+    """The Adler-32 of two runs of bytes, from theirs and the length of the second; or of arrays."""
     low = (first & 0xFFFF) + (second & 0xFFFF) - 1
     high = (first >> 16) + (second >> 16) + length * ((first & 0xFFFF) - 1)
     return (high % _ADLER_MODULUS) << 16 | low % _ADLER_MODULUS
+
+
+def adler_of_all(adlers: np.ndarray, lengths: np.ndarray) -> int:
+    """That of many runs of bytes, from theirs and their lengths."""
+    sums = (adlers & 0xFFFF) - 1
+    before = (sums.cumsum() - sums) % _ADLER_MODULUS
+    high = int(((adlers >> 16) + lengths * before).sum())
+    return (high % _ADLER_MODULUS) << 16 | (int(sums.sum()) + 1) % _ADLER_MODULUS
 
 
 def _packer(level: int, short_matches: bool = False) -> Any:
@@ -85,7 +92,7 @@ class Deflater:
             unfiltered = (np.pad(block, ((0, 0), (1, 0))).reshape(-1) for block in blocks)
             return [_result(_packed(_packer(0), block), block) for block in unfiltered]
         data, results = self._as_grain(lines, above)
-        found, end, line = list[Deflated | None](), 0, lines.shape[1] + 1
+        found, end, line = list[Deflated](), 0, lines.shape[1] + 1
         for first, (size, adler, repeats) in zip(
             range(0, len(lines), self._rows), results, strict=True
         ):
@@ -94,8 +101,10 @@ class Deflater:
             if not grain or self._compression == "small":
                 grain = self._searched(block, lines[first - 1] if first else above, grain, repeats)
             found.append(grain)
-        is_grain = self._compression != "small" and all(size for size, _, _ in results)
-        return [joined(data[:end], found)] if is_grain else list(filter(None, found))
+        if self._compression != "small" and all(size for size, _, _ in results):
+            adlers, lengths = np.array([block[1:3] for block in found], np.int64).T
+            return [Deflated(data[:end], adler_of_all(adlers, lengths), int(lengths.sum()))]
+        return found
 
     def _as_grain(self, lines: np.ndarray, above: np.ndarray) -> tuple[memoryview, list[list[int]]]:
         """See `pack_blocks`."""
@@ -137,14 +146,6 @@ class Deflater:
             return _result(filtered.data, filtered)._replace(is_pending=True)
         searched = _result(_packed(_packer(9), filtered), filtered)
         return grain if grain and len(grain.data) < len(searched.data) else searched
-
-
-def joined(data: Any, blocks: Iterable[Deflated | None]) -> Deflated:
-    """As one, if `data` is all of theirs."""
-    adler, length = 1, 0
-    for block in filter(None, blocks):
-        adler, length = joined_adler(adler, block.adler, block.length), length + block.length
-    return Deflated(data, adler, length)
 
 
 def _result(data: Any, filtered: np.ndarray) -> Deflated:

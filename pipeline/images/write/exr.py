@@ -33,18 +33,22 @@ def _fields(header: Header) -> np.ndarray:
     return np.array(fields, np.int64)
 
 
+def fields_by_part(header: Header, part_bytes: Mapping[int, int]) -> dict[int, np.ndarray]:
+    """Each within its part. `part_bytes` has how much of a pixel each part is, in order."""
+    fields, start, found = _fields(header), 0, {}
+    for part, size in part_bytes.items():
+        own = fields[(start <= fields[:, 0]) & (fields[:, 0] < start + size)]
+        assert own[:, 1].sum() == size
+        found[part], start = own - (start, 0, 0), start + size
+    return found
+
+
 class PlaneJoiner:
     """Makes the file's rows of planes from parts of its pixels, which are never put together."""
 
     def __init__(self, header: Header, part_bytes: Mapping[int, int], codecs: Codecs) -> None:
-        """`part_bytes` has how much of a pixel each part is, in order."""
-        fields, start, self._fields = _fields(header), 0, {}
-        for part, size in part_bytes.items():
-            own = fields[(start <= fields[:, 0]) & (fields[:, 0] < start + size)]
-            assert own[:, 1].sum() == size
-            self._fields[part], start = own - (start, 0, 0), start + size
-        self._codecs, self._count = codecs, 0
-        self._planes = np.empty((0, header.window.width * start), np.uint8)
+        self._fields, self._codecs, self._count = fields_by_part(header, part_bytes), codecs, 0
+        self._planes = np.empty((0, header.window.width * header.record.itemsize), np.uint8)
 
     def add(self, rows: np.ndarray, part: int) -> np.ndarray | None:
         """Gives the band once all its parts have come. It lasts until the next call."""
@@ -90,11 +94,19 @@ class ExrWriter:
             self._pixel_bytes, self._fields = 2, np.array([(0, 2, 0)], np.int64)
         self._emit(self._blocks.cut(rows))
 
+    def write_chunks(self, data: np.ndarray, ends: list[int], rows: int) -> None:
+        """The next rows, as whole chunks that were made elsewhere, and where each ends."""
+        self._append(data, ends)
+        self._next += rows
+
     def _emit(self, runs: list[np.ndarray]) -> None:
         *tops, self._next = itertools.accumulate(map(len, runs), initial=self._next)
         for data, ends in self._codecs.map(self._chunks, list(zip(runs, tops, strict=True))):
-            self._offsets += (self._end + start for start in (0, *ends[:-1]))
-            self._end += self._file.write(data[: ends[-1]].data)
+            self._append(data, ends)
+
+    def _append(self, data: np.ndarray, ends: list[int]) -> None:
+        self._offsets += (self._end + start for start in (0, *ends[:-1]))
+        self._end += self._file.write(data[: ends[-1]].data)
 
     def _chunks(self, run: tuple[np.ndarray, int]) -> tuple[np.ndarray, list[int]]:
         (lines, top), rows = run, self._block_rows

@@ -1,8 +1,9 @@
 """Deflates the grainy blocks of a 16-bit PNG, each with a code of its own."""
 
 from .....backends.cpu.assembler import Operand, Routine, assemble
-from ..huffman import HEADER_BYTES, WORK
-from .grain import Grain, is_slight
+from ..grain_rules import suits_png_block
+from ..huffman import WORK
+from .grain import Grain
 from .png import filter_average
 
 
@@ -31,8 +32,7 @@ def pack_deep_blocks(
         grain, result = Grain(r, filtered, length, scratch), results + i * 24
         grain.survey()
         r.store(result + 16, (grain.cost < grain.saving * 2).to(64))
-        fits = grain.cost >> 3 <= length + 2 * HEADER_BYTES - 8
-        with r.when(is_slight(grain.saving, grain.cost) & fits):
+        with r.when(suits_png_block(grain.saving, grain.cost, length)):
             end = grain.pack(into.value)
             r.store(result, end - into.value)
             r.store(result + 8, r.call(adler, 1, filtered, length) & 0xFFFFFFFF)

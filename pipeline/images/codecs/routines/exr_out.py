@@ -1,13 +1,16 @@
 """Makes an EXR's chunks, as `exr.py` describes them, from whole pixels."""
 
 from .....backends.cpu.assembler import Operand, Routine, assemble
+from ..grain_rules import (
+    SMALLEST_CHUNK,
+    ZLIB_LEAD,
+    ZLIB_MARK,
+    ZLIB_TRAIL,
+    may_suit_chunk,
+    suits_chunk,
+)
 from ..huffman import WORK
-from .grain import Grain, is_slight
-
-# A zlib stream has two bytes ahead of the deflated data, and an Adler-32 after it.
-_LEAD, _TRAIL, _ZLIB_MARK = 2, 4, 0x5E78
-# In a smaller chunk, making two codes takes as long as libdeflate does.
-_SMALLEST_GRAIN = 1 << 13
+from .grain import Grain
 
 
 def make_planes(
@@ -75,14 +78,10 @@ def pack_halves(
     for index in r.range(0, 2):
         with r.when(is_worth_it.value):
             half(index).survey()
-            # Where even the low bytes are far from grain, the others need no survey.
-            is_worth_it.value = is_slight(low.saving >> 2, low.cost)
-    cost, room = low.cost + high.cost, size * 8
-    # With room for the stream's ends, and for the bytes too many.
-    spare = 8 * (_LEAD + _TRAIL + 8)
-    takes_both = is_slight(low.saving + high.saving, cost) & (cost + spare < room)
+            is_worth_it.value = may_suit_chunk(low.saving, low.cost)
+    takes_both = suits_chunk(low.saving + high.saving, low.cost + high.cost, size)
     takes_both &= is_worth_it.value
-    takes_low = is_slight(low.saving, low.cost) & (low.cost + spare < room)
+    takes_low = suits_chunk(low.saving, low.cost, size)
     count, end = r.number(2).where(takes_both, takes_low), r.variable(out)
     for index in r.range(0, count):
         end.value = half(index).pack(end.value, is_last=index)
@@ -119,7 +118,7 @@ def write_chunks(
         height, data, length = chunk_rows.min(rows - y), into.value + 8, r.variable(0)
         size = height * width * pixel_bytes
         planes = pixels + y * stride, stride, height, width, pixel_bytes, fields, channels, data
-        may_shrink = deflate.differs(0) & (r.number(_LEAD + _TRAIL + 1) < size)
+        may_shrink = deflate.differs(0) & (r.number(ZLIB_LEAD + ZLIB_TRAIL + 1) < size)
         # The second time only for a chunk that would not shrink, which is stored as it is.
         for attempt in r.range(0, 2):
             with r.when(length.value.equals(0)):
@@ -145,17 +144,17 @@ def _deflated(
     out: Operand,
 ) -> Operand:
     """Writes a zlib stream, and returns its length: less than `size`, or else 0."""
-    done, end, fits = r.variable(0), r.variable(out + _LEAD), r.variable(1, 1)
-    r.store(out, r.number(_ZLIB_MARK, 16))
-    with r.when(work.differs(0) & (r.number(_SMALLEST_GRAIN) <= size)):
+    done, end, fits = r.variable(0), r.variable(out + ZLIB_LEAD), r.variable(1, 1)
+    r.store(out, r.number(ZLIB_MARK, 16))
+    with r.when(work.differs(0) & (r.number(SMALLEST_CHUNK) <= size)):
         halves, end.value = pack_halves(r, data, size, work, end.value)
         done.value = halves * (size >> 1)
     with r.when(done.value < size):
-        room = out + size - (_TRAIL + 1) - end.value
+        room = out + size - (ZLIB_TRAIL + 1) - end.value
         length = r.call(deflate, state, data + done.value, size - done.value, end.value, room)
         fits.value, end.value = length.differs(0), end.value + length
     r.store(end.value, r.call(adler, 1, data, size).to(32).recut(8).picked([3, 2, 1, 0]))
-    return (end.value + _TRAIL - out).where(fits.value, 0)
+    return (end.value + ZLIB_TRAIL - out).where(fits.value, 0)
 
 
 def source() -> str:

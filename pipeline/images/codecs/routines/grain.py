@@ -2,6 +2,7 @@
 
 It is for pixels of 16 bits or more, whose residues are too varied for the ready-made codes. Since
 it looks for no repeats, its survey also estimates what a search for them would save.
+`grain.cu` gives the same bytes on CUDA.
 """
 
 from collections.abc import Callable
@@ -23,12 +24,6 @@ _HEADER_SAVING_BITS, _RUN_SAVING_BYTES, _MATCH_BITS = 700, 12, 22
 _WINDOW, _SHORTEST_MATCH, _KEY_BYTES, _SEQUEL_BYTES = 32768, 4, 32, 64
 _KEEP_STEP, _SEEK_STEP = 23, 25
 _HASH_BITS = WORK["places"].shape[0].bit_length() - 1
-# The share of the size that may be given up, as one in this many.
-_TOLERANCE = 23
-
-
-def is_slight(saving: Operand, cost: Operand) -> Operand:
-    return saving * _TOLERANCE <= cost
 
 
 def _reversed(code: Operand, length: Operand | int) -> Operand:
