@@ -1,5 +1,7 @@
 """Sends one output's frames down a stream, whole and in order."""
 
+import io
+import os
 import sys
 import threading
 from collections.abc import Callable, Iterable
@@ -73,12 +75,15 @@ class Pipe(Destinations):
         self._stream, self._format, self._stop = stream, format, stop
         self._turns = Turns(stop)
         self._size: tuple[int, int] | None = None
+        # Whether the stream is a pipe that can be lent a file's pages, in place of a copy.
+        self._splices = False
         if sys.platform == "linux":
             import fcntl
 
             # The usual 64 KB would make both ends wake each other many times a frame.
             with suppress(OSError, AttributeError):
                 fcntl.fcntl(stream.fileno(), fcntl.F_SETPIPE_SZ, _BLOCK_BYTES)
+                self._splices = isinstance(stream, io.FileIO) and os.get_blocking(stream.fileno())
 
     def tidy(self, paths: Iterable[Path]) -> None:
         clear_leftovers(temporary_folder())
@@ -144,6 +149,8 @@ class Pipe(Destinations):
     def _copy(self, file: Path, failures: list[OSError]) -> None:
         try:
             with file.open("rb") as source:
+                while self._splices and os.splice(source.fileno(), self._stream.fileno(), 1 << 30):
+                    pass
                 while block := memoryview(source.read(_BLOCK_BYTES)):
                     while block:
                         block = block[self._stream.write(block) or 0 :]
