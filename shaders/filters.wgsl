@@ -73,21 +73,24 @@ fn weigh_line(picture: Picture, p: vec2i, axis: i32, weights: Table) -> vec4f {
     let line = line_of(picture, p, axis, p[axis] + offset, weights.count, 1, offset);
     var total: vec4f;
     if line.clear {
-        total = weigh_taps(line, fastest_taps(line, 1), weights.count, weights.start, 1);
+        total = weigh_taps(line, fastest_taps(line, 1), weights.count, 1, weights.start, 1);
     } else {
-        total = weigh_taps(line, TAPS_SAMPLED, weights.count, weights.start, 1);
+        total = weigh_taps(line, TAPS_SAMPLED, weights.count, 1, weights.start, 1);
     }
     return total;
 }
 
-// The weights are among the tables, `apart` words from one another.
-fn weigh_taps(line: Line, way: i32, count: i32, first: i32, apart: i32) -> vec4f {
+// The weights are among the tables, `apart` words from one another. The last `fresh` taps are the
+// ones that no earlier pixel has read.
+fn weigh_taps(line: Line, way: i32, count: i32, fresh: i32, first: i32, apart: i32) -> vec4f {
     var total = vec4f(0.0);
     var weights = 0.0;
-    // The last taps are the ones that no earlier pixel has read.
     var end = count;
     if way != TAPS_SAMPLED {
         end = with_prefetch(end, line.picture, tap_index(line, count - 1) + LOOK_AHEAD);
+        for (var k = 2; k <= fresh; k++) {
+            end = with_prefetch(end, line.picture, tap_index(line, count - k) + LOOK_AHEAD);
+        }
     }
     let q = line.picture;
     let stride = q.pitch * q.format.planes;
@@ -112,6 +115,34 @@ fn weigh_taps(line: Line, way: i32, count: i32, first: i32, apart: i32) -> vec4f
         total = unzipped(line.picture.format, total, weights);
     }
     return total;
+}
+
+// For a clear line of planes whose lanes are `step` pixels apart. The pixels between them are
+// weighed too, which takes less time than leaving them out of each tap.
+fn weigh_spaced_taps(line: Line, step: i32, count: i32, first: i32, apart: i32) -> vec4f {
+    let q = line.picture;
+    var red = vec4f(0.0);
+    var green = vec4f(0.0);
+    var blue = vec4f(0.0);
+    var alpha = vec4f(0.0);
+    let end = with_prefetch(count, q, tap_index(line, count - 1) + step * LOOK_AHEAD);
+    for (var k = 0; k < end; k++) {
+        let weight = bitcast<f32>(load(TABLES, first + k * apart, 0));
+        let index = tap_index(line, k);
+        red += weight * run_of_plane(q, index, q.format.red, step);
+        green += weight * run_of_plane(q, index, q.format.green, step);
+        blue += weight * run_of_plane(q, index, q.format.blue, step);
+        alpha += weight * run_of_plane(q, index, q.format.alpha, step);
+    }
+    let coverage = select(unzip(alpha, step, 0), alpha.x, q.format.alpha < 0);
+    return vec4f(unzip(red, step, 0), unzip(green, step, 0), unzip(blue, step, 0), coverage);
+}
+
+fn run_of_plane(q: Picture, index: i32, channel: i32, step: i32) -> vec4f {
+    if channel < 0 {
+        return vec4f(1.0);
+    }
+    return load_zipped(q.format.slot, index + channel * q.pitch, step);
 }
 
 fn weigh_area(picture: Picture, p: vec2i, size: vec2i, weights: Table) -> vec4f {
@@ -149,7 +180,12 @@ fn resample(picture: Picture, p: vec2i, axis: i32, taps: Taps, limited: bool, lo
         let way = fastest_taps(line, taps.step);
         let first = taps.weights.start + clamp(i, 0, taps.starts.count - 1);
         span = main_lobe(line, way, taps, first, lobe);
-        span.total = weigh_taps(line, way, taps.count, first, taps.starts.count);
+        if taps.step > 1 && picture.format.planes > 1 && !picture.format.straight {
+            span.total = weigh_spaced_taps(line, taps.step, taps.count, first, taps.starts.count);
+        } else {
+            let fresh = select(1, start - table_int(taps.starts, i - 1), axis == 1);
+            span.total = weigh_taps(line, way, taps.count, fresh, first, taps.starts.count);
+        }
     } else {
         span = gathered_span(line, taps, i, lobe);
     }

@@ -84,15 +84,15 @@ fn stays_zipped(format: Format) -> bool {
 }
 
 fn zipped_at(format: Format, index: i32) -> vec4f {
-    let codes = load_zipped(format.slot, index);
+    let codes = load_zipped(format.slot, index, channels_of(format.slot));
     return vec4f(level_of(format, codes.x), level_of(format, codes.y), level_of(format, codes.z), level_of(format, codes.w));
 }
 
 // `alpha` is for a picture that has none.
 fn unzipped(format: Format, zipped: vec4f, alpha: f32) -> vec4f {
-    let slot = format.slot;
-    let color = vec3f(unzip(slot, zipped, format.red), unzip(slot, zipped, format.green), unzip(slot, zipped, format.blue));
-    return vec4f(color, select(unzip(slot, zipped, max(format.alpha, 0)), alpha, format.alpha < 0));
+    let count = channels_of(format.slot);
+    let color = vec3f(unzip(zipped, count, format.red), unzip(zipped, count, format.green), unzip(zipped, count, format.blue));
+    return vec4f(color, select(unzip(zipped, count, max(format.alpha, 0)), alpha, format.alpha < 0));
 }
 
 // Gives back `value`, and tells a processor to start fetching the pixel that is stored at `index`.
@@ -116,6 +116,8 @@ struct Square {
     picture: Picture,
     corner: vec2i,
     column: i32,
+    // Where each row starts. A square has up to six.
+    rows: array<i32, 6>,
 }
 
 fn has_square(q: Picture, corner: vec2i, side: i32) -> bool {
@@ -124,15 +126,28 @@ fn has_square(q: Picture, corner: vec2i, side: i32) -> bool {
 
 // `heading` is how far the square moves for each pixel to the right.
 fn square_at(q: Picture, corner: vec2i, side: i32, heading: vec2f) -> Square {
-    let soon = corner + side / 2 + vec2i(heading * LOOK_AHEAD);
-    let row = held_at(soon.y, q.origin.y, q.period.y, q.held.y) * (q.pitch * q.format.planes);
+    let stride = q.pitch * q.format.planes;
+    let first = held_at(corner.y, q.origin.y, q.period.y, q.held.y) * stride;
+    let second = row_after(q, first);
+    let third = row_after(q, second);
+    let fourth = row_after(q, third);
+    let fifth = row_after(q, fourth);
     let column = clamp(corner.x - q.origin.x, 0, q.held.x - side);
-    return Square(q, corner, with_prefetch(column, q, row + soon.x - q.origin.x));
+    // Its last row is the one that no pixel above has read.
+    let ahead = vec2i(heading * LOOK_AHEAD) + vec2i(side / 2, side);
+    let soon = first + column + (ahead.y * stride + ahead.x);
+    return Square(q, corner, with_prefetch(column, q, soon), array(first, second, third, fourth, fifth, row_after(q, fifth)));
+}
+
+// From where one row starts to where the next does. A ring goes on at its first.
+fn row_after(q: Picture, row: i32) -> i32 {
+    let stride = q.pitch * q.format.planes;
+    return select(row + stride, 0, row == (q.held.y - 1) * stride);
 }
 
 fn square_pixel(square: Square, x: i32, y: i32) -> vec4f {
     let q = square.picture;
-    let row = held_at(square.corner.y + y, q.origin.y, q.period.y, q.held.y) * (q.pitch * q.format.planes);
+    let row = square.rows[y];
     // A part that wraps round the picture may be cut anywhere.
     if q.edge_x == EDGE_WRAP {
         return pixel_at(q, row + held_at(square.corner.x + x, q.origin.x, q.period.x, q.held.x));

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from ...shaders.compiler.ir.values import Layout
+from ...shaders.compiler.ir.values import BOOL, I32, Layout, ScalarType
 from .writer import LlvmText
 
 _CACHE_LINE = 64
@@ -75,22 +75,45 @@ def _picked(w: LlvmText, element: str, vectors: Sequence[str], order: Sequence[i
     return w.shuffle(w.vector(element, 2 * w.lanes), halves[0], halves[1], order)
 
 
-def lane_offsets(w: LlvmText, layout: Layout, indices: str) -> list[str]:
-    """The elements that each lane's index stands for.
+def store_offsets(w: LlvmText, channels: int, indices: str) -> str:
+    """Puts on the stack the element that each lane's index stands for, and gives their place.
 
-    They pass through memory, which leaves the vector units to the work that follows.
+    Passing through memory, they leave the vector units to the work that follows.
     """
     type = w.vector("i32")
-    offsets = w.let(f"mul {type} {indices}, splat (i32 {layout.channels})")
-    place = w.on_stack("%offsets", type)
+    offsets = w.let(f"mul {type} {indices}, splat (i32 {channels})")
+    place = w.on_stack(w.fresh(), type)
     w.do(f"store volatile {type} {offsets}, ptr {place}")
+    return place
+
+
+def lane_offsets(w: LlvmText, place: str) -> list[str]:
     lanes = (w.let(f"getelementptr i32, ptr {place}, i32 {lane}") for lane in range(w.lanes))
     return [w.let(f"load volatile i32, ptr {lane}") for lane in lanes]
 
 
+def put(w: LlvmText, type: ScalarType, name: str, place: str) -> None:
+    """Stores a word for each lane."""
+    if type is BOOL:
+        name, type = w.let(f"sext {w.vector('i1')} {name} to {w.vector('i32')}"), I32
+    w.do(f"store {w.type(type, True)} {name}, ptr {place}, align 32")
+
+
+def got(w: LlvmText, type: ScalarType, place: str) -> str:
+    """What `put` has stored."""
+    if type is BOOL:
+        return w.let(f"icmp slt {w.vector('i32')} {got(w, I32, place)}, zeroinitializer")
+    return w.let(f"load {w.type(type, True)}, ptr {place}, align 32")
+
+
+def _word(layout: Layout) -> str:
+    """Floats that came as integers would keep LLVM from seeing a minimum in a comparison."""
+    return "float" if layout.element == "float32" else "i32"
+
+
 def element_of(w: LlvmText, layout: Layout, words: Sequence[str], offset: int) -> str:
     """What lies `offset` bytes into what `load_words` gave."""
-    whole, name = w.vector("i32"), words[offset // 4]
+    whole, name = w.vector(_word(layout)), words[offset // 4]
     if layout.element_bytes < 4:
         shifted = w.let(f"lshr {whole} {name}, splat (i32 {8 * (offset % 4)})")
         narrow = w.vector(f"i{8 * layout.element_bytes}")
@@ -101,7 +124,7 @@ def element_of(w: LlvmText, layout: Layout, words: Sequence[str], offset: int) -
 
 def load_words(w: LlvmText, start: str, layout: Layout, offsets: Sequence[str]) -> list[str]:
     """The four words from each lane's offset on. This takes less time than two gathers."""
-    element, rows = "i32", []
+    element, rows = _word(layout), []
     quad, whole = w.vector(element, 4), w.vector(element)
     unit = _ELEMENTS[layout.element]
     for first in range(4):
@@ -122,15 +145,16 @@ def load_words(w: LlvmText, start: str, layout: Layout, offsets: Sequence[str]) 
     return [mixed(a, b, picks) for a, b in halves for picks in _UNPACK_PAIRS]
 
 
-def prefetch(w: LlvmText, buffer: str, layout: Layout, index: str, varies: bool) -> None:
-    """Where lanes differ, each is taken to be near the next, so one stands for four."""
-    if varies:
-        for lane in range(0, w.lanes, 4):
-            own = w.let(f"extractelement {w.vector('i32')} {index}, i32 {lane}")
-            _prefetch(w, _address(w, buffer, layout, f"i32 {own}"), 0)
-    else:
-        for offset in range(0, w.lanes * layout.pixel_bytes, _CACHE_LINE):
-            _prefetch(w, _address(w, buffer, layout, f"i32 {index}"), offset)
+def prefetch_run(w: LlvmText, address: str, layout: Layout, step: int) -> None:
+    for offset in range(0, w.lanes * step * layout.pixel_bytes, _CACHE_LINE):
+        _prefetch(w, address, offset)
+
+
+def prefetch_gather(w: LlvmText, buffer: str, layout: Layout, indices: str) -> None:
+    """Each lane is taken to be near the next, so one stands for four."""
+    for lane in range(0, w.lanes, 4):
+        own = w.let(f"extractelement {w.vector('i32')} {indices}, i32 {lane}")
+        _prefetch(w, _address(w, buffer, layout, f"i32 {own}"), 0)
 
 
 def _prefetch(w: LlvmText, address: str, offset: int, to_write: bool = False) -> None:

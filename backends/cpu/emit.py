@@ -5,7 +5,8 @@
 It returns the fault code. A value that is uniform stays a scalar, and a ramp is its first lane.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from ...shaders.compiler.ir.lanes import Spread, find_spreads, find_steps
 from ...shaders.compiler.ir.values import (
@@ -23,6 +24,7 @@ from ...shaders.compiler.ir.values import (
 )
 from . import access
 from .addresses import Cluster, address_of, find_clusters, store_places
+from .gathering import GROUP_LANES, Gathering, find_gathering
 from .instructions import instruction
 from .pieces import Partition, Piece
 from .shapes import FEW_STORES, Shape
@@ -37,6 +39,13 @@ _STRIP = 1024
 def emit(kernel: Kernel, shape: Shape) -> list[str]:
     """The text of one module, or of several for a long kernel."""
     return _Emitter(kernel, shape).modules()
+
+
+class _Offsets(NamedTuple):
+    """Where each lane gathers: at the sum of some terms, in pixels. A picture's planes share it."""
+
+    terms: tuple[Value, ...]
+    channels: int
 
 
 class _Emitter:
@@ -226,11 +235,20 @@ class _Emitter:
     def statements(self, statements: Sequence[BlockEntry], mask: str) -> None:
         gathers = (s for s in statements if isinstance(s, Value) and self.is_gather(s))
         clusters = find_clusters(gathers, self.kernel.layouts)
-        offsets: dict[tuple[object, ...], list[str]] = {}
+        if not self.partition.pieces and (
+            found := find_gathering(self.kernel, statements, clusters)
+        ):
+            self.statements([s for s in statements if s not in found.values], mask)
+            self.in_groups(found, clusters)
+            return
+        offsets: dict[object, list[str]] = {}
         for statement in statements:
             if isinstance(statement, Value) and statement in clusters:
                 if statement not in self.names:
-                    self.cluster(clusters[statement], statement, offsets)
+                    start, key = self.cluster_place(clusters[statement], statement)
+                    if key not in offsets:
+                        offsets[key] = access.lane_offsets(self.w, self.stored_offsets(key))
+                    self.cluster(clusters[statement], start, offsets[key])
             elif isinstance(statement, Loop):
                 self.loop(statement, mask)
             elif not isinstance(statement, Branch):
@@ -246,25 +264,70 @@ class _Emitter:
             return False
         return self.steps.get(index) not in range(2, _LONGEST_STEP + 1)
 
-    def cluster(
-        self, cluster: Cluster, first: Value, offsets: dict[tuple[object, ...], list[str]]
-    ) -> None:
-        """Loads all its gathers. `offsets` has the lanes' own, which a picture's planes share."""
-        w, slot = self.w, first.attr[0]
-        layout = self.kernel.layouts[slot]
-        terms = self.terms_of(first)
-        own = [term for term in terms if self.spreads[term] is not Spread.UNIFORM]
+    def in_groups(self, gathering: Gathering, clusters: Mapping[Value, Cluster]) -> None:
+        """A loop over groups of lanes, whose values come and go by the stack."""
+        w, lanes, names = self.w, self.w.lanes, self.names
+        firsts = {id(clusters[v]): v for v in reversed(gathering.values) if v in clusters}
+        places = {v: self.cluster_place(clusters[v], v) for v in reversed(firsts.values())}
+        keys = dict.fromkeys(key for _, key in places.values())
+        stored = {key: self.stored_offsets(key) for key in keys}
+        inputs = [v for v in gathering.inputs if self.spreads[v] is not Spread.UNIFORM]
+        slots = {v: w.on_stack(w.fresh(), w.vector("i32")) for v in (*inputs, *gathering.outputs)}
+        for value in inputs:
+            access.put(w, value.type, self.wide(value), slots[value])
+        head, after, lane, following = w.fresh("group"), w.fresh("grouped"), w.fresh(), w.fresh()
+        entry = w.jump(head)
+        w.start(head)
+        w.do(f"{lane} = phi i64 [0, %{entry}], [{following}, %{head}]")
+        w.lanes, self.names = GROUP_LANES, dict(names)
+
+        def here(slot: str) -> str:
+            return w.let(f"getelementptr i32, ptr {slot}, i64 {lane}")
+
+        def operand(value: Value) -> str:
+            if value in inputs:
+                return access.got(w, value.type, here(slots[value]))
+            return self.wide(value)
+
+        offsets: dict[object, list[str]] = {}
+        for value in gathering.values:
+            if value in places:
+                start, key = places[value]
+                if key not in offsets:
+                    offsets[key] = access.lane_offsets(w, here(stored[key]))
+                self.cluster(clusters[value], start, offsets[key])
+            elif value not in clusters:
+                self.names[value] = instruction(w, value, list(map(operand, value.args)), True)
+        for value in gathering.outputs:
+            access.put(w, value.type, self.names[value], here(slots[value]))
+        w.do(f"{following} = add i64 {lane}, {GROUP_LANES}")
+        w.fork(w.let(f"icmp ult i64 {following}, {lanes}"), head, after)
+        w.start(after)
+        w.lanes, self.names = lanes, names
+        names.update((v, access.got(w, v.type, slots[v])) for v in gathering.outputs)
+
+    def cluster_place(self, cluster: Cluster, first: Value) -> tuple[str, _Offsets]:
+        """The address that all lanes have in common, and what each adds to it."""
+        slot = first.attr[0]
+        layout, terms = self.kernel.layouts[slot], self.terms_of(first)
+        own = tuple(term for term in terms if self.spreads[term] is not Spread.UNIFORM)
         start = self.address(slot, [term for term in terms if term not in own])
         byte = cluster.start - address_of(first).pixels * layout.pixel_bytes
-        start = w.let(f"getelementptr i8, ptr {start}, i32 {byte}")
-        if (key := (layout.channels, *own)) not in offsets:
-            indices, *others = map(self.wide, own)
-            for other in others:
-                indices = w.let(f"add {w.vector('i32')} {indices}, {other}")
-            offsets[key] = access.lane_offsets(w, layout, indices)
-        words = access.load_words(w, start, layout, offsets[key])
+        start = self.w.let(f"getelementptr i8, ptr {start}, i32 {byte}")
+        return start, _Offsets(own, layout.channels)
+
+    def stored_offsets(self, offsets: _Offsets) -> str:
+        indices, *others = map(self.wide, offsets.terms)
+        for other in others:
+            indices = self.w.let(f"add {self.w.vector('i32')} {indices}, {other}")
+        return access.store_offsets(self.w, offsets.channels, indices)
+
+    def cluster(self, cluster: Cluster, start: str, offsets: Sequence[str]) -> None:
+        """Loads all its gathers."""
+        layout = self.kernel.layouts[next(iter(cluster.offsets)).attr[0]]
+        words = access.load_words(self.w, start, layout, offsets)
         for load, offset in cluster.offsets.items():
-            self.names[load] = access.element_of(w, layout, words, offset)
+            self.names[load] = access.element_of(self.w, layout, words, offset)
 
     def terms_of(self, load: Value) -> list[Value]:
         """What adds up to its index, oldest first, so that loops need not add the early ones."""
@@ -308,7 +371,10 @@ class _Emitter:
         if value.op == "prefetch":
             (passed, index), slot = value.args, value.attr
             layout = self.kernel.layouts[slot]
-            access.prefetch(w, f"%b{slot}", layout, self.narrow(index), self.varies(index))
+            if (step := self.steps.get(index, -1)) in range(_LONGEST_STEP + 1):
+                access.prefetch_run(w, self.address(slot, [index]), layout, max(step, 1))
+            else:
+                access.prefetch_gather(w, f"%b{slot}", layout, self.wide(index))
             return self.narrow(passed)
         if value.op == "unzip":
             return access.unzipped(w, list(map(self.wide, value.args)), value.attr)

@@ -25,6 +25,10 @@ LONGEST_WHOLE = 4000
 PIECE_LENGTH = 1000
 
 
+def is_cut(kernel: Kernel) -> bool:
+    return sum(1 for _ in walk(kernel.body)) > LONGEST_WHOLE
+
+
 @dataclass(eq=False)
 class Piece:
     """Consecutive statements of one block."""
@@ -40,7 +44,7 @@ class Partition:
         self.pieces: dict[Block, list[Piece]] = {}
         self.slots: dict[Value, int] = {}
         self.slot_count = 0
-        if sum(1 for _ in walk(kernel.body)) > LONGEST_WHOLE:
+        if is_cut(kernel):
             self._cut(kernel.body)
             self._assign_slots(_Lifetimes(kernel, self.pieces).crossing())
 

@@ -14,13 +14,17 @@ from ...shaders.compiler.ir.values import (
     Kernel,
     Loop,
     Value,
+    made_by,
+    operands,
     walk,
 )
+from .pieces import is_cut
 
 # Those of a picture's planes. A pass of a Fourier transform has many more.
 FEW_STORES = 4
 # A kernel that gathers more than this from pictures is a warp.
 _FEW_GATHERS = 8
+_LONG_CHAIN = 300
 WHOLE_ROW = 1 << 30
 _BLOCKS = ((WHOLE_ROW, 1), (32, 4), (32, 16), (128, 8), (256, 8), (256, 64))
 
@@ -72,9 +76,9 @@ def usual_shape(kernel: Kernel, register_lanes: int) -> Shape:
     if sum(load.args[0] not in steps for load, _ in reads) > _FEW_GATHERS:
         if any(load.args[0] in steps and not is_in_loop for load, is_in_loop in reads):
             # It also reads along rows, as of a map, and the processor can follow only a few.
-            return Shape(16, 256, 8)
+            return Shape(32, 256, 8)
         # Small squares read the fewest lines of the cache, whichever way a picture is turned.
-        return Shape(16, 32, 16)
+        return Shape(32, 32, 16)
     if any(steps.get(load.args[0], 0) > 1 for load, _ in reads):
         # A shrink along x. With few lanes, few pixels take the slow way beside an edge.
         return Shape(16, WHOLE_ROW, 1)
@@ -86,8 +90,22 @@ def usual_shape(kernel: Kernel, register_lanes: int) -> Shape:
     if any(isinstance(s, Loop) and spreads[s.again] is Spread.UNIFORM for s in walk(kernel.body)):
         # As for the octaves of noise, much of such a loop's work is done once for all lanes.
         return Shape(32, WHOLE_ROW, 1)
-    # Two registers' worth hide the latency of long chains. More would spill, and compile slowly.
+    if max(_chains(kernel.body, {}).values(), default=0) > _LONG_CHAIN and not is_cut(kernel):
+        # As in a view of ACES, each step waits for the last, and spills cost less than that.
+        return Shape(32, WHOLE_ROW, 1)
+    # Two registers' worth hide the latency of most chains. More would spill, and compile slowly.
     return Shape(2 * register_lanes, WHOLE_ROW, 1)
+
+
+def _chains(block: Block, lengths: dict[Value, int]) -> dict[Value, int]:
+    """For each value, the longest run of instructions that leads to it. A loop counts as one."""
+    for statement in block.statements:
+        if isinstance(statement, Branch):
+            _chains(statement.then, lengths)
+            _chains(statement.otherwise, lengths)
+        before = max((lengths.get(value, 0) for value in operands(statement)), default=0)
+        lengths.update(dict.fromkeys(made_by(statement), before + 1))
+    return lengths
 
 
 def _usual_reads(

@@ -15,7 +15,7 @@ Instructions are pure. A kernel's only effects are its stores and its fault code
 | `consecutive` | (i, low, high): SIMD lanes hold i, i+1, ... and all lie in [low, high) |
 | `first_lane`, `all_lanes` | of an integer, and of a condition; unused SIMD lanes count too |
 | `load_zipped` | `attr` is (slot, n): the nth vector of elements from the first lane's pixel |
-| `unzip` | channel `attr` of each lane's own pixel, from such vectors |
+| `unzip` | from such vectors, number `attr` of each lane's own elements |
 | `prefetch` | (value, index): the value. Hints at a load from slot `attr`, in range or not |
 | `carried`, `result` | defined by a `Loop` or a `Branch` |
 """

@@ -73,26 +73,24 @@ class Intrinsics:
         return self.b.const(self.layouts[slot.attr].channels, I32)
 
     def _load_zipped(self, args: Sequence[Evaluated]) -> Evaluated:
-        """load_zipped(slot, index): as floats, the lanes' consecutive pixels just as they lie.
+        """load_zipped(slot, index, count): as floats, `count` elements a lane, just as they lie.
 
-        Channels are then mixed up among the lanes, which work that treats all alike can ignore.
+        They are then mixed up among the lanes, which work that treats all alike can ignore.
         """
-        slot, index = self._integers(args)
+        slot, index, count = self._integers(args)
         layout, b = self.layouts[slot.attr], self.b
-        op = "load_zipped" if self.target.simd else "load"
+        op, most = ("load_zipped", count.attr) if self.target.simd else ("load", layout.channels)
         parts = [
-            b.emit(op, index, type=layout.type, attr=(slot.attr, min(part, layout.channels - 1)))
+            b.emit(op, index, type=layout.type, attr=(slot.attr, min(part, most - 1)))
             for part in range(4)
         ]
         return vector(b.emit("convert", part, type=F32) for part in parts)
 
     def _unzip(self, args: Sequence[Evaluated]) -> Evaluated:
-        """unzip(slot, zipped, channel): that channel of each lane's own pixel."""
-        slot, channel = self._integers((args[0], args[2]))
-        parts = values_of(args[1])[: self.layouts[slot.attr].channels]
-        if not self.target.simd:
-            return parts[channel.attr]
-        return self.b.emit("unzip", *parts, attr=channel.attr)
+        """unzip(zipped, count, n): the nth of each lane's own `count` elements."""
+        count, n = self._integers(args[1:])
+        parts = values_of(args[0])[: count.attr]
+        return self.b.emit("unzip", *parts, attr=n.attr) if self.target.simd else parts[n.attr]
 
     def _prefetched(self, args: Sequence[Evaluated]) -> Evaluated:
         """prefetched(integer, slot, index): the integer, with a hint that a load will follow."""
