@@ -1,5 +1,6 @@
 """LoRAs, other autoencoders, and weights of fewer bits."""
 
+import itertools
 import shutil
 
 import numpy as np
@@ -33,6 +34,29 @@ def test_loras_equal_their_pipeline(fills, kind):
     assert codes_apart(found, expected) < 0.5 and codes_apart(plain, expected) > 5
     if kind == "sd":
         assert np.array_equal(fills.still(options={"fresh": True}), plain)
+
+
+def test_a_resized_lora_has_a_rank_and_an_alpha_for_each_layer(fills):
+    """Against weights to which its products are added here. Some layers state no alpha."""
+    import torch
+    from safetensors.torch import save_file
+
+    pipeline, tensors = pipeline_in(fills.model("sd")), {}
+    sizes = itertools.cycle([(2, 1.0), (4, 8.0), (4, 1.0), (3, None), (2, 1.0)])
+    torch.manual_seed(0)
+    for prefix, network in (("unet", pipeline.unet), ("te_text_model", pipeline.text_encoder)):
+        for name, layer in network.requires_grad_(False).named_modules():
+            if name.endswith(("to_q", "to_v", "net.2", "v_proj", "out_proj", "fc1")):
+                rank, alpha = next(sizes)
+                down = torch.randn(rank, layer.in_features) * 0.2
+                up = torch.randn(layer.out_features, rank) * 0.2
+                layer.weight += 0.8 * (alpha or rank) / rank * up @ down
+                stem = f"lora_{prefix}_{name.removeprefix('text_model.').replace('.', '_')}"
+                tensors |= {f"{stem}.lora_down.weight": down, f"{stem}.lora_up.weight": up}
+                tensors |= {f"{stem}.alpha": torch.tensor(alpha)} if alpha else {}
+    save_file(tensors, path := fills.folder / "resized.safetensors")
+    found = fills.still(lora=[{"path": path, "weight": 0.8}])
+    assert codes_apart(found, drawn(pipeline, **FOX)) < 0.5
 
 
 def test_a_lora_and_its_weight_are_in_the_key_and_need_not_be_there_offline(fills):

@@ -127,6 +127,16 @@ def test_a_mask_that_repaints_nothing_gets_a_notice(fills):
     assert fills.noticed("inpaint repaints nothing")
 
 
+def test_a_mask_that_was_saved_with_an_opaque_alpha_gets_a_notice(fills):
+    Image.fromarray(in_hole()).convert("RGBA").save(path := fills.folder / "mask.png")
+    fills.still(init=RAMP, inpaint=path, steps=1)
+    assert fills.noticed("inpaint repaints everything")
+    mask = {"fill": "image", "path": path, "channel": "luminance"}
+    found = fills.still(init=RAMP, inpaint=mask, steps=1)
+    assert not fills.noticed("inpaint repaints")
+    assert np.array_equal(found, fills.still(init=RAMP, inpaint=HOLE, steps=1))
+
+
 @pytest.mark.parametrize(
     ("kind", "cls", "changes"),
     [

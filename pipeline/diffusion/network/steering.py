@@ -54,6 +54,11 @@ class Steering:
                 self.notices.append(
                     "inpaint repaints nothing: no latent pixel of its mask is half white"
                 )
+            elif is_repainted.all():
+                self.notices.append(
+                    "inpaint repaints everything; a mask with alpha stands for that, "
+                    'unless it has channel = "luminance"'
+                )
 
     def _encoded(self, picture: Any, shifts: bool = True) -> Encoding:
         if self._shape.family != "pixel":
