@@ -31,6 +31,8 @@ _COARSE_CHANGE = 0.004
 _FINE = Effort(iterations=50, tolerance=3e-3, least_damping=1e-6, stride=0.1)
 # The result is far from the picture if it is typically off by this share of its contrast.
 _FAR = 0.25
+# One code of eight bits, below which nothing is said.
+_CODE = 1 / 255
 # A number is not determined if its standard error is above this share of max(1, value).
 _MOST_UNCERTAINTY = 0.1
 # If all are below this share on a sample of the rows, the other rows are not needed.
@@ -90,7 +92,8 @@ def _solved(problem: FitProblem, observer: Observer) -> tuple[np.ndarray, FitRes
     observer.started(1)
     start = problem.distance(problem.scene_with(keys.start, as_tracks=True), scales[-1])
     problem.check_overlap(start)
-    solver = Solver(keys.start, keys.is_whole, problem.allows)
+    keeps_pixels = partial(problem.keeps_pixels, start, scales[-1])
+    solver = Solver(keys.start, keys.is_whole, problem.allows, keeps_pixels)
     has_converged = _descend(problem, solver, scales, observer)
     solver = _without_idle_moves(problem, solver, scales[-1])
     values = np.array([float(f"{value:z.7g}") for value in solver.values])
@@ -100,8 +103,8 @@ def _solved(problem: FitProblem, observer: Observer) -> tuple[np.ndarray, FitRes
     if end.weight < start.weight / 2:
         observer.notice("with these values, most of the job's result is not finite")
         has_converged = False
-    elif _is_far(problem, solver.values, scales):
-        observer.notice("the result is still far from the picture; start nearer, or free more keys")
+    else:
+        _tell_if_far(problem, solver.values, scales, observer)
     undetermined = _undetermined(problem, solver, observer)
     found = keys.values(values), end.error, start.error, has_converged, solver.iterations
     return values, FitResult(*found, undetermined, problem.space.name)
@@ -153,12 +156,24 @@ def _without_idle_moves(problem: FitProblem, solver: Solver, scale: Scale) -> So
     return other if has_converged and is_as_good else solver
 
 
-def _is_far(problem: FitProblem, values: np.ndarray, scales: Sequence[Scale]) -> bool:
+def _tell_if_far(
+    problem: FitProblem, values: np.ndarray, scales: Sequence[Scale], observer: Observer
+) -> None:
     """By the median, so that a bare margin or a logo does not count."""
-    residuals = problem.residuals(values, scales[-1]._replace(sparseness=scales[0].sparseness))
-    differences = np.abs(residuals[residuals != 0])
-    typical = float(np.median(differences)) if len(differences) else 0.0
-    return typical > max(_FAR * problem.contrast, 1 / 255)
+
+    def typical(side: int) -> float:
+        residuals = problem.residuals(values, Scale(side, scales[0].sparseness))
+        return float(np.median(np.abs(residuals[residuals != 0]))) if residuals.any() else 0.0
+
+    side = scales[-1].side
+    if (fine := typical(side)) > max(_FAR * problem.contrast, _CODE):
+        observer.notice("the result is still far from the picture; start nearer, or free more keys")
+    # Cells four times as wide leave a quarter of noise, and all of a wrong colour.
+    elif (wide := typical(4 * side)) > max(fine / 2, _CODE):
+        observer.notice(
+            f"the result is typically off by {wide:.2g}, and that is not noise; check the view and "
+            "the spaces, mask what was made in another way, or free more keys"
+        )
 
 
 def _relative_uncertainties(solver: Solver) -> np.ndarray:

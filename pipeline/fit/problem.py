@@ -29,6 +29,9 @@ from .keys import FreeKeys
 from .reference import contrast_of, leave_out, mask_levels, read_shown, space_of
 from .residuals import Scale, Yardstick, smoothed
 
+# Of the pixels that count at the start, at least this share must stay finite.
+_KEPT = 0.9
+
 
 @dataclass(frozen=True, kw_only=True)
 class FitRequest:
@@ -71,8 +74,9 @@ class FitProblem:
         self.box = Region.of_size(*header.display.size)
 
         reference = read_shown("--to", request.to, job, shot, frame, header)
-        self.space = space_of(reference, request.space, header, scene, observer)
         self._has_alpha = reference.has_alpha and header.layout.channels % 2 == 0
+        written = self._space_if_written(header, reference.is_float)
+        self.space = space_of(reference, request.space, written, scene, observer)
         self._steps = scene.colors.convert(self._space_of_floats(), self.space)
         leave_out(reference, self._has_alpha, request.keep_clipped)
         self.contrast = contrast_of(reference)
@@ -110,6 +114,16 @@ class FitProblem:
         channels, output = "rgba" if self._has_alpha else "rgb", as_array(_in_one_piece(output))
         return replace(output, depth="float", dither=False, channels=channels, alpha=None)
 
+    def _space_if_written(self, header: Header, is_float: bool) -> Space:
+        """Of a file of floats, or of integers, in the place of the output's own."""
+        scene = self.job.scene
+        if is_float == header.layout.element.startswith("float"):
+            return header.space
+        if is_float:
+            return self._space_of_floats()
+        is_chosen = header.space not in (scene.working, RAW)
+        return header.space if is_chosen else scene.colors.srgb_for(header.space)
+
     def _space_of_floats(self) -> Space:
         """Floats that come from an untagged image are not tagged, though they have a space."""
 
@@ -145,6 +159,10 @@ class FitProblem:
     def distance(self, scene: Scene, scale: Scale) -> Distance:
         squares, count = self._cells(scene, scale, True).sum((0, 1), np.float64)[:2]
         return Distance(math.sqrt(squares / count) if count else 0.0, count * scale.side**2)
+
+    def keeps_pixels(self, start: Distance, scale: Scale, values: np.ndarray) -> bool:
+        """Whether nearly all that counted at the start is still finite."""
+        return self.distance(self.scene_with(values, True), scale).weight >= _KEPT * start.weight
 
     def check_overlap(self, start: Distance) -> None:
         if not start.weight:

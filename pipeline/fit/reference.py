@@ -10,6 +10,9 @@ from ..base.report import Observer
 from ..color.space import RAW, Space
 from ..fills.image import Image
 from ..images.header import Header
+from ..images.movies.contents import is_movie
+from ..language.clock import Clock
+from ..language.paths import Pattern
 from ..language.source import load_table, tagged
 from ..ops.base import REC709_LUMA
 from ..picture.inputs import Inputs
@@ -56,11 +59,16 @@ def _named(name: str, job: PreparedJob, shot: Shot, frame: int) -> Shown:
 
 
 def _stored(path: str, job: PreparedJob, frame: int) -> Shown:
+    inputs = Inputs(frame, job.files)
+    if is_movie(Path(path)) and Path(path).is_file():
+        count = inputs.image(Pattern((path,), frame, Clock())).file.pictures
+        if not 0 <= frame < count:
+            raise JobError(
+                f"{path} has pictures 0 to {count - 1}, and none for frame {frame}; make it a "
+                "[picture.NAME] of the job, choose its picture with frame, and give @NAME"
+            )
     table = conversion_job(path, "array.npy", ()) | {"frames": frame, "color": {"working": "raw"}}
-    scene, inputs = (
-        job.scene_of(load_table(table, "job", Path()), {}, frame),
-        Inputs(frame, job.files),
-    )
+    scene = job.scene_of(load_table(table, "job", Path()), {}, frame)
     image = scene.job.renders(frame)[0].layers[0].fill
     assert isinstance(image, Image)
     space, file = image.known_space(inputs, job.scene.colors, None), image.file(inputs)
@@ -76,23 +84,20 @@ def _shown(
 
 
 def space_of(
-    reference: Shown, stated: str | None, output: Header, scene: Scene, observer: Observer
+    reference: Shown, stated: str | None, written: Space, scene: Scene, observer: Observer
 ) -> Space:
-    """An untagged picture is taken to be in the space in which the job would have written it."""
+    """An untagged picture is taken to be in the space in which the job would have `written` it."""
     if stated is not None:
         with located(Where("--space")):
             return scene.colors.space(stated, scene.working)
     if reference.space:
         return reference.space
-    space = scene.working if reference.is_float else scene.colors.srgb_for(output.space)
-    if reference.is_float == output.layout.element.startswith("float"):
-        space = output.space
-    if space != RAW:
+    if written != RAW:
         observer.notice(
-            f"{reference.path} is untagged, so it is read as {space.name}; "
+            f"{reference.path} is untagged, so it is read as {written.name}; "
             "set --space if that is wrong"
         )
-    return space
+    return written
 
 
 def leave_out(reference: Shown, compares_alpha: bool, keep_clipped: bool) -> None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 Residuals = Callable[[np.ndarray], np.ndarray]
+Check = Callable[[np.ndarray], bool]
 
 # A residual of this many medians has a quarter of the weight of a small one.
 _LOSS_WIDTH = 8
@@ -15,6 +16,8 @@ _ROUNDING = 1e-6
 _LEAST_DIFFERENCE = 3e-4
 _FIRST_STEP, _LONGEST_STEP = 1e-3, 32
 _STEPS_ON_SAME_SLOPES = 4
+# This share of the residuals that a number changes count in full.
+_ORDINARY_SLOPES = 0.98
 # A number is not determined if the others can undo all but this share of what it does.
 _LEAST_OWN_SHARE = 2e-3
 
@@ -50,6 +53,7 @@ class _Linearised:
         self.width = max(loss_width(residuals[slope != 0]) for slope in slopes)
         self._roots = 1 / (1 + np.square(own / self.width))
         self.squares = float(np.square(own * self._roots).sum())
+        self._roots /= _leverage(slopes)[self._affected]
         self._slopes = slopes[:, self._affected] * self._roots
         self.lengths = np.sqrt(np.einsum("ij,ij->i", self._slopes, self._slopes))
         self._slopes /= np.where(self.lengths > 0, self.lengths, 1)[:, np.newaxis]
@@ -67,6 +71,19 @@ class _Linearised:
         return step, float(-own @ (2 * gradient + gram @ own))
 
 
+def _leverage(slopes: np.ndarray) -> np.ndarray:
+    """For each residual: how many times steeper it is than nearly all others, or else 1.
+
+    A pixel that jumps, as where a filter limits ringing, has a slope that holds for no step. At
+    full weight, a few of them would keep every step short.
+    """
+    found = np.ones(slopes.shape[1], np.float32)
+    for slope in map(np.abs, slopes):
+        if slope.any():
+            np.maximum(found, slope / np.quantile(slope[slope > 0], _ORDINARY_SLOPES), out=found)
+    return found
+
+
 def loss(residuals: np.ndarray, width: float) -> float:
     squares = np.square(residuals / width, dtype=np.float64)
     return float((squares / (1 + squares)).sum())
@@ -81,10 +98,10 @@ class Solver:
     """Holds the best values so far, and what it has learnt of their steps."""
 
     def __init__(
-        self, start: np.ndarray, is_whole: np.ndarray, allows: Callable[[np.ndarray], bool]
+        self, start: np.ndarray, is_whole: np.ndarray, allows: Check, keeps_pixels: Check
     ) -> None:
         self.values, self.iterations = start, 0
-        self._is_whole, self._allows = is_whole, allows
+        self._is_whole, self._allows, self._keeps_pixels = is_whole, allows, keeps_pixels
         self._steps = _first_steps(start)
         self._last: _Linearised | None = None
         # The numbers that changed nothing at the start, and those that are kept as they are.
@@ -129,6 +146,10 @@ class Solver:
             if (values := self._within_bounds(point.values + step)) is None:
                 break
             point = _Point(values, residuals(values))
+            # What is not finite leaves a residual of 0, which would pass for a perfect fit.
+            has_fewer = np.count_nonzero(point.residuals) < 0.95 * np.count_nonzero(start.residuals)
+            if has_fewer and not self._keeps_pixels(values):
+                break
             if (found := loss(point.residuals, model.width)) < least:
                 best, least = point, found
             elif number:
@@ -177,7 +198,7 @@ class Solver:
             slope = np.where(is_changed, change, 0) / np.float32(trial[index] - value)
             factor = 16.0
             if is_changed.any():
-                wanted = max(stride * _root_mean_square(current[is_changed]), _LEAST_DIFFERENCE)
+                wanted = max(stride * _size_of(current[is_changed]), _LEAST_DIFFERENCE)
                 factor = min(wanted / _root_mean_square(change[is_changed]), factor)
             self._steps[index] = min(size * factor, longest)
             if 0.1 < factor < 4 or self._steps[index] == size or self._is_whole[index]:
@@ -211,6 +232,11 @@ def _short_number_between(one: float, other: float) -> float:
     while not min(one, other) < round(middle, digits) < max(one, other):
         digits += 1
     return round(middle, digits)
+
+
+def _size_of(residuals: np.ndarray) -> float:
+    """Outliers must not lengthen a finite difference, or its slope is too rough for a valley."""
+    return min(_root_mean_square(residuals), loss_width(residuals[residuals != 0]))
 
 
 def _root_mean_square(values: np.ndarray) -> float:

@@ -56,11 +56,12 @@ def recipe(name, op):
     return job, done
 
 
-def test_a_cdl_is_recovered_through_the_view_despite_a_burn_in():
+def test_a_cdl_is_recovered_through_the_view_despite_grey_bars_and_a_burn_in():
     plate = pictures.scene(256, 144).astype(np.float16)
     clean = pictures.graded(plate, ocio.CDLTransform(*pictures.GRADE.values()))
     burnt = clean.copy()
-    burnt[110:130, 20:160] = 200, 190, 30
+    burnt[:22] = burnt[-22:] = 16
+    burnt[118:138, 20:160] = 200, 190, 30
     write_image("plate.exr", plate)
     write_image("graded.png", burnt)
     job, done = recipe("grade.toml", "cdl")
@@ -73,6 +74,46 @@ def test_a_cdl_is_recovered_through_the_view_despite_a_burn_in():
     assert np.allclose(np.hstack(printed), found)
     keys = ", ".join(f"{key} = {value}" for key, value in zip(pictures.GRADE, printed, strict=True))
     assert Path("grade.toml").read_text() == job.replace('"ACEScct" }', f'"ACEScct", {keys} }}')
+
+
+def test_a_corner_pin_converges_though_its_filter_makes_some_pixels_jump():
+    write_image("plate.exr", pictures.scene(160, 96) ** 1.5)
+    job = job_of({"op": "transform", "corners": [[0, 0], [160, 0], [0, 96], [160, 96]]})
+    true = {"layer.ops.transform.corners": [[3, 2], [157, -3], [-4, 94], [163, 99]]}
+    render(job | {"output": {"path": "to.exr"}}, overrides=true)
+    result = fit(job, "to.exr", *true)
+    assert result.converged and result.iterations < 20
+    assert np.abs(np.subtract(*result.values.values(), *true.values())).max() < 0.01
+
+
+def test_values_that_make_the_result_not_finite_are_no_fit():
+    code = (
+        "fn main(color: vec4f, gain: f32) -> vec4f {"
+        " let nan = bitcast<f32>(0x7fc00000u + u32(gain));"
+        " return vec4f(color.rgb * select(gain, nan, gain > 1.5), 1.0); }"
+    )
+    job = job_of({"op": "shader", "code": code, "params": {"gain": 1.0}})
+    (gain,) = fit(job, "twice.exr", "layer.ops.shader.params.gain").values.values()
+    assert 1.4 < gain <= 1.5
+
+
+@pytest.mark.parametrize("is_float", [False, True])
+def test_an_untagged_picture_is_in_the_space_that_the_output_names(is_float):
+    log = (np.log2(PLATE * 2) + 9.72) / 17.52
+    np.save("to.npy", log) if is_float else write_image("to.tif", np.uint16(log * 65535 + 0.5))
+    job = job_of(EXPOSURE, space="ACEScg")
+    job["output"] = {"path": "out.dpx" if is_float else "out.exr", "space": "ACEScct"}
+    result = fit(job, "to.npy" if is_float else "to.tif", STOPS)
+    assert result.space == "ACEScct" and result.values[STOPS] == pytest.approx(1, abs=1e-3)
+
+
+def test_a_difference_that_is_not_noise_gets_a_notice():
+    write_image("plate.exr", plate := pictures.scene(128, 72).clip(0, 0.9))
+    noise = np.random.default_rng(0).normal(0, 0.02, plate.shape)
+    for reference, is_told in ((plate + noise, False), (plate * [1.1, 1, 0.9], True)):
+        write_image("to.exr", reference.astype(np.float32))
+        fit(job_of(EXPOSURE), "to.exr", STOPS, notices=(notices := Notices()))
+        assert any("not noise" in text for text in notices) == is_told
 
 
 def test_two_noisy_plates_are_aligned():
@@ -128,6 +169,16 @@ def test_lengths_colours_variables_and_limits():
     assert float(found.pop("layer.box.radius").removesuffix("%")) == pytest.approx(12.5, abs=0.01)
     for path, value in found.items():
         assert value == pytest.approx(true[path], abs=1e-4)
+
+
+def test_a_movie_that_lacks_the_frame_is_refused_with_a_remedy():
+    pytest.importorskip("av")
+    job = job_of(EXPOSURE) | {"frames": "1001-1002"}
+    render(job | {"output": {"path": "to.mkv"}}, overrides={STOPS: 1})
+    with pytest.raises(JobError, match=r"0 to 1, and none for frame 1001.*@NAME"):
+        fit(job, "to.mkv", STOPS)
+    job["picture"] = {"to": {"fill": "image", "path": "to.mkv", "frame": "{frame - 1001}"}}
+    assert fit(job, "@to", STOPS).values[STOPS] == pytest.approx(1, abs=0.01)
 
 
 def test_a_named_picture_and_a_keyframe():
