@@ -161,15 +161,17 @@ def _tell_if_far(
 ) -> None:
     """By the median, so that a bare margin or a logo does not count."""
 
+    sparseness = scales[0].sparseness
+
     def typical(side: int) -> float:
-        residuals = problem.residuals(values, Scale(side, scales[0].sparseness))
+        residuals = problem.residuals(values, Scale(side, sparseness))
         return float(np.median(np.abs(residuals[residuals != 0]))) if residuals.any() else 0.0
 
     side = scales[-1].side
     if (fine := typical(side)) > max(_FAR * problem.contrast, _CODE):
         observer.notice("the result is still far from the picture; start nearer, or free more keys")
     # Cells four times as wide leave a quarter of noise, and all of a wrong colour.
-    elif (wide := typical(4 * side)) > max(fine / 2, _CODE):
+    elif (wide := typical(4 * max(side, sparseness))) > max(fine / 2, _CODE):
         observer.notice(
             f"the result is typically off by {wide:.2g}, and that is not noise; check the view and "
             "the spaces, mask what was made in another way, or free more keys"
