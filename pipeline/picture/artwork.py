@@ -7,7 +7,8 @@ new node, but none is drawn until a frame reads it, so only the last costs anyth
 import math
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import field, replace
 from typing import Any, ClassVar
 
@@ -19,7 +20,7 @@ from ..base.region import Region
 from ..graph.makers import colored, format_of
 from ..graph.matrices import Pair, rows_of
 from ..graph.nodes import Node, Step, Stored
-from ..graph.sources import Overhead, Reading, Source
+from ..graph.sources import Overhead, Reading, Rows, Source
 
 # Beyond this, the float32 coordinates of those who draw lose their fractions.
 _MAX_REACH = 1 << 20
@@ -91,6 +92,12 @@ class _Sketch(Source):
             if not self.drawn:
                 self.drawn.append(self.pen.draw(np.array(self.rows), self.window))
         return self.drawn[0]
+
+    @contextmanager
+    def open(self, reading: Reading) -> Iterator[Rows]:
+        """Rows are asked for by their place, and its window may begin anywhere."""
+        pixels, top = self.array(reading), self.window.y0
+        yield lambda first, end: pixels[first - top : end - top]
 
 
 class Drawing(ABC):

@@ -155,12 +155,14 @@ def test_text_that_grows_does_not_shake(cpu):
     assert np.abs(np.diff([centre(frame[..., 3]) for frame in frames], axis=0)).max() < 0.1
 
 
-def test_it_is_drawn_at_the_size_that_it_ends_up_with(cpu):
+def test_it_is_drawn_at_the_size_that_it_ends_up_with(studio):
+    """On each backend, since a GPU is sent rows where the CPU reads them in place."""
     expected = freetype("Fox", 20, 10 + 56, 60)
-    by_viewport = cpu.pixels(text("Fox", at=[20 / 3, 10 / 3]), size=SIZE, viewport={"scale": 3})
+    by_viewport = studio.pixels(text("Fox", at=[20 / 3, 10 / 3]), size=SIZE, viewport={"scale": 3})
     assert_alike(by_viewport[..., 3], expected)
-    by_layer = ink(cpu, "Fox", at=[20, 9], scale=3, pivot=[0, 0])
-    assert_alike(by_layer, expected)
+    for pivot in (0, 5, -4):
+        by_layer = ink(studio, "Fox", at=[20, 9 + 2 * pivot], scale=3, pivot=[0, pivot])
+        assert_alike(by_layer, expected)
 
 
 @pytest.mark.parametrize(
