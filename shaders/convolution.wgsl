@@ -1,5 +1,6 @@
 // Convolution with a picture of weights, and the values that go round its Fourier transforms.
-// A picture of weights has the weight in red. Green is their sum, and blue the sum of their sizes.
+// A picture of weights has the weight in red. If a kernel is a node, green is their sum, and blue
+// the sum of their sizes.
 
 // The rows that one pixel of a map of outliers stands for. A float holds that many bits.
 const OUTLIER_ROWS = 24;
@@ -58,8 +59,8 @@ fn is_past_saving(total: vec4f, picture: Picture) -> bool {
 }
 
 // A transform leaves rounding where there should be nothing, and colour is later divided by alpha.
-fn clear_rounding(pixel: vec4f, weights: Picture) -> vec4f {
-    let is_rounding = abs(pixel) < vec4f(1e-6 * sample(weights, vec2i(0)).b);
+fn clear_rounding(pixel: vec4f, bulk: f32) -> vec4f {
+    let is_rounding = abs(pixel) < vec4f(1e-6 * bulk);
     return select(pixel, vec4f(0.0), is_rounding & vec4(is_rounding.a));
 }
 
@@ -77,6 +78,8 @@ fn weigh_by_picture(picture: Picture, p: vec2i, weights: Picture) -> vec4f {
 }
 
 fn lacking_weight(weights: Picture) -> f32 { return 1.0 - sample(weights, vec2i(0)).g; }
+
+fn bulk_of_weights(weights: Picture) -> f32 { return sample(weights, vec2i(0)).b; }
 
 fn weight_and_size(pixel: vec4f) -> vec4f {
     let weight = pixel.g + dot(pixel.rb - pixel.g, REC709_LUMA.rb);

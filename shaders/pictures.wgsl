@@ -33,6 +33,9 @@ struct Picture {
     pitch: i32,
 }
 
+// Whether the buffer holds just the rows and planes that one row of a launch picks, in that order.
+fn is_picked(picture: Picture) -> bool { return picture.period.y < 0; }
+
 fn absolute_pixel(corner: vec2i) -> vec2i { return launch_pixel() + corner; }
 
 // Where a coordinate is stored. Lanes that will be thrown away ask too, hence the last clamp.
@@ -155,9 +158,14 @@ fn square_pixel(square: Square, x: i32, y: i32) -> vec4f {
     return pixel_at(q, row + square.column + x);
 }
 
-fn sample(picture: Picture, p: vec2i) -> vec4f {
-    let q = picture;
-    let y = stored_at(p.y, q.edge_y, q.low.y, q.high.y, q.origin.y, q.period.y, q.held.y);
+fn stored_row(q: Picture, y: i32) -> i32 {
+    return stored_at(y, q.edge_y, q.low.y, q.high.y, q.origin.y, q.period.y, q.held.y);
+}
+
+fn sample(picture: Picture, p: vec2i) -> vec4f { return sample_in_row(picture, p, stored_row(picture, p.y)); }
+
+// `y` is the row of the buffer that holds the pixel.
+fn sample_in_row(q: Picture, p: vec2i, y: i32) -> vec4f {
     let row = y * q.pitch * q.format.planes;
     var pixel: vec4f;
     if consecutive(p.x, max(q.low.x, q.origin.x), min(q.high.x, q.origin.x + q.held.x)) {

@@ -62,15 +62,19 @@ fn fourier_4_by_4(p: Points) -> Points {
     return points_transposed(fourier_4(points_transposed(fourier_4(p))));
 }
 
-// A strip is a picture whose pixels are `Points`. Each quad is four real planes, then four
-// imaginary ones. With fewer than 32 planes, there are three quads of three.
+// A strip is a picture whose pixels are `Points`. A point is two planes: real, then imaginary.
+const POINT_STEP = 2 * STRIP_WIDTH;
+
+fn row_step(strip: Picture) -> i32 { return STRIP_WIDTH * strip.format.planes; }
+
+// A strip with fewer planes keeps three points of three quads.
 fn quad_length(strip: Picture) -> i32 { return select(3, 4, strip.format.planes == 32); }
 
 fn write_points(points: Points, p: vec2i, strip: Picture) {
     let local = p - strip.origin;
     let y = select(local.y, local.y + strip.period.y, local.y < 0);
-    let index = y * STRIP_WIDTH * strip.format.planes + local.x;
-    let step = 2 * quad_length(strip) * STRIP_WIDTH;
+    let index = y * row_step(strip) + local.x;
+    let step = quad_length(strip) * POINT_STEP;
     write_quad(points.a, index, strip);
     write_quad(points.b, index + step, strip);
     write_quad(points.c, index + 2 * step, strip);
@@ -81,28 +85,29 @@ fn write_points(points: Points, p: vec2i, strip: Picture) {
 
 fn write_quad(quad: Quad, index: i32, strip: Picture) {
     write_numbers(quad.re, index, strip);
-    write_numbers(quad.im, index + quad_length(strip) * STRIP_WIDTH, strip);
+    write_numbers(quad.im, index + STRIP_WIDTH, strip);
 }
 
 fn write_numbers(numbers: vec4f, index: i32, strip: Picture) {
     store(index, numbers.x);
-    store(index + STRIP_WIDTH, numbers.y);
-    store(index + 2 * STRIP_WIDTH, numbers.z);
+    store(index + POINT_STEP, numbers.y);
+    store(index + 2 * POINT_STEP, numbers.z);
     if quad_length(strip) == 4 {
-        store(index + 3 * STRIP_WIDTH, numbers.w);
+        store(index + 3 * POINT_STEP, numbers.w);
     }
 }
 
 // Where a row starts. A buffer always holds whole rows of a strip.
-fn strip_row(q: Picture, y: i32) -> i32 {
-    let row = stored_at(y, EDGE_CLAMP, q.low.y, q.high.y, q.origin.y, q.period.y, q.held.y);
-    return row * STRIP_WIDTH * q.format.planes;
+fn strip_row(q: Picture, y: i32) -> i32 { return held_at(y, q.origin.y, q.period.y, q.held.y) * row_step(q); }
+
+// Complex numbers in a buffer: the first's real part, and how far the next and the imaginary part lie from it.
+struct Series {
+    slot: i32,
+    index: i32,
+    step: i32,
+    imaginary: i32,
 }
 
-// Where a point's real part lies in a pixel's planes.
-fn point_offset(point: i32) -> i32 { return (8 * (point >> 2u) + (point & 3)) * STRIP_WIDTH; }
-
-// Four numbers from a buffer, which lie `offsets` after `index`.
 fn numbers_at(slot: i32, index: i32, offsets: vec4i) -> vec4f {
     return bitcast<vec4f>(vec4(
         load(slot, index + offsets.x, 0),
@@ -112,78 +117,70 @@ fn numbers_at(slot: i32, index: i32, offsets: vec4i) -> vec4f {
     ));
 }
 
-fn quad_at(slot: i32, index: i32, offsets: vec4i) -> Quad {
-    return Quad(numbers_at(slot, index, offsets), numbers_at(slot, index, offsets + 4 * STRIP_WIDTH));
+fn quad_of(s: Series, first: i32) -> Quad {
+    let offsets = (first + vec4i(0, 1, 2, 3)) * s.step;
+    return Quad(numbers_at(s.slot, s.index, offsets), numbers_at(s.slot, s.index + s.imaginary, offsets));
 }
 
-// Point n lies `across * (n % 4) + down * (n / 4)` after `index`.
-fn points_at(slot: i32, index: i32, across: i32, down: i32) -> Points {
-    let offsets = vec4i(0, 1, 2, 3) * across;
-    return Points(
-        quad_at(slot, index, offsets),
-        quad_at(slot, index, offsets + down),
-        quad_at(slot, index, offsets + 2 * down),
-        quad_at(slot, index, offsets + 3 * down),
-    );
-}
+fn points_of(s: Series) -> Points { return Points(quad_of(s, 0), quad_of(s, 4), quad_of(s, 8), quad_of(s, 12)); }
 
-// One pixel of a strip, or of a table that is laid out as a row of one.
-fn points_of_pixel(slot: i32, index: i32) -> Points {
-    return points_at(slot, index, STRIP_WIDTH, 8 * STRIP_WIDTH);
+// Each column of a strip starts further on: by its low digit, and by `high_step` for its high one.
+fn points_by_digits(s: Series, x: i32, high_step: i32) -> Points {
+    let first = first_lane(x);
+    var points: Points;
+    // A launch starts at column 0, so sixteen lanes or fewer have one high digit.
+    if consecutive(x - first, 0, 16) {
+        points = points_of(Series(s.slot, s.index + (first >> 4u) * high_step + (first & 15) + (x - first), s.step, s.imaginary));
+    } else {
+        points = points_of(Series(s.slot, s.index + ((x >> 4u) & 15) * high_step + (x & 15), s.step, s.imaginary));
+    }
+    return points;
 }
 
 // An exchange swaps the point's number with one hexadecimal digit of the pixel's position: it takes
 // the same point from each of the sixteen pixels that differ in that digit.
 fn exchanged_along_x(strip: Picture, p: vec2i, shift: i32) -> Points {
+    let slot = strip.format.slot;
     let row = strip_row(strip, p.y);
-    let run = first_lane(p.x) >> 4u;
     var points: Points;
     if shift == 0 {
-        points = points_at(strip.format.slot, row + point_offset(p.x & 15) + (p.x & 0xf0), 1, 4);
-    } else if consecutive(p.x, 16 * run, 16 * run + 16) {
-        points = points_at(strip.format.slot, row + point_offset(run) - 16 * run + p.x, 16, 64);
+        points = points_of(Series(slot, row + (p.x & 15) * POINT_STEP + (p.x & 0xf0), 1, STRIP_WIDTH));
     } else {
-        points = points_at(strip.format.slot, row + point_offset((p.x >> 4u) & 15) + (p.x & 15), 16, 64);
+        points = points_by_digits(Series(slot, row, 16, STRIP_WIDTH), p.x, POINT_STEP);
     }
     return points;
 }
 
+// A ring holds whole groups of rows, so it never breaks one.
 fn exchanged_along_y(strip: Picture, p: vec2i, shift: i32) -> Points {
     let digit = (p.y >> u32(shift)) & 15;
-    let step = 1 << u32(shift);
-    let y = p.y - digit * step;
-    let index = point_offset(digit) + p.x;
-    return Points(
-        quad_of_rows(strip, index, y, step),
-        quad_of_rows(strip, index, y + 4 * step, step),
-        quad_of_rows(strip, index, y + 8 * step, step),
-        quad_of_rows(strip, index, y + 12 * step, step),
-    );
-}
-
-fn quad_of_rows(q: Picture, index: i32, y: i32, step: i32) -> Quad {
-    let rows = vec4i(strip_row(q, y), strip_row(q, y + step), strip_row(q, y + 2 * step), strip_row(q, y + 3 * step));
-    return quad_at(q.format.slot, index, rows);
+    let first = strip_row(strip, p.y - (digit << u32(shift))) + digit * POINT_STEP;
+    let step = select(row_step(strip) << u32(shift), POINT_STEP, is_picked(strip));
+    return points_of(Series(strip.format.slot, select(first, 0, is_picked(strip)) + p.x, step, STRIP_WIDTH));
 }
 
 // The twiddle factors between the two halves of a transform of length 256.
 fn twiddled(points: Points, p: vec2i, axis: i32, turns: Table) -> Points {
-    let column = select(p.y & 15, p.x, axis == 0);
-    return points_product(points, points_of_pixel(TABLES, turns.start + column));
+    var factors: Points;
+    if axis == 0 {
+        factors = points_by_digits(Series(TABLES, turns.start, 32, 16), p.x, 0);
+    } else {
+        factors = points_of(Series(TABLES, turns.start + (p.y & 15), 32, 16));
+    }
+    return points_product(points, factors);
 }
 
 // Those between a transform of 4 by 4 and one of 256 by 256.
 fn twiddled_both_ways(points: Points, p: vec2i, turns: Table) -> Points {
-    let offsets = vec4i(0, 1, 2, 3) * STRIP_WIDTH;
-    let x = quad_at(TABLES, turns.start + p.x, offsets);
-    let y = quad_at(TABLES, turns.start + (p.y & 255), offsets);
+    let x = quad_of(Series(TABLES, turns.start + p.x, 512, 256), 0);
+    let y = quad_of(Series(TABLES, turns.start + (p.y & 255), 512, 256), 0);
     return points_product(points_product(points, Points(x, x, x, x)), points_transposed(Points(y, y, y, y)));
 }
 
 // The product with the conjugate of the kernel's spectrum, which has one block. The real and the
 // imaginary part change places, so that forward transforms take it back.
 fn filtered_spectrum(points: Points, p: vec2i, kernel: Picture, scale: f32) -> Points {
-    let k = points_of_pixel(kernel.format.slot, strip_row(kernel, p.y & (kernel.high.y - 1)) + p.x);
+    let k = points_of(Series(kernel.format.slot, strip_row(kernel, p.y & (kernel.high.y - 1)) + p.x, POINT_STEP, STRIP_WIDTH));
     return Points(
         filtered_quad(points.a, k.a, scale),
         filtered_quad(points.b, k.b, scale),
@@ -221,16 +218,22 @@ fn cut_into_blocks(picture: Picture, p: vec2i, blocks: Blocks, lead: vec2i) -> P
         blocks.side / 4,
         blocks.step.x,
     );
-    // Each branch loads its own channel only.
+    let extent = 3 * grid.across + vec2i(grid.apart, 3 * grid.down);
+    let q = picture;
+    let fits_y = q.edge_y != EDGE_BLACK || ((grid.first.y >= q.low.y) & (grid.first.y + extent.y < q.high.y));
+    let fits_x = consecutive(grid.first.x, max(q.low.x, q.origin.x), min(q.high.x, q.origin.x + q.held.x) - extent.x);
     var points: Points;
-    if blocks.channels == 1 || channel == 0 {
-        points = points_of_grid(picture, grid, 0);
+    // The one block of a kernel is mostly beyond its edges. Each other branch loads its own channel only.
+    if blocks.channels == 1 || !(fits_x & fits_y) {
+        points = points_across_edges(q, grid, channel);
+    } else if channel == 0 {
+        points = points_within(q, grid, 0);
     } else if channel == 1 {
-        points = points_of_grid(picture, grid, 1);
+        points = points_within(q, grid, 1);
     } else if blocks.channels == 3 || channel == 2 {
-        points = points_of_grid(picture, grid, 2);
+        points = points_within(q, grid, 2);
     } else {
-        points = points_of_grid(picture, grid, 3);
+        points = points_within(q, grid, 3);
     }
     return points;
 }
@@ -244,52 +247,60 @@ struct PointGrid {
     apart: i32,
 }
 
-fn points_of_grid(q: Picture, grid: PointGrid, channel: i32) -> Points {
-    let extent = 3 * grid.across + vec2i(grid.apart, 3 * grid.down);
-    let fits_y = q.edge_y != EDGE_BLACK || ((grid.first.y >= q.low.y) & (grid.first.y + extent.y < q.high.y));
-    let fits_x = consecutive(grid.first.x, max(q.low.x, q.origin.x), min(q.high.x, q.origin.x + q.held.x) - extent.x);
+fn place_of_point(grid: PointGrid, n: i32) -> vec2i {
+    return grid.first + (n & 3) * grid.across + vec2i(0, (n >> 2u) * grid.down);
+}
+
+// The row of the buffer that holds point n.
+fn row_of_point(q: Picture, grid: PointGrid, n: i32) -> i32 {
+    let picked = select(n, n >> 2u, grid.across.y == 0);
+    return select(stored_row(q, place_of_point(grid, n).y), picked, is_picked(q));
+}
+
+// A loop, since a sample that may meet an edge is much code.
+fn points_across_edges(q: Picture, grid: PointGrid, channel: i32) -> Points {
     var points: Points;
-    if fits_x & fits_y {
-        points = Points(
-            quad_within(q, grid, 0, channel),
-            quad_within(q, grid, 1, channel),
-            quad_within(q, grid, 2, channel),
-            quad_within(q, grid, 3, channel),
-        );
-    } else {
-        // A loop, since a sample that may meet an edge is much code.
-        for (var n = 0; n < 8; n++) {
-            let p = grid.first + vec2i((n & 1) * grid.apart, (n >> 1u) * grid.down);
-            let next = vec4f(
-                sample(q, p)[channel],
-                sample(q, p + grid.across)[channel],
-                sample(q, p + 2 * grid.across)[channel],
-                sample(q, p + 3 * grid.across)[channel],
-            );
-            let o = points;
-            points = Points(Quad(o.a.im, o.b.re), Quad(o.b.im, o.c.re), Quad(o.c.im, o.d.re), Quad(o.d.im, next));
-        }
+    for (var n = 0; n < 16; n += 2) {
+        let first = pair_across_edges(q, grid, n, channel);
+        let second = pair_across_edges(q, grid, n + 1, channel);
+        let last = Quad(vec4f(points.d.re.zw, first.x, second.x), vec4f(points.d.im.zw, first.y, second.y));
+        points = Points(straddling(points.a, points.b), straddling(points.b, points.c), straddling(points.c, points.d), last);
     }
     return points;
 }
 
+fn straddling(p: Quad, q: Quad) -> Quad { return Quad(vec4f(p.re.zw, q.re.xy), vec4f(p.im.zw, q.im.xy)); }
+
+fn pair_across_edges(q: Picture, grid: PointGrid, n: i32, channel: i32) -> vec2f {
+    let p = place_of_point(grid, n);
+    let row = row_of_point(q, grid, n);
+    return vec2f(sample_in_row(q, p, row)[channel], sample_in_row(q, p + vec2i(grid.apart, 0), row)[channel]);
+}
+
 // For lanes that meet no edge along x, and no black one along y.
-fn quad_within(q: Picture, grid: PointGrid, n: i32, channel: i32) -> Quad {
-    let p = grid.first + vec2i(0, n * grid.down);
-    let a = pair_within(q, p, grid.apart, channel);
-    let b = pair_within(q, p + grid.across, grid.apart, channel);
-    let c = pair_within(q, p + 2 * grid.across, grid.apart, channel);
-    let d = pair_within(q, p + 3 * grid.across, grid.apart, channel);
+fn points_within(q: Picture, grid: PointGrid, channel: i32) -> Points {
+    return Points(
+        quad_within(q, grid, 0, channel),
+        quad_within(q, grid, 4, channel),
+        quad_within(q, grid, 8, channel),
+        quad_within(q, grid, 12, channel),
+    );
+}
+
+fn quad_within(q: Picture, grid: PointGrid, first: i32, channel: i32) -> Quad {
+    let a = pair_within(q, grid, first, channel);
+    let b = pair_within(q, grid, first + 1, channel);
+    let c = pair_within(q, grid, first + 2, channel);
+    let d = pair_within(q, grid, first + 3, channel);
     return Quad(vec4f(a.x, b.x, c.x, d.x), vec4f(a.y, b.y, c.y, d.y));
 }
 
-fn pair_within(q: Picture, p: vec2i, apart: i32, channel: i32) -> vec2f {
-    let y = stored_at(p.y, q.edge_y, q.low.y, q.high.y, q.origin.y, q.period.y, q.held.y);
-    let index = y * q.pitch * q.format.planes - q.origin.x + p.x;
+fn pair_within(q: Picture, grid: PointGrid, n: i32, channel: i32) -> vec2f {
     let stored = vec4i(q.format.red, q.format.green, q.format.blue, q.format.alpha)[channel];
-    var pair = vec2f(channel_at(q, index, stored), channel_at(q, index + apart, stored));
+    let index = row_of_point(q, grid, n) * q.pitch * q.format.planes - q.origin.x + place_of_point(grid, n).x;
+    var pair = vec2f(channel_at(q, index, stored), channel_at(q, index + grid.apart, stored));
     if q.format.straight && channel < 3 {
-        pair *= vec2f(channel_at(q, index, q.format.alpha), channel_at(q, index + apart, q.format.alpha));
+        pair *= vec2f(channel_at(q, index, q.format.alpha), channel_at(q, index + grid.apart, q.format.alpha));
     }
     return pair;
 }
@@ -328,15 +339,14 @@ fn pixel_of_block(strip: Picture, blocks: Blocks, block: i32, run: i32, column: 
     let rows = rows_of_block(blocks);
     let within = y % blocks.step.y;
     let row = ((y / blocks.step.y) * blocks.pairs + block / 2) * blocks.channels * rows + within % rows;
-    let point = select(within / rows, 4 * (within / rows) + run, blocks.side > 256);
-    // The two parts have changed places.
-    let plane = (2 * (point / 4) + 1 - block % 2) * quad_length(strip) + point % 4;
-    let index = plane * STRIP_WIDTH + column;
-    let starts = vec4i(
-        strip_row(strip, row),
-        strip_row(strip, row + rows),
-        strip_row(strip, row + 2 * rows),
-        strip_row(strip, row + (blocks.channels - 1) * rows),
-    );
+    // A row of a block lies in one point, or in three. The two parts have changed places.
+    let planes = select(2, 6, blocks.side > 256);
+    let first_plane = select(within / rows * planes, 0, is_picked(strip));
+    let index = (first_plane + 2 * run + 1 - block % 2) * STRIP_WIDTH + column;
+    let channels = min(vec4i(0, 1, 2, 3), vec4i(blocks.channels - 1));
+    let wanted = row + channels * rows;
+    let held = vec4i(strip_row(strip, wanted.x), strip_row(strip, wanted.y), strip_row(strip, wanted.z), strip_row(strip, wanted.w));
+    let picked = clamp((row - strip.origin.y) / rows + channels, vec4i(0), vec4i(strip.held.y - 1)) * planes * STRIP_WIDTH;
+    let starts = select(held, picked, is_picked(strip));
     return numbers_at(strip.format.slot, index, starts);
 }

@@ -105,7 +105,7 @@ class Executor:
         tiling, worker, regions = self._tiling, self._worker, self._tiling.demand.regions
         leaving = {stage for stage in regions if leaves_device(stage, tiling.spills)}
         # With a second, one tile is written out while the next is made.
-        tile_count = min(worker.threads, 2) if leaving - self._lending else 0
+        tile_count = min(worker.threads, tiling.cuts.tile_buffers) if leaving - self._lending else 0
         pitches = {stage: loan.pitch for stage, loan in self._loans.items()}
         workspace = worker.workspace(Arrangement(tiling, pitches, tile_count), self._kernels)
         self._workspace, self._tiles = workspace, workspace.tiles.copy()
@@ -116,7 +116,8 @@ class Executor:
                 spill_folder if tiling.spills[stage] else None,
                 self._bindings.windows[stage],
             )
-            self._spills[stage] = Spill(stage, window, regions[stage], folder, cleanup)
+            rows = tiling.schedule.kept_rows[stage]
+            self._spills[stage] = Spill(stage, window, regions[stage], rows, folder, cleanup)
         self._launcher = Launcher(
             self._bindings,
             self._kernels,
@@ -164,13 +165,19 @@ class Executor:
             tile, self._tiles[0], stage.part, lambda: self._download(stage, tile)[:, 0]
         ):
             return
+        # A strip's band may have tiles one below the other.
+        region = region.with_span(Y, *tile.span(Y))
         rows = self._whole_band(stage, region, tile)
         if rows is None:
             return
         if sink:
             self._write(sink, region, rows[:, 0], stage.part)
+            return
+        rows = self._after_host_step(stage, rows)
+        if stage in self._spills:
+            with self._timing("download"):
+                self._spills[stage].write(region.y0, rows)
         else:
-            rows = self._after_host_step(stage, rows)
             self._keep(stage, region, "upload", partial(_copy, rows, region.y0))
 
     def _whole_band(self, stage: Stage, band: Region, tile: Region) -> np.ndarray | None:

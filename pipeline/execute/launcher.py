@@ -4,17 +4,18 @@ from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
-from ...backends.device import LOOPS_CUT_SHORT, Buffer, Command, Loan, Queue, Recording
+from ...backends.device import LOOPS_CUT_SHORT, Command, Loan, Queue, Recording
 from ...shaders.compiler.ir.program import Call
 from ..base.errors import RenderError
-from ..base.region import Region, X, Y
+from ..base.region import EMPTY, Region, X, Y
 from ..base.report import Recorder
-from ..plan.bindings import Bindings
+from ..plan.bindings import Bindings, Excerpt
 from ..plan.footprint import ring_bytes
 from ..plan.pieces import Portion, portions
-from ..plan.template import VIEW_WORDS, Launch, Read, Stage
+from ..plan.template import VIEW_WORDS, Launch, Stage
+from .excerpts import Excerpts, Wanted, view_of_excerpt
 from .kernels import Loaded
-from .ring import View, view_of
+from .ring import view_of
 from .spill import Spill
 from .workspace import Pass, Stretch, Workspace
 
@@ -34,10 +35,7 @@ class Launcher:
     ) -> None:
         self._bindings, self._kernels, self._workspace = bindings, kernels, workspace
         self._queue, self._timing, self._loans, self._spills = queue, recorder.timing, loans, spills
-        # For parts of spills: by source slot, a buffer and its size.
-        self._windows: dict[int, tuple[Buffer, int]] = {}
-        # What each of those holds. The passes of a Fourier transform ask for it again and again.
-        self._held: dict[int, tuple[Stage, Region]] = {}
+        self._excerpts = Excerpts(queue, spills)
         # The last band of places that was downloaded: its stage and first row, and its ring.
         self._places: tuple[tuple[Stage, int], np.ndarray] | None = None
         self._is_busy = False
@@ -107,17 +105,17 @@ class Launcher:
             target, view = workspace.rings[each.stage].buffer, each.target
         words[launch.target_word : launch.target_word + VIEW_WORDS] = view
         buffers = [workspace.tables.get(launch, workspace.nothing), target]
+        excerpts = self._fetched(each, region, portion)
         for slot, (read, known) in enumerate(zip(launch.reads, each.sources, strict=True)):
-            if portion and piecewise and read is piecewise.read:
-                buffer, view = self._window_of_spill(slot, read, portion.needed)
-            elif known is None:
-                needed = self._bindings.needs(launch, read, region)
-                buffer, view = self._window_of_spill(slot, read, needed)
+            if known is not None:
+                held = self._loans.get(read.stage) or workspace.rings[read.stage]
+                buffer, view = held.buffer, known
+            elif slot in excerpts:
+                period = self._bindings.windows[read.stage].size
+                buffer = self._excerpts.buffers[slot]
+                view = view_of_excerpt(excerpts[slot][1], period)
             else:
-                buffer, view = (
-                    (self._loans.get(read.stage) or workspace.rings[read.stage]).buffer,
-                    known,
-                )
+                buffer, view = workspace.nothing, view_of(EMPTY)
             words[read.view_word : read.view_word + VIEW_WORDS] = view
             buffers.append(buffer)
         command = Command(self._kernels[launch].handle, words, buffers)
@@ -125,22 +123,23 @@ class Launcher:
             self.log.append(command)
         return command
 
-    def _window_of_spill(self, slot: int, read: Read, wanted: Region) -> tuple[Buffer, View]:
-        if not wanted:
-            return self._workspace.nothing, view_of(wanted)
-        if self._held.get(slot) != (read.stage, wanted):
-            self._fetch(slot, read.stage, wanted)
-        return self._windows[slot][0], view_of(wanted, self._bindings.windows[read.stage].size)
-
-    def _fetch(self, slot: int, stage: Stage, wanted: Region) -> None:
-        self.wait()
-        with self._timing("upload"):
-            pixels = self._spills[stage].read(wanted)
-            if self._windows.get(slot, (None, 0))[1] < pixels.nbytes:
-                self._windows.pop(slot, None)
-                self._windows[slot] = self._queue.allocate(max(pixels.nbytes, 256)), pixels.nbytes
-            self._queue.upload(self._windows[slot][0], 0, pixels)
-        self._held[slot] = stage, wanted
+    def _fetched(self, each: Pass, region: Region, portion: Portion | None) -> Wanted:
+        """Puts on the device what the pass reads of spills."""
+        launch, wanted = each.launch, {}
+        for slot, (read, known) in enumerate(zip(launch.reads, each.sources, strict=True)):
+            if known is not None:
+                continue
+            if portion and launch.piecewise and read is launch.piecewise.read:
+                excerpt = Excerpt(portion.needed, range(read.stage.planes))
+            else:
+                excerpt = self._bindings.excerpt(launch, read, region)
+            if excerpt.region:
+                wanted[slot] = read.stage, excerpt
+        if not self._excerpts.has(wanted):
+            self.wait()
+            with self._timing("upload"):
+                self._excerpts.fetch(wanted)
+        return wanted
 
     def wait(self) -> int:
         """Before a transfer too, so that the report does not count kernels as part of it."""

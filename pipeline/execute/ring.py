@@ -31,9 +31,13 @@ class Ring(NamedTuple):
         return view_of(Region.of_size(region.width, rows, region.x0, origin), (0, rows), self.pitch)
 
     def pieces(self, first: int, end: int) -> Iterator[tuple[int, int, int]]:
-        """For each unbroken run of those rows: its first, its place and its height."""
-        while first < end:
-            slot = (first - self.region.y0) % self.rows
-            count = min(end - first, self.rows - slot)
-            yield first, slot, count
-            first += count
+        return runs_of_rows(self.region.y0, self.rows, first, end)
+
+
+def runs_of_rows(top: int, rows: int, first: int, end: int) -> Iterator[tuple[int, int, int]]:
+    """For each unbroken run in a ring of `rows`: its first row, its place and its height."""
+    while first < end:
+        slot = (first - top) % rows
+        count = min(end - first, rows - slot)
+        yield first, slot, count
+        first += count

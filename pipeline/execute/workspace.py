@@ -14,7 +14,7 @@ from ...backends.device import Buffer, Queue, Recording
 from ..base.region import Region
 from ..graph.sources import Source
 from ..plan.bindings import Arguments
-from ..plan.footprint import bytes_of, leaves_device, ring_bytes, ring_pitch, tile_size
+from ..plan.footprint import bytes_of, leaves_device, ring_pitch
 from ..plan.schedule import Band
 from ..plan.template import Launch, Stage
 from ..plan.tiles import Tiling
@@ -88,20 +88,22 @@ class Workspace:
         held = [stage for stage in regions if not stage.is_output and stage not in elsewhere]
         tabled = [launch for launch, given in planned.arguments.items() if given.tables]
         tile_bytes = max(
-            bytes_of(stage, *tile_size(stage, region, tiling.tile))
-            for stage, region in regions.items()
+            bytes_of(stage, *tiling.cuts.tile_of(stage))
+            for stage in regions
             if leaves_device(stage, self.spilled)
         )
         sizes = [0, *[tile_bytes] * arrangement.tile_count]
-        sizes += [ring_bytes(stage, regions[stage].width, kept[stage]) for stage in held]
+        ring_sizes, owners = tiling.cuts.ring_sizes(held), tiling.schedule.owners
+        sizes += ring_sizes.values()
         sizes += [planned.arguments[launch].table_bytes for launch in tabled]
         self.buffers = list(zip(sizes, _allocated(sizes, spare, queue), strict=True))
         buffers = (buffer for _, buffer in self.buffers)
         # For the tables or the source that a launch does not have.
         self.nothing = next(buffers)
         self.tiles = [next(buffers) for _ in range(arrangement.tile_count)]
+        owned = {owner: next(buffers) for owner in ring_sizes}
         self.rings = {
-            s: Ring(next(buffers), regions[s], max(1, kept[s]), ring_pitch(s, regions[s].width))
+            s: Ring(owned[owners[s]], regions[s], max(1, kept[s]), ring_pitch(s, regions[s].width))
             for s in held
         }
         self.tables = {launch: next(buffers) for launch in tabled}

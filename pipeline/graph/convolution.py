@@ -38,9 +38,8 @@ def convolved(node: Node, kernel: np.ndarray, edges: Edges, animated: bool) -> N
         apply = call("weigh_area", _under(node, size, edges), PIXEL, ints(*size), table)
         result = _filtered(node, edges, apply)
     else:
-        planes = np.broadcast_arrays(weights, weights.sum(), np.abs(weights).sum())
-        picture = from_array("kernel", np.dstack(planes).astype(np.float32))
-        result = _spectrally(node, picture, edges, side)
+        picture = from_array("kernel", np.ascontiguousarray(weights[..., None], np.float32))
+        result = _spectrally(node, picture, floats(np.abs(weights).sum()), edges, side)
     return _with_alpha_restored(result, node, floats(1 - weights.sum()))
 
 
@@ -54,7 +53,8 @@ def convolved_with_node(
     weights, size = _gathering_weights(kernel, normalize), kernel.window.size
     side = min(_PASSES, key=lambda side: _spectral_taps(size, side))
     if size_varies or _spectral_taps(size, side) < kernel.window.area:
-        result = _spectrally(node, weights, edges, LARGE_SIDE if size_varies else side)
+        bulk = call("bulk_of_weights", _whole(weights))
+        result = _spectrally(node, weights, bulk, edges, LARGE_SIDE if size_varies else side)
     else:
         apply = call("weigh_by_picture", _under(node, size, edges), PIXEL, _whole(weights))
         result = _filtered(node, edges, apply)
@@ -137,7 +137,8 @@ def _spectral_taps(size: tuple[int, int], side: int) -> float:
     return 2 * _PASS_TAPS * _PASSES[side] * sum(side**2 / (x * y) for x, y in steps)
 
 
-def _spectrally(node: Node, weights: Node, edges: Edges, side: int) -> Node:
+def _spectrally(node: Node, weights: Node, bulk: Input, edges: Edges, side: int) -> Node:
+    """`bulk` is the sum of the weights' sizes."""
     size, parts = weights.window.size, []
     margins = _margins(size)
     for piece in _pieces(size):
@@ -145,7 +146,7 @@ def _spectrally(node: Node, weights: Node, edges: Edges, side: int) -> Node:
         parts.append(correlated(node, framed(weights, piece), lead, edges, side))
     result = _sum(parts)
     if not result.opaque:
-        result = derived(result, "", "clear_rounding", _whole(weights), opaque=False)
+        result = derived(result, "", "clear_rounding", bulk, opaque=False)
     marks = Sampled(_marks_of_outliers(node, margins, edges), _MarksUnder(margins))
     args = _under(node, size, edges), PIXEL, marks, _whole(weights)
     return derived(result, "", "add_outliers", *args, opaque=result.opaque)

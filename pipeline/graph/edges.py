@@ -21,6 +21,12 @@ def after_edges(window: Region, edges: tuple[Edge, Edge], region: Region) -> Reg
     return region or EMPTY
 
 
+def row_after_edge(span: tuple[int, int], edge: Edge, y: int) -> int:
+    """The row within `span` that is read for `y`. Beyond a black edge, any will do."""
+    first, end = span
+    return first + (y - first) % (end - first) if edge == Edge.WRAP else min(max(y, first), end - 1)
+
+
 def at_most_once(window: Region, box: Region) -> Region:
     """A span that is as long as the window's, or goes further round it, becomes the window's."""
     for axis in (X, Y):

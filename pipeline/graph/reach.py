@@ -1,7 +1,7 @@
 """Which part of its input a node needs for a part of itself."""
 
 import math
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from ...shaders.compiler.records import record
 from ..base.region import EMPTY, Region, X, Y
@@ -15,6 +15,24 @@ class Reach(Protocol):
 
     def needs(self, wanted: Region) -> Region:
         """`wanted` is not empty, and may pass the node's window."""
+
+
+class Picks(NamedTuple):
+    """Some rows of a stage, and the same planes of each."""
+
+    rows: range
+    planes: slice = slice(None)
+
+
+class Sparse:
+    """A reach of which one row reads only a few rows, far apart.
+
+    Of a spill, such a row is given just those. See `is_picked` in `pictures.wgsl`.
+    """
+
+    def picks(self, wanted: Region) -> Picks:
+        """`wanted` is one row high."""
+        raise NotImplementedError
 
 
 @record

@@ -38,7 +38,7 @@ from .nodes import (
     floats,
     ints,
 )
-from .reach import Whole
+from .reach import EVERYWHERE, Picks, Sparse
 
 SMALL_SIDE, LARGE_SIDE = 256, 1024
 # A larger kernel would leave too little of a block.
@@ -83,7 +83,7 @@ class Blocks(NamedTuple):
 
 
 @record
-class _Cut:
+class _Cut(Sparse):
     """The reach of the first strip: the pixels of its blocks."""
 
     blocks: Blocks
@@ -100,20 +100,43 @@ class _Cut:
         region = Region(left * width, top * height, x1, y1)
         return region.shifted(blocks.corner[X] - self.lead[X], blocks.corner[Y] - self.lead[Y])
 
+    def picks(self, wanted: Region) -> Picks:
+        top, end = self.needs(wanted).span(Y)
+        return Picks(range(top + wanted.y0 % self.blocks.rows, end, self.blocks.rows))
+
 
 @record
-class _Groups:
-    """The reach of an exchange: whole rows, in whole groups of so many."""
+class _Exchange(Sparse):
+    """The reach of an exchange along y: whole groups of the rows that differ in one digit."""
+
+    shift: int
+
+    def needs(self, wanted: Region) -> Region:
+        rows = 16 << self.shift
+        return Region(0, wanted.y0 // rows * rows, STRIP_WIDTH, -(-wanted.y1 // rows) * rows)
+
+    def picks(self, wanted: Region) -> Picks:
+        step, digit = 1 << self.shift, (wanted.y0 >> self.shift) % 16
+        first = wanted.y0 - digit * step
+        return Picks(range(first, first + 16 * step, step), slice(2 * digit, 2 * digit + 2))
+
+
+@record
+class _Repeated(Sparse):
+    """The reach of the kernel's spectrum, whose rows serve each block in turn."""
 
     rows: int
 
     def needs(self, wanted: Region) -> Region:
-        rows = self.rows
-        return Region(0, wanted.y0 // rows * rows, STRIP_WIDTH, -(-wanted.y1 // rows) * rows)
+        return EVERYWHERE
+
+    def picks(self, wanted: Region) -> Picks:
+        row = wanted.y0 % self.rows
+        return Picks(range(row, row + 1))
 
 
 @record
-class _Joined:
+class _Joined(Sparse):
     """The reach of the result: the rows of the last strip that hold its blocks."""
 
     blocks: Blocks
@@ -122,6 +145,13 @@ class _Joined:
         first, last = self._pair(*wanted.corner), self._pair(wanted.x1 - 1, wanted.y1 - 1)
         rows = self.blocks.rows * self.blocks.channels
         return Region(0, first * rows, STRIP_WIDTH, (last + 1) * rows)
+
+    def picks(self, wanted: Region) -> Picks:
+        blocks, (first, end) = self.blocks, self.needs(wanted).span(Y)
+        y = min(max(wanted.y0 - blocks.corner[Y], 0), blocks.step[Y] * blocks.counts[Y] - 1)
+        part, row = divmod(y % blocks.step[Y], blocks.rows)
+        count = 2 if blocks.side == SMALL_SIDE else 6
+        return Picks(range(first + row, end, blocks.rows), slice(part * count, (part + 1) * count))
 
     def _pair(self, *pixel: int) -> int:
         blocks = self.blocks
@@ -150,7 +180,7 @@ def correlated(
     blocks = _blocks_over(node.window, weights.window.size, side, 3 if opaque else 4)
     one_block = Blocks(side, 1, weights.window.corner, (side, side), (1, 1))
     kernel = _forwards(_cut(weights, one_block, (0, 0), (Edge.BLACK, Edge.BLACK)), one_block)
-    spectrum = Sampled(_strip(one_block, kernel), Whole())
+    spectrum = Sampled(_strip(one_block, kernel), _Repeated(one_block.rows))
     points = _forwards(call("without_outliers", _cut(node, blocks, lead, edges)), blocks)
     points = call("filtered_spectrum", points, PIXEL, spectrum, floats(1 / side**2))
     last = Sampled(_backwards(points, blocks), _Joined(blocks))
@@ -199,10 +229,11 @@ def _strip(blocks: Blocks, points: Apply, planes: int = 32) -> Node:
 
 def _exchanged(blocks: Blocks, points: Apply, axis: int, digit: int) -> Apply:
     """Ends a pass, and starts the next."""
+    strip = _strip(blocks, points)
     if axis == X:
-        return call("exchanged_along_x", Sampled(_strip(blocks, points), _Groups(1)), PIXEL, digit)
-    strip = Sampled(_strip(blocks, points), _Groups(16 << digit))
-    return call("exchanged_along_y", strip, PIXEL, digit)
+        # Each tile of a strip is whole rows.
+        return call("exchanged_along_x", Sampled(strip), PIXEL, digit)
+    return call("exchanged_along_y", Sampled(strip, _Exchange(digit)), PIXEL, digit)
 
 
 def _twiddled(points: Apply, axis: int) -> Apply:
@@ -215,9 +246,7 @@ def _twiddled_both_ways(points: Apply) -> Apply:
 
 @cache
 def _turns(radix: int, length: int) -> np.ndarray:
-    """The twiddle factors of the first pass of a transform, laid out as one row of a strip."""
-    positions = np.arange(STRIP_WIDTH) % (length // radix)
-    turns = np.exp(-2j * np.pi * np.outer(np.arange(radix), positions) / length)
-    quads = turns.reshape(-1, 4, STRIP_WIDTH)
+    """The twiddle factors of the first pass of a transform, by point, part and position."""
+    turns = np.exp(-2j * np.pi * np.outer(np.arange(radix), np.arange(length // radix)) / length)
     # Rounded, since the last digits of a sine differ between machines, and a stamp would show that.
-    return (np.stack([quads.real, quads.imag], 1).round(12) + 0.0).astype(np.float32)
+    return (np.stack([turns.real, turns.imag], 1).round(12) + 0.0).astype(np.float32)

@@ -9,9 +9,9 @@ import numpy as np
 
 from ...shaders.compiler.records import record
 from ..base.region import EMPTY, Region, X, Y
-from ..graph.edges import after_edges, at_most_once
+from ..graph.edges import after_edges, at_most_once, row_after_edge
 from ..graph.nodes import Graph, Stored
-from ..graph.reach import Reach, Within
+from ..graph.reach import Reach, Sparse, Within
 from ..graph.sources import Overhead
 from ..graph.terms import Term, walk
 from .matching import counterparts
@@ -35,6 +35,19 @@ class Arguments(NamedTuple):
     @property
     def table_bytes(self) -> int:
         return sum(table.nbytes for table in self.tables)
+
+
+class Excerpt(NamedTuple):
+    """What a launch is given of a spilled stage."""
+
+    region: Region
+    planes: range
+    # If they are picked, and so are not all of the region's.
+    rows: tuple[int, ...] = ()
+
+    @property
+    def height(self) -> int:
+        return len(self.rows) or self.region.height
 
 
 @record
@@ -144,6 +157,19 @@ class Bindings:
         for use in read.uses:
             box |= after_edges(window, use.edges, _followed(ways[use], wanted, use in loose))
         return at_most_once(window, box)
+
+    def excerpt(self, launch: Launch, read: Read, wanted: Region) -> Excerpt:
+        """What it `needs`, or just the rows that a `Sparse` reach picks."""
+        needed, planes = self.needs(launch, read, wanted), range(read.stage.planes)
+        use, *others = read.uses
+        way = self.arguments[launch].ways[use]
+        if needed and way and not others and isinstance(reach := way[-1], Sparse):
+            row = _followed(way[:-1], wanted, False)
+            if row.height == 1:
+                picks, span = reach.picks(row), self.windows[read.stage].span(Y)
+                rows = tuple(row_after_edge(span, use.edges[Y], y) for y in picks.rows)
+                return Excerpt(needed, planes[picks.planes], rows)
+        return Excerpt(needed, planes)
 
     def extent(self, launch: Launch, read: Read, wanted: Region, loose: Loose = ()) -> Region:
         """As `needs`, but never wrapped: a span that crosses the seam takes the whole axis."""

@@ -6,6 +6,7 @@ is kept until its last use. For a blur that is its halo; for a vertical flip, th
 
 import bisect
 import heapq
+from collections import defaultdict
 from typing import NamedTuple
 
 from ...shaders.compiler.records import record
@@ -28,6 +29,9 @@ class Schedule:
 
     bands: list[Band]
     kept_rows: dict[Stage, int]
+    strip_height: int
+    # Whose buffer each stage's ring lies in: its own, but for strips that take turns in one.
+    owners: dict[Stage, Stage]
 
 
 class Demand:
@@ -61,7 +65,7 @@ class Demand:
         """The region, or less if it would keep two rows of a Fourier transform's blocks at once."""
         band = self.band(stage, region)
         across = [input for input in band.needs if input.is_strip != stage.is_strip]
-        if not across or region == self.regions[stage]:
+        if not across or region.height == 1 or region == self.regions[stage]:
             return band
 
         def top(height: int) -> Band:
@@ -77,8 +81,8 @@ class Demand:
         return top(bisect.bisect(heights, False, key=lambda height: ends(top(height)) != first))
 
 
-def schedule(demand: Demand, height: int) -> Schedule:
-    """No band is higher than `height`, but for those of strips."""
+def schedule(demand: Demand, height: int, strip_height: int) -> Schedule:
+    """No band of a picture is higher than `height`, and none of a strip than `strip_height`."""
     regions = demand.regions
     made = {stage: region.y0 for stage, region in regions.items()}
     bands: list[Band] = []
@@ -91,7 +95,7 @@ def schedule(demand: Demand, height: int) -> Schedule:
             if made[stage] >= end:
                 continue
             if band is None:
-                last = min(made[stage] + stage.tile_within((1, height))[Y], end)
+                last = min(made[stage] + (strip_height if stage.is_strip else height), end)
                 band = demand.next_band(stage, regions[stage].with_span(Y, made[stage], last))
                 goals.append((stage, end, band))
                 goals += ((input, needed.y1, None) for input, needed in band.needs.items())
@@ -111,14 +115,42 @@ def schedule(demand: Demand, height: int) -> Schedule:
         make(stage, min(made[stage] + height, whole.y1))
         if made[stage] < whole.y1:
             heapq.heappush(behind, ((made[stage] - whole.y0) / whole.height, i))
-    return Schedule(bands, _kept_rows(regions, bands))
+    kept, rivals = _lifetimes(regions, bands)
+    return Schedule(bands, kept, strip_height, _owners(kept, rivals))
 
 
-def _kept_rows(regions: dict[Stage, Region], bands: list[Band]) -> dict[Stage, int]:
+def _lifetimes(
+    regions: dict[Stage, Region], bands: list[Band]
+) -> tuple[dict[Stage, int], dict[Stage, set[Stage]]]:
+    """The rows that each stage keeps; and for each strip, those in use while it is written."""
     kept = dict.fromkeys(regions, 0)
+    rivals: dict[Stage, set[Stage]] = {stage: set() for stage in regions if stage.is_strip}
     lowest_to_come = {stage: region.y1 for stage, region in regions.items()}
+    waiting: set[Stage] = set()
     for stage, region, needs in reversed(bands):
         for input, needed in needs.items():
             lowest_to_come[input] = min(lowest_to_come[input], needed.y0)
+            if input.is_strip:
+                waiting.add(input)
         kept[stage] = max(kept[stage], region.y1 - min(lowest_to_come[stage], region.y0))
-    return kept
+        if stage.is_strip:
+            rivals[stage] |= waiting
+            if lowest_to_come[stage] >= region.y0:
+                waiting.discard(stage)
+    return kept, rivals
+
+
+def _owners(kept: dict[Stage, int], rivals: dict[Stage, set[Stage]]) -> dict[Stage, Stage]:
+    """Strips of one size that are never in use at once share a buffer, which a cache can hold."""
+    owners = {stage: stage for stage in kept}
+    groups: dict[tuple[int, int], list[list[Stage]]] = defaultdict(list)
+    for strip, own in rivals.items():
+        alike = groups[strip.planes, kept[strip]]
+        for group in alike:
+            if not any(other in own or strip in rivals[other] for other in group):
+                group.append(strip)
+                owners[strip] = group[0]
+                break
+        else:
+            alike.append([strip])
+    return owners

@@ -9,13 +9,11 @@ from typing import NamedTuple
 
 from ...shaders.compiler.ir.program import Program
 from ...shaders.compiler.ir.values import Layout
-from ..graph.nodes import STRIP_WIDTH, Edge
+from ..graph.nodes import Edge
 
 PLANAR = Layout("float32")
 # A buffer's place in a picture: origin, period and held size, each as x and y, then the pitch.
 VIEW_WORDS = 7
-# These take 1 MB.
-_STRIP_ROWS = 32
 
 # The numbers of some nodes. It stands for the region in which their windows overlap.
 Box = tuple[int, ...]
@@ -111,12 +109,6 @@ class Stage:
     @property
     def pixel_bytes(self) -> int:
         return self.layout.pixel_bytes * self.planes
-
-    def tile_within(self, tile: tuple[int, int]) -> tuple[int, int]:
-        """A strip has many narrow rows, so it takes them whole and in groups."""
-        if self.is_strip:
-            return STRIP_WIDTH, max(1, tile[1] // _STRIP_ROWS) * _STRIP_ROWS
-        return tile
 
     @property
     def is_source(self) -> bool:

@@ -9,6 +9,8 @@ from .options import Resources
 _HOST_SHARE, _DEVICE_SHARE = 0.6, 0.8
 # A CPU does best with bands that stay in its cache, a GPU with launches that fill it.
 _CPU_TILE_PIXELS, _GPU_TILE_PIXELS = 1 << 19, 1 << 24
+# Rows of a Fourier transform's strip for each thread. What a pass reads and writes is then 512 KB.
+_CPU_STRIP_ROWS = 8
 
 
 def detect_limits(device: Device, resources: Resources, reserved: int) -> Limits:
@@ -26,6 +28,7 @@ def detect_limits(device: Device, resources: Resources, reserved: int) -> Limits
         _CPU_TILE_PIXELS * max(1, resources.threads // 2)
         if device.target.simd
         else _GPU_TILE_PIXELS,
+        _CPU_STRIP_ROWS * resources.threads if device.target.simd else device.max_launch[1],
         resources.tile,
         reserved,
     )

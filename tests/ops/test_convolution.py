@@ -6,6 +6,7 @@ from scipy import ndimage, signal
 from tensor_render.pipeline import api
 from tensor_render.pipeline.base.errors import JobError
 from tensor_render.pipeline.execute.spill import Spill
+from tensor_render.pipeline.plan.tiles import Shortage
 
 from ..support import assert_close, random_picture, write_image
 
@@ -138,6 +139,56 @@ def test_a_wide_picture_takes_bounded_memory(cpu, monkeypatch, size, side, memor
     capped = cpu.pixels(noise, size=size, output=output, options={"memory": memory})
     assert bool(spilled) == spills
     assert np.array_equal(capped, cpu.pixels(noise, size=size, output=output))
+
+
+def least_memory(studio, *layers, **settings):
+    with pytest.raises(Shortage) as refusal:
+        studio.file(*layers, options={"memory": "1KB"}, **settings)
+    return refusal.value.needed
+
+
+# The bytes that the first release, which summed directly, needed for these jobs.
+@pytest.mark.parametrize(
+    ("size", "side", "released"),
+    [
+        ((1920, 1080), 17, 1_205_956),
+        ((1920, 1080), 41, 1_054_564),
+        ((1920, 1080), 201, 2_995_044),
+        ((1920, 1080), 1025, 28_919_236),
+        ((3840, 2160), 17, 1_614_916),
+        ((3840, 2160), 41, 1_140_964),
+        ((3840, 2160), 201, 3_081_444),
+        ((3840, 2160), 1025, 45_507_556),
+    ],
+)
+def test_a_kernel_needs_no_more_memory_than_in_the_first_release(cpu, size, side, released):
+    noise = {"fill": "noise", "ops": [convolve(cpu, random_kernel(side, side))]}
+    assert least_memory(cpu, "png", noise, size=size) <= released
+
+
+@pytest.mark.parametrize(
+    ("size", "sides", "edge"),
+    [
+        ((500, 230), (41, 41), "clamp"),
+        ((460, 40), (17, 30), ["wrap", "black"]),
+        ((70, 250), (30, 17), ["black", "wrap"]),
+    ],
+)
+def test_the_least_memory_changes_no_bit(studio, size, sides, edge):
+    pixels, kernel = random_picture(*size, 4), random_kernel(*sides)
+    pixels[20, 30, 1] = np.nan
+    layer, output = studio.image(pixels), {"ops": [convolve(studio, kernel, edge=edge)]}
+    options = {"memory": least_memory(studio, "npy", layer, output=output)}
+    found = studio.pixels(layer, output=output, options=options)
+    assert np.array_equal(found, studio.pixels(layer, output=output), equal_nan=True)
+
+
+def test_large_blocks_in_little_memory(cpu):
+    pixels, kernel = random_picture(800, 300), random_kernel(201, 70)
+    op = convolve(cpu, kernel)
+    found = cpu.after(pixels, op, options={"memory": "2MB"})
+    assert_close(found, reference(pixels, kernel), TOLERANCE)
+    assert np.array_equal(found, cpu.after(pixels, op))
 
 
 @pytest.mark.parametrize("sides", [(5, 4), (40, 31)])
