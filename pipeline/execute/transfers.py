@@ -22,6 +22,7 @@ from .worker import Worker
 
 if TYPE_CHECKING:
     from ..images.read.source import FileSource
+    from .cuda.sink import CudaFileSink
 
 VARIABLE = "TENSOR_RENDER_GPU_CODECS"
 # A warp inflates a chunk as slowly as a core does this many.
@@ -35,7 +36,19 @@ def device_codecs_mode(frames: int, threads: int) -> str:
     mode = os.environ.get(VARIABLE) or "auto"
     if mode not in ("auto", "on", "off"):
         raise JobError(Problem(f"expected auto, on or off, not {mode!r}", Where(VARIABLE)))
-    return "off" if mode == "auto" and frames < 2 * threads else mode
+    return "off" if mode == "auto" and frames <= threads else mode
+
+
+def _device_sink(extension: str) -> "type[CudaFileSink] | None":
+    if extension == "png":
+        from .cuda.png import CudaPngSink
+
+        return CudaPngSink
+    if extension == "exr":
+        from .cuda.exr_out import CudaExrSink
+
+        return CudaExrSink
+    return None
 
 
 class Transfers:
@@ -79,12 +92,10 @@ class Transfers:
     def file_sink(self, delivery: Delivery, open: Opener) -> Sink:
         codecs, stream = self.worker.codecs, self.worker.cuda
         if stream and self._could_deflate(delivery):
-            from .cuda import exr_out, png
-
             header, room = delivery.panels[0].header, self._room_for("write", delivery.packed)
-            for module, kind in ((png, png.CudaPngSink), (exr_out, exr_out.CudaExrSink)):
-                if (size := module.memory_needed(header)) and self.take(room, size):
-                    return kind(delivery, codecs, open, stream, self.reading.recorder, room)
+            kind = _device_sink(header.extension)
+            if kind and (size := kind.memory_needed(header)) and self.take(room, size):
+                return kind(delivery, codecs, open, stream, self.reading.recorder, room)
         return PanelSink(delivery, codecs, open)
 
     def array_sink(self, array: Any, window: Region) -> Sink:

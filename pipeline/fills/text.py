@@ -136,7 +136,7 @@ class TextFill(Fill, frozen=True):
         notify, key = context.inputs.notify, self.where.key
         if block.absent:
             shown = "".join(block.absent[:40])
-            notify(f"no font of {key} has {shown!r}; add a file that has to font")
+            notify(f"no font of {key} has {shown!r}; set font to a list with one that has")
         if self.weight and not any(face.has_weights for face in block.faces):
             notify(f'no font of {key} is variable, so weight does nothing; set font, as to "bold"')
         if self.lines and (own := len(paragraphs_of(self.text))) > self.lines:

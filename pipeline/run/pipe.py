@@ -145,6 +145,8 @@ class Pipe(Destinations):
             if is_closed_pipe(failure):
                 raise PipeClosed
             raise RenderError(f"cannot write to standard output: {failure.strerror}")
+        # The next frame need not wait until this one's file has been freed.
+        self._turns.finished(turn)
 
     def _copy(self, file: Path, failures: list[OSError]) -> None:
         try:

@@ -26,8 +26,8 @@ from .engine import graph_of
 from .options import Resources
 from .shared import Shared
 
-# About 32 4K plates through an ACES view. With 16 cores an H200 draws level at 48.
-WORTH_A_GPU = 10**10
+# About 13 4K plates through an ACES view, where an H200 draws level with the 16 cores beside it.
+WORTH_A_GPU = 4 * 10**9
 _READING, _SLOW_COLOR, _USERS_SHADER, _WIDEST_FILTER = 4, 32, 256, 256
 
 

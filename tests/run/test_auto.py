@@ -85,7 +85,9 @@ def test_a_named_backend_and_a_prepared_job_are_left_alone():
         assert renderer.prepare(job).report.backend == "cuda"
 
 
-@pytest.mark.parametrize(("frames", "backend"), [(1, "cpu"), (24, "cpu"), (48, "auto")])
+@pytest.mark.parametrize(
+    ("frames", "backend"), [(1, "cpu"), (10, "cpu"), (24, "auto"), (48, "auto")]
+)
 def test_plates_through_a_view(frames, backend):
     write_image("plate.exr", np.zeros((2160, 3840, 3), np.float16), compression="none")
     job = job_of({"fill": "image", "path": "plate.exr"}, frames=frames, ops=[{"op": "view"}])
@@ -103,17 +105,17 @@ def test_costly_work_repays_a_gpu_sooner():
 def test_every_part_of_a_job_gets_the_answer_of_the_whole():
     """Frame 1 is a slate, and only the last frames have the blur."""
     body = {"fill": "gradient", "frames": "2-", "ops": [{"op": "view"}]}
-    ending = {"fill": "gradient", "frames": "11-", "ops": [{"op": "blur", "sigma": 7}]}
-    job = job_of(SOLID, body, ending, frames=12)
+    ending = {"fill": "gradient", "frames": "5-", "ops": [{"op": "blur", "sigma": 7}]}
+    job = job_of(SOLID, body, ending, frames=6)
     whole = choice_for(job)
     assert whole.backend == "cpu" and 30 < int(whole.reason.split()[4].rstrip("%")) < 60
-    parts = [{"frames": "1"}, {"frames": "12"}, {"shard": "12/12"}, {"shard": "20/20"}]
+    parts = [{"frames": "1"}, {"frames": "6"}, {"shard": "6/6"}, {"shard": "20/20"}]
     for options in (*parts, {"threads": 64}, {"resume": True}):
         assert choice_for(job, **options) == whole
 
 
 def test_shots_add_up():
-    job = job_of({"fill": "gradient"}, frames=10, ops=[{"op": "view"}])
+    job = job_of({"fill": "gradient"}, frames=4, ops=[{"op": "view"}])
     assert choice_for(job, each={"name": ["a", "b"]}).backend == "cpu"
     for shard in (None, "3/40"):
         assert choice_for(job, each={"name": list("abcd")}, shard=shard).backend == "auto"

@@ -25,23 +25,23 @@ _THREADS = 1024
 _SOURCE = ROUTINES / "exr_out.cu"
 
 
-def memory_needed(header: Header) -> int | None:
-    """At most, or None if it does not suit.
-
-    That is its planes and its chunks, on the device and on the host, and their differences.
-    """
-    # A job that names a level gets libdeflate's own work at that level.
-    if not is_plain_exr(header) or header.part or header.compression not in ("zip", "zips"):
-        return None
-    row_bytes, rows = header.window.width * header.record.itemsize, BLOCK_ROWS[header.compression]
-    if not grain_rules.SMALLEST_CHUNK <= rows * row_bytes <= LARGEST_PIECE:
-        return None
-    count = -(-header.window.height // rows)
-    return count * (5 * rows * row_bytes + 2 * PIECE_BYTES + 64) * 9 // 8 + (1 << 16)
-
-
 class CudaExrSink(CudaFileSink):
     """Gathers an EXR's planes on the device, and deflates them there once all have come."""
+
+    @staticmethod
+    def memory_needed(header: Header) -> int | None:
+        """Its planes and its chunks, on the device and on the host, and their differences."""
+        # A job that names a level gets libdeflate's own work at that level.
+        if not is_plain_exr(header) or header.part or header.compression not in ("zip", "zips"):
+            return None
+        row_bytes, rows = (
+            header.window.width * header.record.itemsize,
+            BLOCK_ROWS[header.compression],
+        )
+        if not grain_rules.SMALLEST_CHUNK <= rows * row_bytes <= LARGEST_PIECE:
+            return None
+        count = -(-header.window.height // rows)
+        return count * (5 * rows * row_bytes + 2 * PIECE_BYTES + 64) * 9 // 8 + (1 << 16)
 
     @cached_property
     def _fields_to_come(self) -> dict[int, np.ndarray]:

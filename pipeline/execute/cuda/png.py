@@ -22,14 +22,6 @@ _THREADS = 1024
 _SOURCE = ROUTINES / "png.cu"
 
 
-def memory_needed(header: Header) -> int | None:
-    """At most: filtered, and deflated on the device and on the host. None if it does not suit."""
-    if (header.extension, header.compression) != ("png", "fast") or header.is_grey:
-        return None
-    size = header.window.height * (header.window.width * header.layout.pixel_bytes + 1)
-    return 3 * size * 5 // 4 + (1 << 20)
-
-
 class _Blocks(NamedTuple):
     """A picture's filtered rows on the device, as the kernels take them."""
 
@@ -54,6 +46,14 @@ class _Packed(NamedTuple):
 
 class CudaPngSink(CudaFileSink):
     """Deflates a PNG on the device."""
+
+    @staticmethod
+    def memory_needed(header: Header) -> int | None:
+        """Filtered, and deflated on the device and on the host."""
+        if header.compression != "fast" or header.is_grey:
+            return None
+        size = header.window.height * (header.window.width * header.layout.pixel_bytes + 1)
+        return 3 * size * 5 // 4 + (1 << 20)
 
     def take(
         self, tile: Region, pixels: Buffer, part: int, download: Callable[[], np.ndarray]
@@ -90,25 +90,23 @@ class CudaPngSink(CudaFileSink):
 
     def _pack_shallow(self, blocks: _Blocks) -> _Packed:
         """With the ready-made codes."""
-        stream, count, words = self._stream, len(blocks.lengths), huffman.SURVEY_WORDS + 1
-        tables = huffman.tables(self._codecs.cached)
-        orders_at, codes_at, needed = laid_out(4 * words * count, 16 * count, tables.codes.nbytes)
+        stream, count = self._stream, len(blocks.lengths)
+        codes, logs = huffman.tables(self._codecs.cached)
+        codes_at, logs_at, needed = laid_out(32 * count, codes.nbytes, logs.nbytes)
         base, host = stream.scratch("png", needed), stream.pinned("png", needed)
-        surveys = host[: 4 * words * count].view(np.uint32).reshape(count, words)
-        self._launch("survey", blocks, base)
-        stream.fetch(surveys, base)
+        for at, table in ((codes_at, codes), (logs_at, logs)):
+            host.data[at:][: table.nbytes] = table.view(np.uint8).data
+        stream.send(base + codes_at, host[codes_at:])
+        self._launch("choose", blocks, base, base + codes_at, base + logs_at)
+        stream.fetch(orders := host[: 32 * count].view(np.int64).reshape(count, 4), base)
         stream.wait()
 
-        choices = np.empty(count, np.int64)
-        self._codecs.routines("png").call("choose_all", surveys, 4 * words, count, *tables, choices)
-        sizes = choices >> 8
-        orders = host[orders_at:][: 16 * count].view(np.int64).reshape(count, 2)
-        orders[:, 0], orders[:, 1] = sizes.cumsum() - sizes, choices
-        host.data[codes_at:][: tables.codes.nbytes] = tables.codes.view(np.uint8).data
+        sizes, _, adlers, places = orders.T
+        places[:] = sizes.cumsum() - sizes
         out = zeroed(stream, int(sizes.sum()))
-        stream.send(base + orders_at, host[orders_at:])
-        self._launch("pack", blocks, base + orders_at, base + codes_at, out)
-        return _Packed(out, sizes, surveys[:, -1].astype(np.int64))
+        stream.send(base, orders)
+        self._launch("pack", blocks, base, base + codes_at, out)
+        return _Packed(out, sizes, adlers)
 
     def _pack_deep(self, blocks: _Blocks) -> _Packed:
         lengths = blocks.lengths

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ...base.temporary import memory_file
-from ..codecs.blocks import BlockCutter
+from ..codecs.blocks import BlockCutter, as_lines
 from ..codecs.tools import Codecs
 from ..header import Header
 from .pillow import save, settings_of
@@ -19,7 +19,9 @@ from .pillow import save, settings_of
 # Strips are cut by this alone, so the bytes do not depend on tiles or threads.
 _STRIP_PIXELS = 1 << 18
 _START, _END = b"\xff\xd8", b"\xff\xd9"
-_FRAME, _SCAN, _RESTART, _INTERVAL = 0xC0, 0xDA, 0xD0, 0xDD
+_FRAME, _SCAN, _RESTART = 0xC0, 0xDA, 0xD0
+# Restart markers are numbered from 0, again and again.
+_MARKERS = 8
 
 
 def strip_rows(header: Header) -> int:
@@ -42,24 +44,32 @@ class JpegWriter:
     def __init__(self, path: Path, header: Header, codecs: Codecs) -> None:
         self._header, self._codecs, self._settings = header, codecs, settings_of(header)
         self._rows, self._count = strip_rows(header), 0
+        if header.window.height > self._rows:
+            side = 16 if self._settings["subsampling"] == "4:2:0" else 8
+            self._settings["restart_marker_rows"] = self._rows // side
         self._strips = BlockCutter(self._rows, codecs.threads)
         self._file = path.open("wb", buffering=1 << 16)
         self._file.write(_START)
 
     def write(self, rows: np.ndarray) -> None:
-        self._emit(self._strips.cut(rows))
+        if self._codecs.threads == 1 and len(rows) == self._header.window.height:
+            # Each call to Pillow holds up other frames. Its restart markers count as ours do.
+            self._emit([as_lines(rows)], _MARKERS)
+        else:
+            self._emit(self._strips.cut(rows))
 
-    def _emit(self, runs: list[np.ndarray]) -> None:
-        strips = [run[i : i + self._rows] for run in runs for i in range(0, len(run), self._rows)]
-        for file in self._codecs.map(self._encoded, strips):
+    def _emit(self, runs: list[np.ndarray], strips_a_call: int = 1) -> None:
+        step = strips_a_call * self._rows
+        pieces = [run[i : i + step] for run in runs for i in range(0, len(run), step)]
+        for file in self._codecs.map(self._encoded, pieces):
             segments = list(_segments(file))
             if self._count:
-                self._file.write(bytes((0xFF, _RESTART + (self._count - 1) % 8)))
+                self._file.write(bytes((0xFF, _RESTART + (self._count - 1) % _MARKERS)))
             else:
                 self._file.writelines(self._of_whole_picture(segments))
             start = len(_START) + sum(len(data) for _, data in segments)
             self._file.write(memoryview(file)[start : -len(_END)])
-            self._count += 1
+            self._count += strips_a_call
 
     def _encoded(self, lines: np.ndarray) -> bytes:
         from PIL import Image
@@ -78,12 +88,8 @@ class JpegWriter:
 
     def _of_whole_picture(self, segments: list[tuple[int, bytes]]) -> Iterator[bytes]:
         """From those of the first strip."""
-        width, height = self._header.window.size
-        side = 16 if self._settings["subsampling"] == "4:2:0" else 8
+        height = self._header.window.height
         for marker, data in segments:
-            if marker == _SCAN and height > self._rows:
-                blocks = -(-width // side) * (self._rows // side)
-                yield struct.pack(">2B2H", 0xFF, _INTERVAL, 4, blocks)
             yield data[:5] + height.to_bytes(2) + data[7:] if marker == _FRAME else data
 
     def finish(self) -> None:

@@ -1,11 +1,12 @@
 // The Average filter and a deflate block with no matches, as in png.py. A block of threads takes
 // `rows` rows of `line` filtered bytes, and keeps them in `room` bytes of `filtered`.
 
-constexpr int SURVEY_WORDS = 258, HEADER_BYTES = 140, AVERAGE = 3;
+constexpr int CODE_COUNT = 96, HEADER_BYTES = 140, LOG_BITS = 12, SMALLEST_BLOCK = 1 << 15;
+constexpr int AVERAGE = 3;
 
-// Where a block goes, and what `choose` gave for it.
+// A block's deflated size or 0, the code that gives it, its Adler-32, and where it goes.
 struct Order {
-    i64 at, choice;
+    i64 size, code, adler, at;
 };
 
 struct Code {
@@ -40,15 +41,25 @@ __device__ bool repeats_at(const u8* data, int place) {
     return __syncthreads_or(found);
 }
 
-// After each survey comes the block's Adler-32.
-extern "C" __global__ void __launch_bounds__(THREADS) survey(
-    const u8* filtered, i64 rows, i64 height, i64 line, i64 room, unsigned* surveys
+__device__ u64 fixed_log2(u64 number, const u16* logs) {
+    const int whole = number ? 31 - __clz(unsigned(number)) : 0;
+    return (whole << LOG_BITS) + logs[number << 8 >> whole & 255];
+}
+
+// Fills in an order but for its place, as `survey` and `choose` would.
+extern "C" __global__ void __launch_bounds__(THREADS) choose(
+    const u8* filtered, i64 rows, i64 height, i64 line, i64 room,
+    Order* orders, const Code* codes, const u16* logs
 ) {
     // A table for each warp, since most bytes are one of a few.
     __shared__ unsigned counts[32][END];
     __shared__ unsigned blank;
+    __shared__ u64 spread, best;
     for (int i = threadIdx.x; i < 32 * END; i += THREADS) counts[i / END][i % END] = 0;
-    if (!threadIdx.x) blank = 0;
+    if (!threadIdx.x) {
+        spread = blank = 0;
+        best = ~0ull;
+    }
     __syncthreads();
 
     const u8* data = filtered + blockIdx.x * room;
@@ -67,16 +78,28 @@ extern "C" __global__ void __launch_bounds__(THREADS) survey(
     }
     const unsigned adler = adler_of_share(data, size).total(size);
 
-    unsigned* out = surveys + blockIdx.x * (SURVEY_WORDS + 1);
     if (threadIdx.x < END) {
-        unsigned total = 0;
-        for (int warp = 0; warp < 32; warp++) total += counts[warp][threadIdx.x];
-        out[threadIdx.x] = total;
-    } else if (threadIdx.x == END) {
-        out[END] = blank;
-        out[END + 1] = repeats;
-        out[END + 2] = adler;
+        unsigned& count = counts[0][threadIdx.x];
+        for (int warp = 1; warp < 32; warp++) count += counts[warp][threadIdx.x];
+        atomicAdd(&spread, count * fixed_log2(count, logs));
     }
+    __syncthreads();
+    if (threadIdx.x < CODE_COUNT) {
+        const unsigned* words = codes[threadIdx.x].words;
+        u64 bits = words[END] & 255;
+        for (int i = 0; i < END; i++) bits += counts[0][i] * (words[i] & 255);
+        atomicMin(&best, bits << 8 | threadIdx.x);
+    }
+    __syncthreads();
+    if (threadIdx.x) return;
+    const u64 length = size, cost = best >> 8;
+    const u64 entropy = length * fixed_log2(length, logs) - spread >> LOG_BITS;
+    const bool suits = length * 3 <= cost * 2 && blank * 64ull <= length && !repeats
+        && cost <= min(length * 8, entropy + (length >> 2)) && SMALLEST_BLOCK <= length;
+    Order& order = orders[blockIdx.x];
+    order.size = suits ? (cost + 3 + 7 >> 3) + HEADER_BYTES + 4 : 0;
+    order.code = best & 255;
+    order.adler = adler;
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS) pack(
@@ -84,8 +107,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) pack(
     const Order* orders, const Code* codes, unsigned* out
 ) {
     const Order& order = orders[blockIdx.x];
-    if (!order.choice) return;
-    const Code& code = codes[order.choice & 255];
+    if (!order.size) return;
+    const Code& code = codes[order.code];
     __shared__ unsigned words[END + 1];
     if (threadIdx.x <= END) words[threadIdx.x] = code.words[threadIdx.x];
     if (threadIdx.x < HEADER_BYTES) {

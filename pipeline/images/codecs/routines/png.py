@@ -191,19 +191,6 @@ def choose(r: Routine, counts: Operand, codes: Operand, logs: Operand) -> Operan
     return ((deflated_size << 8) | (best.value & 255)).where(suits, 0)
 
 
-def choose_all(
-    r: Routine,
-    surveys: Operand,
-    stride: Operand,
-    count: Operand,
-    codes: Operand,
-    logs: Operand,
-    out: Operand,
-) -> None:
-    for i in r.range(0, count):
-        r.store(out + i * 8, choose(r, surveys + i * stride, codes, logs))
-
-
 def pack_blocks(
     r: Routine,
     rows: Operand,
@@ -246,4 +233,4 @@ def pack_blocks(
 
 
 def source() -> str:
-    return assemble(filter_best, choose_all, pack_blocks)
+    return assemble(filter_best, pack_blocks)
