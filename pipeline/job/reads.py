@@ -60,13 +60,12 @@ def paths_read(layers: Sequence[Layer], others: Sequence[Table] = ()) -> list[Pa
             route = (*route, _Turn(value, is_only_drawn))
             if (turns := turns + 1) > MAX_RETIMED:
                 raise too_many_retimed(value.where)
-        if (mark := (id(value), *((id(layer), flag) for layer, flag in route))) in seen:
+        if (mark := (id(value), *[(id(layer), flag) for layer, flag in route])) in seen:
             continue
         seen.add(mark)
         if isinstance(value, Table):
             reads += (PathRead(value, key, path, route) for key, path in _paths_in(value))
-        inner = (each for each in _within(value) if type(each[0]) not in SCALARS)
-        pending += [(item, route, flag) for item, flag in inner][::-1]
+        pending += [(item, route, flag) for item, flag in _within(value)][::-1]
     return reads
 
 
@@ -78,6 +77,8 @@ def too_many_retimed(where: Where) -> JobError:
 def _paths_in(table: Table) -> Iterator[tuple[str, Pattern]]:
     """A key may hold a list of them, as `font` does."""
     for key, value in msgspec.structs.asdict(table).items():
+        if type(value) in SCALARS:
+            continue
         for item in value if type(value) is tuple else (value,):
             if isinstance(item, Pattern):
                 yield key, item
@@ -97,4 +98,4 @@ def _within(value: Any) -> Iterable[tuple[Any, bool]]:
     if isinstance(value, Table):
         value = msgspec.structs.astuple(value)
     items = value.values() if isinstance(value, dict) else value if isinstance(value, tuple) else ()
-    return ((item, False) for item in items)
+    return [(item, False) for item in items if type(item) not in SCALARS]
