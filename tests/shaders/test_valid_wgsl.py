@@ -1,7 +1,12 @@
 """Corners of the language that random programs do not reach."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
+from tensor_render import shaders
+from tensor_render.shaders.compiler.syntax.library import library
+from tensor_render.shaders.compiler.syntax.parse_wgsl import parse_wgsl
 
 from ..conftest import device_for
 from .harness import render
@@ -88,3 +93,11 @@ def test_non_finite_constants(device):
     text = "fn main() -> vec4f { return vec4f(1f / 0f, -1f / 0f, sqrt(-1f), 3.4028235e38); }"
     expected = np.array([np.inf, -np.inf, np.nan, 3.4028235e38], np.float32)
     np.testing.assert_array_equal(render(device, text)[0, 0], expected)
+
+
+def test_the_library_read_piece_by_piece_is_the_library_read_whole():
+    whole = {}
+    for path in Path(shaders.__file__).parent.glob("*.wgsl"):
+        whole |= parse_wgsl(path.read_text("utf-8"), path.name).definitions
+    assert len(whole) > 400
+    assert repr(sorted(library().definitions.items())) == repr(sorted(whole.items()))

@@ -56,9 +56,8 @@ class ModuleInstance:
         self._declare_variables()
 
     def _declare_variables(self) -> None:
-        for name, node in self.module.definitions.items():
-            if isinstance(node, tree.Declaration) and node.keyword == "var":
-                self._variables[name] = self.state.declare(name, self._initial_value(node))
+        for node in self.module.variables():
+            self._variables[node.name] = self.state.declare(node.name, self._initial_value(node))
 
     def global_named(self, name: str) -> Cell | Evaluated | None:
         node = self.module.definitions.get(name)

@@ -1,5 +1,6 @@
 """The syntax tree that both grammars produce."""
 
+from collections.abc import MutableMapping
 from dataclasses import field
 
 from ..ir.errors import SourcePosition
@@ -240,4 +241,8 @@ class ShaderModule:
     """What a file, or the whole library, defines, by name."""
 
     language: str
-    definitions: dict[str, Definition] = field(default_factory=dict)
+    definitions: MutableMapping[str, Definition] = field(default_factory=dict)
+
+    def variables(self) -> list[Declaration]:
+        declarations = (each for each in self.definitions.values() if isinstance(each, Declaration))
+        return [each for each in declarations if each.keyword == "var"]
