@@ -76,7 +76,8 @@ def _one_back(weights: Node, node: Node) -> tuple[Node, Node]:
     if isinstance(first, Sampled) and function in ("sample", "weigh_line", "resample"):
         spread = _spread_back(weights, first, rest)
         return folded(spread, first.node.window, first.edges), first.node
-    raise JobError(f"{node.label or function} has no adjoint")
+    name = 'alpha = "data"' if function == "with_fourth" else node.label or function
+    raise JobError(f"{name} has no adjoint")
 
 
 def _is_black(node: Node) -> bool:
