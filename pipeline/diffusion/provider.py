@@ -4,15 +4,17 @@ import threading
 import time
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
+from msgspec.structs import replace
 
 from ...backends.errors import OutOfMemory, Unavailable
 from ...shaders.compiler.records import record
 from ..base.environment import Environment
 from ..base.errors import JobError, RenderError
-from ..base.files import Snapshot, verify
+from ..base.files import Snapshot, Version, verify, version_of
 from ..graph.sources import Deferred, Overhead, PartRenderer
 from . import packages
 from .addons import AddOn, AddOnChoice, locate_add_on
@@ -50,6 +52,8 @@ class DiffusionProvider:
         self._located: dict[tuple[Hashable, CacheMode], Any] = {}
         # By a setup that is too large, or by the identity of networks that cannot be loaded.
         self._failures: dict[Hashable, Exception] = {}
+        # Of the files that are added to models, as they were when their digests were taken.
+        self._versions: dict[Path, Version | None] = {}
 
     @classmethod
     def of(cls, environment: Environment) -> "DiffusionProvider":
@@ -80,6 +84,8 @@ class DiffusionProvider:
             if (choice, mode) not in self._located:
                 try:
                     self._located[choice, mode] = find(choice, self.cache(mode), self._environment)
+                    for path in _added_files(self._located[choice, mode]):
+                        self._versions.setdefault(path, version_of(path))
                 except UNUSABLE as error:
                     self._located[choice, mode] = error
             found = self._located[choice, mode]
@@ -150,8 +156,16 @@ class DiffusionProvider:
             return decoded.array
         _check_here(request.upscaling.model)
         packages.require(*packages.UPSCALER)
-        pixels = upscaled(decoded.array, request.upscaling, request.setup.wrap, self._environment)
-        return request.cache.write(request.key, CachedResult.of(pixels, decoded.notices)).array
+        self._verify([request.upscaling.model])
+        made = upscaled(decoded.array, request.upscaling, request.setup.wrap, self._environment)
+        made = replace(made, notices=decoded.notices + made.notices)
+        return request.cache.write(request.key, made).array
+
+    def _verify(self, members: Sequence[Model | AddOn | UpscalerModel]) -> None:
+        """What other weights have made must not be kept under the digest of the first."""
+        for member in members:
+            for path in _added_files(member):
+                verify(path, self._versions[path])
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
@@ -181,6 +195,7 @@ class DiffusionProvider:
             def engine() -> "ModelAtWork":
                 if not loaded:
                     _check_runnable(request.ensemble)
+                    self._verify(request.ensemble.members)
                     from .network.engine import running
 
                     loaded.append(cleanup.enter_context(running(request, self._environment)))
@@ -201,6 +216,7 @@ class DiffusionProvider:
                 pixels = np.rint(levels * 65535).astype(np.uint16).repeat(3 // len(latent), 2)
             else:
                 pixels = engine().decode(latent)
+                self._verify([request.ensemble.vae] if request.ensemble.vae else [])
         notices = dict.fromkeys(text for entry in entries.values() for text in entry.notices)
         return cache.write(blend.key, CachedResult.of(pixels, tuple(notices)))
 
@@ -220,10 +236,18 @@ class DiffusionProvider:
             if entry := request.cache.read(denoising.key):
                 return entry
             made = dict(zip(denoisings, ready.denoise(denoisings, guides), strict=True))
+            self._verify(request.ensemble.members)
             self._environment.recorder.report.diffusion_runs += len(denoisings)
             for other, entry in made.items():
                 request.cache.write(other.key, entry)
         return made[denoising]
+
+
+def _added_files(member: object) -> list[Path]:
+    """Those on this machine, which a training run may replace at any time."""
+    if isinstance(member, AddOn | UpscalerModel) and member.source and not member.is_from_hub:
+        return [Path(member.source, file) for file in member.files]
+    return []
 
 
 def _too_large(request: PictureRequest, cause: str) -> OutOfMemory:

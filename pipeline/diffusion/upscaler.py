@@ -14,11 +14,14 @@ from . import packages, sessions
 from .cache import ResultCache
 from .locate import ModelName, record_keys, remembered
 from .model import LoadError
+from .results import CachedResult
 
 _ELEMENTS = {"tensor(float)": "float32", "tensor(float16)": "float16"}
 _TRIAL_SIDE = 64
 # Tiles begin at multiples of this, since some models fold neighbouring pixels into channels.
 _GRID = 8
+# A model that passes these in much of a picture is made for -1 to 1, or for 0 to 255.
+_LEAST, _MOST = -0.25, 8
 
 
 class UpscalerModel(msgspec.Struct, frozen=True):
@@ -158,7 +161,7 @@ def _session_for(model: UpscalerModel, environment: Environment) -> tuple[Any, s
 
 def upscaled(
     pixels: np.ndarray, upscaling: Upscaling, wrap: tuple[bool, bool], environment: Environment
-) -> np.ndarray:
+) -> CachedResult:
     """From 16-bit RGB, to the same."""
     model, (height, width, _), recorder = upscaling.model, pixels.shape, environment.recorder
     across, down = _spans(width, wrap[0], 0, upscaling), _spans(height, wrap[1], 1, upscaling)
@@ -180,7 +183,8 @@ def upscaled(
                     raise RenderError(f"{model.name} gave a NaN or an infinity")
                 total[y.place, x.place] += part * np.outer(y.shares, x.shares)[..., np.newaxis]
     except RuntimeError as error:
-        raise LoadError(f"the upscaler {model.name} failed: {error}") from None
+        hint = f" (try a tile that is a multiple of {_GRID})" if upscaling.tile % _GRID else ""
+        raise LoadError(f"the upscaler {model.name} failed{hint}: {error}") from None
     recorder.observer.stepped("tiles upscaled", len(tiles), len(tiles))
     recorder.report.diffusion_device = recorder.report.diffusion_device or device
     for side in (height * model.scale, width * model.scale):
@@ -188,6 +192,14 @@ def upscaled(
             beyond = total[start : start + side]
             total[: len(beyond)] += beyond
         total = total[:side].swapaxes(0, 1)
+    notices: tuple[str, ...] = ()
+    sample = total[::4, ::4]
+    if np.mean((sample < _LEAST) | (sample > _MOST)) > 0.25:
+        notices = (
+            f"{model.name} gives values from {total.min():.3g} to {total.max():.3g}, which are cut "
+            "to 0 to 1; export it so that it takes and gives that range",
+        )
+        recorder.notify(*notices)
     total.clip(0, 1, out=total)
     total *= 65535
-    return np.rint(total, out=total).astype(np.uint16, order="C")
+    return CachedResult.of(np.rint(total, out=total).astype(np.uint16, order="C"), notices)

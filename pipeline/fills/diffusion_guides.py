@@ -120,6 +120,12 @@ class Guides:
         edges, box = self._context.edges(None), painted.display
         start = fitted(self._start, self._box, "cover", "auto", edges)
         level = fitted(self._level, self._box, "cover", "triangle", edges)
+        key = self._keys.init and self._keys.init.picture
+        if key and key.name == BELOW and not start.node.opaque:
+            self._context.inputs.notify(
+                f"{key.where.key}: the layer holds @below and is drawn over it, so whatever is "
+                "partly transparent there shows twice; give that a name, hide it, and start from it"
+            )
         share = call("mask_level", level.node, True)
         mixed = call("mixed", start.node, framed(painted.node, box), share)
         node = Formula(box, start.node.opaque and painted.node.opaque, "inpaint", mixed)

@@ -75,6 +75,18 @@ def test_a_lora_and_its_weight_are_in_the_key_and_need_not_be_there_offline(fill
         runs(0.2, options={"offline": True})
 
 
+def test_a_lora_that_is_replaced_during_a_job_is_not_cached_as_the_first(fills):
+    lora = {"path": lora_for(fills, "sd"), "weight": {"keys": [[0, 1], [1, 0.5]]}}
+    job = fills.job(lora=[lora], steps=1, top={"frames": "0-1"})
+    with api.Renderer(backend="cpu", threads=1, cache_dir=fills.cache) as renderer:
+        prepared = renderer.prepare(job)
+        prepared.array(0)
+        lora_for(fills, "sd", seed=7)
+        with pytest.raises(api.RenderError, match="changed while it was in use"):
+            prepared.array(1)
+    assert len(list(fills.cache.glob("*/*.latent"))) == 1
+
+
 def test_a_lora_that_does_not_fit_is_an_error(fills):
     import torch
     from safetensors.torch import load_file, save_file

@@ -113,6 +113,20 @@ def test_pixels_outside_the_mask_keep_their_very_values(fills, latent):
     found = np.load(next(fills.out.glob("*.npy")))[0]
     assert np.array_equal(found[~inside], plate[~inside])
     assert found[inside].max() < 2 and (found[inside][:, 3] == 1).all()
+    assert fills.noticed("shows twice")
+
+
+def test_a_hidden_plate_is_inpainted_once_and_an_opaque_one_gets_no_notice(fills):
+    plate = np.full((16, 16, 4), 0.5, np.float32)
+    hidden = {"fill": "image", "path": write_image(fills.folder / "plate.exr", plate)}
+    job = fills.job(init="@plate", inpaint=HOLE, steps=1)
+    job["layer"] = [hidden | {"name": "plate", "visible": False}, job["layer"]]
+    job["output"]["space"] = "working"
+    fills.run(job)
+    assert (np.load(next(fills.out.glob("*.npy")))[0][~in_hole()] == 0.5).all()
+    job = fills.job(init="@below", inpaint=HOLE, steps=1)
+    fills.run(job | {"layer": [RAMP, job["layer"]]})
+    assert not fills.noticed("shows twice")
 
 
 def test_guides_line_up_with_the_layer_when_the_latent_is_cut(fills):

@@ -98,6 +98,17 @@ def test_webgpu_equals_the_cpu(fills, webgpu):  # noqa: F811
     assert codes_apart(found, expected) < 0.01 and "WebGPU" in fills.report.diffusion_device
 
 
+def test_a_model_that_gives_another_range_gets_a_notice_also_from_the_cache(fills):
+    network = Network()
+    fills.still("pixel", (32, 32), upscaler=network.save(fills.folder / "unit.onnx"))
+    assert not fills.noticed("which are cut")
+    network.kernels[-1] *= 255
+    path = network.save(fills.folder / "codes.onnx")
+    for _ in range(2):
+        fills.still("pixel", (32, 32), upscaler=path)
+        assert fills.noticed("which are cut")
+
+
 def test_mistakes_are_refused(fills):
     (damaged := fills.folder / "damaged.onnx").write_bytes(b"not a model")
     for upscaler, message in [
