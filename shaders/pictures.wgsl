@@ -195,12 +195,16 @@ fn write_planes(pixel: vec4f, p: vec2i, picture: Picture) {
     }
 }
 
-// For a kernel whose target is `picture`. Most levels of a pyramid add nothing to most pixels.
-fn added_in_place(picture: Picture, p: vec2i, share: vec4f) -> vec4f {
+// For a kernel whose target is `picture`. Unless it `adds`, the target counts as transparent. Most
+// levels of a pyramid add nothing to most pixels.
+fn added_in_place(picture: Picture, p: vec2i, share: vec4f, adds: i32) -> vec4f {
     let bits = bitcast<vec4u>(share);
     let is_nothing = (bits.x | bits.y | bits.z | bits.w) == 0u;
-    may_skip_stores(all_lanes(is_nothing));
-    let below = sample(picture, p);
+    may_skip_stores(all_lanes(is_nothing) & (adds != 0));
+    var below = vec4f(0.0);
+    if adds != 0 {
+        below = sample(picture, p);
+    }
     return select(below + share, below, is_nothing);
 }
 

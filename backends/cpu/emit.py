@@ -63,6 +63,8 @@ class _Emitter:
         made = (value for statement in walk(kernel.body) for value in made_by(statement))
         self.ages = {value: age for age, value in enumerate(made)}
         self.flags = self.w.vector("i1")
+        # How many pixels ahead the loads that are being written prefetch, if they do.
+        self.load_lead: str | None = None
 
     def modules(self) -> list[str]:
         w, kernel = self.w, self.kernel
@@ -98,13 +100,16 @@ class _Emitter:
         w.do("%left = sub i32 %width, %x")
         w.do(f"%full = icmp sge i32 %left, {w.lanes}")
         mask = w.let(f"icmp slt {w.indices(range(w.lanes))}, {w.splat('i32', '%left')}")
+        self.load_lead = lead = self.block_lead(block_width)
         self.body(mask)
         self.return_on_fault(mask)
         assert all(self.spreads[position] is Spread.RAMP for position, _ in kernel.stores)
         runs: dict[str, dict[int, list[str]]] = {}
         for (base, offset), (_, pixel) in zip(store_places(kernel), kernel.stores, strict=True):
             runs.setdefault(self.narrow(base), {})[offset] = list(map(self.wide, pixel))
-        access.store(w, f"%b{TARGET}", kernel.layouts[TARGET], runs, self.store_lead(block_width))
+        # The processor follows a few rows itself.
+        lead = "32" if len(kernel.stores) > FEW_STORES else lead
+        access.store(w, f"%b{TARGET}", kernel.layouts[TARGET], runs, lead)
         w.jump("pixels_done")
         w.start("pixels_done")
         w.do(f"%right = add i32 %x, {w.lanes}")
@@ -145,10 +150,8 @@ class _Emitter:
         places = "@block_size", "getelementptr (i32, ptr @block_size, i32 1)"
         return self.w.let(f"load i32, ptr {places[0]}"), self.w.let(f"load i32, ptr {places[1]}")
 
-    def store_lead(self, block_width: str) -> str | None:
-        """How many pixels ahead stores are prefetched. The processor follows a few rows itself."""
-        if len(self.kernel.stores) > FEW_STORES:
-            return "32"
+    def block_lead(self, block_width: str) -> str | None:
+        """How many pixels ahead a kernel prefetches, if it goes from row to row within blocks."""
         if self.shape.block_height == 1:
             return None
         least = self.w.intrinsic("smax", "i32", ("i32", block_width), ("i32", "64"))
@@ -166,7 +169,7 @@ class _Emitter:
         buffers = [f"ptr %b{slot}" for slot in range(len(self.kernel.layouts))]
         shared = ", ".join([self.params(), *buffers, "ptr noalias %slots", "i32 %x", "i32 %y"])
         caller, names = self.w, self.names
-        self.w, self.names = LlvmText(caller.lanes), {}
+        self.w, self.names, self.load_lead = LlvmText(caller.lanes), {}, None
         self.w.start("entry")
         self.statements(piece.statements, "%mask")
         self.w.do("ret void")
@@ -357,6 +360,10 @@ class _Emitter:
         address = self.address(slot, [index] if is_uniform else self.terms_of(load))
         if load.op == "load_zipped":
             return access.load_zipped(w, address, layout, channel)
+        is_first_channel = channel == 0
+        if self.load_lead and slot >= TARGET and self.steps[index] == 1 and is_first_channel:
+            soon = access.pixel_address(w, address, layout, self.load_lead)
+            access.prefetch_run(w, soon, layout, 1)
         return access.load_run(w, address, layout, channel, self.steps[index])
 
     def value(self, value: Value) -> str:
@@ -451,7 +458,10 @@ class _Emitter:
         self.names.update(zip(loop.carried, names, strict=True))
         self.hand_on(loop.carried)
         active = w.fresh() if diverges else mask
+        # A filter's taps mostly read what others have.
+        lead, self.load_lead = self.load_lead, None
         self.block(loop.body, active)
+        self.load_lead = lead
         lasts = self.shaped(loop.body.yields, loop.carried)
         types = list(map(self.type, loop.carried))
         again = self.narrow(loop.again)

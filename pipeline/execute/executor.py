@@ -107,7 +107,8 @@ class Executor:
         # With a second, one tile is written out while the next is made.
         tile_count = min(worker.threads, tiling.cuts.tile_buffers) if leaving - self._lending else 0
         pitches = {stage: loan.pitch for stage, loan in self._loans.items()}
-        workspace = worker.workspace(Arrangement(tiling, pitches, tile_count), self._kernels)
+        arrangement = Arrangement(tiling, pitches, tile_count, worker.kernels.device.target.simd)
+        workspace = worker.workspace(arrangement, self._kernels)
         self._workspace, self._tiles = workspace, workspace.tiles.copy()
         with self._timing("upload"):
             workspace.upload_tables(self._bindings.arguments)

@@ -9,12 +9,14 @@ from ...shaders.compiler.ir.program import Call
 from ..base.errors import RenderError
 from ..base.region import EMPTY, Region, X, Y
 from ..base.report import Recorder
+from ..graph.mapping import SIZE_PLANE
 from ..plan.bindings import Bindings, Excerpt
 from ..plan.footprint import ring_bytes
 from ..plan.pieces import Portion, portions
 from ..plan.template import VIEW_WORDS, Launch, Stage
 from .excerpts import Excerpts, Wanted, view_of_excerpt
 from .kernels import Loaded
+from .levels import least_size
 from .ring import view_of
 from .spill import Spill
 from .workspace import Pass, Stretch, Workspace
@@ -38,19 +40,55 @@ class Launcher:
         self._excerpts = Excerpts(queue, spills)
         # The last band of places that was downloaded: its stage and first row, and its ring.
         self._places: tuple[tuple[Stage, int], np.ndarray] | None = None
+        # The size of the largest ellipse in the part of some places that was last looked at.
+        self._largest: tuple[tuple[Stage, Region], float] | None = None
+        # The making of pyramids that no pixel has needed so far.
+        self._postponed: list[Stretch] = []
         self._is_busy = False
         # If it is a list, it gains each command that is made.
         self.log: list[Command] | None = None
 
     def run(self, stretch: Stretch, way_out: Callable[[Stage, Region], Loan]) -> None:
         """`way_out` says where a tile that leaves the device is written."""
+        first = stretch.passes[0]
+        if first.is_optional:
+            if (size := least_size(self._bindings, first.launch)) is None:
+                self._postponed.append(stretch)
+                return
+            if self._largest_ellipse(first) <= size:
+                return
+            while self._postponed:
+                self._run(self._postponed.pop(0), way_out)
+        self._run(stretch, way_out)
+
+    def _largest_ellipse(self, each: Pass) -> float:
+        assert each.launch.piecewise
+        places = each.launch.piecewise.places.stage
+        region = each.tile & self._bindings.bounds(each.launch)
+        if self._largest is None or self._largest[0] != (places, region):
+            ring, held = self._workspace.rings[places], self._held_places(places)
+            columns = slice(*region.shifted(-ring.region.x0, 0).span(X))
+            runs = ring.pieces(*region.span(Y)) if region else ()
+            sizes = (held[slot : slot + count, SIZE_PLANE, columns] for _, slot, count in runs)
+            self._largest = (places, region), max((float(part.max()) for part in sizes), default=0)
+        return self._largest[1]
+
+    def _held_places(self, places: Stage) -> np.ndarray:
+        """Their ring, as (rows, planes, pitch)."""
+        ring = self._workspace.rings[places]
+        self.wait()
+        with self._timing("download"):
+            data = self._queue.read(ring.buffer, ring_bytes(places, ring.region.width, ring.rows))
+        return data.view(np.float32).reshape(ring.rows, places.planes, -1)
+
+    def _run(self, stretch: Stretch, way_out: Callable[[Stage, Region], Loan]) -> None:
         first, *others = stretch.passes
         if (piecewise := first.launch.piecewise) and piecewise.read.stage in self._spills:
             for portion in self._portions(first, piecewise.places.stage):
                 command = self._command(first, way_out, portion)
                 self._replay(self._queue.record([command]), first.launch)
             if others:
-                self.run(Stretch(others), way_out)
+                self._run(Stretch(others), way_out)
             return
         arguments, recorded = self._bindings.arguments, stretch.arguments
         if stretch.recording is None or recorded is None:
@@ -75,17 +113,16 @@ class Launcher:
         ring, region = self._workspace.rings[places], each.tile & self._bindings.bounds(each.launch)
         if self._places is None or self._places[0] != (places, region.y0):
             self._places = None
-            self.wait()
-            with self._timing("download"):
-                data = self._queue.read(
-                    ring.buffer, ring_bytes(places, ring.region.width, ring.rows)
-                )
-            held = data.view(np.float32).reshape(ring.rows, places.planes, -1)
+            held = self._held_places(places)
             rows = (np.arange(*region.span(Y)) - ring.region.y0) % ring.rows
             self._places = (places, region.y0), held[rows]
         columns = slice(*region.shifted(-ring.region.x0, 0).span(X))
         tile = self._workspace.arrangement.tiling.tile
-        return portions(self._bindings, each.launch, region, self._places[1][:, :, columns], tile)
+        if each.launch is each.stage.launches[0]:
+            # With no piece it clears the pixels, to which the pieces then add.
+            yield Portion(EMPTY, region, EMPTY)
+        held = self._places[1][:, :, columns]
+        yield from portions(self._bindings, each.launch, region, held, tile)
 
     def _command(
         self, each: Pass, way_out: Callable[[Stage, Region], Loan], portion: Portion | None = None
@@ -95,7 +132,8 @@ class Launcher:
         region, words = each.tile & arguments.bounds, arguments.words.view(np.int32).copy()
         piecewise = launch.piecewise
         if portion and piecewise:
-            region, words[piecewise.word : piecewise.word + 4] = portion.pixels, portion.piece
+            region = portion.pixels
+            words[piecewise.word : piecewise.word + 5] = *portion.piece, bool(portion.piece)
         words[:2] = region.size
         words[launch.corner_word : launch.corner_word + 2] = region.corner
         if each.target is None:

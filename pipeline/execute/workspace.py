@@ -19,6 +19,7 @@ from ..plan.schedule import Band
 from ..plan.template import Launch, Stage
 from ..plan.tiles import Tiling
 from .kernels import Loaded
+from .levels import least_size, smaller_copies
 from .ring import Ring, View, view_of
 
 # More tiles than this are recorded anew in each frame, so that memory does not follow their count.
@@ -38,6 +39,8 @@ class Pass(NamedTuple):
     sources: tuple[View | None, ...]
     # Whether its buffers may be others each time.
     is_fleeting: bool
+    # Whether it makes or reads a level of a pyramid, and so runs only if a map needs that.
+    is_optional: bool = False
 
 
 @dataclass(eq=False)
@@ -67,6 +70,8 @@ class Arrangement(NamedTuple):
     lent_pitches: dict[Stage, int]
     # How many tiles may be on their way off the device at once.
     tile_count: int
+    # Whether the host can look at a map's places for next to nothing.
+    sees_places: bool
 
 
 class Workspace:
@@ -110,6 +115,9 @@ class Workspace:
         # A source that fits its ring whole is read again only if it is another.
         whole = {stage for stage in held if kept[stage] >= regions[stage].height}
         self.keepers = [stage for stage in held if stage.is_source and whole >= set(stage.siblings)]
+        self._skips_levels = arrangement.sees_places and not self.spilled
+        lasting = whole | arrangement.lent_pitches.keys()
+        self._copies = smaller_copies(planned, lasting) if self._skips_levels else set()
         self.contents: dict[Stage, Source] = {}
         self._uploaded: dict[Launch, tuple[np.ndarray, ...]] = {}
         self._steps: list[Stretch | Errand] | None = None
@@ -142,7 +150,9 @@ class Workspace:
         passes: list[Pass] = []
         for step in self._one_by_one():
             # The host fetches a spill's windows before a pass, and names a fault right after one.
-            if passes and (isinstance(step, Errand) or None in step.sources):
+            if passes and (
+                isinstance(step, Errand) or None in step.sources or self._parts(passes[-1], step)
+            ):
                 yield Stretch(passes)
                 passes = []
             if isinstance(step, Errand):
@@ -153,8 +163,14 @@ class Workspace:
                 yield Stretch(passes)
                 passes = []
 
+    def _parts(self, last: Pass, following: Pass) -> bool:
+        """Whether the host may run one of them and not the other."""
+        if last.stage in self._copies and following.stage in self._copies:
+            return False
+        return last.is_optional or following.is_optional
+
     def _one_by_one(self) -> Iterator[Pass | Errand]:
-        tiling, lent, _ = self.arrangement
+        tiling, lent, *_ = self.arrangement
         planned, loose, bands = tiling.demand.bindings, tiling.demand.loose, tiling.schedule.bands
         views = {stage: ring.view(ring.region.y0 + 1) for stage, ring in self.rings.items()}
         views |= {stage: view_of(planned.windows[stage], pitch=lent[stage]) for stage in lent}
@@ -173,7 +189,10 @@ class Workspace:
                         sources = tuple([views.get(read.stage) for read in launch.reads])
                         is_fleeting = leaves or any(r.stage not in self.rings for r in launch.reads)
                         target = None if leaves else views[stage]
-                        yield Pass(stage, launch, tile, target, sources, is_fleeting)
+                        is_optional = stage in self._copies or bool(
+                            self._skips_levels and least_size(planned, launch)
+                        )
+                        yield Pass(stage, launch, tile, target, sources, is_fleeting, is_optional)
                 if leaves:
                     yield Errand(band, tile, progress)
 

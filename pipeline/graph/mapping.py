@@ -12,9 +12,13 @@ from ...shaders.compiler.records import record
 from ..base.region import Region, X, Y
 from .makers import derived
 from .matrices import Pair
-from .nodes import PIXEL, Apply, Edge, Formula, Node, PieceBox, Sampled, call, floats
+from .nodes import PIXEL, Apply, Edge, Formula, Node, PieceBox, Sampled, Stored, call, floats
 from .pyramid import FILTER_NUMBERS, HANDOVER, Edges, Level, ellipse_margin, pyramid, summed
 from .reach import Margins, Whole
+from .terms import walk
+
+# Which of a place's four numbers is the size of its ellipse.
+SIZE_PLANE = 2
 
 
 @record
@@ -62,7 +66,9 @@ def mapped(label: str, node: Node, map: Node, mapping: Apply, filter: str, edges
     window, input = map.window, node.window
     # The map is stored apart from the input, even if they are one picture, so that a launch that
     # has a piece of the input still has all of the map.
-    around = Sampled(derived(map, "", "unchanged", opaque=map.opaque), Margins.all_round(1))
+    if not isinstance(map, Stored) or map in walk(node):
+        map = derived(map, "", "unchanged", opaque=map.opaque)
+    around = Sampled(map, Margins.all_round(1))
     wraps = [edge == Edge.WRAP for edge in edges]
     box = floats(*input.corner), floats(*input.size)
     survey = call("map_place", around, PIXEL, mapping, *box, *wraps)

@@ -303,6 +303,11 @@ class Added(Patched):
     """`base` plus `patch`. The patch has a launch of its own, which adds to the base's pixels."""
 
 
+@record(eq=False, repr=False)
+class FirstAdded(Added):
+    """Its base is transparent and its patch covers that, so only the patch is launched."""
+
+
 @record(eq=False)
 class Warping:
     """What a warp is asked to do."""

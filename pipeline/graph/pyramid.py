@@ -12,7 +12,7 @@ import numpy as np
 from ..base.region import X, Y
 from .makers import transparent
 from .matrices import Pair, scaling, translation
-from .nodes import Added, Apply, Edge, Node, call, floats, ints
+from .nodes import Added, Apply, Edge, FirstAdded, Node, call, floats, ints
 from .resampling import FILTERS, Taps, resampled, taps_for
 
 Edges = tuple[Edge, Edge]
@@ -124,7 +124,8 @@ def pyramid(node: Node, edges: Edges) -> list[Level]:
 
 def summed(shares: Sequence[Node]) -> Node:
     """Adds up what each level gives. A kernel could not read them all at once."""
-    total = transparent(shares[0].window)
-    for share in shares:
+    first, *others = shares
+    total: Node = FirstAdded(first.window, False, transparent(first.window), first)
+    for share in others:
         total = Added(total.window, False, total, share)
     return total

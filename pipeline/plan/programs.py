@@ -11,6 +11,7 @@ from ..graph.nodes import (
     Added,
     Apply,
     Edge,
+    FirstAdded,
     Formula,
     Here,
     Lookup,
@@ -80,7 +81,10 @@ class Recipe:
         picture = self._target_picture(node.base.opaque)
         if isinstance(node, Added):
             share = self._value(node.patch, self._here, node)
-            pixel: Argument = self._call("added_in_place", picture, self._here.pixel, share)
+            adds: Argument = int(not isinstance(node, FirstAdded))
+            if self._piecewise and not adds:
+                adds = Param("i32", self._piecewise.word + 4)
+            pixel: Argument = self._call("added_in_place", picture, self._here.pixel, share, adds)
         else:
             below = self._call("sample", picture, self._here.pixel)
             pixel = self._value(node.patch, replace(self._here, below=below), node)
@@ -178,7 +182,9 @@ class Recipe:
             # A picture that is its own map has another use, which a piece would not serve.
             assert len(read.uses) == 1
             self._piecewise = Piecewise(read, places, len(self._words) // 4)
-            return self._argument(ints(*EVERYWHERE), place, user)
+            piece = self._argument(ints(*EVERYWHERE), place, user)
+            self._blank(1)
+            return piece
         if isinstance(arg, Fallback):
             return self._fallback(arg, place, user)
         if isinstance(arg, Apply):

@@ -7,7 +7,7 @@ import msgspec
 
 from ...shaders.compiler.ir.program import Program
 from ...shaders.compiler.ir.values import Layout
-from ..graph.nodes import Graph, Node, Patched, Stored, Strip
+from ..graph.nodes import FirstAdded, Graph, Node, Patched, Stored, Strip
 from ..graph.terms import Term, anatomy
 from .expansion import Expansion, OnHost
 from .fusion import Fusion, Uncut
@@ -101,7 +101,8 @@ class _Stages:
         while isinstance(node, Patched) and node in self._fusion.in_place:
             patches.append(node)
             node = self._fusion.resolve(node.base)
-        launches = [Recipe(self._directory, stage).whole(node)]
+        is_covered = bool(patches) and isinstance(patches[-1], FirstAdded)
+        launches = [] if is_covered else [Recipe(self._directory, stage).whole(node)]
         return launches + [Recipe(self._directory, stage).in_place(p) for p in reversed(patches)]
 
     def _link_siblings(self) -> None:

@@ -51,7 +51,7 @@ class Piecewise(NamedTuple):
 
     read: Read
     places: Read
-    # The first of the four that say which piece it is.
+    # The first of the four that say which piece it is. A fifth is 1 unless it is the only one.
     word: int
 
 
