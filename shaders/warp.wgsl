@@ -444,25 +444,28 @@ struct Lead {
 fn lead_at(map: Picture, p: vec2i, mapping: Mapping) -> Lead {
     let stored = sample(map, p);
     let coverage = select(0.0, stored.a, mapping.is_relative);
-    let is_valid = is_finite(stored.r) & is_finite(stored.g) & is_finite(coverage) & is_inside(p, map.low, map.high);
+    let is_valid = is_finite(stored.r) & is_finite(stored.g) & is_finite(coverage);
     let levels = clamp(select(vec3f(0.0), vec3f(stored.rg, coverage), is_valid), vec3f(-1e18), vec3f(1e18));
     return Lead(within_reach((levels.xy - mapping.center * levels.z) * mapping.scale), is_valid);
 }
 
 // The shorter of the steps to either neighbour, so that a cut in the map blurs neither side of it.
-fn map_slope(map: Picture, p: vec2i, direction: vec2i, here: Lead, mapping: Mapping) -> vec2f {
+fn map_slope(map: Picture, p: vec2i, axis: i32, here: Lead, mapping: Mapping) -> vec2f {
+    let direction = vec2i(1 - axis, axis);
     let own = select(vec2f(0.0), vec2f(direction), mapping.is_relative);
     let next = lead_at(map, p + direction, mapping);
     let last = lead_at(map, p - direction, mapping);
     let forward = next.to - here.to + own;
     let backward = here.to - last.to + own;
-    let goes_forward = next.is_valid & (!last.is_valid | (dot(forward, forward) <= dot(backward, backward)));
-    return select(select(own, backward, last.is_valid), forward, goes_forward);
+    let has_next = next.is_valid & (p[axis] + 1 < map.high[axis]);
+    let has_last = last.is_valid & (p[axis] > map.low[axis]);
+    let goes_forward = has_next & (!has_last | (dot(forward, forward) <= dot(backward, backward)));
+    return select(select(own, backward, has_last), forward, goes_forward);
 }
 
 fn map_slopes(map: Picture, p: vec2i, mapping: Mapping) -> Slopes {
     let here = lead_at(map, p, mapping);
-    return Slopes(map_slope(map, p, vec2i(1, 0), here, mapping), map_slope(map, p, vec2i(0, 1), here, mapping));
+    return Slopes(map_slope(map, p, 0, here, mapping), map_slope(map, p, 1, here, mapping));
 }
 
 // See `Mapped` in mapping.py. Where the map is not finite the size is 0, which no level serves.

@@ -18,6 +18,7 @@ from ...shaders.compiler.ir.values import (
     operands,
     walk,
 )
+from .addresses import address_of
 from .pieces import is_cut
 
 # Those of a picture's planes. A pass of a Fourier transform has many more.
@@ -26,7 +27,7 @@ FEW_STORES = 4
 _FEW_GATHERS = 8
 _LONG_CHAIN = 300
 WHOLE_ROW = 1 << 30
-_BLOCKS = ((WHOLE_ROW, 1), (32, 4), (32, 16), (128, 8), (256, 8), (256, 64))
+_BLOCKS = ((WHOLE_ROW, 1), (32, 4), (32, 16), (64, 8), (128, 8), (256, 8), (256, 64))
 
 
 class Shape(NamedTuple):
@@ -75,26 +76,41 @@ def usual_shape(kernel: Kernel, register_lanes: int) -> Shape:
     steps, reads = find_steps(kernel, spreads), list(_usual_reads(kernel.body, spreads, False))
     if sum(load.args[0] not in steps for load, _ in reads) > _FEW_GATHERS:
         if any(load.args[0] in steps and not is_in_loop for load, is_in_loop in reads):
-            # It also reads along rows, as of a map, and the processor can follow only a few.
-            return Shape(32, 256, 8)
+            # It also reads along rows, as of a map, and each row is a stream of its own.
+            return Shape(32, 64, 8)
         # Small squares read the fewest lines of the cache, whichever way a picture is turned.
         return Shape(32, 32, 16)
-    if any(steps.get(load.args[0], 0) > 1 for load, _ in reads):
-        # A shrink along x. With few lanes, few pixels take the slow way beside an edge.
-        return Shape(16, WHOLE_ROW, 1)
-    if any(is_in_loop for _, is_in_loop in reads):
-        # A filter's loop must keep enough sums going, and its rows share most of their taps.
-        # Narrow blocks are slow unless the kernel fetches the next one's pixels itself.
-        prefetches = any(isinstance(s, Value) and s.op == "prefetch" for s in walk(kernel.body))
-        return Shape(32, 32, 4) if prefetches else Shape(32, 256, 8)
-    if any(isinstance(s, Loop) and spreads[s.again] is Spread.UNIFORM for s in walk(kernel.body)):
-        # As for the octaves of noise, much of such a loop's work is done once for all lanes.
-        return Shape(32, WHOLE_ROW, 1)
     if max(_chains(kernel.body, {}).values(), default=0) > _LONG_CHAIN and not is_cut(kernel):
         # As in a view of ACES, each step waits for the last, and spills cost less than that.
         return Shape(32, WHOLE_ROW, 1)
+    if any(steps.get(load.args[0], 0) > 1 for load, _ in reads):
+        # A shrink along x. With few lanes, few pixels take the slow way beside an edge.
+        return Shape(16, WHOLE_ROW, 1)
+    if taps := [load for load, is_in_loop in reads if is_in_loop]:
+        # A filter's loop must keep enough sums going.
+        if not any(isinstance(s, Value) and s.op == "prefetch" for s in walk(kernel.body)):
+            # Narrow blocks are slow unless the kernel fetches the next one's pixels itself.
+            return Shape(32, 256, 8)
+        # Along y, rows share most of their taps.
+        counters = _counters(kernel)
+        is_along_x = all(counters.intersection(address_of(tap).terms) for tap in taps)
+        return Shape(32, WHOLE_ROW, 1) if is_along_x else Shape(32, 64, 8)
+    if any(isinstance(s, Loop) and spreads[s.again] is Spread.UNIFORM for s in walk(kernel.body)):
+        # As for the octaves of noise, much of such a loop's work is done once for all lanes.
+        return Shape(32, WHOLE_ROW, 1)
     # Two registers' worth hide the latency of most chains. More would spill, and compile slowly.
     return Shape(2 * register_lanes, WHOLE_ROW, 1)
+
+
+def _counters(kernel: Kernel) -> set[Value]:
+    """The values that a loop counts up by one."""
+    loops = (statement for statement in walk(kernel.body) if isinstance(statement, Loop))
+    return {
+        carried
+        for loop in loops
+        for carried, last in zip(loop.carried, loop.body.yields, strict=True)
+        if last.op == "add" and last.args[0] is carried and last.args[1].equals(1)
+    }
 
 
 def _chains(block: Block, lengths: dict[Value, int]) -> dict[Value, int]:
