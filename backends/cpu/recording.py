@@ -2,6 +2,9 @@
 
 Each thread claims rows of a launch until none are left, then waits for those that others have
 claimed. So nobody waits for a thread that the system is slow to wake, or for Python's lock.
+
+A filter reads the rows round each claim again, so the first claims are large: one for each thread.
+The rows that they leave go in small claims, which even out the threads' times.
 """
 
 import ctypes
@@ -17,7 +20,7 @@ from ..device import Command, Recording
 # It is compiled with each kernel, since a module of its own would take as long to load as one.
 # `%progress` has a tally for the replay, whose first word is the fault, then one for each command.
 LOOP = """
-define void @replay(ptr %rows, i64 %count, ptr %progress, i32 %parts, ptr %give_way) nounwind {
+define void @replay(ptr %rows, i64 %count, ptr %progress, ptr %give_way) nounwind {
 entry:
   br label %command
 command:
@@ -26,9 +29,11 @@ command:
   %claimed = getelementptr [16 x i32], ptr %progress, i64 %following
   %finished = getelementptr i32, ptr %claimed, i32 1
   %sizes_at = getelementptr i32, ptr %claimed, i32 2
-  %sizes = load [2 x i32], ptr %sizes_at
-  %height = extractvalue [2 x i32] %sizes, 0
-  %fewest = extractvalue [2 x i32] %sizes, 1
+  %sizes = load [4 x i32], ptr %sizes_at
+  %height = extractvalue [4 x i32] %sizes, 0
+  %large = extractvalue [4 x i32] %sizes, 1
+  %large_end = extractvalue [4 x i32] %sizes, 2
+  %small = extractvalue [4 x i32] %sizes, 3
   br label %look
 look:
   %first = load atomic i32, ptr %claimed monotonic, align 4
@@ -36,12 +41,8 @@ look:
   %has_rows = icmp ne i32 %left, 0
   br i1 %has_rows, label %claim, label %wait
 claim:
-  %part = udiv i32 %left, %parts
-  %blocks = and i32 %part, -16
-  %has_blocks = icmp ne i32 %blocks, 0
-  %rounded = select i1 %has_blocks, i32 %blocks, i32 %part
-  %is_few = icmp ult i32 %rounded, %fewest
-  %wanted = select i1 %is_few, i32 %fewest, i32 %rounded
+  %is_early = icmp ult i32 %first, %large_end
+  %wanted = select i1 %is_early, i32 %large, i32 %small
   %is_last = icmp ult i32 %left, %wanted
   %taken = select i1 %is_last, i32 %left, i32 %wanted
   %end = add i32 %first, %taken
@@ -82,10 +83,12 @@ leave:
 }
 """
 # A tally has a line of the cache to itself. Its words count rows: those that are claimed, those
-# that are finished, all of the launch's, and the fewest that a thread claims at once.
-_TALLY_WORDS, _HEIGHT, _FEWEST = 16, 2, 3
+# that are finished, all of the launch's, a large claim's, all the large claims', and a small one's.
+_TALLY_WORDS, _SIZES = 16, slice(2, 6)
+# The large claims leave one row in this many.
+_SPARED = 16
 _POINTER = ctypes.c_void_p
-_LOOP = ctypes.CFUNCTYPE(None, _POINTER, ctypes.c_int64, _POINTER, ctypes.c_int32, _POINTER)
+_LOOP = ctypes.CFUNCTYPE(None, _POINTER, ctypes.c_int64, _POINTER, _POINTER)
 if sys.platform == "win32":
     _GIVE_WAY = ctypes.cast(ctypes.WinDLL("kernel32").SwitchToThread, _POINTER)
 else:
@@ -142,7 +145,8 @@ class CpuRecording(Recording):
         height = height if width else 0
         fewest = -(-kernel.pixels_per_task // max(width, 1))
         self._shares[index] = shares = max(1, min(self._threads, height // fewest))
-        self._tallies[index + 1, _HEIGHT : _FEWEST + 1] = height, fewest if shares > 1 else height
+        large = max(fewest, (height - height // _SPARED) // shares) if shares > 1 else height
+        self._tallies[index + 1, _SIZES] = height, large, large * shares, fewest
 
     def replay(self, pool: Executor) -> int:
         """Returns the fault code."""
@@ -153,7 +157,7 @@ class CpuRecording(Recording):
         rows, count = self._rows.ctypes.data, len(self._rows)
 
         def work() -> None:
-            kernel.loop(rows, count, progress.ctypes.data, 2 * threads, _GIVE_WAY)
+            kernel.loop(rows, count, progress.ctypes.data, _GIVE_WAY)
 
         helpers = []
         try:
