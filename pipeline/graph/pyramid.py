@@ -16,7 +16,7 @@ from .nodes import Added, Apply, Edge, FirstAdded, Node, call, floats, ints
 from .resampling import FILTERS, Taps, resampled, taps_for
 
 Edges = tuple[Edge, Edge]
-# The filters, by their numbers in `warp.wgsl`.
+# The filters, by their numbers in `weights.wgsl`.
 FILTER_NUMBERS = {
     name: number
     for number, name in enumerate(
