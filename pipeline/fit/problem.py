@@ -22,7 +22,8 @@ from ..language.frames import Frames
 from ..language.paths import Pattern
 from ..language.source import Section
 from ..run.checked import check_in_job
-from ..run.prepared import PreparedJob, as_array
+from ..run.one_output import as_array
+from ..run.prepared import PreparedJob
 from ..run.shots import Shot
 from ..scene.scene import Built, Choice, Scene
 from .keys import FreeKeys

@@ -1,16 +1,13 @@
 """A job that a Python program renders frame by frame, from arrays to arrays."""
 
 import operator
-import os
 import threading
-import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
-from typing import Any, NamedTuple, Self, SupportsIndex
+from typing import Any, NamedTuple, SupportsIndex
 
 from ...backends.device import Command
-from ...shaders.compiler.records import record
 from ..base.errors import (
     JobError,
     Problem,
@@ -28,11 +25,8 @@ from ..graph.nodes import Node
 from ..images.settings import any_size, library_threads
 from ..job.contents import tables_in
 from ..job.job import Job, Render
-from ..job.output import Output
 from ..job.reads import paths_read
-from ..language.clock import Clock
 from ..language.frames import Frames
-from ..language.paths import Pattern
 from ..language.source import Section
 from ..language.variables import FRAME_IN_PATH, HEADER
 from ..picture.credits import Credits
@@ -48,12 +42,12 @@ from .checked import check_in_job, check_output_names
 from .claims import RealPaths
 from .devices import Devices, Recollection
 from .engine import Engine, Order
+from .lending import Lender
+from .one_output import OneOutput
 from .options import Options, resolve
 from .preflight import Selection, check_inputs
 from .shared import Shared
 from .shots import Shot
-
-_NO_FILE = Pattern(("array.npy",), 0, Clock())
 
 
 class _Loaded(NamedTuple):
@@ -105,10 +99,8 @@ class PreparedJob:
         )
         reserved = sum(shared.environment(resources).reserved.values())
         self._limits = detect_limits(self._device, resources, reserved)
-        self._idle: list[Worker] = []
-        self._process = os.getpid()
-        self._close_workers = weakref.finalize(self, _close_all, self._idle, self._device.current)
-        self._close_workers.atexit = False
+        new_worker = partial(Worker, kernels, self._recorder, resources.threads, spins=True)
+        self._lender = Lender(new_worker, self._device.current)
         if first and compiles_ahead:
             self._engine.prepare(first, self._limits, self._recorder)
 
@@ -139,7 +131,7 @@ class PreparedJob:
         scene.build(scene.job.clock.first, every_wanted)
         if renders[0].output.split:
             return []
-        return scene.build(scene.job.clock.first, _OneOutput.named(renders, None, None)).deliveries
+        return scene.build(scene.job.clock.first, OneOutput.named(renders, None, None)).deliveries
 
     @property
     def has_models(self) -> bool:
@@ -164,14 +156,14 @@ class PreparedJob:
         By default that is the job's first frame, output and viewport. The result is `out` if that
         is given, a CuPy array if an input is on the GPU, and else a NumPy array.
         """
-        with self._call(cancel), self._worker() as worker:
+        with self._call(cancel), self._lender.worker() as worker:
             backend = self._device.info.backend
             given = self._inputs(inputs)
             target = None if out is None else arrays.as_output(out, backend)
             if target is not None:
                 given = {name: arrays.apart_from(array, target) for name, array in given.items()}
             filling = Filling(target, any(map(arrays.is_on_gpu, given.values())))
-            choose = _OneOutput.named(self._loaded.renders, output, viewport)
+            choose = OneOutput.named(self._loaded.renders, output, viewport)
             self._render(frame, given, choose, filling, worker)
         return filling.array if out is None else out
 
@@ -189,9 +181,9 @@ class PreparedJob:
 
         `shape` is that of the job's input: by default, as in the last call of `array`.
         """
-        with self._call(cancel), self._worker() as worker:
+        with self._call(cancel), self._lender.worker() as worker:
             loaded, number = self._loaded, self._frame_number(frame)
-            choose = _OneOutput.named(loaded.renders, output, viewport)
+            choose = OneOutput.named(loaded.renders, output, viewport)
             layout = next(filter(choose.takes, loaded.renders)).output.layout
             weights = arrays.as_weights(array, self._device.info.backend, layout == "nchw")
 
@@ -233,7 +225,7 @@ class PreparedJob:
     ) -> Iterator[tuple[Worker, list[Command]]]:
         """For tuning: the launches of one render, and the worker that holds their buffers."""
         commands: list[Command] = []
-        with self._call(None), closing(self._new_worker()) as worker:
+        with self._call(None), closing(self._lender.new_worker()) as worker:
             given = self._inputs(inputs)
             self._render(frame, given, every_wanted, Discarding(), worker, commands)
             yield worker, commands
@@ -264,20 +256,20 @@ class PreparedJob:
 
     def pixels(self, node: Node, built: Built) -> Any:
         """The RGBA of a node that has been made from that graph."""
-        with self._call(None), self._worker() as worker:
+        with self._call(None), self._lender.worker() as worker:
             return self._computed(showing(built, node, 4), {}, worker)
 
     def as_array(self, output: str | None, viewport: str | None) -> Choice:
         """What `array` builds of the scene, given those names."""
-        return _OneOutput.named(self._loaded.renders, output, viewport)
+        return OneOutput.named(self._loaded.renders, output, viewport)
 
     def close(self) -> None:
         """Frees its buffers and threads. A call that is under way frees its own when it ends."""
-        self._close_workers()
+        self._lender.close()
 
     @contextmanager
     def _call(self, cancel: threading.Event | None) -> Iterator[None]:
-        if not self._close_workers.alive:
+        if not self._lender.is_open:
             raise RenderError("this job, or its renderer, has been closed")
         self._calls.cancel = cancel
         with device_errors(), self._recorder.timing("total"), ExitStack() as cleanup:
@@ -288,27 +280,6 @@ class PreparedJob:
             if not self._loaded.scene.is_current():
                 self._loaded = self._load()
             yield
-
-    def _new_worker(self) -> Worker:
-        return Worker(self._engine.kernels, self._recorder, self._resources.threads, spins=True)
-
-    @contextmanager
-    def _worker(self) -> Iterator[Worker]:
-        if self._process != os.getpid():
-            # A forked process has the workers, but not their threads.
-            self._process = os.getpid()
-            self._idle.clear()
-        try:
-            worker = self._idle.pop()
-            worker.forget_failures()
-        except IndexError:
-            worker = self._new_worker()
-        try:
-            yield worker
-        finally:
-            self._idle.append(worker)
-            if not self._close_workers.alive:
-                _close_all(self._idle, self._device.current)
 
     def _inputs(self, inputs: Mapping[str, Any] | None) -> dict[str, Any]:
         names, backend = self._loaded.array_names, self._device.info.backend
@@ -389,32 +360,6 @@ class PreparedJob:
         return built
 
 
-@record
-class _OneOutput:
-    """Chooses one output in one viewport, and makes it an array."""
-
-    output_index: int
-    viewport_index: int
-
-    @classmethod
-    def named(cls, renders: list[Render], output: str | int | None, viewport: str | None) -> Self:
-        """By default the first."""
-        if output is not None:
-            names = [render.output_name for render in renders]
-            renders = _called(str(output), "output", names, renders)
-        if viewport is not None:
-            names = [render.viewport_name for render in renders]
-            renders = _called(str(viewport), "viewport", names, renders)
-        first = min(renders, key=operator.attrgetter("output_index"))
-        return cls(first.output_index, first.viewport_index)
-
-    def takes(self, render: Render) -> bool:
-        return self == _OneOutput(render.output_index, render.viewport_index)
-
-    def __call__(self, render: Render) -> Output | None:
-        return as_array(render.output) if self.takes(render) else None
-
-
 class _CurrentCancel(threading.Event):
     """The `cancel` of the call that this thread is in."""
 
@@ -427,24 +372,6 @@ class _CurrentCancel(threading.Event):
         return cancel is not None and cancel.is_set()
 
 
-def as_array(output: Output) -> Output:
-    """Keys that were meant for another format are dropped."""
-    if output.split:
-        raise output.error("split", "an array is one picture; cut the panels out of it")
-    if output.parts:
-        raise output.error("parts", "an array is one picture; give each an output of its own")
-    depth = 16 if output.depth in (10, 12) else output.depth
-    return output.bare().as_still(path=_NO_FILE, compression=None, depth=depth)
-
-
-def _called(name: str, kind: str, names: list[str], renders: list[Render]) -> list[Render]:
-    found = [render for render, own in zip(renders, names, strict=True) if own == name]
-    if not found:
-        message = f"no {kind} is called {name}: {suggestion(str(name), names)}"
-        raise JobError(Problem(message, Where(kind)))
-    return found
-
-
 def _whole_number(frame: Any) -> int:
     try:
         return operator.index(frame)
@@ -452,9 +379,3 @@ def _whole_number(frame: Any) -> int:
         raise JobError(
             Problem(f"expected a whole number, not {type(frame).__name__}", Where("frame"))
         ) from None
-
-
-def _close_all(workers: list[Worker], current: Callable[[], Any]) -> None:
-    with current(), suppress(IndexError):
-        while True:
-            workers.pop().close()
