@@ -17,6 +17,8 @@ OPS = [
     {"op": "blur", "sigma": 1},
     {"op": "resize", "size": [1071, 13]},
     {"op": "transform", "rotate": 0.3, "filter": "catmull-rom"},
+    {"op": "resize", "size": [357, 13]},
+    {"op": "rotate", "degrees": 0.4},
 ]
 
 

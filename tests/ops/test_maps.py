@@ -149,6 +149,31 @@ def test_an_input_larger_than_the_memory_gives_the_same_bits(studio, edge, filte
     assert "disk" in api.plan(job, backend=studio.backend, memory="8MB")["spills"]
 
 
+@pytest.mark.parametrize("before", [[], [{"op": "blur", "sigma": 1}]])
+def test_the_cpu_makes_a_pyramid_only_once_a_pixel_needs_it(before):
+    pixels, (x, y) = random_picture(400, 300, 3), centres(64, 48)
+    steep = np.maximum(y - 30, 0) ** 2
+    gentle, shrinking = (
+        np.dstack([across / 400, 1 - down / 300, 0 * x]).astype(np.float32)
+        for across, down in ((x, y), (x + steep, y + 0.7 * steep))
+    )
+    ops = [*before, stmap({"fill": "array", "name": "st"})]
+    table = {"layer": {"fill": "array", "name": "pixels"}, "output": {"ops": ops}}
+
+    def kernel_count(job, map):
+        with job.commands(inputs={"pixels": pixels, "st": map}) as (_, commands):
+            return len({command.kernel for command in commands})
+
+    with Renderer(backend="cpu") as whole, Renderer(backend="cpu", tile=16) as tiled:
+        job = tiled.prepare(table)
+        assert kernel_count(job, gentle) == 3 + 2 * len(before) < kernel_count(job, shrinking)
+        # Each call has another picture, so that a pyramid of the last would show.
+        for gain, map in enumerate((gentle, shrinking, gentle, shrinking), 1):
+            inputs = {"pixels": gain * pixels, "st": map}
+            expected = whole.prepare(table).array(inputs=inputs)
+            assert np.array_equal(job.array(inputs=inputs), expected)
+
+
 def test_data_channels_follow_the_map_unmixed(cpu):
     depth = np.arange(48 * 30, dtype=np.float32).reshape(30, 48, 1)
     layer = cpu.image(np.dstack([PIXELS, depth]), header={"names": [*"RGBA", "Z"]})
