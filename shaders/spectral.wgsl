@@ -297,7 +297,10 @@ fn quad_within(q: Picture, grid: PointGrid, first: i32, channel: i32) -> Quad {
 
 fn pair_within(q: Picture, grid: PointGrid, n: i32, channel: i32) -> vec2f {
     let stored = vec4i(q.format.red, q.format.green, q.format.blue, q.format.alpha)[channel];
-    let index = row_of_point(q, grid, n) * q.pitch * q.format.planes - q.origin.x + place_of_point(grid, n).x;
+    let here = row_of_point(q, grid, n) * q.pitch * q.format.planes - q.origin.x + place_of_point(grid, n).x;
+    // A processor cannot follow so many rows by itself.
+    let soon = here + 32 + select(0, stored * q.pitch, q.format.planes > 1);
+    let index = prefetched(prefetched(here, q.format.slot, soon), q.format.slot, soon + grid.apart);
     var pair = vec2f(channel_at(q, index, stored), channel_at(q, index + grid.apart, stored));
     if q.format.straight && channel < 3 {
         pair *= vec2f(channel_at(q, index, q.format.alpha), channel_at(q, index + grid.apart, q.format.alpha));
@@ -348,5 +351,9 @@ fn pixel_of_block(strip: Picture, blocks: Blocks, block: i32, run: i32, column: 
     let held = vec4i(strip_row(strip, wanted.x), strip_row(strip, wanted.y), strip_row(strip, wanted.z), strip_row(strip, wanted.w));
     let picked = clamp((row - strip.origin.y) / rows + channels, vec4i(0), vec4i(strip.held.y - 1)) * planes * STRIP_WIDTH;
     let starts = select(held, picked, is_picked(strip));
-    return numbers_at(strip.format.slot, index, starts);
+    // A run is too short for a processor to follow, so each asks for the one in the next row.
+    let slot = strip.format.slot;
+    let below = index + row_step(strip) + starts;
+    let passed = prefetched(prefetched(index, slot, below.x), slot, below.y);
+    return numbers_at(slot, prefetched(prefetched(passed, slot, below.z), slot, below.w), starts);
 }
