@@ -35,7 +35,7 @@ _RAW = {"rgb24": (8, "rgb"), "rgba": (8, "rgba"), "rgb48le": (16, "rgb")}
 _POLL_SECONDS = 0.05
 # What a file may add to a row of pixels that will not shrink.
 _ROW_BYTES = 64
-_BLOCK_BYTES = 1 << 20
+_BLOCK_BYTES, _ALL = 1 << 20, 1 << 30
 
 
 class PipeClosed(Exception):
@@ -81,7 +81,7 @@ class Pipe(Destinations):
             import fcntl
 
             # The usual 64 KB would make both ends wake each other many times a frame.
-            with suppress(OSError, AttributeError):
+            with suppress(OSError, AttributeError, ValueError):
                 fcntl.fcntl(stream.fileno(), fcntl.F_SETPIPE_SZ, _BLOCK_BYTES)
                 self._splices = isinstance(stream, io.FileIO) and os.get_blocking(stream.fileno())
 
@@ -131,7 +131,7 @@ class Pipe(Destinations):
                 "a frame of {}x{} follows one of {}x{}, and raw frames have no header to say "
                 "so; resize them, or send png".format(*size, *self._size)
             )
-        failures: list[OSError] = []
+        failures: list[Exception] = []
         # On a thread that can be left behind, as a reader that stalls must not hold up a signal.
         copier = threading.Thread(target=self._copy, args=(file, failures), daemon=True)
         copier.start()
@@ -142,23 +142,34 @@ class Pipe(Destinations):
         for failure in failures:
             # Part of the frame may have gone, so nothing can follow it.
             self._stop.set()
+            if not isinstance(failure, OSError):
+                raise RenderError(f"cannot write to the stream: {failure}") from failure
             if is_closed_pipe(failure):
                 raise PipeClosed
-            raise RenderError(f"cannot write to standard output: {failure.strerror}")
+            raise RenderError(f"cannot write to standard output: {failure.strerror or failure}")
         # The next frame need not wait until this one's file has been freed.
         self._turns.finished(turn)
 
-    def _copy(self, file: Path, failures: list[OSError]) -> None:
+    def _copy(self, file: Path, failures: list[Exception]) -> None:
         try:
             with file.open("rb") as source:
-                while self._splices and os.splice(source.fileno(), self._stream.fileno(), 1 << 30):
-                    pass
-                while block := memoryview(source.read(_BLOCK_BYTES)):
-                    while block:
-                        block = block[self._stream.write(block) or 0 :]
+                # Not every system or file system can lend pages. A write then takes the rest, or
+                # meets the same error.
+                with suppress(OSError, AttributeError):
+                    while self._splices and os.splice(source.fileno(), self._stream.fileno(), _ALL):
+                        pass
+                while block := source.read(_BLOCK_BYTES):
+                    self._write(memoryview(block))
             self._stream.flush()
-        except OSError as error:
+        except Exception as error:
             failures.append(error)
+
+    def _write(self, block: memoryview) -> None:
+        # With no count, a raw stream has taken nothing, and any other has taken it all.
+        uncounted = 0 if isinstance(self._stream, io.RawIOBase) else len(block)
+        while block:
+            count: int | None = self._stream.write(block)
+            block = block[uncounted if count is None else count :]
 
 
 class _Spool(OutputFile):

@@ -1,5 +1,6 @@
 """Standard input and output, and the shell."""
 
+import errno
 import io
 import os
 import signal
@@ -8,6 +9,7 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -111,6 +113,43 @@ def test_a_frame_waits_in_a_file_only_if_there_is_no_room_in_memory(format, monk
     assert "frame" not in made
     assert sent(format, "--frames", 1, "--set", size, "--memory", "2MB") == in_memory
     assert "frame" in made
+
+
+@pytest.mark.skipif(not hasattr(os, "splice"), reason="only Linux lends pages")
+@pytest.mark.parametrize("lent", [0, 100, None])
+def test_what_cannot_be_lent_to_a_pipe_is_copied(lent, monkeypatch):
+    expected, real = sent("rgb24", "--frames", "1-2"), os.splice
+
+    def splice(source, target, count):
+        if lent and not os.lseek(source, 0, os.SEEK_CUR):
+            return real(source, target, lent)
+        raise OSError(errno.EINVAL, "this file system cannot")
+
+    monkeypatch.delattr(os, "splice") if lent is None else monkeypatch.setattr(os, "splice", splice)
+    ours, theirs = os.pipe()
+    with open(ours, "rb") as reader:
+        with open(theirs, "wb", buffering=0) as stream:
+            api.render("job.toml", frames="1-2", stdout="rgb24", stream=stream)
+        assert reader.read() == expected
+
+
+def test_a_stream_that_takes_no_bytes_fails_the_run():
+    with open("closed", "wb") as closed, open("closed", "rb") as for_reading:
+        closed.close()
+        for stream, cause in ((io.StringIO(), "str"), (closed, "closed"), (for_reading, "write$")):
+            with pytest.raises(api.RenderError, match=f"cannot write to .*: .*{cause}"):
+                api.render("job.toml", frames="1", stdout="png", stream=stream)
+
+
+def test_a_stream_that_gives_no_count_gets_each_frame_once():
+    expected, data = sent("rgb24"), bytearray()
+
+    def write(block):
+        assert len(data) < len(expected)
+        data.extend(block)
+
+    api.render("job.toml", stdout="rgb24", stream=SimpleNamespace(write=write, flush=lambda: None))
+    assert data == expected
 
 
 def test_raw_frames_of_two_sizes_are_refused():
