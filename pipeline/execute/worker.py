@@ -56,6 +56,9 @@ class Worker:
         """The last frame's if it fits; else one with as many of its buffers as do."""
         if self._workspace and self._workspace.arrangement == arrangement:
             return self._workspace
+        if not self._workspace:
+            # What was staged for one that has been dropped would never be used again.
+            self.queue.release_staging()
         spare = self._workspace.buffers if self._workspace else []
         self._workspace = None
         self._workspace = Workspace(arrangement, kernels, self.queue, spare)

@@ -1,5 +1,6 @@
 """Rewrites, fusion, memory and compiling."""
 
+import itertools
 import subprocess
 import sys
 
@@ -210,6 +211,16 @@ def test_a_failed_allocation_leads_to_smaller_tiles_before_giving_up(studio, mon
     failing_above(studio, monkeypatch, 100)
     with pytest.raises(OutOfMemory):
         studio.after(pixels, blur)
+
+
+def test_what_a_failed_attempt_has_staged_is_freed_for_the_next(studio, monkeypatch):
+    sizes = failing_above(studio, monkeypatch, 200_000)
+    (queue := open_device(studio.backend, print).queue(1)).close()
+    real = type(queue).release_staging
+    monkeypatch.setattr(type(queue), "release_staging", lambda self: sizes.append(0) or real(self))
+    studio.after(random_picture(300, 300), {"op": "blur", "sigma": 2})
+    after_failures = [after for size, after in itertools.pairwise(sizes) if size > 200_000]
+    assert set(after_failures) == {0}
 
 
 def test_a_real_allocation_failure_is_recognised(device):
