@@ -1,9 +1,11 @@
 """Memory on the card, and on the host where the card can reach it."""
 
 import mmap
+from contextlib import suppress
 
 import numpy as np
 
+from ..errors import DeviceError
 from . import driver
 
 
@@ -27,9 +29,11 @@ class _Pinned:
         pages = block[-block.ctypes.data % page :][:size]
         # Threads can fault pages in side by side, but the driver serves one at a time.
         pages[::page] = 0
-        driver.call("cuMemHostRegister_v2", pages.ctypes.data, size, 0)
-        driver.release_with(self, "cuMemHostUnregister", pages.ctypes.data, kept=pages)
-        self.__array_interface__ = pages.__array_interface__
+        # Some integrated and virtual cards cannot. Copies then take longer, and give the same.
+        with suppress(DeviceError):
+            driver.call("cuMemHostRegister_v2", pages.ctypes.data, size, 0)
+            driver.release_with(self, "cuMemHostUnregister", pages.ctypes.data, kept=pages)
+        self._pages, self.__array_interface__ = pages, pages.__array_interface__
 
 
 def pinned_bytes(size: int) -> np.ndarray:
