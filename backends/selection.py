@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
+from importlib.util import find_spec
 
 from .device import Device, DeviceInfo
 from .errors import Unavailable
@@ -54,7 +55,8 @@ def may_have_gpu() -> bool:
 
 def begin_opening(backend: str) -> None:
     """Starts on another thread what takes long in opening that backend, if anything can be."""
-    if backend in ("cuda", "auto") and may_have_gpu():
+    # Without the extra, a context would only take the card's memory from wgpu.
+    if backend in ("cuda", "auto") and may_have_gpu() and find_spec("cuda"):
         from .cuda import driver
 
         driver.begin_context()

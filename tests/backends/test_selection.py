@@ -122,6 +122,15 @@ def test_an_nvidia_card_without_nvrtc_says_how_to_get_it(machine):
         chosen("cuda")
 
 
+@pytest.mark.parametrize("has_extra", [True, False])
+def test_a_context_is_begun_only_with_the_extra(machine, monkeypatch, has_extra):
+    machine(DISCRETE, nvidia=True, compiler=12 if has_extra else None)
+    begun = []
+    monkeypatch.setattr(driver, "begin_context", lambda: begun.append(True))
+    monkeypatch.setattr(selection, "find_spec", lambda name: name if has_extra else None)
+    assert (chosen()[0], bool(begun)) == ("cuda" if has_extra else "wgpu", has_extra)
+
+
 @pytest.mark.parametrize(
     ("fault", "cause", "remedy"),
     [
