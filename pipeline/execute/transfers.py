@@ -110,7 +110,8 @@ class Transfers:
 
     def _room_for(self, purpose: str, user: object) -> str:
         """A name for memory on the device, which the next frame's user in this place takes over."""
-        return self._rooms.setdefault((purpose, id(user)), f"{purpose} {len(self._rooms)}")
+        place = sum(other == purpose for other, _ in self._rooms)
+        return self._rooms.setdefault((purpose, id(user)), f"{purpose} {place}")
 
     def _inflates(self, stage: Stage, source: "FileSource", room: str) -> bool:
         assert source.chunks

@@ -10,7 +10,7 @@ import pytest
 from tensor_render.backends.cpu.assembler import assemble
 from tensor_render.backends.cpu.jit import jit
 from tensor_render.backends.cuda import nvcomp, nvrtc
-from tensor_render.backends.cuda.stream import source_of
+from tensor_render.backends.cuda.stream import CudaStream, source_of
 from tensor_render.pipeline import api
 from tensor_render.pipeline.base.errors import RenderError
 from tensor_render.pipeline.execute.cuda import arrays
@@ -147,6 +147,19 @@ def test_a_file_of_many_channels_stays_on_the_device(inflating, monkeypatch, non
     # Only the host counts what is not finite in a picture.
     assert bool(on_host) == ("G" in nonfinite)
     assert left == 0
+
+
+def test_a_frame_with_fewer_outputs_inflates_in_the_same_memory(inflating, tmp_path, monkeypatch):
+    names, real = set(), CudaStream.scratch
+    outputs = [{"path": tmp_path / f"{name}.#.exr"} for name in "ab"]
+    job = {"layer": {"fill": "image", "path": tmp_path / "in.#.exr"}, "output": outputs}
+    for frame in (1, 2):
+        write_image(tmp_path / f"in.{frame}.exr", grainy(200, 30, seed=frame))
+    inflating.run(job, frames="1")
+    (tmp_path / "a.1.exr").unlink()
+    monkeypatch.setattr(CudaStream, "scratch", lambda *args: names.add(args[1]) or real(*args))
+    inflating.run(job, resume=True, threads=1)
+    assert len([name for name in names if name.startswith("read")]) == 1
 
 
 def test_frames_that_share_a_batch_each_get_their_own_answer(inflating, tmp_path, monkeypatch):
