@@ -34,6 +34,8 @@ from .writer import SCALARS, LlvmText, literal
 _LONGEST_STEP = 4
 # Blocks go down strips this wide, so that the rows under a tall filter stay in the cache.
 _STRIP = 1024
+# The pixels that a load along a whole row prefetches are this far ahead.
+_ROW_LEAD = 128
 
 
 def emit(kernel: Kernel, shape: Shape) -> list[str]:
@@ -100,7 +102,8 @@ class _Emitter:
         w.do("%left = sub i32 %width, %x")
         w.do(f"%full = icmp sge i32 %left, {w.lanes}")
         mask = w.let(f"icmp slt {w.indices(range(w.lanes))}, {w.splat('i32', '%left')}")
-        self.load_lead = lead = self.block_lead(block_width)
+        lead = self.block_lead(block_width)
+        self.load_lead = lead or str(_ROW_LEAD)
         self.body(mask)
         self.return_on_fault(mask)
         assert all(self.spreads[position] is Spread.RAMP for position, _ in kernel.stores)
