@@ -1,7 +1,7 @@
 """What a backend provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
@@ -114,6 +114,15 @@ class Queue(ABC):
     @abstractmethod
     def replay(self, recording: Any) -> None:
         """Launches the commands of one of this queue's recordings, in order."""
+
+    def replay_pausing(self, recording: Any, pauses: Iterable[int]) -> None:
+        """Takes the next of `pauses` once as many commands as the last one says are launched.
+
+        Taking one may raise an exception, and the later commands may then be left out.
+        """
+        self.replay(recording)
+        for _ in pauses:
+            pass
 
     @abstractmethod
     def finish(self) -> int:

@@ -2,7 +2,7 @@
 
 import mmap
 import platform
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
@@ -115,7 +115,10 @@ class _CpuQueue(Queue):
         return CpuRecording(commands, self._threads)
 
     def replay(self, recording: CpuRecording) -> None:
-        self._fault = self._fault or recording.replay(self._pool)
+        self.replay_pausing(recording, ())
+
+    def replay_pausing(self, recording: CpuRecording, pauses: Iterable[int]) -> None:
+        self._fault = self._fault or recording.replay(self._pool, pauses)
 
     def finish(self) -> int:
         fault, self._fault = self._fault, 0

@@ -9,7 +9,7 @@ The rows that they leave go in small claims, which even out the threads' times.
 
 import ctypes
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
 from typing import Any, NamedTuple
 
@@ -20,11 +20,11 @@ from ..device import Command, Recording
 # It is compiled with each kernel, since a module of its own would take as long to load as one.
 # `%progress` has a tally for the replay, whose first word is the fault, then one for each command.
 LOOP = """
-define void @replay(ptr %rows, i64 %count, ptr %progress, ptr %give_way) nounwind {
+define void @replay(ptr %rows, ptr %progress, ptr %give_way, i64 %start, i64 %count) nounwind {
 entry:
   br label %command
 command:
-  %index = phi i64 [0, %entry], [%following, %done]
+  %index = phi i64 [%start, %entry], [%following, %done]
   %following = add i64 %index, 1
   %claimed = getelementptr [16 x i32], ptr %progress, i64 %following
   %finished = getelementptr i32, ptr %claimed, i32 1
@@ -88,7 +88,7 @@ _TALLY_WORDS, _SIZES = 16, slice(2, 6)
 # The large claims leave one row in this many.
 _SPARED = 16
 _POINTER = ctypes.c_void_p
-_LOOP = ctypes.CFUNCTYPE(None, _POINTER, ctypes.c_int64, _POINTER, _POINTER)
+_LOOP = ctypes.CFUNCTYPE(None, _POINTER, _POINTER, _POINTER, ctypes.c_int64, ctypes.c_int64)
 if sys.platform == "win32":
     _GIVE_WAY = ctypes.cast(ctypes.WinDLL("kernel32").SwitchToThread, _POINTER)
 else:
@@ -148,24 +148,31 @@ class CpuRecording(Recording):
         large = max(fewest, (height - height // _SPARED) // shares) if shares > 1 else height
         self._tallies[index + 1, _SIZES] = height, large, large * shares, fewest
 
-    def replay(self, pool: Executor) -> int:
-        """Returns the fault code."""
-        if not self.commands:
-            return 0
+    def replay(self, pool: Executor, pauses: Iterable[int]) -> int:
+        """Returns the fault code. Helpers go on working through the pauses."""
         # A helper that starts late finds every row claimed in these, and touches nothing else.
-        progress, kernel, threads = self._tallies.copy(), self.commands[0].kernel, max(self._shares)
-        rows, count = self._rows.ctypes.data, len(self._rows)
+        progress, count, done = self._tallies.copy(), len(self._rows), 0
+        # Unlike a bare address, this keeps its array for as long as a helper may start.
+        rows, tallies = self._rows.ctypes.data, progress.ctypes.data_as(_POINTER)
 
-        def work() -> None:
-            kernel.loop(rows, count, progress.ctypes.data, _GIVE_WAY)
+        def work(start: int, end: int) -> None:
+            if start < end:
+                self.commands[0].kernel.loop(rows, tallies, _GIVE_WAY, start, end)
 
         helpers = []
         try:
-            for _ in range(threads - 1):
-                helpers.append(pool.submit(work))
+            for _ in range(max(self._shares, default=1) - 1):
+                helpers.append(pool.submit(work, 0, count))
+            for pause in pauses:
+                work(done, pause)
+                done = pause
+        except BaseException:
+            # As after a fault, the rows that are left are claimed and not run.
+            progress[0, 0] = 1
+            raise
         finally:
-            # Even after an interrupt, since no helper may be at work once this has returned.
-            work()
+            # No helper may be at work once this has returned.
+            work(done, count)
         for helper in helpers:
             helper.cancel()
         return int(progress[0, 0])

@@ -1,6 +1,6 @@
 """Carries out one frame's plan. It knows sources and sinks, and no format or kind of device."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -80,6 +80,13 @@ class Executor:
         log: list[Command] | None = None,
     ) -> None:
         """`advance` is told how much of the frame is done, and `log` gains each command."""
+
+        def pauses(stretch: Stretch) -> Iterator[int]:
+            for count, progress in stretch.pauses:
+                yield count
+                advance(progress)
+                check_stop()
+
         try:
             with ExitStack() as cleanup:
                 self._set_up(spill_folder, cleanup)
@@ -87,7 +94,7 @@ class Executor:
                 for step in self._workspace.steps():
                     check_stop()
                     if isinstance(step, Stretch):
-                        self._launcher.run(step, self._way_out)
+                        self._launcher.run(step, self._way_out, pauses(step))
                     else:
                         self._do(step)
                         advance(step.progress)
@@ -107,7 +114,8 @@ class Executor:
         # With a second, one tile is written out while the next is made.
         tile_count = min(worker.threads, tiling.cuts.tile_buffers) if leaving - self._lending else 0
         pitches = {stage: loan.pitch for stage, loan in self._loans.items()}
-        arrangement = Arrangement(tiling, pitches, tile_count, worker.kernels.device.target.simd)
+        is_on_host = worker.kernels.device.target.simd
+        arrangement = Arrangement(tiling, pitches, tile_count, self._lending, is_on_host)
         workspace = worker.workspace(arrangement, self._kernels)
         self._workspace, self._tiles = workspace, workspace.tiles.copy()
         with self._timing("upload"):

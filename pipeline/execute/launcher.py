@@ -1,6 +1,6 @@
 """Puts a frame's arguments into a workspace's recordings, and replays them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 
@@ -20,6 +20,9 @@ from .levels import least_size
 from .ring import view_of
 from .spill import Spill
 from .workspace import Pass, Stretch, Workspace
+
+# Says where a tile that leaves the device is written.
+WayOut = Callable[[Stage, Region], Loan]
 
 
 class Launcher:
@@ -48,8 +51,8 @@ class Launcher:
         # If it is a list, it gains each command that is made.
         self.log: list[Command] | None = None
 
-    def run(self, stretch: Stretch, way_out: Callable[[Stage, Region], Loan]) -> None:
-        """`way_out` says where a tile that leaves the device is written."""
+    def run(self, stretch: Stretch, way_out: WayOut, pauses: Iterable[int]) -> None:
+        """See `Queue.replay_pausing` for `pauses`."""
         first = stretch.passes[0]
         if first.is_optional:
             if (size := least_size(self._bindings, first.launch)) is None:
@@ -59,7 +62,7 @@ class Launcher:
                 return
             while self._postponed:
                 self._run(self._postponed.pop(0), way_out)
-        self._run(stretch, way_out)
+        self._run(stretch, way_out, pauses)
 
     def _largest_ellipse(self, each: Pass) -> float:
         assert each.launch.piecewise
@@ -70,7 +73,9 @@ class Launcher:
             columns = slice(*region.shifted(-ring.region.x0, 0).span(X))
             runs = ring.pieces(*region.span(Y)) if region else ()
             sizes = (held[slot : slot + count, SIZE_PLANE, columns] for _, slot, count in runs)
-            self._largest = (places, region), max((float(part.max()) for part in sizes), default=0)
+            # NumPy is quicker row by row.
+            largest = max((float(part.max(1).max()) for part in sizes), default=0)
+            self._largest = (places, region), largest
         return self._largest[1]
 
     def _held_places(self, places: Stage) -> np.ndarray:
@@ -81,7 +86,7 @@ class Launcher:
             data = self._queue.read(ring.buffer, ring_bytes(places, ring.region.width, ring.rows))
         return data.view(np.float32).reshape(ring.rows, places.planes, -1)
 
-    def _run(self, stretch: Stretch, way_out: Callable[[Stage, Region], Loan]) -> None:
+    def _run(self, stretch: Stretch, way_out: WayOut, pauses: Iterable[int] = ()) -> None:
         first, *others = stretch.passes
         if (piecewise := first.launch.piecewise) and piecewise.read.stage in self._spills:
             for portion in self._portions(first, piecewise.places.stage):
@@ -99,12 +104,12 @@ class Launcher:
                 if each.is_fleeting or arguments[each.launch] is not recorded[each.launch]:
                     stretch.recording.replace(index, self._command(each, way_out))
         stretch.arguments = arguments
-        self._replay(stretch.recording, stretch.passes[-1].launch)
+        self._replay(stretch.recording, stretch.passes[-1].launch, pauses)
 
-    def _replay(self, recording: Recording, last: Launch) -> None:
+    def _replay(self, recording: Recording, last: Launch, pauses: Iterable[int] = ()) -> None:
         self._is_busy = True
         with self._timing("compute"):
-            self._queue.replay(recording)
+            self._queue.replay_pausing(recording, pauses)
         if self._kernels[last].may_fault and (fault := self.wait()):
             raise RenderError(self._fault_message(last, fault))
 
@@ -124,9 +129,7 @@ class Launcher:
         held = self._places[1][:, :, columns]
         yield from portions(self._bindings, each.launch, region, held, tile)
 
-    def _command(
-        self, each: Pass, way_out: Callable[[Stage, Region], Loan], portion: Portion | None = None
-    ) -> Command:
+    def _command(self, each: Pass, way_out: WayOut, portion: Portion | None = None) -> Command:
         launch, workspace = each.launch, self._workspace
         arguments = self._bindings.arguments[launch]
         region, words = each.tile & arguments.bounds, arguments.words.view(np.int32).copy()

@@ -4,7 +4,7 @@ A worker keeps it from frame to frame, so a frame only changes the commands that
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -48,6 +48,8 @@ class Stretch:
     """Passes that follow one another with nothing for the host to do between them."""
 
     passes: list[Pass]
+    # After how many passes a tile of an output is finished, and how much of the frame is then done.
+    pauses: Sequence[tuple[int, float]] = ()
     recording: Recording | None = None
     # Those that the recording has.
     arguments: Mapping[Launch, Arguments] | None = None
@@ -70,8 +72,10 @@ class Arrangement(NamedTuple):
     lent_pitches: dict[Stage, int]
     # How many tiles may be on their way off the device at once.
     tile_count: int
-    # Whether the host can look at a map's places for next to nothing.
-    sees_places: bool
+    # The outputs that kernels write where they are to end up.
+    lent_outputs: set[Stage]
+    # Whether the host runs the kernels itself, and so never has to wait for their results.
+    is_on_host: bool
 
 
 class Workspace:
@@ -115,7 +119,7 @@ class Workspace:
         # A source that fits its ring whole is read again only if it is another.
         whole = {stage for stage in held if kept[stage] >= regions[stage].height}
         self.keepers = [stage for stage in held if stage.is_source and whole >= set(stage.siblings)]
-        self._skips_levels = arrangement.sees_places and not self.spilled
+        self._skips_levels = arrangement.is_on_host and not self.spilled
         lasting = whole | arrangement.lent_pitches.keys()
         self._copies = smaller_copies(planned, lasting) if self._skips_levels else set()
         self.contents: dict[Stage, Source] = {}
@@ -148,20 +152,31 @@ class Workspace:
 
     def _grouped(self) -> Iterator[Stretch | Errand]:
         passes: list[Pass] = []
+        pauses: list[tuple[int, float]] = []
         for step in self._one_by_one():
+            if passes and isinstance(step, Errand) and self._is_only_a_pause(step, passes[-1]):
+                pauses.append((len(passes), step.progress))
+                continue
             # The host fetches a spill's windows before a pass, and names a fault right after one.
             if passes and (
                 isinstance(step, Errand) or None in step.sources or self._parts(passes[-1], step)
             ):
-                yield Stretch(passes)
-                passes = []
+                yield Stretch(passes, pauses)
+                passes, pauses = [], []
             if isinstance(step, Errand):
                 yield step
                 continue
             passes.append(step)
             if self._kernels[step.launch].may_fault or len(passes) == _LONGEST_STRETCH:
-                yield Stretch(passes)
-                passes = []
+                yield Stretch(passes, pauses)
+                passes, pauses = [], []
+        if passes:
+            yield Stretch(passes, pauses)
+
+    def _is_only_a_pause(self, errand: Errand, last: Pass) -> bool:
+        """Whether the other threads may as well go on, since the host has no pixels to move."""
+        is_lent = errand.band.stage in self.arrangement.lent_outputs
+        return is_lent and self.arrangement.is_on_host and not (self.spilled or last.is_optional)
 
     def _parts(self, last: Pass, following: Pass) -> bool:
         """Whether the host may run one of them and not the other."""

@@ -207,9 +207,21 @@ def test_a_call_that_is_cancelled_leaves_the_job_usable(renderer):
     job, pixels = renderer.prepare(BLUR, tile=8), random_picture(40, 40)
     out = np.full_like(pixels, np.nan)
     with pytest.raises(Cancelled):
-        job.array(inputs={"plate": pixels}, out=out, cancel=AfterLooks(40))
+        job.array(inputs={"plate": pixels}, out=out, cancel=AfterLooks(20))
     assert np.isfinite(out).any() and np.isnan(out).any()
     assert_close(job.array(inputs={"plate": pixels}), blurred(pixels), 1e-3)
+
+
+def test_the_cpus_other_threads_stop_with_a_call_that_is_cancelled():
+    pixels = random_picture(1024, 2048)
+    out = np.full_like(pixels, np.nan)
+    with Renderer(backend="cpu", threads=3, tile=256) as renderer:
+        job = renderer.prepare(BLUR)
+        with pytest.raises(Cancelled):
+            job.array(inputs={"plate": pixels}, out=out, cancel=AfterLooks(4))
+        left = out.copy()
+        assert_close(job.array(inputs={"plate": pixels}), blurred(pixels), 1e-3)
+    assert np.array_equal(out, left, equal_nan=True)
 
 
 def test_a_run_that_is_cancelled_leaves_only_whole_files():
