@@ -205,9 +205,10 @@ class AfterLooks(threading.Event):
 
 def test_a_call_that_is_cancelled_leaves_the_job_usable(renderer):
     job, pixels = renderer.prepare(BLUR, tile=8), random_picture(40, 40)
-    out = np.full_like(pixels, np.nan)
+    out, never = np.full_like(pixels, np.nan), AfterLooks(1000)
+    job.array(inputs={"plate": pixels}, cancel=never)
     with pytest.raises(Cancelled):
-        job.array(inputs={"plate": pixels}, out=out, cancel=AfterLooks(20))
+        job.array(inputs={"plate": pixels}, out=out, cancel=AfterLooks((1000 - never.looks) // 2))
     assert np.isfinite(out).any() and np.isnan(out).any()
     assert_close(job.array(inputs={"plate": pixels}), blurred(pixels), 1e-3)
 
