@@ -23,7 +23,7 @@ Span = tuple[int, int]
 # As `BLOCK` in ranks.wgsl.
 _BLOCK = 4
 # Up to this length, a run is faster pixel by pixel.
-_SHORT_RUN = 33
+_SHORT_RUN = 57
 # Beyond this, the two ends of a run along y have a kernel each. If the picture has spilled, one
 # kernel would fetch all the rows between them for each tile.
 _TALL_RUN = 512
@@ -122,7 +122,7 @@ class Extreme:
             last = start + count - 1
             reach = Margins(0, -start, 0, last) if axis == Y else Margins(-start, 0, last, 0)
             run = Sampled(node, reach, edges), PIXEL, axis, 1, ints(start), ints(count)
-            return call("extreme_of_run", found, self.highest, *run)
+            return call("extreme_of_run", found, self._nothing(), self.highest, *run)
 
         if (level == _ANIMATED_LEVELS) if self.animated else (length <= _SHORT_RUN):
             return Formula(window, opaque, label, with_run(self._nothing(), offset, length))
@@ -133,7 +133,7 @@ class Extreme:
         firsts = _FirstBlocks(axis, offset)
         low, high = firsts.needs(window).span(axis)
         block = Sampled(node, _PixelsOfBlocks(axis), edges), PIXEL, axis, _BLOCK, 0, _BLOCK
-        shrink = call("extreme_of_run", self._nothing(), self.highest, *block)
+        shrink = call("extreme_of_run", self._nothing(), self._nothing(), self.highest, *block)
         blocks = Formula(window.with_span(axis, low, high + count), opaque, label, shrink)
         middles = self._runs(blocks, axis, (low, high), 0, max(count, 1), Edge.CLAMP, level + 1)
         middle = Sampled(middles, firsts), PIXEL, axis, ints(offset), ints(count)

@@ -29,6 +29,8 @@ class Median(Ranking, frozen=True):
         around = Sampled(node, Margins(across, down, across, down), edges)
         if rows.tolist() == [1, 1, 1] and not animated:
             apply = call("median_of_nine", around, PIXEL)
+        elif rows.tolist() == [2] * 5 and not animated:
+            apply = call("median_of_twenty_five", around, PIXEL)
         else:
             function = "median_of_few" if count <= _FEW and not animated else "median_of_rows"
             apply = call(function, around, PIXEL, rows, ints(count // 2))

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy import ndimage
+from tensor_render.pipeline.api import Renderer
 
 from ..support import random_picture
 
@@ -36,16 +37,28 @@ def signed(width, height, channels=3):
 
 
 @pytest.mark.parametrize("edge", MODES)
-@pytest.mark.parametrize(("op", "radius"), [("erode", 2.9), ("dilate", [19, 0]), ("erode", 47)])
+@pytest.mark.parametrize(("op", "radius"), [("erode", 2.9), ("dilate", [31, 0]), ("erode", 47)])
 def test_a_square(studio, op, radius, edge):
     pixels = signed(131, 103)
     found = studio.after(pixels, {"op": op, "radius": radius, "edge": edge})
     assert np.array_equal(found, expected(pixels, op, radius, edge=edge))
 
 
+@pytest.mark.parametrize("channels", [3, 4])
+@pytest.mark.parametrize("radius", [3, 31])
+def test_a_square_of_interleaved_pixels(channels, radius):
+    pixels = signed(131, 103, channels)
+    pixels[50, 60, 1] = np.nan
+    job = {"layer": {"fill": "array", "name": "pixels"}}
+    job["output"] = {"ops": [{"op": "erode", "radius": radius}]}
+    with Renderer(backend="cpu") as renderer:
+        found = renderer.prepare(job).array(inputs={"pixels": pixels})
+    assert np.array_equal(found, expected(np.nan_to_num(pixels, nan=np.inf), "erode", radius))
+
+
 def test_a_square_of_any_radius(cpu):
     pixels = signed(451, 40)
-    for radius in [*range(22), 68, 69, 70, 71, 200, 280, 281, 450, 451, 700]:
+    for radius in [*range(4), *range(27, 34), 116, 117, 118, 119, 280, 281, 450, 451, 700]:
         found = cpu.after(pixels, {"op": "erode", "radius": radius})
         wanted = ndimage.minimum_filter(pixels, (2 * radius + 1,) * 2 + (1,), mode="nearest")
         assert np.array_equal(found, wanted), radius
@@ -59,6 +72,7 @@ def test_a_square_of_any_radius(cpu):
         ("dilate", 7.6, "black"),
         ("dilate", [13, 4], "wrap"),
         ("erode", 25, "clamp"),
+        ("erode", [60, 9], "clamp"),
     ],
 )
 def test_a_disc(studio, op, radius, edge):
@@ -90,7 +104,7 @@ def test_median(studio, radius, shape, edge):
 
 @pytest.mark.parametrize(
     ("op", "radius", "as_if"),
-    [("erode", 17, np.inf), ("dilate", 1, -np.inf), ("median", 1, np.inf), ("median", 3, np.inf)],
+    [("erode", 29, np.inf), ("dilate", 1, -np.inf), *(("median", r, np.inf) for r in (1, 2, 3))],
 )
 def test_nan_does_not_spread(studio, op, radius, as_if):
     pixels = signed(40, 30)
