@@ -125,7 +125,11 @@ def plan_tiles(demand: Demand, limits: Limits, sink_bytes: int) -> Tiling:
                 break
             totals.append(memory.total)
         else:
-            raise Shortage(min(totals), limits, _cause(demand, deep))
+            needed = min(totals)
+            large = [
+                s for s in deep if not s.is_strip and 8 * bytes_of(s, *regions[s].size) > needed
+            ]
+            raise Shortage(needed, limits, _cause(demand, large))
         spilled = choice[1]
         fits = cache(lambda tile: limits.allow(used(tile, spilled)))
         # If the narrowest tile of a height is too large, the others need not be added up.
@@ -161,17 +165,16 @@ def _spillable(demand: Demand, kept: dict[Stage, int], few: int) -> tuple[list[S
     return list(deep), [stage for stage in stages if stage not in deep]
 
 
-def _cause(demand: Demand, deep: list[Stage]) -> str:
+def _cause(demand: Demand, large: list[Stage]) -> str:
     """For a message: the kernel, if any, that cannot read one of those stages in parts."""
     bindings = demand.bindings
     for stage, region in demand.regions.items():
         for launch in () if stage.is_strip else stage.launches:
             part = region & bindings.bounds(launch)
-            for read in (read for read in launch.reads if part and read.stage in deep):
+            for read in (read for read in launch.reads if part and read.stage in large):
                 spot = hungriest_spot(bindings, launch, read, part)
                 window = bindings.windows[read.stage]
-                is_hungry = spot and 2 * bindings.needs(launch, read, spot).area > window.area
-                if is_hungry and not read.stage.is_strip:
+                if spot and 2 * bindings.needs(launch, read, spot).area > window.area:
                     kernel = " > ".join(bindings.labels(launch))
                     return f" (a pixel of `{kernel}` may read most of a picture of {window})"
     return ""
