@@ -223,9 +223,15 @@ fn cut_into_blocks(picture: Picture, p: vec2i, blocks: Blocks, lead: vec2i) -> P
     let fits_y = q.edge_y != EDGE_BLACK || ((grid.first.y >= q.low.y) & (grid.first.y + extent.y < q.high.y));
     let fits_x = consecutive(grid.first.x, max(q.low.x, q.origin.x), min(q.high.x, q.origin.x + q.held.x) - extent.x);
     var points: Points;
-    // The one block of a kernel is mostly beyond its edges. Each other branch loads its own channel only.
+    // The one block of a kernel lies mostly beyond its edges.
     if blocks.channels == 1 || !(fits_x & fits_y) {
         points = points_across_edges(q, grid, channel);
+    } else if q.format.planes > 1 && !q.format.straight && (blocks.channels == 3 || q.format.alpha >= 0) {
+        // Planes differ only in where they start, so one piece of code serves them all.
+        var plane = q;
+        plane.origin.x -= vec4i(q.format.red, q.format.green, q.format.blue, q.format.alpha)[channel] * q.pitch;
+        plane.format.red = 0;
+        points = points_within(plane, grid, 0);
     } else if channel == 0 {
         points = points_within(q, grid, 0);
     } else if channel == 1 {
