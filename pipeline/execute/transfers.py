@@ -6,6 +6,7 @@ same whatever it chooses.
 
 import os
 from contextlib import ExitStack
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -37,6 +38,15 @@ def device_codecs_mode(frames: int, threads: int) -> str:
     if mode not in ("auto", "on", "off"):
         raise JobError(Problem(f"expected auto, on or off, not {mode!r}", Where(VARIABLE)))
     return "off" if mode == "auto" and frames <= threads else mode
+
+
+def load_device_codecs() -> None:
+    """For a thread that waits for CUDA to open. Else the first frames would wait for these."""
+    from ...backends.cuda import nvcomp
+
+    for module in ("exr_in", "exr_out", "png"):
+        import_module(f".cuda.{module}", __package__)
+    nvcomp.is_installed()
 
 
 def _device_sink(extension: str) -> "type[CudaFileSink] | None":

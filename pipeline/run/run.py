@@ -13,6 +13,7 @@ from ...backends import selection
 from ...backends.errors import OutOfMemory
 from ..base.errors import Cancelled, JobError, Problem, Problems, RenderError, Where
 from ..base.report import Recorder
+from ..execute.transfers import load_device_codecs
 from ..job.job import Job
 from ..plan.tiles import Shortage
 from ..scene.fingerprint import engine_digest
@@ -106,6 +107,9 @@ class Run:
         for backend in set(map(self._backend_of, on_gpus)):
             selection.begin_opening(backend)
             engine_digest()
+            # Unlike a backend that is named, it could not begin to open before the checks.
+            if backend == "auto":
+                load_device_codecs()
         paths = (path for shot in on_gpus for path in shot.inputs.paths)
         with self._naming_the_least(), reading_ahead(paths) if on_gpus else nullcontext():
             self._for_each(list(self.checked), self._start)

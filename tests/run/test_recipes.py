@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 import yaml
 
+from ..conftest import missing
 from ..images.movies import decoded, probe
 from ..support import read_image, write_image
 from .support import contents, invoke, posix, write_grades, write_shots
@@ -46,6 +48,8 @@ def test_dailies_and_slurm():
 
 
 def test_ffmpeg():
+    if not shutil.which("ffmpeg"):
+        missing("ffmpeg", "ffmpeg is not installed")
     for frame in (1001, 1002):
         write_image(f"plates/sh010.{frame}.exr", np.full((16, 24, 3), (0.6, 0.1, 0.02), "f2"))
     invoke("run", "dailies.toml", "--var", "shot=sh010", "--only", "review", "--frames", 1002)
