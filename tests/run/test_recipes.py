@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -11,10 +10,9 @@ import numpy as np
 import pytest
 import yaml
 
-from ..conftest import missing
 from ..images.movies import decoded, probe
 from ..support import read_image, write_image
-from .support import contents, invoke, posix, write_grades, write_shots
+from .support import contents, invoke, needs_program, posix, write_grades, write_shots
 
 PAGE = (Path(__file__).parents[2] / "docs/recipes.md").read_text("utf-8")
 pytestmark = posix
@@ -48,8 +46,7 @@ def test_dailies_and_slurm():
 
 
 def test_ffmpeg():
-    if not shutil.which("ffmpeg"):
-        missing("ffmpeg", "ffmpeg is not installed")
+    needs_program("ffmpeg")
     for frame in (1001, 1002):
         write_image(f"plates/sh010.{frame}.exr", np.full((16, 24, 3), (0.6, 0.1, 0.02), "f2"))
     invoke("run", "dailies.toml", "--var", "shot=sh010", "--only", "review", "--frames", 1002)
