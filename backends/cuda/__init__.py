@@ -1,1 +1,1 @@
-"""NVIDIA GPUs: CUDA C through CuPy and NVRTC."""
+"""NVIDIA GPUs: CUDA C through NVRTC and the driver."""
